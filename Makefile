@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(shell command -v uv 2>/dev/null)
+INSTALL := $(if $(UV),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
+
+.PHONY: demo test check wheel-check pins
+
+demo: .venv/.installed
+	$(BIN)/sayso demo $(if $(PORT),--port $(PORT))
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+check: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel-check: .venv/.installed-dev
+	$(BIN)/python .ci/check_wheel.py
+
+# Rewrites constraints.txt with the newest versions that pyproject.toml allows. Needs uv.
+pins:
+	uv pip compile --quiet --upgrade --universal --python-version 3.11 --extra dev \
+		--no-header --no-annotate pyproject.toml -o constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Sayso needs Python 3.11 or newer. Try: make PYTHON=python3.12 ...")'
+	$(if $(UV),uv venv --quiet --seed --python $(PYTHON),$(PYTHON) -m venv) .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Sayso into .venv ..."
+	@$(INSTALL) -e .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Sayso and its test tools into .venv ..."
+	@$(INSTALL) -e '.[dev]'
+	@touch $@ .venv/.installed

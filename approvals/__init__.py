@@ -1,0 +1,1 @@
+"""Sayso: a person between an AI agent and anything irreversible."""

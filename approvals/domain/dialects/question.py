@@ -1,0 +1,19 @@
+"""Any other `interrupt()`: the answer is whatever JSON value the reviewer gives."""
+
+from approvals.domain.dialects.base import Dialect, Request
+from approvals.domain.states import DecisionType, ReviewKind
+from approvals.domain.values import Json, JsonObject
+
+
+def _read(payload: Json, response_schema: JsonObject | None) -> list[Request]:
+    request = Request(
+        kind=ReviewKind.QUESTION,
+        allowed=[DecisionType.RESPOND, DecisionType.REJECT],
+        content=payload,
+        schema=response_schema,
+        hears_rejection=False,
+    )
+    return [request]
+
+
+QUESTION = Dialect("question", _read, lambda outcomes: outcomes[0].value)

@@ -1,0 +1,176 @@
+"""JSON Schema: checking values against one, and reading one to lay out a page."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from functools import reduce
+from itertools import islice
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from jsonschema.exceptions import best_match
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from approvals.domain import money
+from approvals.domain.errors import Invalid, Path, Problem
+from approvals.domain.values import Json, JsonObject, changed_fields, dumps
+
+_MAX_PROBLEMS = 20
+_TYPES = {
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+_NOUNS = {
+    "array": "a list",
+    "boolean": "true or false",
+    "integer": "a whole number",
+    "null": "empty",
+    "number": "a number",
+    "object": "an object",
+    "string": "text",
+}
+_BOUNDS = {
+    "minimum": "Must be at least {}.",
+    "maximum": "Must be at most {}.",
+    "exclusiveMinimum": "Must be more than {}.",
+    "exclusiveMaximum": "Must be less than {}.",
+    "multipleOf": "Must be a multiple of {}.",
+    "minLength": "Must have at least {} character(s).",
+    "maxLength": "Must have at most {} character(s).",
+    "minItems": "Must have at least {} item(s).",
+    "maxItems": "Must have at most {} item(s).",
+    "pattern": "Must match the pattern {}.",
+    "format": "Must be a valid {}.",
+}
+
+
+def _multiple_of(validator: Any, step: float, value: Json, _: Json) -> Iterator[ValidationError]:
+    # jsonschema divides floats, by which 19.99 is no multiple of 0.01.
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError("not a multiple")
+
+
+_Validator = validators.extend(  # type: ignore[no-untyped-call]
+    Draft202012Validator, {"multipleOf": _multiple_of}
+)
+
+
+def usable(schema: Json) -> JsonObject | None:
+    """Give back a well-formed schema, and None for anything else."""
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError:
+        return None
+    return schema if isinstance(schema, dict) else None
+
+
+def check(value: Json, schema: JsonObject | None, *, at: str) -> None:
+    """Raise Invalid, naming each field below `at`, unless the value fits the schema."""
+    # The empty registry stops jsonschema from fetching a remote `$ref`.
+    validator = _Validator(
+        schema or {}, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER
+    )
+    problems: dict[Path, Problem] = {}
+    with suppress(Unresolvable):
+        for error in islice(validator.iter_errors(value), _MAX_PROBLEMS):
+            for path, message in _explain(error, value):
+                problems.setdefault(path, Problem((at, *path), message))
+    if problems:
+        raise Invalid(problems.values())
+
+
+def fits(value: Json, schema: JsonObject) -> bool:
+    try:
+        check(value, schema, at="value")
+    except Invalid:
+        return False
+    return True
+
+
+def check_edit(before: JsonObject, after: Json, schema: JsonObject | None) -> None:
+    """Raise Invalid unless `after` is a whole argument set that leaves read-only fields alone."""
+    check(after, {"type": "object"}, at="args")
+    check(after, schema, at="args")
+    fields = properties(outline(schema))
+    fixed = [name for name in changed_fields(before, after) if fields.get(name, {}).get("readOnly")]
+    if fixed:
+        raise Invalid(Problem(("args", name), "This field cannot be changed.") for name in fixed)
+
+
+def infer(value: Json) -> JsonObject:
+    """Make a schema that holds an edit to the JSON types that the value already has."""
+    schema: JsonObject = {"type": _TYPES[type(value)]} if value is not None else {}
+    if isinstance(value, dict):
+        schema["properties"] = {name: infer(item) for name, item in value.items()}
+    return schema
+
+
+def properties(schema: JsonObject) -> dict[str, JsonObject]:
+    return schema.get("properties") or {}
+
+
+def outline(schema: Json, root: Json = None, seen: tuple[str, ...] = ()) -> JsonObject:
+    """Simplify a schema for display: follow references, and read `X | None` as a nullable X.
+
+    The result may allow more than the original, so it is never used to check a value.
+    """
+    if not isinstance(schema, dict):
+        return {}
+    root = root or schema
+    result = {key: item for key, item in schema.items() if key not in ("$ref", "$defs")}
+    if (reference := schema.get("$ref")) and reference not in seen:
+        result = {**outline(follow(reference, root), root, (*seen, reference)), **result}
+    if isinstance(result.get("type"), list):
+        result["anyOf"] = [{"type": name} for name in result.pop("type")]
+    if options := result.pop("anyOf", None):
+        real = [option for option in options if option != {"type": "null"}]
+        only = outline(real[0], root, seen) if len(real) == 1 else {}
+        result = {**only, **result, "nullable": len(real) < len(options)}
+    if "properties" in schema:
+        fields = schema["properties"].items()
+        result["properties"] = {name: outline(item, root, seen) for name, item in fields}
+    if "items" in schema:
+        result["items"] = outline(schema["items"], root, seen)
+    return result
+
+
+def follow(reference: str, root: JsonObject) -> Json:
+    """Give what a local reference such as `#/$defs/Order` points at, or None."""
+    found: Json = root if reference.startswith("#") else None
+    for part in reference.split("/")[1:]:
+        found = found.get(part) if isinstance(found, dict) else None
+    return found
+
+
+def _explain(error: ValidationError, root: Json) -> Iterator[tuple[Path, str]]:
+    """Word an error for a person, and move it from an object to the field that it is about."""
+    if error.context:
+        error = best_match([error])
+    path: Path = tuple(error.absolute_path)
+    schema: Json = error.schema
+    instance: Json = error.instance
+    limit: Json = error.validator_value
+    match error.validator:
+        case "required":
+            yield from (((*path, n), "This field is required.") for n in limit if n not in instance)
+        case "additionalProperties":
+            extra = (name for name in instance if name not in properties(schema))
+            yield from (((*path, name), "There is no such field.") for name in extra)
+        case "type":
+            names = [limit] if isinstance(limit, str) else limit
+            yield path, f"Must be {' or '.join(_NOUNS[name] for name in names)}."
+        case "enum" | "const":
+            choices = limit if error.validator == "enum" else [limit]
+            yield path, f"Must be one of: {', '.join(map(dumps, choices))}."
+        case str(keyword) if keyword in _BOUNDS:
+            siblings = reduce(lambda value, key: value[key], path[:-1], root)
+            if isinstance(limit, int) and (currency := money.currency_of(schema, siblings)):
+                limit = money.show(limit, currency)
+            yield path, _BOUNDS[keyword].format(limit)
+        case _:
+            yield path, "This value is not in an allowed form."

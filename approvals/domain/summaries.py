@@ -1,0 +1,59 @@
+"""The one-line wording of an action, always drawn from the arguments that would run."""
+
+import re
+
+from approvals.domain import money, schemas, visible
+from approvals.domain.values import Json, JsonObject, dumps
+
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_LONGEST = 80
+
+
+def humanize(name: str) -> str:
+    """`issue_refund` gives "Issue refund"."""
+    words = " ".join(name.replace("_", " ").replace("/", " / ").split()) or name
+    return words[:1].upper() + words[1:]
+
+
+def summarize(name: str, template: str, args: JsonObject, schema: JsonObject | None) -> str:
+    """Fill in the author's template or, without one, list the first few arguments."""
+    if template:
+        return fill(template, args, schema)
+    fields = schemas.properties(schemas.outline(schema))
+    short = [key for key, value in args.items() if isinstance(value, str | int | float)][:3]
+    details = ", ".join(
+        f"{key.replace('_', ' ')} {show(args[key], fields.get(key, {}), args)}" for key in short
+    )
+    return visible.flat(f"{humanize(name)}: {details}" if details else humanize(name))
+
+
+def fill(template: str, args: JsonObject, schema: JsonObject | None) -> str:
+    """Replace each `{field}`. This is not `str.format`, which can reach into objects."""
+    fields = schemas.properties(schemas.outline(schema))
+    return PLACEHOLDER.sub(lambda m: show(args.get(m[1]), fields.get(m[1], {}), args), template)
+
+
+def show(value: Json, schema: JsonObject, siblings: Json) -> str:
+    """Give a value as a few words. An ellipsis marks a cut; the review page shows it whole."""
+    if type(value) is int and (currency := money.currency_of(schema, siblings)):
+        return money.show(value, currency)
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        value = ", ".join(value)
+    return shorten(value if isinstance(value, str) else dumps(value))
+
+
+def shorten(text: str) -> str:
+    line = visible.flat(text)
+    return line if len(line) <= _LONGEST else line[: _LONGEST - 1] + "…"
+
+
+def label_for(name: str, schema: JsonObject) -> str:
+    """Give the author's title for a field or, where it only restates the name, the name."""
+    title = str(schema.get("title", ""))
+    if (
+        title.lower() in ("", name.lower().replace("_", " "))
+        or "properties" in schema
+        or "enum" in schema
+    ):
+        title = re.sub(r"\b[Ii]d\b", "ID", humanize(name))
+    return title

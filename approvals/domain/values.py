@@ -1,0 +1,150 @@
+"""JSON values: made from any Python value, read from untrusted text, and digested."""
+
+import base64
+import dataclasses
+import hashlib
+import json
+import math
+from collections import deque
+from collections.abc import Mapping, Set
+from enum import Enum
+from typing import Any, NoReturn
+
+import rfc8785
+from pydantic import BaseModel, RootModel
+from pydantic_core import to_jsonable_python
+
+Json = Any
+JsonObject = dict[str, Any]
+
+MAX_DEPTH = 64
+MAX_DIGITS = 100
+_LARGEST_EXACT = 2**53 - 1
+
+
+def jsonable(value: object) -> Json:
+    """Give the JSON form of anything that a graph may hold. Messages come out flat."""
+    match value:
+        case Enum():
+            return jsonable(value.value)
+        case None | bool() | int():
+            return value
+        case float():
+            return value if math.isfinite(value) else str(value)
+        case str():
+            return value.encode(errors="backslashreplace").decode()
+        case bytes() | bytearray():
+            return base64.b64encode(value).decode()
+        case RootModel():
+            return jsonable(value.root)
+        case list() | tuple() | deque():
+            return [jsonable(item) for item in value]
+        case Set():
+            # Sorted, because the order of a set differs between processes and digests must not.
+            return sorted(map(jsonable, value), key=dumps)
+    if (fields := fields_of(value)) is not None:
+        return {str(jsonable(key)): jsonable(item) for key, item in fields.items()}
+    try:
+        return to_jsonable_python(value, fallback=str)
+    except ValueError:
+        return str(value)
+
+
+def fields_of(value: object) -> dict[Any, Any] | None:
+    """Give the top-level fields of a mapping, model or dataclass, and None for anything else."""
+    if isinstance(value, Mapping | BaseModel):
+        return dict(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return None
+
+
+def dumps(value: Json, *, indent: int | None = None) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent)
+
+
+def loads(text: str | bytes) -> Json:
+    """Read JSON from outside, or raise a ValueError that says what is wrong with it."""
+    try:
+        source = text.decode() if isinstance(text, bytes) else text
+        value = json.loads(
+            source.removeprefix("\ufeff"),
+            parse_constant=_not_a_number,
+            parse_float=_finite_float,
+            parse_int=_bounded_int,
+            object_pairs_hook=_unique_keys,
+        )
+    except UnicodeDecodeError:
+        raise ValueError("The text is not UTF-8.") from None
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise ValueError(f"This is not valid JSON ({where}): {error.msg}.") from None
+    except RecursionError:
+        _too_deep()
+    _check_contents(value, MAX_DEPTH)
+    return value
+
+
+def digest(value: Json) -> str:
+    """SHA-256 of the value's RFC 8785 form, so key order and spacing do not matter."""
+    return hashlib.sha256(rfc8785.dumps(_within_rfc8785(value))).hexdigest()
+
+
+def changed_fields(before: JsonObject, after: JsonObject) -> list[str]:
+    """Name the fields that were added, removed or altered. Unlike `==`, true is not 1."""
+    return [
+        name
+        for name in {**before, **after}
+        if name not in before or name not in after or digest(before[name]) != digest(after[name])
+    ]
+
+
+def _within_rfc8785(value: Json) -> Json:
+    """Write integers past 2**53 as `{"$int": "…"}`, and escape real keys that start with `$`."""
+    if isinstance(value, dict):
+        return {
+            f"${key}" if key.startswith("$") else key: _within_rfc8785(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_within_rfc8785(item) for item in value]
+    if isinstance(value, int) and abs(value) > _LARGEST_EXACT:
+        return {"$int": str(value)}
+    return value
+
+
+def _not_a_number(text: str) -> NoReturn:
+    raise ValueError(f"{text[:20]} is not a number that JSON can hold.")
+
+
+def _too_deep() -> NoReturn:
+    raise ValueError(f"Values may be nested at most {MAX_DEPTH} levels deep.")
+
+
+def _finite_float(text: str) -> float:
+    return number if math.isfinite(number := float(text)) else _not_a_number(text)
+
+
+def _bounded_int(text: str) -> int:
+    if len(text) > MAX_DIGITS:
+        raise ValueError(f"Numbers may have at most {MAX_DIGITS} digits.")
+    return int(text)
+
+
+def _unique_keys(pairs: list[tuple[str, Json]]) -> JsonObject:
+    result: JsonObject = {}
+    for key, value in pairs:
+        if key in result:
+            raise ValueError(f"The key {key[:50]!r} is given twice.")
+        result[key] = value
+    return result
+
+
+def _check_contents(value: Json, depth: int) -> None:
+    if isinstance(value, dict | list):
+        if depth == 0:
+            _too_deep()
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check_contents(item, depth - 1)
+    elif isinstance(value, str) and jsonable(value) != value:
+        raise ValueError("The text holds half of a surrogate pair, which is not a character.")

@@ -1,0 +1,8 @@
+"""What agent authors import. It needs LangGraph, and neither Django nor a running Sayso."""
+
+from approvals.sdk.about import about
+from approvals.sdk.decorator import irreversible
+from approvals.sdk.host import NotDone, idempotency_key
+from approvals.sdk.money import Money
+
+__all__ = ["Money", "NotDone", "about", "idempotency_key", "irreversible"]

@@ -1,0 +1,61 @@
+"""The `irreversible` decorator."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast, overload
+
+from langchain_core.tools import BaseTool
+
+from approvals.sdk.nodes import OnReject, guard_node
+from approvals.sdk.step import Options
+from approvals.sdk.tools import guard_tool
+
+Step = TypeVar("Step", bound=BaseTool | Callable[..., Any])
+
+
+@overload
+def irreversible(step: Step, /) -> Step: ...
+
+
+@overload
+def irreversible(
+    *,
+    summary: str = "",
+    button: str = "",
+    repeatable: bool = False,
+    on_reject: OnReject | None = None,
+) -> Callable[[Step], Step]: ...
+
+
+def irreversible(
+    step: Any = None,
+    /,
+    *,
+    summary: str = "",
+    button: str = "",
+    repeatable: bool = False,
+    on_reject: OnReject | None = None,
+) -> Any:
+    """Declare that a tool or a node may run only with a person's approval.
+
+    Put it above `@tool`, or on a node's function. Either may be sync or async.
+
+    Args:
+        summary: One line for people, such as "Refund {amount} on order {order_id}".
+        button: The words on the approve button, such as "Approve refund of {amount}".
+        repeatable: True if running twice under one `idempotency_key()` acts only once.
+            Sayso then tries again by itself after an unclear end, instead of asking.
+        on_reject: For a node: called with the state and the reviewer's reason in place of
+            the node. Without it, a rejection ends the run.
+    """
+    options = Options(summary=summary, button=button, repeatable=repeatable)
+
+    def decorate(target: Step) -> Step:
+        if isinstance(target, BaseTool):
+            if on_reject:
+                raise TypeError("on_reject is for nodes. A rejected tool tells the model why.")
+            return cast(Step, guard_tool(target, options))
+        if not callable(target):
+            raise TypeError('irreversible takes keywords, as in @irreversible(summary="…").')
+        return cast(Step, guard_node(target, options, on_reject))
+
+    return decorate if step is None else decorate(step)
