@@ -1,0 +1,61 @@
+"""Effects: the record of each execution of an irreversible step."""
+
+import uuid
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from approvals.domain.states import EffectStatus, Resolution
+from approvals.models.fields import ExactJSONField, choices, one_of
+from approvals.models.reviews import Review
+from approvals.models.runs import Run
+
+MAX_DOUBTS = 3
+"""After this many unclear ends, even a repeatable step goes to a person."""
+
+
+class Effect(models.Model):
+    """Committed as `started` before the step runs, so a crash can never hide that it did."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    run = models.ForeignKey(Run, models.PROTECT, related_name="effects")
+    review = models.OneToOneField(Review, models.PROTECT, related_name="effect")
+    name = models.TextField()
+    args = ExactJSONField()
+    digest = models.CharField(max_length=64)
+    idempotency_key = models.UUIDField(default=uuid.uuid4, unique=True)
+    repeatable = models.BooleanField(default=False)
+    status = models.CharField(max_length=16, choices=choices(EffectStatus), db_index=True)
+    starts = models.PositiveIntegerField(default=0)
+    doubts = models.PositiveIntegerField(default=0, help_text="How often it ended unclearly.")
+    result = ExactJSONField()
+    typed_result = models.BinaryField(null=True, help_text="The result as the graph gets it back.")
+    error = models.TextField(blank=True)
+    resolution = models.CharField(max_length=16, choices=choices(Resolution), blank=True)
+    resolution_message = models.TextField(blank=True)
+    resolved_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [one_of("status", EffectStatus, name="effect_status_is_known")]
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.status})"
+
+    @property
+    def is_abandoned(self) -> bool:
+        return self.resolution == Resolution.ABANDON
+
+    @property
+    def repeats_itself(self) -> bool:
+        return self.status == EffectStatus.UNKNOWN and self.repeatable and self.doubts < MAX_DOUBTS
+
+    @property
+    def may_start(self) -> bool:
+        """Whether running the step now cannot do anything a second time."""
+        safe = self.status in (EffectStatus.SUSPENDED, EffectStatus.FAILED) or self.repeats_itself
+        return safe and not self.is_abandoned

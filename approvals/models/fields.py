@@ -1,0 +1,42 @@
+"""Field types that the models share."""
+
+import json
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+from django.db import models
+
+from approvals.domain.values import Json, dumps
+
+if TYPE_CHECKING:
+    Field = models.Field[Any, Any]
+else:
+    Field = models.Field
+
+
+class ExactJSONField(Field):
+    """JSON kept as text.
+
+    A database's own JSON type reorders keys, rewrites numbers and refuses NUL. What a
+    reviewer approved must come back as it went in.
+    """
+
+    empty_strings_allowed = False
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def get_prep_value(self, value: Json) -> str:
+        return dumps(value)
+
+    def from_db_value(self, value: str | None, *_: object) -> Json:
+        return None if value is None else json.loads(value)
+
+
+def choices(states: type[StrEnum]) -> list[tuple[str, str]]:
+    return [(state.value, state.value.capitalize()) for state in states]
+
+
+def one_of(field: str, states: type[StrEnum], *, name: str) -> models.CheckConstraint:
+    condition = models.Q(**{f"{field}__in": [state.value for state in states]})
+    return models.CheckConstraint(condition=condition, name=name)

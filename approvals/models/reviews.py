@@ -1,0 +1,158 @@
+"""Reviews, their revisions, and decisions on them."""
+
+import uuid
+from functools import cached_property
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+
+from approvals.domain import questions, summaries
+from approvals.domain.states import Channel, DecisionType, ReviewKind, ReviewStatus
+from approvals.domain.values import Json
+from approvals.models.agents import Agent
+from approvals.models.fields import ExactJSONField, choices, one_of
+from approvals.models.runs import Run
+
+
+class Review(models.Model):
+    """One row in the queue: an action or a question."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="reviews")
+    run = models.ForeignKey(Run, models.PROTECT, related_name="reviews")
+    groups = models.ManyToManyField("auth.Group", related_name="+")
+    status = models.CharField(
+        max_length=16, choices=choices(ReviewStatus), default=ReviewStatus.PENDING
+    )
+    revision = models.PositiveIntegerField(default=1)
+    created_at = models.DateTimeField(default=timezone.now)
+    closed_at = models.DateTimeField(null=True)
+
+    # What is asked.
+    kind = models.CharField(max_length=16, choices=choices(ReviewKind))
+    name = models.TextField()
+    schema = ExactJSONField()
+    allowed = ExactJSONField(help_text="The types of decision on offer.")
+    summary = models.TextField(blank=True, help_text="A template over the arguments.")
+    button = models.TextField(blank=True, help_text="A template over the arguments.")
+    description = models.TextField(blank=True, help_text="The agent's own words.")
+    notice = models.TextField(blank=True, help_text="What Sayso wants the reviewer to know.")
+    ends_run = models.BooleanField(help_text="Whether a rejection ends the run.")
+
+    # Where the graph waits for it. docs/architecture.md explains keys.
+    task = models.TextField(help_text="The checkpoint namespace of the task that asked.")
+    key = models.CharField(max_length=64)
+    position = models.PositiveIntegerField(default=0, help_text="Its place in a batch.")
+    batch_size = models.PositiveIntegerField(default=1)
+    at_gate = models.BooleanField(
+        default=False, help_text="It stands before a node that does not ask."
+    )
+    dialect = models.CharField(
+        max_length=32, blank=True, help_text="Empty if Sayso holds the step."
+    )
+    held_output = models.BinaryField(
+        null=True, help_text="At a breakpoint after a node: its output."
+    )
+    superseded = models.BooleanField(default=False, help_text="Its key may be asked again.")
+
+    class Meta:
+        constraints = [
+            one_of("status", ReviewStatus, name="review_status_is_known"),
+            models.UniqueConstraint(
+                fields=["run", "key", "position"],
+                condition=Q(superseded=False),
+                name="one_review_per_call",
+            ),
+            models.CheckConstraint(
+                condition=Q(status=ReviewStatus.PENDING.value) ^ Q(closed_at__isnull=False),
+                name="review_is_pending_or_closed",
+            ),
+        ]
+        indexes = [models.Index(fields=["status", "created_at"], name="review_queue")]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("approvals:review", args=[self.id])
+
+    @cached_property
+    def current(self) -> "Revision":
+        return next(each for each in self.revisions.all() if each.number == self.revision)
+
+    @property
+    def title(self) -> str:
+        return self.title_for(self.current.content)
+
+    def title_for(self, content: Json) -> str:
+        if self.is_question:
+            return questions.title(content, self.name)
+        return summaries.summarize(self.name, self.summary, content, self.schema)
+
+    @property
+    def is_question(self) -> bool:
+        return self.kind == ReviewKind.QUESTION
+
+    @property
+    def answer_schema(self) -> Json:
+        """What `respond` must fit. For an action, the dialects take only text."""
+        return self.schema if self.is_question else {"type": "string"}
+
+    @property
+    def is_pending(self) -> bool:
+        return self.status == ReviewStatus.PENDING
+
+    @property
+    def last_decision(self) -> "Decision | None":
+        return max(self.decisions.all(), key=lambda decision: decision.pk, default=None)
+
+    @property
+    def refusal(self) -> str | None:
+        """The reviewer's reason, which may be empty, if this was rejected."""
+        decision = self.last_decision if self.status == ReviewStatus.REJECTED else None
+        return decision.message if decision else None
+
+
+class Revision(models.Model):
+    """One version of what a review asks. It never changes: an edit makes the next one."""
+
+    review = models.ForeignKey(Review, models.PROTECT, related_name="revisions")
+    number = models.PositiveIntegerField()
+    content = ExactJSONField(help_text="An action's arguments, or a question's payload.")
+    digest = models.CharField(max_length=64)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [
+            models.UniqueConstraint(fields=["review", "number"], name="revisions_are_numbered")
+        ]
+
+    def __str__(self) -> str:
+        return f"Revision {self.number}"
+
+
+class Decision(models.Model):
+    """One person's word on one revision."""
+
+    review = models.ForeignKey(Review, models.PROTECT, related_name="decisions")
+    revision = models.ForeignKey(Revision, models.PROTECT, related_name="decisions")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    type = models.CharField(max_length=16, choices=choices(DecisionType))
+    value = ExactJSONField()
+    message = models.TextField(blank=True)
+    channel = models.CharField(max_length=16, choices=choices(Channel))
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            one_of("type", DecisionType, name="decision_type_is_known"),
+            models.UniqueConstraint(fields=["revision", "user"], name="one_vote_per_person"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.type} by {self.user}"

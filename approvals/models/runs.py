@@ -1,0 +1,86 @@
+"""Runs, and the jobs that advance them."""
+
+import uuid
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+
+from approvals.domain.states import BUSY, UNFINISHED, RunStatus
+from approvals.models.agents import Agent
+from approvals.models.fields import ExactJSONField, choices, one_of
+
+
+class Run(models.Model):
+    """One input to a hosted agent, until it ends."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="runs")
+    thread_id = models.CharField(max_length=200, db_index=True)
+    status = models.CharField(max_length=16, choices=choices(RunStatus), default=RunStatus.QUEUED)
+    started_by_user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    started_by_agent = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+")
+    input = ExactJSONField()
+    context = ExactJSONField(default=dict)
+    config = ExactJSONField(default=dict)
+    state = ExactJSONField(help_text="The graph's state when it last paused or ended.")
+    error = models.TextField(blank=True)
+    attempt = models.UUIDField(null=True, help_text="The one attempt that may write to this run.")
+    ending = models.CharField(
+        max_length=16,
+        choices=choices(RunStatus),
+        blank=True,
+        help_text="The status that the run takes once its started effects are over.",
+    )
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            one_of("status", RunStatus, name="run_status_is_known"),
+            models.UniqueConstraint(
+                fields=["thread_id"],
+                condition=Q(status__in=[status.value for status in UNFINISHED]),
+                name="one_unfinished_run_per_thread",
+            ),
+            models.CheckConstraint(
+                condition=Q(started_by_user=None) ^ Q(started_by_agent=None),
+                name="run_has_one_starter",
+            ),
+            models.CheckConstraint(
+                condition=Q(status=RunStatus.RUNNING.value) ^ Q(attempt=None),
+                name="run_has_an_attempt_while_running",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"Run {self.id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("approvals:run", args=[self.id])
+
+    @property
+    def started_by(self) -> str:
+        return str(self.started_by_user or self.started_by_agent)
+
+    @property
+    def is_busy(self) -> bool:
+        return self.status in BUSY
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.status in UNFINISHED
+
+
+class Job(models.Model):
+    """Says "advance this run". It stays until an attempt has settled, so a crash repeats it."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="jobs")
+    due_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Advance {self.run_id}"

@@ -1,0 +1,26 @@
+"""Checking the audit trail."""
+
+from approvals.domain.errors import Refusal
+from approvals.models import AuditEvent
+from approvals.models.audit import FIRST_HASH
+
+
+def verified_head(*, earlier_head: str | None = None) -> tuple[int, str]:
+    """Give the number of events and the last one's hash, or say where the chain breaks."""
+    count, head = 0, FIRST_HASH
+    wanted = (earlier_head or FIRST_HASH).strip().lower()
+    seen = wanted == head
+    try:
+        for event in AuditEvent.objects.iterator():
+            count += 1
+            if event.number != count or event.previous_hash != head:
+                raise Refusal(f"The chain is broken: event {count} is missing or out of place.")
+            if event.hash != event.expected_hash():
+                raise Refusal(f"The chain is broken: event {count} was altered.")
+            head = event.hash
+            seen = seen or head == wanted
+    except ValueError:
+        raise Refusal(f"The chain is broken: event {count + 1} cannot be read.") from None
+    if not seen:
+        raise Refusal("The chain does not hold that head: its end was cut off or rewritten.")
+    return count, head

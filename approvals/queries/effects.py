@@ -1,0 +1,32 @@
+"""Which effects an actor may see and resolve."""
+
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from approvals.domain.errors import NotFound
+from approvals.domain.states import EffectStatus
+from approvals.models import Effect
+from approvals.queries.actors import Actor
+from approvals.queries.reviews import in_groups_of, may_decide
+from approvals.queries.runs import readable
+
+
+def visible_effects(actor: Actor) -> QuerySet[Effect]:
+    return Effect.objects.filter(readable(actor, run="run"))
+
+
+def unknown_for(actor: Actor) -> QuerySet[Effect]:
+    """Give the effects whose outcome the actor is asked to settle."""
+    unknown = Effect.objects.filter(status=EffectStatus.UNKNOWN).select_related("review__agent")
+    return unknown if actor.is_admin else unknown.filter(in_groups_of(actor, review="review"))
+
+
+def get_effect(actor: Actor, effect_id: UUID) -> Effect:
+    if effect := visible_effects(actor).filter(pk=effect_id).first():
+        return effect
+    raise NotFound("There is no such effect, or you may not see it.")
+
+
+def may_resolve(actor: Actor, effect: Effect) -> bool:
+    return actor.is_admin or may_decide(actor, effect.review)

@@ -1,0 +1,158 @@
+"""The start and the end of one attempt to advance a run."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from uuid import UUID, uuid4
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from approvals import hints
+from approvals.domain import dialects
+from approvals.domain.states import EffectStatus, ReviewStatus, RunStatus
+from approvals.domain.values import Json
+from approvals.models import Run
+from approvals.queries.actors import WORKER
+from approvals.services import effects, lifecycle
+from approvals.services.reviews import Place, TooManyReviews, open_review, review_at
+
+
+@dataclass(frozen=True)
+class Lease:
+    """An attempt's hold on a run, and the jobs that it answers for."""
+
+    run: Run
+    token: UUID
+    job_ids: list[int]
+
+
+@dataclass(frozen=True)
+class Asked:
+    """An `interrupt()` of the graph's own that has no answer yet."""
+
+    place: Place
+    step: str
+    payload: Json
+    response_schema: Json
+    changed: bool
+    """Whether an answer was waiting here, for another payload."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    state: Json
+
+
+@dataclass(frozen=True)
+class Paused:
+    state: Json
+    asked: Sequence[Asked]
+    held: Collection[str]
+    """The keys of the steps that Sayso itself is holding."""
+
+
+@dataclass(frozen=True)
+class Failed:
+    error: str
+    task_ids: Collection[str] = field(default_factory=set)
+    """The tasks that raised."""
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """The attempt stopped between steps, and its jobs are left for the next one."""
+
+
+Ending = Finished | Paused | Failed | Stopped
+
+
+@transaction.atomic
+def begin(*, run_id: UUID) -> Lease | None:
+    """Take the run, from a dead attempt if need be. Give None if there is nothing to do."""
+    run = lifecycle.lock_run(run_id)
+    if run.attempt:
+        effects.doubt_started(run, "The server stopped while this step was running.")
+    if run.ending:
+        lifecycle.end(run, RunStatus(run.ending), WORKER, error=run.error)
+    job_ids = list(run.jobs.filter(due_at__lte=timezone.now()).values_list("pk", flat=True))
+    if not job_ids:
+        return None
+    run.status, run.attempt = RunStatus.RUNNING, uuid4()
+    run.save(update_fields=["status", "attempt"])
+    hints.changed(run.id)
+    return Lease(run, run.attempt, job_ids)
+
+
+def is_held(lease: Lease) -> bool:
+    return Run.objects.filter(pk=lease.run.pk, attempt=lease.token, ending="").exists()
+
+
+@transaction.atomic
+def settle(*, lease: Lease, ending: Ending) -> None:
+    """Record how the attempt ended, unless the run has ended without it."""
+    run = lifecycle.lock_run(lease.run.pk)
+    if run.attempt != lease.token:
+        return
+    effects.doubt_started(run, "The step had not reported back when its time ran out.")
+    if isinstance(ending, Finished | Paused):
+        run.state = ending.state
+        run.save(update_fields=["state"])
+    match ending:
+        case _ if run.ending:
+            lifecycle.end(run, RunStatus(run.ending), WORKER, error=run.error)
+        case Finished():
+            lifecycle.end(run, RunStatus.SUCCEEDED, WORKER)
+        case Failed():
+            _fail(run, ending)
+        case Paused():
+            run.jobs.filter(pk__in=lease.job_ids).delete()
+            _pause(run, ending)
+        case Stopped():
+            lifecycle.set_status(run, RunStatus.QUEUED)
+    hints.changed(run.id)
+
+
+def _pause(run: Run, paused: Paused) -> None:
+    keys = [*paused.held, *(asked.place.key for asked in paused.asked)]
+    lifecycle.withdraw(run.reviews.exclude(key__in=keys), WORKER)
+    try:
+        with transaction.atomic():
+            for asked in paused.asked:
+                _ask(run, asked)
+    except TooManyReviews as error:
+        return _fail(run, Failed(str(error)))
+    if run.jobs.exists():
+        return lifecycle.set_status(run, RunStatus.QUEUED)
+    if (
+        run.reviews.filter(status=ReviewStatus.PENDING).exists()
+        or run.effects.filter(status=EffectStatus.UNKNOWN).exists()
+    ):
+        return lifecycle.set_status(run, RunStatus.WAITING)
+    return _fail(run, Failed("The agent paused, but not on anything that a person can answer."))
+
+
+def _ask(run: Run, asked: Asked) -> None:
+    dialect, requests = dialects.read(asked.payload, asked.response_schema)
+    notice = "The question changed after it was answered, so the earlier answer was not used."
+    for position, request in enumerate(requests):
+        if review_at(run, asked.place.key, position) is None:
+            open_review(
+                run,
+                asked.place,
+                replace(request, name=request.name or asked.step),
+                dialect=dialect.name,
+                position=position,
+                batch_size=len(requests),
+                notice=notice if asked.changed else "",
+            )
+
+
+def _fail(run: Run, failed: Failed) -> None:
+    """End the run. A person's answer to a task that raised may be why, so a retry asks again."""
+    answers = ~Q(dialect="")
+    fruitless_edits = Q(revision__gt=1, effect__status=EffectStatus.FAILED, effect__resolution="")
+    for task_id in failed.task_ids:
+        given = run.reviews.filter(answers | fruitless_edits, task__endswith=f":{task_id}")
+        given.update(superseded=True)
+    lifecycle.end(run, RunStatus.FAILED, WORKER, error=failed.error)

@@ -1,0 +1,39 @@
+"""Appending to the audit trail."""
+
+from uuid import UUID
+
+from django.utils import timezone
+
+from approvals import hints
+from approvals.domain.values import jsonable
+from approvals.models import AuditEvent
+from approvals.models.audit import FIRST_HASH
+from approvals.queries.actors import Actor
+
+
+def record(
+    action: str,
+    actor: Actor,
+    *,
+    run_id: UUID | None = None,
+    review_id: UUID | None = None,
+    **details: object,
+) -> None:
+    """Add an event, in the transaction of the change that it describes."""
+    number, previous = AuditEvent.objects.values_list("number", "hash").last() or (0, FIRST_HASH)
+    event = AuditEvent(
+        number=number + 1,
+        at=timezone.now(),
+        action=action,
+        actor=str(actor),
+        groups=list(actor.groups.values()),
+        channel=actor.channel,
+        run_id=run_id,
+        review_id=review_id,
+        details=jsonable(details),
+        previous_hash=previous,
+    )
+    event.hash = event.expected_hash()
+    event.save(force_insert=True)
+    if run_id:
+        hints.changed(run_id)

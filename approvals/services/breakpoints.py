@@ -1,0 +1,39 @@
+"""Holding a node's output at a breakpoint that comes after it."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db import transaction
+
+from approvals.domain.dialects import Request
+from approvals.domain.states import ReviewStatus
+from approvals.domain.values import JsonObject, changed_fields
+from approvals.models import Review
+from approvals.services import lifecycle
+from approvals.services.reviews import Place, open_review, review_at
+
+
+@dataclass(frozen=True)
+class HeldOutput:
+    output: bytes
+    status: ReviewStatus
+    edits: JsonObject
+
+
+def held_output(*, run_id: UUID, key: str) -> HeldOutput | None:
+    """Give what the node returned before it paused, so that it need not run again."""
+    review = Review.objects.filter(run=run_id, key=key).order_by("created_at").last()
+    if review is None or review.held_output is None:
+        return None
+    first, latest = review.revisions.get(number=1).content, review.current.content
+    edits = {name: latest[name] for name in changed_fields(first, latest)}
+    return HeldOutput(bytes(review.held_output), ReviewStatus(review.status), edits)
+
+
+@transaction.atomic
+def hold_output(
+    *, run_id: UUID, attempt: UUID, place: Place, request: Request, output: bytes
+) -> None:
+    run = lifecycle.lock_for_attempt(run_id, attempt)
+    if review_at(run, place.key) is None:
+        open_review(run, place, request, held_output=output)

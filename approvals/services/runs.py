@@ -1,0 +1,88 @@
+"""What a caller can do with a run: start, cancel and retry it."""
+
+from uuid import UUID, uuid4
+
+from django.db import transaction
+
+from approvals.domain import run_inputs
+from approvals.domain.errors import Conflict, Forbidden, Invalid, NotFound
+from approvals.domain.states import RunStatus
+from approvals.domain.values import Json, JsonObject, digest
+from approvals.models import Agent, Run
+from approvals.queries.actors import Actor
+from approvals.queries.agents import startable_agent
+from approvals.queries.runs import get_run, may_control, started
+from approvals.services import audit, lifecycle
+
+
+@transaction.atomic
+def start_run(
+    *,
+    actor: Actor,
+    agent_name: str,
+    graph_input: Json,
+    thread_id: str | None = None,
+    context: JsonObject | None = None,
+    config: JsonObject | None = None,
+) -> Run:
+    agent = startable_agent(agent_name)
+    earlier = _latest_on(thread_id) if thread_id else None
+    if earlier:
+        _require_continuable(earlier, actor, agent)
+    config = config or {}
+    run_inputs.check_input(graph_input, agent.input_schema, follow_up=earlier is not None)
+    run_inputs.check_config(config)
+    run = Run.objects.create(
+        agent=agent,
+        thread_id=thread_id or str(uuid4()),
+        started_by_user=actor.user,
+        started_by_agent=actor.agent,
+        input=graph_input,
+        context=run_inputs.checked_context(context, config, agent.context_schema),
+        config=config,
+    )
+    lifecycle.wake(run)
+    audit.record("run.started", actor, run_id=run.id, agent=agent.name, digest=digest(graph_input))
+    return run
+
+
+@transaction.atomic
+def cancel_run(*, actor: Actor, run_id: UUID) -> None:
+    run = _lock_own(actor, run_id)
+    if not run.is_unfinished:
+        raise Conflict(f"This run has already ended: its status is {run.status}.")
+    lifecycle.end(run, RunStatus.CANCELLED, actor)
+
+
+@transaction.atomic
+def retry_run(*, actor: Actor, run_id: UUID) -> None:
+    """Go on from the step that failed. Finished steps do not run again."""
+    run = _lock_own(actor, run_id)
+    if run.status != RunStatus.FAILED:
+        raise Conflict(f"Only a failed run can be retried. This one's status is {run.status}.")
+    if _latest_on(run.thread_id) != run:
+        raise Conflict("A later run has continued this thread, so this one cannot be retried.")
+    run.error = ""
+    lifecycle.set_status(run, RunStatus.QUEUED)
+    lifecycle.wake(run)
+    audit.record("run.retried", actor, run_id=run.id)
+
+
+def _latest_on(thread_id: str) -> Run | None:
+    return Run.objects.filter(thread_id=thread_id).order_by("created_at").last()
+
+
+def _require_continuable(earlier: Run, actor: Actor, agent: Agent) -> None:
+    """A thread belongs to the caller and the agent of its first run."""
+    if not started(actor, earlier):
+        raise NotFound("You have no thread with this id, and the id is taken. Choose another.")
+    if earlier.is_unfinished:
+        raise Conflict(f"This thread has an unfinished run: {earlier.id}.")
+    if earlier.agent_id != agent.pk:
+        raise Invalid.field("thread_id", f"This thread belongs to the agent {earlier.agent}.")
+
+
+def _lock_own(actor: Actor, run_id: UUID) -> Run:
+    if not may_control(actor, get_run(actor, run_id)):
+        raise Forbidden("Only whoever started this run, or an admin, can do that.")
+    return lifecycle.lock_run(run_id)
