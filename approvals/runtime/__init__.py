@@ -1,0 +1,1 @@
+"""Loading graphs and advancing runs. Only the worker comes here."""

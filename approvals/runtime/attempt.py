@@ -1,0 +1,112 @@
+"""What one attempt to advance a run knows and finds out. It lives only while the graph runs."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, NoReturn, TypeVar
+from uuid import UUID
+
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
+
+from approvals.runtime import database
+from approvals.runtime.record import Record
+from approvals.services.lifecycle import Abandoned
+from approvals.services.reviews import Place, TooManyReviews
+
+T = TypeVar("T")
+
+
+class Halt(GraphBubbleUp):
+    """Unwinds the graph. Being a `GraphBubbleUp`, it passes retry policies and tool handlers."""
+
+
+@dataclass
+class Attempt:
+    run_id: UUID
+    token: UUID
+    record: Record
+
+    asked: dict[str, Place] = field(default_factory=dict)
+    """The graph's own questions that found no answer, by interrupt id."""
+    delivered: set[str] = field(default_factory=set)
+    """The keys whose answers were handed over."""
+    held: dict[Place, GraphInterrupt] = field(default_factory=dict)
+    """The steps that Sayso has paused."""
+    dismissed: set[str] = field(default_factory=set)
+    """The ids of interrupts that stand for a rejection inside a `Send` worker."""
+    failed_tasks: set[str] = field(default_factory=set)
+    fault: str = ""
+
+    _abandoned: bool = False
+    _steps_under_way: int = 0
+    _numbers: set[tuple[Hashable, int]] = field(default_factory=set)
+    _state: threading.Condition = field(default_factory=threading.Condition)
+    _write_lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def check(self) -> None:
+        if self._abandoned or self.fault:
+            raise Halt(self.fault or "This attempt was given up.")
+
+    def fail(self, why: str) -> NoReturn:
+        """Fail the run, even if the graph's code catches what this raises."""
+        self.fault = self.fault or why
+        raise Halt(why)
+
+    def abandon(self) -> None:
+        """A thread cannot be killed, so take away its right to write or to start anything."""
+        with self._write_lock:
+            self._abandoned = True
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with self._write_lock:
+            if self._abandoned:
+                raise Halt("This attempt was given up.")
+            yield
+
+    def service(self, function: Callable[..., T], **kwargs: Any) -> T:
+        """Call a service that writes only while this attempt holds the run."""
+        self.check()
+        try:
+            return database.call(function, run_id=self.run_id, attempt=self.token, **kwargs)
+        except Abandoned:
+            raise Halt("The run has ended.") from None
+        except TooManyReviews as error:
+            self.fail(str(error))
+
+    @contextmanager
+    def step_under_way(self) -> Iterator[None]:
+        with self._state:
+            self._steps_under_way += 1
+        try:
+            yield
+        finally:
+            with self._state:
+                self._steps_under_way -= 1
+                self._state.notify_all()
+
+    def wait_for_steps(self, seconds: float) -> None:
+        with self._state:
+            self._state.wait_for(lambda: self._steps_under_way == 0, seconds)
+
+    @contextmanager
+    def occurrence(self, call: Hashable) -> Iterator[int]:
+        """Number identical calls 0, 1, 2 and so on.
+
+        A call that pauses or raises gives its number back: code that catches that and calls
+        again is repeating the same call, and must meet the same review and the same effect.
+        """
+        with self._state:
+            number = next(n for n in count() if (call, n) not in self._numbers)
+            self._numbers.add((call, number))
+        try:
+            yield number
+        except BaseException:
+            self._numbers.discard((call, number))
+            raise
+
+
+current_attempt: ContextVar[Attempt | None] = ContextVar("sayso_attempt", default=None)

@@ -1,0 +1,119 @@
+"""The host of irreversible steps: look up the verdict, claim the effect, run, record."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from langgraph.errors import GraphInterrupt, ParentCommand
+
+from approvals.domain import schemas
+from approvals.domain.dialects import Request
+from approvals.domain.states import DecisionType, EffectStatus, ReviewKind
+from approvals.domain.values import digest, jsonable
+from approvals.models import Effect
+from approvals.runtime import database, internals, places, storage
+from approvals.runtime.attempt import Attempt
+from approvals.runtime.failures import describe
+from approvals.sdk.host import Call, NotDone, Turn, keyed
+from approvals.sdk.state import read_only
+from approvals.services import effects
+from approvals.services.effects import Admission
+from approvals.services.reviews import Place
+
+
+class RunHost:
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+
+    @contextmanager
+    def admit(self, call: Call) -> Iterator[Turn]:
+        attempt = self.attempt
+        identity = (call.kind, call.name, digest(call.args))
+        with attempt.step_under_way(), places.place_of(attempt, *identity) as place:
+            admission = attempt.service(
+                effects.admit,
+                place=place,
+                request=request_for(_as_placed(call, place)),
+                repeatable=call.repeatable,
+                at_gate=call.kind == "gate",
+            )
+            attempt.held.pop(place, None)
+            if admission.effect and admission.claimed:
+                turn = Turn(call, admission.args)
+                with self._executing(turn, admission.effect, place):
+                    yield turn
+            else:
+                yield self._without_running(call, admission, place)
+
+    def _without_running(self, call: Call, admission: Admission, place: Place) -> Turn:
+        if admission.refusal is not None:
+            if not call.hears_rejection:
+                places.dismiss(self.attempt, place)
+            return Turn(call, call.args, refusal=admission.refusal)
+        effect = admission.effect
+        if effect is None or effect.status != EffectStatus.SUCCEEDED:
+            places.hold(self.attempt, place, call.payload())
+        if effect.typed_result is not None:
+            result = storage.thaw(bytes(effect.typed_result))
+        else:
+            # A person gave this result. For a node, only an object can be an update to the state.
+            result = effect.result if call.kind == "tool" or type(effect.result) is dict else None
+        return Turn(call, admission.args, done=True, result=result)
+
+    @contextmanager
+    def _executing(self, turn: Turn, claim: Effect, place: Place) -> Iterator[None]:
+        try:
+            with keyed(str(claim.idempotency_key)), internals.step_scope(place.key):
+                yield
+        except GraphInterrupt:
+            _record(claim, EffectStatus.SUSPENDED)
+            raise
+        except ParentCommand as handover:
+            _record_result(claim, handover.args[0])
+            raise
+        except NotDone as error:
+            _record(claim, EffectStatus.FAILED, error=str(jsonable(str(error))))
+            raise
+        except BaseException as error:
+            # Pausing, where raising would let a retry policy or a model try again.
+            _record(claim, EffectStatus.UNKNOWN, error=describe(error))
+            places.hold(self.attempt, place, turn.call.payload())
+        _record_result(claim, turn.result)
+
+
+def request_for(call: Call) -> Request:
+    fields = schemas.properties(call.schema)
+    editable = any(not fields.get(name, {}).get("readOnly") for name in {**fields, **call.args})
+    return Request(
+        kind=ReviewKind.ACTION,
+        allowed=[DecisionType.APPROVE, *[DecisionType.EDIT] * editable, DecisionType.REJECT],
+        name=call.name,
+        content=call.args,
+        schema=call.schema,
+        summary=call.summary,
+        button=call.button,
+        hears_rejection=call.hears_rejection,
+    )
+
+
+def _as_placed(call: Call, place: Place) -> Call:
+    """Add what only the graph knows about a node: its name there, and its reducers."""
+    if call.kind == "tool":
+        return call
+    node = places.surroundings.get()
+    is_the_node = call.name == getattr(node.function, "__name__", None)
+    name = places.step_path(place.task) if is_the_node else call.name
+    return replace(call, name=name, schema=read_only(call.schema, node.fixed_fields))
+
+
+def _record_result(claim: Effect, result: Any) -> None:
+    try:
+        typed = storage.freeze(result)
+    except TypeError:
+        typed = None
+    _record(claim, EffectStatus.SUCCEEDED, result=jsonable(result), typed_result=typed)
+
+
+def _record(claim: Effect, status: EffectStatus, **details: Any) -> None:
+    database.call(effects.record_end, claim=claim, status=status, **details)

@@ -1,0 +1,121 @@
+"""Invoking a graph once, on its agent's loop, and reading how it ended."""
+
+import asyncio
+import logging
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+from langgraph.errors import GraphDrained, GraphRecursionError
+from langgraph.runtime import RunControl
+from langgraph.types import Command, GraphOutput
+
+from approvals.domain.run_inputs import is_reserved
+from approvals.domain.values import JsonObject, jsonable
+from approvals.models import Run
+from approvals.runtime import failures, gate, internals, questions
+from approvals.runtime.agents import FactoryRuntime, HostedAgent
+from approvals.runtime.attempt import Attempt, Halt, current_attempt
+from approvals.runtime.describing import Graph
+from approvals.runtime.host import RunHost
+from approvals.runtime.storage import is_hosted
+from approvals.sdk.host import current_host
+from approvals.services.attempts import Ending, Failed, Finished, Paused, Stopped
+
+logger = logging.getLogger(__name__)
+
+# Written into the metadata of every checkpoint.
+_RUN = "sayso_run"
+_FIRST_STEP = "sayso_first_step"
+
+internals.install(ask=questions.ask, enter=gate.enter, is_hosted=is_hosted)
+
+
+async def invoke(agent: HostedAgent, run: Run, attempt: Attempt, control: RunControl) -> Ending:
+    """Start the run or resume it. A first try and a recovery from a crash are the same call."""
+    current_attempt.set(attempt)
+    current_host.set(RunHost(attempt))
+    try:
+        runtime = FactoryRuntime(agent.storage.store, run.context)
+        async with agent.graph(_config(run), runtime) as graph:
+            output = await _invoke_either_way(agent, graph, run, attempt, control)
+        return Failed(attempt.fault) if attempt.fault else _ending(attempt, output)
+    except GraphDrained:
+        return Stopped()
+    except Halt:
+        return Failed(attempt.fault) if attempt.fault else Stopped()
+    except GraphRecursionError:
+        return Failed(
+            "The run reached its limit of steps: its own recursion_limit, or "
+            f"{settings.SAYSO_MAX_STEPS} (SAYSO_MAX_STEPS)."
+        )
+    except (Exception, SystemExit) as error:
+        logger.exception("Run %s of the agent %s failed.", run.id, run.agent.name)
+        return Failed(attempt.fault or failures.describe_step_failure(error), attempt.failed_tasks)
+
+
+async def _invoke_either_way(
+    agent: HostedAgent, graph: Graph, run: Run, attempt: Attempt, control: RunControl
+) -> Any:
+    """Go async, as LangGraph's server does, unless the agent has sync-only middleware."""
+    arguments = partial(_arguments, agent, graph, run, attempt, control)
+    if not agent.sync_only:
+        try:
+            return await graph.ainvoke(**await asyncio.to_thread(arguments))
+        except NotImplementedError as error:
+            if not str(error).startswith("Asynchronous implementation of"):
+                raise
+            agent.sync_only = True
+            attempt.failed_tasks.clear()
+    return await asyncio.to_thread(lambda: graph.invoke(**arguments()))
+
+
+def _arguments(
+    agent: HostedAgent, graph: Graph, run: Run, attempt: Attempt, control: RunControl
+) -> dict[str, Any]:
+    latest = agent.storage.saver.get_tuple({"configurable": {"thread_id": run.thread_id}})
+    metadata: JsonObject = dict(latest.metadata) if latest else {}
+    begun = metadata.get(_RUN) == str(run.id)
+    step = metadata.get("step", -1)
+    first_step = metadata[_FIRST_STEP] if begun else step
+    if (steps_left := settings.SAYSO_MAX_STEPS - (step - first_step)) < 1:
+        raise GraphRecursionError
+    config = _config(run)
+    config["metadata"] |= {_RUN: str(run.id), _FIRST_STEP: first_step}
+    own_limit = config.get("recursion_limit") or (graph.config or {}).get("recursion_limit")
+    config["recursion_limit"] = min(steps_left, own_limit or steps_left)
+    config["callbacks"] = [failures.CutOffGuard()]
+    answers = {internals.interrupt_id(key): value for key, value in attempt.record.answers.items()}
+    resume: Command[Any] | None = Command(resume=answers) if answers else None
+    return {
+        "input": resume if begun else run.input,
+        "config": config,
+        "context": run.context if run.context or graph.context_schema else None,
+        # Any other mode can lose a checkpoint, which changes task ids and so repeats effects.
+        "durability": "sync",
+        "control": control,
+        "version": "v2",
+    }
+
+
+def _config(run: Run) -> Any:
+    """Give a fresh `RunnableConfig`. Older graphs read their context from `configurable`."""
+    context = {key: value for key, value in run.context.items() if not is_reserved(key)}
+    configurable = {**context, **run.config.get("configurable", {})}
+    return {
+        **run.config,
+        "metadata": dict(run.config.get("metadata", {})),
+        "configurable": {**configurable, "thread_id": run.thread_id},
+    }
+
+
+def _ending(attempt: Attempt, output: GraphOutput[Any]) -> Ending:
+    state = jsonable(output.value)
+    if output.interrupts:
+        held = [place.key for place in attempt.held]
+        return Paused(state, questions.unanswered(attempt, output.interrupts), held)
+    if attempt.held:
+        return Failed("The agent caught the pause of a step that needs approval, and went on.")
+    if error := failures.unreadable_tool_call(state):
+        return Failed(error)
+    return Finished(state)

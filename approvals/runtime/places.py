@@ -1,0 +1,57 @@
+"""Naming the spot where a graph asks, so that it finds the same review each time it is entered."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from langgraph.errors import GraphInterrupt
+
+from approvals.domain.values import Json, digest
+from approvals.runtime import internals
+from approvals.runtime.attempt import Attempt
+from approvals.services.reviews import Place
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What the gate knows about the node that is running."""
+
+    in_send_worker: bool = False
+    fixed_fields: frozenset[str] = field(default_factory=frozenset)
+    """The fields of the node's input that an edit could not be carried back into."""
+    function: object = None
+
+
+_OUTSIDE_ANY_NODE = Surroundings()
+surroundings: ContextVar[Surroundings] = ContextVar("sayso_node", default=_OUTSIDE_ANY_NODE)
+
+
+@contextmanager
+def place_of(attempt: Attempt, *what: Json) -> Iterator[Place]:
+    """Key a call by its task, its scope and its content. Stored keys depend on this recipe."""
+    here = internals.whereabouts()
+    call = digest([here.task, here.scope, *what])
+    with attempt.occurrence((here.entry, call)) as number:
+        yield Place(here.task, digest([call, number]), surroundings.get().in_send_worker)
+
+
+def hold(attempt: Attempt, place: Place, payload: Json) -> NoReturn:
+    """Pause a step until the tables say that it may go on."""
+    try:
+        internals.pause_at(place.key, payload)
+    except GraphInterrupt as pause:
+        attempt.held[place] = pause
+        raise
+
+
+def dismiss(attempt: Attempt, place: Place) -> NoReturn:
+    """Unwind to the nearest `Send` worker, which then contributes nothing."""
+    attempt.dismissed.add(internals.interrupt_id(place.key))
+    internals.pause_at(place.key, None)
+
+
+def step_path(task: str) -> str:
+    """`child:id|pay:id` gives `child/pay`."""
+    return "/".join(part.partition(":")[0] for part in task.split("|") if not part.isdecimal())

@@ -1,0 +1,124 @@
+"""Reading a `langgraph.json`."""
+
+import io
+import os
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from approvals.domain import schemas, values
+from approvals.domain.errors import Invalid, Refusal
+from approvals.domain.values import Json
+
+_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "graphs": {
+            "type": "object",
+            "additionalProperties": {
+                "type": ["string", "object"],
+                "properties": {"path": {"type": "string"}, "description": {"type": "string"}},
+                "required": ["path"],
+            },
+        },
+        "dependencies": {"type": "array", "items": {"type": "string"}},
+        "env": {
+            "type": ["string", "object", "null"],
+            "additionalProperties": {"type": ["string", "number", "boolean"]},
+        },
+    },
+    "required": ["graphs"],
+}
+
+
+@dataclass(frozen=True)
+class GraphSpec:
+    name: str
+    target: str
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    graphs: list[GraphSpec] = field(default_factory=list)
+    dependencies: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def import_roots(self) -> list[Path]:
+        """Give the folders that the project's code is imported from, as if it were installed."""
+        roots: list[Path] = []
+        for dependency in [*self.dependencies, "."]:
+            folder = (self.folder / dependency).resolve()
+            if folder.is_dir() and dependency.startswith((".", "/")):
+                is_package = (folder / "__init__.py").exists()
+                roots += [folder / "src", folder, *([folder.parent] if is_package else [])]
+        return [root for root in dict.fromkeys(roots) if root.is_dir()]
+
+    def activate(self) -> None:
+        # Sayso has opened its data folder by now, and agents must find the same one.
+        os.environ.update({k: v for k, v in self.env.items() if k != "SAYSO_DATA_DIR"})
+        sys.path[:0] = [str(root) for root in self.import_roots() if str(root) not in sys.path]
+
+
+def read_project(path: Path) -> Project:
+    """Read the file, or raise a Refusal that says where it is wrong."""
+    text = _read_text(path)
+    try:
+        data = values.loads(text)
+        schemas.check(data, _SCHEMA, at="")
+    except Invalid as error:
+        _, *keys = error.problems[0].path
+        where = f"{'.'.join(map(str, keys))}: " if keys else ""
+        message = f"{path}, line {_line_of(keys, text)}: {where}{error.problems[0].message}"
+        raise Refusal(message) from None
+    except ValueError as error:
+        raise Refusal(f"{path}: {error}") from None
+    folder = path.resolve().parent
+    ignored = [key for key in data if key not in (*_SCHEMA["properties"], "$schema")]
+    warnings = [f"These keys of {path.name} are ignored: {', '.join(ignored)}."] if ignored else []
+    return Project(
+        folder=folder,
+        graphs=[_spec(name, entry) for name, entry in data["graphs"].items()],
+        dependencies=[entry.replace("\\", "/") for entry in data.get("dependencies", [])],
+        env=_environment(data.get("env") or {}, folder, warnings),
+        warnings=warnings,
+    )
+
+
+def _spec(name: str, entry: Json) -> GraphSpec:
+    entry = {"path": entry} if isinstance(entry, str) else entry
+    return GraphSpec(name, entry["path"].strip().replace("\\", "/"), entry.get("description", ""))
+
+
+def _environment(env: Json, folder: Path, warnings: list[str]) -> dict[str, str]:
+    if isinstance(env, dict):
+        return {k: v if isinstance(v, str) else values.dumps(v) for k, v in env.items()}
+    path = folder / env.replace("\\", "/")
+    if not path.is_file():
+        warnings.append(f"The env file {env} does not exist, so it is skipped.")
+        return {}
+    found = dotenv_values(stream=io.StringIO(_read_text(path)))
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _read_text(path: Path) -> str:
+    """Read UTF-8, or the UTF-16 that PowerShell writes, with any line endings."""
+    try:
+        utf16 = path.read_bytes().startswith((b"\xff\xfe", b"\xfe\xff"))
+        return path.read_text(encoding="utf-16" if utf16 else "utf-8-sig")
+    except OSError as error:
+        raise Refusal(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise Refusal(f"{path}, line {line}: This is not UTF-8. Save the file as UTF-8.") from None
+
+
+def _line_of(keys: list[str | int], text: str) -> int:
+    position = 0
+    for key in keys:
+        position = max(position, text.find(values.dumps(key), position))
+    return text.count("\n", 0, position) + 1

@@ -1,0 +1,59 @@
+"""What the tables say about a run as an attempt begins."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from approvals.domain.dialects import DIALECTS, Outcome
+from approvals.domain.states import DecisionType, ReviewStatus
+from approvals.domain.values import Json
+from approvals.models import Review, Run
+
+
+@dataclass
+class Record:
+    answers: dict[str, Json] = field(default_factory=dict)
+    """The resume value for each key that has been decided."""
+    rejected: set[str] = field(default_factory=set)
+    """The keys of questions that were rejected."""
+    last_answered: dict[str, str] = field(default_factory=dict)
+    """For each task, the key of its question that was answered last."""
+    paused_tasks: set[str] = field(default_factory=set)
+    """Every task that has ever waited for a review."""
+    gated_tasks: set[str] = field(default_factory=set)
+    """The tasks that were held before their node. They stay held if the breakpoint goes."""
+    held_outputs: set[str] = field(default_factory=set)
+    """The tasks that were held after their node."""
+
+
+def read_record(run: Run) -> Record:
+    record = Record()
+    batches: defaultdict[str, list[Review]] = defaultdict(list)
+    for review in run.reviews.order_by("closed_at").prefetch_related("revisions", "decisions"):
+        record.paused_tasks.add(review.task)
+        if review.held_output is not None:
+            record.held_outputs.add(review.task)
+        elif review.at_gate:
+            record.gated_tasks.add(review.task)
+        if not review.superseded:
+            batches[review.key].append(review)
+    for key, reviews in batches.items():
+        first = reviews[0]
+        if len(reviews) < first.batch_size or any(review.is_pending for review in reviews):
+            continue
+        if not first.dialect:
+            # This only wakes the step, which reads its decision from the tables.
+            record.answers[key] = first.status
+        elif first.is_question and first.status == ReviewStatus.REJECTED:
+            record.rejected.add(key)
+        else:
+            outcomes = map(_outcome, sorted(reviews, key=lambda review: review.position))
+            record.answers[key] = DIALECTS[first.dialect].answer(list(outcomes))
+            record.last_answered[first.task] = key
+    return record
+
+
+def _outcome(review: Review) -> Outcome:
+    decision = review.last_decision
+    assert decision is not None
+    kind = DecisionType(decision.type)
+    return Outcome(kind, review.name, review.current.content, decision.value, decision.message)
