@@ -1,0 +1,38 @@
+"""Which chat model the bundled agents use."""
+
+import os
+
+from langchain_core.language_models import BaseChatModel
+from pydantic import SecretStr
+
+from .offline import OfflineModel
+
+_TIMEOUT = 60
+"""Seconds. ChatOpenAI has no timeout unless it is given one."""
+
+
+def chat_model() -> BaseChatModel:
+    """Give OpenAI, or any server that speaks its API, if one is configured."""
+    key = os.environ.get("OPENAI_API_KEY")
+    base_url = os.environ.get("OPENAI_API_BASE") or os.environ.get("OPENAI_BASE_URL")
+    if not (key or base_url):
+        return OfflineModel()
+    from langchain_openai import ChatOpenAI  # Slow to import, and the demo does without it.
+
+    return ChatOpenAI(
+        model=os.environ.get("SAYSO_MODEL") or "gpt-4.1-mini",
+        api_key=SecretStr(key or "none"),  # Local servers need no key, but the client does.
+        base_url=base_url or None,
+        timeout=float(os.environ.get("SAYSO_MODEL_TIMEOUT") or _TIMEOUT),
+        # Otherwise some model names switch to an API that other servers do not have.
+        use_responses_api=False,
+    )
+
+
+def notice_for(model: BaseChatModel) -> str:
+    if isinstance(model, OfflineModel):
+        return (
+            "This agent runs on a small rule-based stand-in. It is not an LLM. "
+            "Set OPENAI_API_KEY to use a real model."
+        )
+    return ""

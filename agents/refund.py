@@ -1,0 +1,79 @@
+"""A tool-calling agent: reads a customer's message, refunds the order and confirms by email."""
+
+from typing import Annotated, Any
+
+from langchain.agents import create_agent
+from langchain_core.tools import tool
+from pydantic import Field
+
+from approvals.sdk import Money, NotDone, about, idempotency_key, irreversible
+
+from . import ledger, mail
+from .models import chat_model, notice_for
+
+INSTRUCTIONS = """\
+You handle refund requests for a small shop. Look up the order. If a refund is due, issue it,
+for no more than is refundable. Wait for its result, then email the customer the amount that
+was really refunded. Amounts are integers in minor units: 12900 is 129.00 euros.
+If a reviewer rejects a step, stop and say why."""
+
+Amount = Annotated[
+    int, Money(currency_field="currency"), Field(gt=0, description="In minor units, such as cents.")
+]
+
+
+@tool
+def look_up_order(order_id: str) -> dict[str, Any]:
+    """Find an order: its customer, what was paid and how much can still be refunded."""
+    return ledger.find_order(order_id) or {"error": f"There is no order {order_id}."}
+
+
+@irreversible(
+    summary="Refund {amount} on order {order_id}",
+    button="Approve refund of {amount}",
+    repeatable=True,  # The ledger pays once per key.
+)
+@tool
+def issue_refund(amount: Amount, currency: str, order_id: str, reason: str) -> dict[str, Any]:
+    """Pay money back to the customer who placed an order."""
+    try:
+        reference = ledger.refund(
+            order_id=order_id, amount=amount, currency=currency.upper(), key=idempotency_key()
+        )
+    except ledger.Refused as refusal:
+        raise NotDone(str(refusal)) from refusal
+    return {
+        "reference": reference,
+        "order_id": order_id,
+        "refunded": amount,
+        "currency": currency.upper(),
+    }
+
+
+@irreversible(summary="Email {to}: {subject}", button="Approve and send")
+@tool
+def send_email(to: mail.Address, subject: mail.Subject, body: mail.Body) -> str:
+    """Send the customer a plain-text email."""
+    return mail.send(to=to, subject=subject, body=body)
+
+
+def _message(text: str) -> dict[str, Any]:
+    return {"messages": [{"role": "user", "content": text}]}
+
+
+model = chat_model()
+graph = about(
+    create_agent(model, [look_up_order, issue_refund, send_email], system_prompt=INSTRUCTIONS),
+    "Reads a customer's message, looks up the order, and proposes a refund and a confirmation.",
+    notice=notice_for(model),
+    examples={
+        "Broken headphones": _message(
+            "The headphones from order 1042 arrived with a cracked band. I would like a refund."
+        ),
+        "Scratched desk": _message(
+            "The desk from order 1043 has a deep scratch. I can keep it if you refund €150."
+        ),
+        "Wrong grinder": _message("You sent the wrong grinder for order 1044. Refund it, please."),
+        "Leaking pen": _message("The pen in order 1045 leaks. Could I have my money back?"),
+    },
+)

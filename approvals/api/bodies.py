@@ -1,0 +1,40 @@
+"""What callers send."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
+Wait = Annotated[float, Field(ge=0, le=60, description="Seconds to hold the request.")]
+
+
+class Body(BaseModel):
+    # A misspelt `args` must not turn an edit into something else.
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class NewRun(Body):
+    agent: Name
+    input: Any
+    thread_id: Name | None = None
+    context: dict[str, Any] | None = None
+    config: dict[str, Any] | None = None
+
+
+class NewDecision(Body):
+    type: Literal["approve", "edit", "reject", "respond"]
+    revision: int
+    args: dict[str, Any] | None = None
+    value: Any = None
+    message: str | None = None
+
+
+class NewResolution(Body):
+    outcome: Literal["happened", "retry", "abandon"]
+    result: Any = None
+    message: str | None = None
+
+
+class Paging(BaseModel):
+    limit: int = Field(50, ge=1, le=1000)
+    cursor: str | None = None

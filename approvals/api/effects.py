@@ -1,0 +1,42 @@
+"""The routes for effects."""
+
+from uuid import UUID
+
+from ninja import Query, Router
+
+from approvals.api.auth import ApiRequest
+from approvals.api.bodies import NewResolution, Paging
+from approvals.api.resources import Effect, Listing
+from approvals.domain.states import EffectStatus, Resolution
+from approvals.queries.effects import get_effect, visible_effects
+from approvals.queries.paging import paginate
+from approvals.services import effects
+
+router = Router(tags=["effects"])
+
+
+@router.get("/effects", response=Listing[Effect])
+def list_effects(
+    request: ApiRequest,
+    paging: Query[Paging],
+    status: EffectStatus | None = None,
+    run: UUID | None = None,
+) -> Listing[Effect]:
+    """Oldest first."""
+    filters = {"status": status, "run": run}
+    found = visible_effects(request.auth).filter(**{k: v for k, v in filters.items() if v})
+    page = paginate(found, cursor=paging.cursor, limit=paging.limit)
+    return Listing[Effect](items=[Effect.of(effect) for effect in page.items], next=page.next)
+
+
+@router.post("/effects/{uuid:effect_id}/resolve", response=Effect)
+def resolve_effect(request: ApiRequest, effect_id: UUID, body: NewResolution) -> Effect:
+    """Say what became of an effect whose outcome is unknown."""
+    effects.resolve(
+        actor=request.auth,
+        effect_id=effect_id,
+        outcome=Resolution(body.outcome),
+        result=body.result,
+        message=body.message or "",
+    )
+    return Effect.of(get_effect(request.auth, effect_id))

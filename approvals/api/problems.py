@@ -1,0 +1,46 @@
+"""Errors as RFC 9457 problem details."""
+
+from http import HTTPStatus
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from ninja.errors import HttpError, ValidationError
+
+from approvals.domain.errors import Invalid, Problem, RateLimited, Refusal
+
+
+def problem(status: int, detail: str, **extra: object) -> HttpResponse:
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
+    headers = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else {}
+    return JsonResponse(
+        {**body, "detail": detail, **extra},
+        status=status,
+        content_type="application/problem+json",
+        headers=headers,
+    )
+
+
+def on_refusal(request: HttpRequest, error: Refusal) -> HttpResponse:
+    if isinstance(error, Invalid):
+        errors = [{"field": each.field, "message": each.message} for each in error.problems]
+        return problem(error.status, str(error), errors=errors)
+    response = problem(error.status, str(error))
+    if isinstance(error, RateLimited):
+        response["Retry-After"] = error.retry_after
+    return response
+
+
+def on_validation_error(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    def path(location: tuple[str | int, ...]) -> tuple[str | int, ...]:
+        # Ninja puts the source first, and for a body the view's parameter name after it.
+        return location[2 if location[0] == "body" else 1 :] or ("body",)
+
+    problems = (Problem(path(each["loc"]), f"{each['msg']}.") for each in error.errors)
+    return on_refusal(request, Invalid(problems))
+
+
+def on_http_error(request: HttpRequest, error: HttpError) -> HttpResponse:
+    if error.status_code == HTTPStatus.UNAUTHORIZED:
+        return problem(error.status_code, "Send a token as `Authorization: Bearer TOKEN`.")
+    if isinstance(error.__cause__, ValueError):
+        return on_refusal(request, Invalid.field("body", str(error.__cause__)))
+    return problem(error.status_code, str(error))

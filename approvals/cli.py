@@ -1,0 +1,49 @@
+"""The `sayso` command: Django's management commands, with Sayso's settings."""
+
+import os
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+USAGE = """\
+usage: sayso COMMAND [options]
+
+Puts a person between an AI agent and anything irreversible.
+
+  demo      Try the bundled agents, with sample data
+  serve     Serve the dashboard, the API and your agents
+  adduser   Create a user
+  token     Print a new API token for a user or an agent
+  audit     Verify or export the audit trail
+  migrate   Create or upgrade the tables
+
+`sayso COMMAND --help` says more. Django's own commands, such as changepassword, work too."""
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments in ([], ["help"], ["-h"], ["--help"]):
+        return print(USAGE)
+    if arguments == ["--version"]:
+        return print(version("sayso"))
+    os.environ["DJANGO_SETTINGS_MODULE"] = "approvals.settings"
+    if arguments[0] == "demo":
+        _point_at_demo()
+    try:
+        # Loaded here, because Django would hide a bad setting behind "Unknown command".
+        import_module("approvals.settings")
+    except (ImproperlyConfigured, OSError) as error:
+        sys.exit(f"sayso: {error}")
+    return execute_from_command_line(["sayso", *arguments])
+
+
+def _point_at_demo() -> None:
+    """The demo lets anyone in as an admin, so it must never open real data."""
+    os.environ["DJANGO_SETTINGS_MODULE"] = "approvals.demo.settings"
+    os.environ["SAYSO_DATA_DIR"] = str(Path(os.environ.get("SAYSO_DATA_DIR") or ".sayso", "demo"))
+    for name in ("SAYSO_DATABASE_URL", "SAYSO_SECRET_KEY", "SAYSO_ALLOWED_HOSTS"):
+        os.environ.pop(name, None)

@@ -1,0 +1,44 @@
+"""The demo's agents, accounts and first runs."""
+
+import time
+
+from django.conf import settings
+from django.db import transaction
+
+from approvals.domain.states import BUSY, Channel
+from approvals.models import Agent, Run
+from approvals.queries.actors import OPERATOR, Actor, nobody_can_sign_in
+from approvals.queries.agents import hosted_agents
+from approvals.runtime.project import GraphSpec, Project
+from approvals.services.accounts import add_user
+from approvals.services.runs import start_run
+
+ACCOUNTS = {"reviewer": "Reviewer", "reviewer2": "Second reviewer", "admin": "Admin"}
+
+_SECONDS_TO_WAIT = 10
+"""For the first reviews. With a slow model the rest arrive while the inbox is open."""
+
+
+def project() -> Project:
+    graphs = [GraphSpec(name, f"approvals.examples.{name}:graph") for name in ("refund", "email")]
+    return Project(settings.SAYSO_DATA_DIR, graphs)
+
+
+def seed() -> None:
+    """On the first start, make the accounts and really run the agents on their examples."""
+    if nobody_can_sign_in():
+        _populate()
+    deadline = time.monotonic() + _SECONDS_TO_WAIT
+    while Run.objects.filter(status__in=BUSY).exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
+
+
+@transaction.atomic
+def _populate() -> None:
+    for name in ACCOUNTS:
+        add_user(actor=OPERATOR, name=name, admin=name == "admin")
+    helpdesk = Actor(Channel.COMMAND, agent=Agent.objects.get_or_create(name="helpdesk")[0])
+    for agent in hosted_agents().filter(error=""):
+        # Each agent's first example is left for the visitor to start.
+        for example in list(agent.examples.values())[1:]:
+            start_run(actor=helpdesk, agent_name=agent.name, graph_input=example)

@@ -1,0 +1,84 @@
+"""Running the server: one process with the pages, the API and the worker."""
+
+import asyncio
+import os
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+from django.conf import settings
+from filelock import FileLock, Timeout
+
+from approvals.asgi import application, broadcasting
+from approvals.domain.errors import Refusal
+
+_SECONDS_FOR_REQUESTS = 2
+"""On the way out. Anything slower is a long poll, whose caller asks again."""
+_SECONDS_TO_EXIT = 3
+
+
+@contextmanager
+def listening(host: str, port: int) -> Iterator[socket.socket]:
+    """Take the data folder and the port, before anything slow or lasting is done."""
+    try:
+        lock = FileLock(f"{settings.DATABASES['default']['NAME']}.server.lock", timeout=0).acquire()
+    except Timeout:
+        raise Refusal(
+            f"Another Sayso server is using {settings.SAYSO_DATA_DIR}. On SQLite there can be "
+            "only one, because two could advance the same run and pay twice."
+        ) from None
+    with lock:
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = socket.create_server((host, port), family=family, backlog=2048)
+        except (OSError, OverflowError) as error:
+            raise Refusal(f"Cannot listen on {host}, port {port}: {error}. Try --port.") from None
+        with listener:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            settings.ALLOWED_HOSTS.append(_bracketed(host))
+            yield listener
+
+
+def address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://{_bracketed(host)}:{port}/"
+
+
+def web_server() -> uvicorn.Server:
+    config = uvicorn.Config(
+        application(),
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="websockets-sansio",
+        ws_max_size=1024,
+        timeout_graceful_shutdown=_SECONDS_FOR_REQUESTS,
+    )
+    return uvicorn.Server(config)
+
+
+async def answer(server: uvicorn.Server, listener: socket.socket) -> None:
+    with broadcasting():
+        await server.serve([listener])
+
+
+def serve_until_signalled(listener: socket.socket) -> None:
+    # Uvicorn raises the signal again once it has stopped, which would skip the worker's drain.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    asyncio.run(answer(web_server(), listener))
+
+
+def exit_soon() -> None:
+    """Python waits for every thread on the way out, and an agent's may be hung for good."""
+    timer = threading.Timer(_SECONDS_TO_EXIT, os._exit, [0])
+    timer.daemon = True
+    timer.start()
+
+
+def _bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host

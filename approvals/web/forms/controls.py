@@ -1,0 +1,138 @@
+"""Choosing the control for a value: how it is shown in a form, and how typing is read back."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from django import forms
+
+from approvals.domain import annotations, money, schemas, values
+from approvals.domain.values import Json, JsonObject
+
+MISSING: Json = object()
+"""Stands for a field that has no value, which is not the same as null."""
+
+_LONG_TEXT = 80
+
+
+@dataclass(frozen=True)
+class Control:
+    widget: forms.Widget
+    text: str
+    """The value as the form first shows it."""
+    read: Callable[[str, Json], Json]
+    """Take what was typed and the sibling values. Raise ValueError with a message for people."""
+    hint: str = ""
+    is_text: bool = False
+    is_money: bool = False
+
+
+def control_for(schema: JsonObject, value: Json, siblings: Json) -> Control:
+    blank = value is MISSING or value is None
+    kind = schema.get("type") or (None if blank else schemas.infer(value)["type"])
+    if schema.get(annotations.MESSAGES):
+        return _message(value)
+    options = [True, False] if kind == "boolean" else schema.get("enum")
+    if options or "const" in schema:
+        return _choice(options or [schema["const"]], value, optional=bool(schema.get("nullable")))
+    if money.KEYWORD in schema and kind == "integer":
+        currency = money.currency_of(schema, siblings)
+        if blank or (currency and type(value) is int):
+            return _money(schema, "" if blank else money.plain(value, currency or ""), currency)
+    if kind in ("integer", "number") and (blank or type(value) in (int, float)):
+        widget = forms.TextInput({"inputmode": "decimal", "class": "short"})
+        return Control(widget, "" if blank else str(value), lambda text, _: _number(text))
+    if kind == "string" and (blank or isinstance(value, str)):
+        return _text(schema, "" if blank else value)
+    if kind == "array" and _fits_lines(schema, [] if blank else value):
+        text = "" if blank else "\n".join(value)
+        return Control(_textarea(text), text, _lines, hint="One per line.", is_text=True)
+    return json_control(value)
+
+
+def json_control(value: Json) -> Control:
+    text = "" if value is MISSING else values.dumps(value, indent=2)
+    widget = _textarea(text, {"class": "code", "spellcheck": "false"})
+    return Control(widget, text, lambda text, _: values.loads(text), hint="Written as JSON.")
+
+
+def _message(conversation: Json) -> Control:
+    """A chat agent's input is a plain text box."""
+    match conversation:
+        case [{"content": str(text)}] | str(text):
+            pass
+        case _:
+            text = ""
+    return Control(_textarea(text), text, lambda typed, _: [{"role": "user", "content": typed}])
+
+
+def _choice(options: list[Json], value: Json, *, optional: bool) -> Control:
+    def label(option: Json) -> str:
+        if isinstance(option, bool):
+            return "Yes" if option else "No"
+        return option if isinstance(option, str) else values.dumps(option)
+
+    blank = value is MISSING or (value is None and None not in options)
+    by_text = {values.dumps(option): option for option in [*options, *([] if blank else [value])]}
+
+    def read(text: str, siblings: Json) -> Json:
+        if text not in by_text:
+            raise ValueError("Choose one of the options.")
+        return by_text[text]
+
+    choices = [(text, label(option)) for text, option in by_text.items()]
+    widget: forms.Widget = forms.Select(choices=[("", "Choose…")] * (blank or optional) + choices)
+    if len(choices) <= 3 and not optional:
+        widget = forms.RadioSelect({"class": "choices"}, choices)
+    return Control(widget, "" if blank else values.dumps(value), read)
+
+
+def _money(schema: JsonObject, text: str, currency: str | None) -> Control:
+    def read(text: str, siblings: Json) -> int:
+        if (typed_in := money.currency_of(schema, siblings)) is None:
+            raise ValueError("Give a known currency code, such as EUR, for this amount.")
+        return money.parse(text, typed_in)
+
+    widget = forms.TextInput({"inputmode": "decimal", "class": "short"})
+    return Control(widget, text, read, hint=f"In {currency}." if currency else "", is_money=True)
+
+
+def _number(text: str) -> int | float:
+    text = text.strip().replace("\u2212", "-")
+    if re.fullmatch(rf"[+-]?\d{{1,{values.MAX_DIGITS}}}", text):
+        return int(text)
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+        whole, decimal = text.replace(",", ""), text.replace(",", ".")
+        raise ValueError(f"Is “,” a thousands mark or a decimal mark? Write {whole} or {decimal}.")
+    is_decimal = re.fullmatch(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?", text)
+    if not is_decimal or not math.isfinite(number := float(text.replace(",", "."))):
+        raise ValueError("Enter a number without thousands marks, such as 1250 or 12.5.")
+    return number
+
+
+def _text(schema: JsonObject, value: str) -> Control:
+    form = schema.get("format")
+    if form == "multiline" or len(value) > _LONG_TEXT or re.search(r"[\r\n]", value):
+        return Control(_textarea(value), value, lambda text, _: text, is_text=True)
+    widget = forms.TextInput({"inputmode": "email"} if form == "email" else {})
+    if form == "date" and (not value or schemas.fits(value, {"format": "date"})):
+        widget = forms.TextInput({"type": "date", "class": "short"})
+    return Control(widget, value, lambda text, _: text.strip(), is_text=True)
+
+
+def _fits_lines(schema: JsonObject, items: Json) -> bool:
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        return False
+    declared = schema.get("items", {}).get("type")
+    holds_text = declared == "string" or (declared is None and bool(items))
+    return holds_text and _lines("\n".join(items), None) == items
+
+
+def _lines(text: str, siblings: Json) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def _textarea(text: str, attrs: dict[str, str] | None = None) -> forms.Textarea:
+    rows = sum(1 + len(line) // 60 for line in text.split("\n"))
+    return forms.Textarea({"rows": min(max(rows + 1, 4), 20), **(attrs or {})})

@@ -1,0 +1,19 @@
+from django.urls import path
+
+from approvals.web.views import effects, inbox, reviews, runs, starting
+
+app_name = "approvals"
+
+urlpatterns = [
+    path("", inbox.waiting, name="inbox"),
+    path("decided/", inbox.decided, name="decided"),
+    path("reviews/<uuid:review_id>/", reviews.review_page, name="review"),
+    path("reviews/<uuid:review_id>/preview/", reviews.preview, name="preview"),
+    path("effects/<uuid:effect_id>/resolve/", effects.resolve, name="resolve"),
+    path("runs/", runs.run_list, name="runs"),
+    path("runs/<uuid:run_id>/", runs.run_page, name="run"),
+    path("runs/<uuid:run_id>/cancel/", runs.cancel, name="cancel"),
+    path("runs/<uuid:run_id>/retry/", runs.retry, name="retry"),
+    path("start/", starting.choose_agent, name="agents"),
+    path("start/<path:name>/", starting.start, name="start"),
+]

@@ -1,0 +1,31 @@
+"""Settling an unknown outcome."""
+
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from approvals.domain.states import Resolution
+from approvals.queries.actors import Actor
+from approvals.queries.effects import get_effect
+from approvals.services import effects
+from approvals.web.forms.decisions import DecisionDraft, ResolutionForm
+from approvals.web.pages import page
+from approvals.web.views.reviews import show_review
+
+
+@require_POST
+@page
+def resolve(request: HttpRequest, actor: Actor, effect_id: UUID) -> HttpResponse:
+    review = get_effect(actor, effect_id).review
+    form = ResolutionForm(request.POST)
+    if not form.is_valid():
+        draft = DecisionDraft.of(review, {})
+        return show_review(request, actor, review, draft, status=422, resolution=form)
+    message = form.cleaned_data["message"]
+    outcome = Resolution(form.cleaned_data["outcome"])
+    effects.resolve(
+        actor=actor, effect_id=effect_id, outcome=outcome, result=message, message=message
+    )
+    return redirect(review)
