@@ -45,7 +45,7 @@ def keep_unsent(state: Reply, reason: str) -> dict[str, str]:
 
 
 # The node asks for a Reply, not the whole state, so that is all that the reviewer is shown.
-@irreversible(summary="Email {to}: {subject}", button="Approve and send", on_reject=keep_unsent)
+@irreversible(summary="Email “{subject}” to {to}", button="Approve and send", on_reject=keep_unsent)
 def send(state: Reply) -> dict[str, str]:
     return {"outcome": mail.send(**state)}
 

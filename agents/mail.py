@@ -21,7 +21,7 @@ Address = Annotated[
         json_schema_extra={"format": "email"},
     ),
 ]
-Subject = Annotated[str, Field(min_length=1, max_length=200)]
+Subject = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\r\n]*$")]
 Body = Annotated[str, Field(min_length=1, json_schema_extra={"format": "multiline"})]
 
 _PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
@@ -54,7 +54,7 @@ def send(*, to: str, subject: str, body: str) -> str:
             raise NotDone(f"The mail server refused the email: {refusal}") from refusal
         with suppress(OSError):
             server.quit()
-    return f"The mail server accepted the email to {to} as {message['Message-ID']}."
+    return f"The mail server accepted the email to {to}."
 
 
 def _ready_for_data(origin: str, to: str) -> smtplib.SMTP:

@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import uuid4
 
-from babel.numbers import format_currency, get_currency_precision
+from babel.numbers import get_currency_precision
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -95,10 +95,8 @@ def _amount(request: str, currency: str) -> int | None:
 
 def _letter(request: str, facts: Facts) -> Facts:
     if "refunded" in facts:
-        major = Decimal(facts["refunded"]).scaleb(-get_currency_precision(facts["currency"]))
-        amount = format_currency(major, facts["currency"], locale="en")
         subject = f"Your refund for order {facts['order_id']}"
-        news = f"We have refunded {amount} for order {facts['order_id']}."
+        news = f"We have refunded {facts['refunded']} for order {facts['order_id']}."
         detail = f"The reference is {facts['reference']}."
     else:
         subject = "Your message"

@@ -6,7 +6,7 @@ from langchain.agents import create_agent
 from langchain_core.tools import tool
 from pydantic import Field
 
-from approvals.sdk import Money, NotDone, about, idempotency_key, irreversible
+from approvals.sdk import Money, NotDone, about, idempotency_key, irreversible, show_money
 
 from . import ledger, mail
 from .models import chat_model, notice_for
@@ -42,15 +42,10 @@ def issue_refund(amount: Amount, currency: str, order_id: str, reason: str) -> d
         )
     except ledger.Refused as refusal:
         raise NotDone(str(refusal)) from refusal
-    return {
-        "reference": reference,
-        "order_id": order_id,
-        "refunded": amount,
-        "currency": currency.upper(),
-    }
+    return {"refunded": show_money(amount, currency), "reference": reference}
 
 
-@irreversible(summary="Email {to}: {subject}", button="Approve and send")
+@irreversible(summary="Email “{subject}” to {to}", button="Approve and send")
 @tool
 def send_email(to: mail.Address, subject: mail.Subject, body: mail.Body) -> str:
     """Send the customer a plain-text email."""

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
-Wait = Annotated[float, Field(ge=0, le=60, description="Seconds to hold the request.")]
 
 
 class Body(BaseModel):
@@ -38,3 +37,7 @@ class NewResolution(Body):
 class Paging(BaseModel):
     limit: int = Field(50, ge=1, le=1000)
     cursor: str | None = None
+
+
+class Patience(BaseModel):
+    wait: float = Field(0, ge=0, le=60, description="Seconds to hold the request.")

@@ -6,7 +6,7 @@ from asgiref.sync import sync_to_async
 from ninja import Header, Query, Router
 
 from approvals.api.auth import ApiRequest
-from approvals.api.bodies import NewDecision, Paging, Wait
+from approvals.api.bodies import NewDecision, Paging, Patience
 from approvals.api.resources import Listing, Review
 from approvals.api.waiting import wait_while
 from approvals.domain.errors import Invalid
@@ -34,7 +34,7 @@ def list_reviews(
 
 
 @router.get("/reviews/{uuid:review_id}", response=Review)
-async def read_review(request: ApiRequest, review_id: UUID, wait: Query[Wait] = 0) -> Review:
+async def read_review(request: ApiRequest, review_id: UUID, query: Query[Patience]) -> Review:
     """With `wait`, holds while the review is pending."""
 
     def is_pending() -> bool:
@@ -46,8 +46,8 @@ async def read_review(request: ApiRequest, review_id: UUID, wait: Query[Wait] = 
         return Review.of(get_review(request.auth, review_id))
 
     review = await read()
-    if wait and review.run and review.status == ReviewStatus.PENDING:
-        await wait_while(is_pending, run_id=review.run, seconds=wait)
+    if query.wait and review.run and review.status == ReviewStatus.PENDING:
+        await wait_while(is_pending, run_id=review.run, seconds=query.wait)
         return await read()
     return review
 

@@ -6,7 +6,7 @@ from asgiref.sync import sync_to_async
 from ninja import Header, Query, Router, Status
 
 from approvals.api.auth import ApiRequest
-from approvals.api.bodies import NewRun, Wait
+from approvals.api.bodies import NewRun, Patience
 from approvals.api.resources import Run
 from approvals.api.waiting import wait_while
 from approvals.domain.states import BUSY, ReviewStatus
@@ -40,14 +40,14 @@ def start_run(
 
 
 @router.get("/runs/{uuid:run_id}", response=Run)
-async def read_run(request: ApiRequest, run_id: UUID, wait: Query[Wait] = 0) -> Run:
+async def read_run(request: ApiRequest, run_id: UUID, query: Query[Patience]) -> Run:
     """With `wait`, holds while the run is queued or running."""
 
     def is_busy() -> bool:
         return visible_runs(request.auth).filter(pk=run_id, status__in=BUSY).exists()
 
-    if wait:
-        await wait_while(is_busy, run_id=run_id, seconds=wait)
+    if query.wait:
+        await wait_while(is_busy, run_id=run_id, seconds=query.wait)
     return await sync_to_async(_run)(request.auth, run_id)
 
 

@@ -1,7 +1,6 @@
 """Amounts of money: stored as integer minor units, shown and typed as people write them."""
 
 import re
-import unicodedata
 from decimal import Decimal, localcontext
 
 from babel import numbers
@@ -12,6 +11,7 @@ KEYWORD = "x-money"
 """The JSON Schema keyword that marks minor units: `{currency}` or `{currency_field}`."""
 
 _LOCALE = "en"
+_LOOKALIKES = str.maketrans("\u2019\u2212\uff0c\uff0e\uffe5", "'-,.¥")
 _AMOUNT = re.compile(r"(?P<before>[^\d.,]*)(?P<number>[\d.,](?:[\d.,' ]*\d)?)(?P<after>\D*)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?P<mark>[.,' ])(?:\d{2,3}(?P=mark))*\d{3}")
 
@@ -29,6 +29,7 @@ def currency_of(schema: JsonObject, siblings: Json) -> str | None:
 
 def show(minor: int, currency: str) -> str:
     """12900 and EUR give "€129.00"."""
+    currency = currency.upper()
     with localcontext(prec=len(str(minor)) + 10):
         return numbers.format_currency(_major(minor, currency), currency, locale=_LOCALE)
 
@@ -42,7 +43,7 @@ def parse(text: str, currency: str) -> int:
     """Read a typed amount as minor units. Raise ValueError rather than guess."""
     decimals = numbers.get_currency_precision(currency)
     unreadable = ValueError(f"Enter an amount, such as {plain(89 * 10**decimals, currency)}.")
-    tidy = unicodedata.normalize("NFKC", text).replace("\u2019", "'").replace("\u2212", "-").strip()
+    tidy = re.sub(r"\s", " ", text).translate(_LOOKALIKES).strip()
     if len(tidy) > MAX_DIGITS or not (match := _AMOUNT.fullmatch(tidy)):
         raise unreadable
     unit = (match["before"].replace("-", "", 1) + match["after"]).strip()

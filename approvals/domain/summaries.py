@@ -44,7 +44,7 @@ def show(value: Json, schema: JsonObject, siblings: Json) -> str:
 
 def shorten(text: str) -> str:
     line = visible.flat(text)
-    return line if len(line) <= _LONGEST else line[: _LONGEST - 1] + "…"
+    return line if len(line) <= _LONGEST else re.sub(r" \S{0,12}$", "", line[: _LONGEST - 1]) + "…"
 
 
 def label_for(name: str, schema: JsonObject) -> str:

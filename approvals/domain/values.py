@@ -22,6 +22,12 @@ MAX_DIGITS = 100
 _LARGEST_EXACT = 2**53 - 1
 
 
+class RepeatedKey(ValueError):
+    def __init__(self, key: str) -> None:
+        super().__init__(f"The key {key[:50]!r} is given twice.")
+        self.key = key
+
+
 def jsonable(value: object) -> Json:
     """Give the JSON form of anything that a graph may hold. Messages come out flat."""
     match value:
@@ -135,7 +141,7 @@ def _unique_keys(pairs: list[tuple[str, Json]]) -> JsonObject:
     result: JsonObject = {}
     for key, value in pairs:
         if key in result:
-            raise ValueError(f"The key {key[:50]!r} is given twice.")
+            raise RepeatedKey(key)
         result[key] = value
     return result
 

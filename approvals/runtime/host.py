@@ -10,7 +10,7 @@ from langgraph.errors import GraphInterrupt, ParentCommand
 from approvals.domain import schemas
 from approvals.domain.dialects import Request
 from approvals.domain.states import DecisionType, EffectStatus, ReviewKind
-from approvals.domain.values import digest, jsonable
+from approvals.domain.values import jsonable
 from approvals.models import Effect
 from approvals.runtime import database, internals, places, storage
 from approvals.runtime.attempt import Attempt
@@ -29,7 +29,7 @@ class RunHost:
     @contextmanager
     def admit(self, call: Call) -> Iterator[Turn]:
         attempt = self.attempt
-        identity = (call.kind, call.name, digest(call.args))
+        identity = (call.kind, call.name, call.args)
         with attempt.step_under_way(), places.place_of(attempt, *identity) as place:
             admission = attempt.service(
                 effects.admit,

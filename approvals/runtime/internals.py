@@ -15,12 +15,13 @@ from typing import Any, NoReturn, cast
 import langgraph.types
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.runnables.retry import RunnableRetry
 from langgraph._internal import _constants as keys
 from langgraph.channels import LastValue
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.config import get_config
 from langgraph.constants import TAG_HIDDEN
-from langgraph.errors import GraphInterrupt
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.prebuilt import ToolNode, tool_node
 from langgraph.pregel import Pregel
 from langgraph.pregel._loop import PregelLoop
@@ -150,6 +151,7 @@ def install(
     _hook_interrupt(ask)
     _hook_graphs(enter, is_hosted)
     _hook_tool_nodes()
+    _hook_with_retry()
 
 
 def _hook_interrupt(ask: Callable[[Attempt, Any, Any], Any]) -> None:
@@ -244,6 +246,24 @@ def _hook_tool_nodes() -> None:
     cast(Any, tool_node)._configs_for_tool_calls = scoped_configs
     target = cast(Any, ToolNode)
     target._run_one, target._arun_one, target._combine_tool_outputs = run, arun, combined
+
+
+def _hook_with_retry() -> None:
+    """`.with_retry()` takes a pause for an error, and would start a paused subgraph anew."""
+    options_of = vars(RunnableRetry)["_kwargs_retrying"].fget
+
+    def options(runnable: RunnableRetry[Any, Any]) -> dict[str, Any]:
+        given: dict[str, Any] = options_of(runnable)
+        if not current_attempt.get():
+            return given
+        wanted = given.get("retry", lambda state: state.outcome.failed)
+
+        def retry(state: Any) -> bool:
+            return not isinstance(state.outcome.exception(), GraphBubbleUp) and wanted(state)
+
+        return {**given, "retry": retry}
+
+    cast(Any, RunnableRetry)._kwargs_retrying = property(options)
 
 
 def _scoped(config: RunnableConfig, name: str, number: int) -> RunnableConfig:

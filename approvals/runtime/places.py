@@ -32,9 +32,19 @@ surroundings: ContextVar[Surroundings] = ContextVar("sayso_node", default=_OUTSI
 def place_of(attempt: Attempt, *what: Json) -> Iterator[Place]:
     """Key a call by its task, its scope and its content. Stored keys depend on this recipe."""
     here = internals.whereabouts()
-    call = digest([here.task, here.scope, *what])
+    call = digest([here.task, here.scope, *map(_without_message_ids, what)])
     with attempt.occurrence((here.entry, call)) as number:
         yield Place(here.task, digest([call, number]), surroundings.get().in_send_worker)
+
+
+def _without_message_ids(value: Json) -> Json:
+    """A message gets a random id when it is made, so a node would never ask the same twice."""
+    if isinstance(value, list):
+        return [*map(_without_message_ids, value)]
+    if not isinstance(value, dict):
+        return value
+    is_message = {"type", "content", "additional_kwargs", "response_metadata"} <= value.keys()
+    return {k: _without_message_ids(v) for k, v in value.items() if not (is_message and k == "id")}
 
 
 def hold(attempt: Attempt, place: Place, payload: Json) -> NoReturn:

@@ -11,6 +11,7 @@ from dotenv import dotenv_values
 from approvals.domain import schemas, values
 from approvals.domain.errors import Invalid, Refusal
 from approvals.domain.values import Json
+from approvals.services.agents import check_agent_name
 
 _SCHEMA = {
     "type": "object",
@@ -70,11 +71,15 @@ def read_project(path: Path) -> Project:
     try:
         data = values.loads(text)
         schemas.check(data, _SCHEMA, at="")
+        for name in data["graphs"]:
+            check_agent_name(name, at=("", "graphs", name))
     except Invalid as error:
         _, *keys = error.problems[0].path
         where = f"{'.'.join(map(str, keys))}: " if keys else ""
         message = f"{path}, line {_line_of(keys, text)}: {where}{error.problems[0].message}"
         raise Refusal(message) from None
+    except values.RepeatedKey as error:
+        raise Refusal(f"{path}, line {_line_of([error.key] * 2, text)}: {error}") from None
     except ValueError as error:
         raise Refusal(f"{path}: {error}") from None
     folder = path.resolve().parent
@@ -120,5 +125,5 @@ def _read_text(path: Path) -> str:
 def _line_of(keys: list[str | int], text: str) -> int:
     position = 0
     for key in keys:
-        position = max(position, text.find(values.dumps(key), position))
+        position = max(position, text.find(values.dumps(key), position + 1))
     return text.count("\n", 0, position) + 1

@@ -5,7 +5,7 @@ from typing import Any
 
 from langgraph.types import Interrupt
 
-from approvals.domain.values import digest, jsonable
+from approvals.domain.values import jsonable
 from approvals.runtime import internals, places
 from approvals.runtime.attempt import Attempt
 from approvals.runtime.storage import is_hosted
@@ -17,7 +17,7 @@ def ask(attempt: Attempt, value: Any, response_schema: Any) -> Any:
     if not is_hosted(internals.checkpointer()):
         return internals.plain_interrupt(value, response_schema)
     attempt.check()
-    with places.place_of(attempt, "question", digest(jsonable(value))) as place:
+    with places.place_of(attempt, "question", jsonable(value)) as place:
         if place.key in attempt.record.rejected:
             places.dismiss(attempt, place)
         if place.key in attempt.record.answers:

@@ -34,12 +34,17 @@ class Saver(SqliteSaver):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        with _fenced():
-            super().put_writes(config, writes, task_id, task_path)
         errors = [value for channel, value in writes if channel == internals.ERROR_WRITE]
-        attempt = current_attempt.get()
-        if attempt and any(not isinstance(error, asyncio.CancelledError) for error in errors):
-            attempt.failed_tasks.add(task_id)
+        try:
+            with _fenced():
+                super().put_writes(config, writes, task_id, task_path)
+        except TypeError as unstorable:
+            errors.append(unstorable)
+            raise
+        finally:
+            attempt = current_attempt.get()
+            if attempt and any(not isinstance(each, asyncio.CancelledError) for each in errors):
+                attempt.failed_tasks.add(task_id)
 
     async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
         return await asyncio.to_thread(self.put, *args, **kwargs)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from langchain_core.messages import BaseMessage
-from langgraph.config import get_config
+from langchain_core.runnables import ensure_config
 from langgraph.types import Command
 from pydantic import BaseModel
 
@@ -61,7 +61,8 @@ def edited_state(state: Any, edits: Fields) -> Any:
 
 def is_send_worker() -> bool:
     """Whether the running node got its input from a `Send`, and not from the state."""
-    return bool(get_config()["metadata"]["langgraph_path"][0] == "__pregel_push")
+    path = ensure_config().get("metadata", {}).get("langgraph_path")
+    return bool(path and path[0] == "__pregel_push")
 
 
 def with_updates(output: Any, updates: Fields, *, override: bool) -> Any:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from django.db import transaction
 
-from approvals.domain.errors import Invalid
+from approvals.domain.errors import Invalid, Path, Problem
 from approvals.models import Agent
 
 
-def check_agent_name(name: str) -> None:
+def check_agent_name(name: str, *, at: Path = ("agent",)) -> None:
     if not (0 < len(name) <= 200 and name.isprintable() and name == name.strip()):
-        raise Invalid.field("agent", f"{name!r} is not a name of 1 to 200 printable characters.")
+        raise Invalid([Problem(at, f"{name!r} is not a name of 1 to 200 printable characters.")])
 
 
 @transaction.atomic
@@ -19,6 +19,5 @@ def host_agents(descriptions: Sequence[Agent]) -> None:
     known = dict(Agent.objects.values_list("name", "pk"))
     Agent.objects.update(hosted=False)
     for agent in descriptions:
-        check_agent_name(agent.name)
         agent.pk, agent.hosted = known.get(agent.name), True
         agent.save()

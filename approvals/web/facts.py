@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from approvals.domain import money, schemas
 from approvals.domain.annotations import MESSAGES
 from approvals.domain.summaries import label_for
-from approvals.domain.values import Json, JsonObject, changed_fields, dumps
+from approvals.domain.values import Json, JsonObject, changed_fields, dumps, loads
 
 _MAX_DEPTH = 5
 _SPEAKERS = {"human": "Message", "user": "Message", "ai": "Agent", "assistant": "Agent"}
@@ -18,6 +18,7 @@ class Fact:
     style: str = "text"
     parts: list["Fact"] = field(default_factory=list)
     was: "Fact | None" = None
+    read_only: bool = False
 
 
 def facts(value: Json, schema: JsonObject | None = None, before: Json = None) -> list[Fact]:
@@ -32,7 +33,9 @@ def facts(value: Json, schema: JsonObject | None = None, before: Json = None) ->
         label = label_for(name, fields.get(name, {}))
         if name not in source:
             return Fact(label, "Not set", "absent")
-        return _fact(label, source[name], fields.get(name, {}), source, 1)
+        described = fields.get(name, {})
+        fact = _fact(label, source[name], described, source, 1)
+        return replace(fact, read_only=bool(described.get("readOnly")))
 
     shown = {**value, **dict.fromkeys(changed)}
     names = [name for name in {**fields, **shown} if name in shown]
@@ -80,10 +83,26 @@ def _message(message: JsonObject, depth: int) -> Fact:
     label = _SPEAKERS.get(kind) or f"{message.get('name') or kind}".replace("_", " ").capitalize()
     calls = [call for call in message.get("tool_calls") or [] if isinstance(call, dict)]
     if not calls:
-        return _fact(label, message["content"], {}, None, depth + 1)
+        content = _tool_result(message["content"]) if kind == "tool" else message["content"]
+        return _fact(label, content, {}, None, depth + 1)
     said = [_fact("Says", message["content"], {}, None, depth + 1)] if message["content"] else []
     asked = [_fact(f"Calls {c.get('name')}", c.get("args"), {}, None, depth + 1) for c in calls]
     return Fact(label, style="object", parts=said + asked)
+
+
+def _tool_result(content: Json) -> Json:
+    try:
+        return loads(content) if isinstance(content, str) and content.startswith("{") else content
+    except ValueError:
+        return content
+
+
+def last_words(state: Json) -> str:
+    """Give a chat agent's closing message, if it has one."""
+    match state:
+        case {"messages": [*_, {"type": "ai", "content": str(words)}]}:
+            return words
+    return ""
 
 
 def state_facts(state: Json, schema: JsonObject | None = None) -> list[Fact]:

@@ -20,7 +20,7 @@ from approvals.web.pages import actor_of
 register = template.Library()
 
 register.filter("humanize", summaries.humanize)
-register.filter("facts", facts.facts)
+register.filter("last_words", facts.last_words)
 register.filter("state_facts", facts.state_facts)
 register.simple_tag(nobody_can_sign_in)
 

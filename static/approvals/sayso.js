@@ -53,6 +53,9 @@ function update(element, fresh) {
   }
   const focused = element.contains(document.activeElement) && document.activeElement.getAttribute("href");
   served.set(fresh, markup(fresh));
+  for (const open of element.querySelectorAll("details[open]")) {
+    fresh.querySelector(`[id="${open.id}"]`)?.setAttribute("open", "");
+  }
   element.replaceWith(fresh);
   htmx.process(fresh);
   if (focused) fresh.querySelector(`a[href="${CSS.escape(focused)}"]`)?.focus();
@@ -99,8 +102,11 @@ document.addEventListener("htmx:wsBeforeMessage", (event) => {
   if (!run || JSON.parse(event.detail.message).changed.includes(run)) refresh();
 });
 
-// From the first keystroke, no refresh may replace a form.
-document.addEventListener("input", ({ target }) => target.form?.setAttribute("data-keep", ""));
+document.addEventListener("input", ({ target }) => {
+  target.form?.setAttribute("data-keep", ""); // From now on, no refresh may replace it.
+  target.removeAttribute("aria-invalid");
+  target.closest(".field")?.querySelector(".error")?.remove();
+});
 
 // A form is sent in the background, so that it is still there if the answer never comes.
 document.addEventListener("htmx:beforeRequest", ({ detail }) => {

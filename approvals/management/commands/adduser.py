@@ -36,7 +36,7 @@ class Command(SaysoCommand):
             email=options["email"],
             password=password,
         )
-        groups = ", ".join(user.groups.values_list("name", flat=True))
+        groups = ", ".join(user.groups.order_by("name").values_list("name", flat=True))
         self.stdout.write(f"Created {'admin' if options['admin'] else 'user'} {user} in {groups}.")
         if password is None:
             self.stdout.write(f"They have no password. To set one: sayso changepassword {user}")

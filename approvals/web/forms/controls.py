@@ -13,7 +13,8 @@ from approvals.domain.values import Json, JsonObject
 MISSING: Json = object()
 """Stands for a field that has no value, which is not the same as null."""
 
-_LONG_TEXT = 80
+_LONG_TEXT = 32
+"""What a one-line box shows on a phone. Anything longer wraps, so that none of it is hidden."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,8 @@ def _number(text: str) -> int | float:
 def _text(schema: JsonObject, value: str) -> Control:
     form = schema.get("format")
     if form == "multiline" or len(value) > _LONG_TEXT or re.search(r"[\r\n]", value):
-        return Control(_textarea(value), value, lambda text, _: text, is_text=True)
+        box = _textarea(value, None if form == "multiline" or "\n" in value else {"class": "snug"})
+        return Control(box, value, lambda text, _: text, is_text=True)
     widget = forms.TextInput({"inputmode": "email"} if form == "email" else {})
     if form == "date" and (not value or schemas.fits(value, {"format": "date"})):
         widget = forms.TextInput({"type": "date", "class": "short"})

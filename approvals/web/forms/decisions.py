@@ -63,6 +63,8 @@ class DecisionDraft:
     @classmethod
     def of(cls, review: Review, asked: Any, data: Any = None) -> "DecisionDraft":
         """`asked` holds the choice of `type` and `style`; `data`, if given, what was typed."""
+        if data is not None and asked.get("type") not in list(DecisionType):
+            raise Invalid.field("type", "Say whether to approve, edit, reject or respond.")
         default = DecisionType.RESPOND if review.is_question else DecisionType.APPROVE
         kind = DecisionType(asked["type"] if asked.get("type") in list(DecisionType) else default)
         match kind:

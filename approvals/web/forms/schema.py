@@ -96,7 +96,7 @@ class SchemaForm(forms.Form):
             label=visible.flat(slot.label),
             initial=slot.control.text,
             widget=slot.control.widget,
-            help_text=slot.control.hint or slot.schema.get("description", ""),
+            help_text=_hint(slot),
             required=False,
             strip=False,
         )
@@ -140,6 +140,12 @@ def _slots(
             field = {**field, "optional": name not in schema.get("required", given)}
             title = f"{label} / {label_for(name, field)}" if path else label_for(name, field)
             yield from _slots((*path, name), title, field, given.get(name, MISSING), given)
+
+
+def _hint(slot: _Slot) -> str:
+    if marks := dict.fromkeys(piece for piece, mark in visible.pieces(slot.control.text) if mark):
+        return f"This holds characters that you cannot see here: {', '.join(marks)}."
+    return slot.control.hint or str(slot.schema.get("description", ""))
 
 
 def _at(value: Json, path: Sequence[str]) -> Json:

@@ -62,10 +62,12 @@ def show_review(
     proposed = next(iter(review.revisions.all())).content
     content = review.current.content
     next_up = waiting_for(actor).exclude(pk=review.pk).order_by("created_at")
+    rows = facts(content) if review.is_question else facts(content, review.schema, proposed)
     context = {
         **_draft_context(draft),
         "review": review,
-        "facts": facts(content) if review.is_question else facts(content, review.schema, proposed),
+        "facts": rows,
+        "fixed_facts": [row for row in rows if row.read_only],
         "may_decide": review.is_pending and may_decide(actor, review),
         "conflict": conflict,
         "effect": effect,
