@@ -1,0 +1,80 @@
+import mailbox
+from email import message_from_bytes, policy
+from importlib import import_module
+
+import httpx
+from playwright.sync_api import expect
+
+ledger = import_module("approvals.examples.ledger")
+
+
+def test_a_refund_is_edited_approved_paid_and_confirmed(sayso, window, monkeypatch):
+    data = sayso.folder / "data" / "demo"
+    monkeypatch.setenv("SAYSO_DATA_DIR", str(data))
+    sayso.start("demo")
+    starter, reviewer = window(), window()
+    for page, role in ((starter, "reviewer"), (reviewer, "second reviewer")):
+        page.goto(sayso.url)
+        page.get_by_role("button", name=f"Sign in as {role}").click()
+    expect(reviewer.locator("#queue li")).to_have_count(4)
+    reviewer.evaluate("window.neverReloaded = true")
+
+    starter.get_by_role("link", name="Start a run").click()
+    starter.get_by_text("Refund", exact=True).click()
+    expect(starter.get_by_text("It is not an LLM")).to_be_visible()
+    starter.get_by_label("Message").fill("Order 1042 arrived broken. I would like a refund.")
+    starter.get_by_role("button", name="Start the run").click()
+
+    row = reviewer.get_by_text("Refund €129.00 on order 1042")
+    expect(row).to_be_visible()
+    assert reviewer.evaluate("window.neverReloaded")
+    row.click()
+    reviewer.get_by_role("link", name="Edit").click()
+    expect(reviewer.get_by_label("Amount")).to_have_value("129.00")
+    reviewer.get_by_label("Amount").fill("89.00")
+    reviewer.get_by_role("button", name="Approve refund of €89.00").click()
+
+    reviewer.get_by_role("link", name="Review it").click()
+    assert [(r["order_id"], r["amount"]) for r in ledger.refunds()] == [("1042", 8900)]
+    assert len(mailbox.Maildir(data / "mail")) == 0
+    reviewer.get_by_role("button", name="Approve and send").click()
+    expect(reviewer.get_by_text("The run has finished")).to_be_visible()
+
+    starter.get_by_text("Show the agent's workings").click()
+    expect(starter.get_by_text("What ran: Refund €89.00 on order 1042")).to_be_visible()
+    (stored,) = mailbox.Maildir(data / "mail")
+    email = message_from_bytes(stored.as_bytes(), policy=policy.default)
+    assert (email["To"], "€89.00" in email.get_content()) == ("maya@example.com", True)
+    assert len(ledger.refunds()) == 1
+    reviewer.get_by_role("link", name="Mail and ledger").click()
+    expect(reviewer.locator("#refunds")).to_contain_text("€89.00")
+    expect(reviewer.get_by_text("We have refunded €89.00")).to_be_visible()
+
+
+def test_the_page_catches_up_after_a_restart_and_keeps_what_was_typed(sayso, window):
+    sayso.start("demo")
+    page = window()
+    page.goto(sayso.url)
+    page.get_by_role("button", name="Sign in as admin").click()
+    page.get_by_text("Refund €150.00").click()
+    page.get_by_role("link", name="Edit").click()
+    page.get_by_label("Amount").fill("75")
+    sayso.kill()
+    expect(page.get_by_text("Connection lost")).to_be_visible()
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_text("Your typing is kept")).to_be_visible()
+    sayso.start("demo")
+    expect(page.get_by_text("Connection lost")).to_be_hidden(timeout=120_000)
+    expect(page.locator("#inbox-count")).to_have_text("4")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_role("heading", name="Refund €75.00 on order 1043")).to_be_visible()
+
+
+def test_one_click_sign_in_is_refused_through_a_proxy(sayso):
+    sayso.start("demo")
+    with httpx.Client(base_url=sayso.url, trust_env=False) as client:
+        client.get("/accounts/login/")
+        form = {"csrfmiddlewaretoken": client.cookies["sayso_demo_csrf"]}
+        relayed = client.post("/demo/sign-in/admin/", data=form, headers={"X-Forwarded-For": "::1"})
+        assert relayed.status_code == 404
+        assert client.post("/demo/sign-in/admin/", data=form).status_code == 302

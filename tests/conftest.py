@@ -1,0 +1,114 @@
+import asyncio
+import json
+import socket
+import threading
+from contextlib import ExitStack
+from functools import partial
+
+import httpx
+import hypothesis
+import pytest
+from django.core.cache import cache
+from django.core.wsgi import get_wsgi_application
+
+from approvals import server
+from approvals.queries.actors import OPERATOR
+from approvals.services import accounts
+from tests.support import smtp
+from tests.support.api import Api
+from tests.support.hosting import Host
+from tests.support.openai import FakeOpenAI
+from tests.support.processes import Sayso
+from tests.support.waiting import eventually
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def host(transactional_db, settings, tmp_path, monkeypatch):
+    """A real worker in this process. Call it with graphs, by name, to host them."""
+    settings.SAYSO_DATA_DIR = tmp_path
+    monkeypatch.setenv("SAYSO_DATA_DIR", str(tmp_path))
+    host = Host(tmp_path)
+    yield host
+    host.stop()
+
+
+@pytest.fixture
+def connect():
+    """Gives an API client for a token. It calls Django directly, with no socket."""
+    transport = httpx.WSGITransport(get_wsgi_application())
+    return partial(Api, "http://testserver/", transport=transport)
+
+
+@pytest.fixture
+def api_as(transactional_db, connect):
+    """Makes a user, or with `agent=True` an agent, and gives an API client with their token."""
+    cache.clear()
+    with ExitStack() as stack:
+
+        def make(name, *, agent=False, **options):
+            if agent:
+                token = accounts.issue_agent_token(actor=OPERATOR, name=name)
+            else:
+                accounts.add_user(actor=OPERATOR, name=name, **options)
+                token = accounts.issue_user_token(actor=OPERATOR, name=name)
+            return stack.enter_context(connect(token))
+
+        yield make
+
+
+@pytest.fixture
+def api(api_as):
+    return api_as("rita")
+
+
+@pytest.fixture
+def signed_in(client, api, django_user_model):
+    """Django's test client, as the same reviewer as `api`."""
+    client.force_login(django_user_model.objects.get(username="rita"))
+    return client
+
+
+@pytest.fixture
+def done(tmp_path, monkeypatch):
+    """Gives what the graphs in tests/graphs have done to the outside world so far."""
+    path = tmp_path / "effects.jsonl"
+    path.touch()
+    monkeypatch.setenv("EFFECTS_FILE", str(path))
+    return lambda: [json.loads(line) for line in path.read_text().splitlines()]
+
+
+@pytest.fixture
+def mail_server(monkeypatch):
+    with smtp.serving() as fake:
+        monkeypatch.setenv("SAYSO_SMTP_URL", fake.url)
+        yield fake
+
+
+@pytest.fixture
+def openai(monkeypatch):
+    with FakeOpenAI() as fake:
+        monkeypatch.setenv("OPENAI_BASE_URL", fake.url)
+        yield fake
+
+
+@pytest.fixture
+def site(transactional_db):
+    """The real web server, in this process, on a free port. Gives its URL."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        web = server.web_server()
+        thread = threading.Thread(target=asyncio.run, args=[server.answer(web, listener)])
+        thread.start()
+        eventually(lambda: web.started)
+        yield server.address(listener)
+        web.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def sayso(tmp_path):
+    """The `sayso` command, in real processes, in an empty folder."""
+    with Sayso(tmp_path) as command:
+        yield command

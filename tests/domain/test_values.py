@@ -1,0 +1,45 @@
+import hashlib
+
+import pytest
+
+from approvals.domain import schemas, summaries, values, visible
+
+
+def test_a_digest_is_the_sha256_of_the_rfc8785_form():
+    expected = hashlib.sha256('{"a":[1,"é"],"b":null}'.encode()).hexdigest()
+    assert values.digest({"b": None, "a": [1, "é"]}) == expected
+
+
+def test_values_that_differ_have_different_digests():
+    distinct = [1, True, "1", 2**53, 2**53 + 1, str(2**53), {"$int": str(2**53)}, None, [], {}]
+    assert len({values.digest(value) for value in distinct}) == len(distinct)
+
+
+def test_a_decimal_step_is_checked_exactly():
+    assert schemas.fits(19.99, {"multipleOf": 0.01})
+    assert not schemas.fits(19.999, {"multipleOf": 0.01})
+
+
+def test_a_remote_reference_is_not_fetched(openai):
+    assert schemas.fits(1, {"$ref": f"{openai.url}/schema"})
+    assert openai.connections == 0
+
+
+def test_a_recursive_schema_has_an_outline():
+    tree = {"properties": {"child": {"$ref": "#"}, "n": {"type": ["integer", "null"]}}}
+    assert schemas.outline(tree)["properties"]["n"] == {"type": "integer", "nullable": True}
+
+
+@pytest.mark.parametrize("hidden", "\u202e\u200b\u3164\ufe0f\u034f\u2800\U000e0041\x00")
+def test_a_hidden_character_is_named(hidden):
+    assert visible.flat(f"a{hidden}b") == f"a[U+{ord(hidden):04X}]b"
+
+
+def test_padding_is_counted_and_ordinary_text_is_left_alone():
+    assert visible.flat("a" + "\n" * 50 + "b" + " " * 90 + "c") == "a[50 line breaks]b[90 blanks]c"
+    assert list(visible.pieces("Tomás,\n\n    日本")) == [("Tomás,\n\n    日本", False)]
+
+
+def test_a_summary_cannot_reach_into_objects_or_be_steered_by_an_argument():
+    args = {"a": "{b}", "b": "secret"}
+    assert summaries.fill("{a} {a.__class__}", args, None) == "{b} {a.__class__}"

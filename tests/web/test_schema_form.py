@@ -1,0 +1,90 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from approvals.domain import schemas
+from approvals.domain.values import dumps
+from approvals.web.forms.schema import SchemaForm
+
+MONEY = {
+    "properties": {
+        "amount": {"type": "integer", "x-money": {"currency_field": "currency"}},
+        "currency": {"type": "string"},
+    }
+}
+json_values = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text(),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=3)
+    ),
+)
+
+
+def submit(schema, value, **typed):
+    """Send the form as a browser would, with these fields retyped."""
+    shown = SchemaForm(schema=schema, value=value)
+    data = {
+        name: re.sub(r"\r\n|\r|\n", "\r\n", field.initial).replace("\0", "\ufffd")
+        for name, field in shown.fields.items()
+    }
+    form = SchemaForm(
+        data | {f"field-{k}": v for k, v in typed.items()}, schema=schema, value=value
+    )
+    return form.value if form.is_valid() else {k: v[0] for k, v in form.errors.items()}
+
+
+@given(st.dictionaries(st.text(max_size=6), json_values, max_size=5))
+def test_an_untouched_form_changes_no_value_and_no_type(args):
+    assert dumps(submit(schemas.infer(args), args)) == dumps(args)
+
+
+@pytest.mark.parametrize(
+    ("value", "typed", "expected"),
+    [
+        ("007", "008", "008"),
+        (5, "6", 6),
+        (5, "6,5", 6.5),
+        (2**70, str(2**70 + 1), 2**70 + 1),
+        (True, "false", False),
+        ("a\nb", "a\r\nc", "a\nc"),
+        ("text", "", ""),
+        (["a"], "b\r\n c \r\n", ["b", "c"]),
+        ([{"n": 1}], '[{"n": 2}]', [{"n": 2}]),
+        (None, "5", 5),
+    ],
+)
+def test_typing_keeps_the_field_s_type(value, typed, expected):
+    args = {"x": value}
+    assert dumps(submit(schemas.infer(args), args, x=typed)) == dumps({"x": expected})
+
+
+@pytest.mark.parametrize(
+    ("value", "typed", "message"),
+    [(5, "1,234", "thousands"), (5, "five", "a number"), (5, "", "required"), ([1], "[1,", "JSON")],
+)
+def test_what_cannot_be_read_is_said_beside_its_field(value, typed, message):
+    assert message in submit(None, {"x": value}, x=typed)["field-x"]
+
+
+def test_a_nested_object_gets_a_field_for_each_part():
+    args = {"payee": {"name": "A", "iban": "DE1"}}
+    assert submit(None, args, **{"payee-iban": "DE2"}) == {"payee": {"name": "A", "iban": "DE2"}}
+
+
+def test_an_amount_is_read_in_the_currency_that_the_form_ends_with():
+    args = {"amount": 12900, "currency": "EUR"}
+    assert submit(MONEY, args, amount="89,00") == {"amount": 8900, "currency": "EUR"}
+    assert submit(MONEY, args, currency="JPY") == {"amount": 129, "currency": "JPY"}
+    assert "known currency" in submit(MONEY, args, currency="euros")["field-amount"]
+
+
+def test_an_emptied_optional_field_is_null_or_left_out():
+    fields = {"a": {"type": ["integer", "null"]}, "b": {"type": "integer"}}
+    schema = {"properties": fields, "required": ["a"]}
+    assert submit(schema, {"a": 1, "b": 2}, a="", b="") == {"a": None}

@@ -1,0 +1,81 @@
+"""The socket, on a real server in this process."""
+
+import json
+
+import pytest
+from django.contrib.auth.models import User
+from django.test import Client
+from langgraph.types import interrupt
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+
+from tests.support.api import only
+from tests.support.graphs import Log, single
+
+
+@pytest.fixture
+def listen(site, host):
+    host(asker=single(Log, lambda state: {"log": [interrupt("A secret?")]}))
+
+    def listen(client, origin=site.rstrip("/")):  # noqa: B008
+        cookies = "; ".join(f"{name}={morsel.value}" for name, morsel in client.cookies.items())
+        url = site.replace("http", "ws") + "ws/"
+        return connect(url, origin=origin, additional_headers={"Cookie": cookies}, proxy=None)
+
+    return listen
+
+
+def signed_in_as(name):
+    client = Client()
+    client.force_login(User.objects.get(username=name))
+    return client
+
+
+def heard_until(socket, run):
+    heard = set()
+    while run["id"] not in heard:
+        message = json.loads(socket.recv(timeout=30))
+        assert list(message) == ["changed"]
+        heard.update(message["changed"])
+    return heard
+
+
+@pytest.mark.parametrize(
+    ("options", "hears"),
+    [({}, True), ({"groups": ["it"], "admin": True}, True), ({"groups": ["sales"]}, False)],
+    ids=["reviewer", "admin", "outsider"],
+)
+def test_a_user_hears_only_of_runs_that_they_may_read(listen, api, api_as, options, hears):
+    own_api = api_as("listener", **options)
+    with listen(signed_in_as("listener")) as socket:
+        theirs = api.start("asker", {})
+        if hears:
+            heard_until(socket, theirs)
+        assert hears or theirs["id"] not in heard_until(socket, own_api.start("asker", {}))
+
+
+def test_signed_out_users_are_refused(listen):
+    with pytest.raises(InvalidStatus, match="403"):
+        listen(Client())
+
+
+@pytest.mark.parametrize("origin", [None, "null", "https://example.com", "http://127.0.0.1:1"])
+def test_other_origins_are_refused(listen, signed_in, origin):
+    with pytest.raises(InvalidStatus, match="403"):
+        listen(signed_in, origin)
+
+
+def test_signing_out_closes_an_open_socket(listen, signed_in, api):
+    with listen(signed_in) as socket:
+        signed_in.logout()
+        api.start("asker", {})
+        with pytest.raises(ConnectionClosed, match="4401"):
+            socket.recv(timeout=30)
+
+
+def test_nothing_can_be_decided_over_the_socket(listen, signed_in, api):
+    review = only(api.start("asker", {}))
+    with listen(signed_in) as socket:
+        socket.send(json.dumps({"type": "respond", "review": review["id"], "revision": 1}))
+        heard_until(socket, api.start("asker", {}))
+    assert api.review(review) == review
