@@ -69,6 +69,7 @@ graph = about(
             "The desk from order 1043 has a deep scratch. I can keep it if you refund €150."
         ),
         "Wrong grinder": _message("You sent the wrong grinder for order 1044. Refund it, please."),
+        "Dim lights": _message("The lights from order 1047 are too dim, so I will return them."),
         "Leaking pen": _message("The pen in order 1045 leaks. Could I have my money back?"),
     },
 )

@@ -32,12 +32,12 @@ def broadcasting() -> Iterator[None]:
     loop, layer = asyncio.get_running_loop(), get_channel_layer()
     assert layer is not None
 
-    async def send(run_id: UUID) -> None:
-        for group in (hints.group_of(run_id), hints.EVERYTHING):
-            await layer.group_send(group, {"type": "run.changed", "run": str(run_id)})
+    async def send(topic: UUID) -> None:
+        for group in (hints.group_of(topic), hints.EVERYTHING):
+            await layer.group_send(group, {"type": "changed", "topic": str(topic)})
 
     # `async_to_sync` would run the in-memory layer on another loop, where it stalls.
-    with hints.listening(lambda run_id: asyncio.run_coroutine_threadsafe(send(run_id), loop)):
+    with hints.listening(lambda topic: asyncio.run_coroutine_threadsafe(send(topic), loop)):
         yield
 
 

@@ -18,6 +18,7 @@ Puts a person between an AI agent and anything irreversible.
   serve     Serve the dashboard, the API and your agents
   adduser   Create a user
   token     Print a new API token for a user or an agent
+  rules     Import or export the rules
   audit     Verify or export the audit trail
   migrate   Create or upgrade the tables
 

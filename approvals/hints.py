@@ -1,4 +1,7 @@
-"""Hints that a run has changed. They only save waiting: losing one loses nothing."""
+"""Hints that something has changed. They only save waiting: losing one loses nothing.
+
+A hint's topic is the id of a run, or of a review that was posted from outside.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,20 +13,20 @@ from django.db import transaction
 Listener = Callable[[UUID], object]
 
 EVERYTHING = "changes"
-"""The Channels group that hears of every run."""
+"""The Channels group that hears of every topic."""
 
 _listeners: list[Listener] = []
 
 
-def group_of(run_id: UUID) -> str:
-    """Name the Channels group that hears of one run."""
-    return f"run.{run_id}"
+def group_of(topic: UUID) -> str:
+    """Name the Channels group that hears of one topic."""
+    return f"topic.{topic}"
 
 
-def changed(run_id: UUID) -> None:
+def changed(topic: UUID) -> None:
     """Tell the listeners, once the current transaction has committed."""
     for listener in tuple(_listeners):
-        transaction.on_commit(partial(listener, run_id))
+        transaction.on_commit(partial(listener, topic))
 
 
 @contextmanager

@@ -20,6 +20,14 @@ class NewRun(Body):
     config: dict[str, Any] | None = None
 
 
+class NewReview(Body):
+    name: Name
+    args: dict[str, Any]
+    description: Annotated[str, Field(max_length=100_000, pattern=r"^[^\x00]*$")] | None = None
+    json_schema: dict[str, Any] | None = Field(None, alias="schema")
+    requester: Name | None = None
+
+
 class NewDecision(Body):
     type: Literal["approve", "edit", "reject", "respond"]
     revision: int

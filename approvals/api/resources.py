@@ -29,6 +29,7 @@ class Agent(BaseModel):
     nodes: list[str]
     tools: list[str]
     input_schema: dict[str, Any]
+    paused: bool
     error: str | None
 
     @classmethod
@@ -36,9 +37,10 @@ class Agent(BaseModel):
         return cls(
             name=agent.name,
             description=agent.description,
-            nodes=agent.nodes,
+            nodes=list(agent.nodes),
             tools=list(agent.tools),
             input_schema=agent.input_schema,
+            paused=agent.paused,
             error=agent.error or None,
         )
 
@@ -46,7 +48,8 @@ class Agent(BaseModel):
 class Decision(BaseModel):
     type: DecisionType
     revision: int
-    user: str
+    user: str | None
+    rule: str | None
     value: Any
     message: str
     created_at: datetime
@@ -56,7 +59,8 @@ class Decision(BaseModel):
         return cls(
             type=DecisionType(decision.type),
             revision=decision.revision.number,
-            user=str(decision.user),
+            user=str(decision.user) if decision.user else None,
+            rule=decision.rule or None,
             value=decision.value,
             message=decision.message,
             created_at=decision.created_at,
@@ -81,7 +85,10 @@ class Review(BaseModel):
     notice: str
     json_schema: dict[str, Any] | None = Field(serialization_alias="schema")
     allowed: list[DecisionType]
+    requester: str | None
+    rules: list[dict[str, Any]]
     decisions: list[Decision]
+    expires_at: datetime | None
     created_at: datetime
 
     @classmethod
@@ -102,7 +109,10 @@ class Review(BaseModel):
             description=review.description,
             notice=review.notice,
             json_schema=review.schema,
-            allowed=review.allowed,
+            allowed=[DecisionType(kind) for kind in review.offered],
+            requester=review.requester or None,
+            rules=[each.written() for each in review.required if not each.is_default],
+            expires_at=review.expires_at,
             decisions=[Decision.of(decision) for decision in review.decisions.all()],
             created_at=review.created_at,
         )

@@ -3,17 +3,17 @@
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
-from ninja import Header, Query, Router
+from ninja import Header, Query, Router, Status
 
 from approvals.api.auth import ApiRequest
-from approvals.api.bodies import NewDecision, Paging, Patience
+from approvals.api.bodies import NewDecision, NewReview, Paging, Patience
 from approvals.api.resources import Listing, Review
 from approvals.api.waiting import wait_while
 from approvals.domain.errors import Invalid
 from approvals.domain.states import DecisionType, ReviewStatus
 from approvals.queries.paging import paginate
 from approvals.queries.reviews import get_review, visible_reviews
-from approvals.services import decisions, request_keys
+from approvals.services import decisions, posting, request_keys
 
 router = Router(tags=["reviews"])
 
@@ -25,12 +25,43 @@ def list_reviews(
     status: ReviewStatus | None = None,
     run: UUID | None = None,
     agent: str | None = None,
+    automatic: bool = False,
 ) -> Listing[Review]:
-    """Oldest first."""
+    """Oldest first. With `automatic`, also a run's calls that the rules settled unseen."""
     filters = {"status": status, "run": run, "agent__name": agent}
     reviews = visible_reviews(request.auth).filter(**{k: v for k, v in filters.items() if v})
+    reviews = reviews if automatic else reviews.exclude(automatic=True, run__isnull=False)
     page = paginate(reviews, cursor=paging.cursor, limit=paging.limit)
     return Listing[Review](items=[Review.of(review) for review in page.items], next=page.next)
+
+
+@router.post("/reviews", response={201: Review})
+def post_review(
+    request: ApiRequest,
+    body: NewReview,
+    key: str | None = Header(None, alias="Idempotency-Key"),  # type: ignore[type-arg]
+) -> Status[Review]:
+    """Ask for approval of an action that the calling agent will carry out itself."""
+
+    def create() -> UUID:
+        return posting.post_review(
+            actor=request.auth,
+            name=body.name,
+            args=body.args,
+            description=body.description or "",
+            schema=body.json_schema,
+            requester=body.requester or "",
+        ).id
+
+    sent = [request.path, body.model_dump()]
+    review_id = request_keys.once(actor=request.auth, key=key, request=sent, create=create)
+    return Status(201, Review.of(get_review(request.auth, review_id)))
+
+
+@router.post("/reviews/{uuid:review_id}/withdraw", response=Review)
+def withdraw_review(request: ApiRequest, review_id: UUID) -> Review:
+    posting.withdraw_review(actor=request.auth, review_id=review_id)
+    return Review.of(get_review(request.auth, review_id))
 
 
 @router.get("/reviews/{uuid:review_id}", response=Review)
@@ -46,8 +77,8 @@ async def read_review(request: ApiRequest, review_id: UUID, query: Query[Patienc
         return Review.of(get_review(request.auth, review_id))
 
     review = await read()
-    if query.wait and review.run and review.status == ReviewStatus.PENDING:
-        await wait_while(is_pending, run_id=review.run, seconds=query.wait)
+    if query.wait and review.status == ReviewStatus.PENDING:
+        await wait_while(is_pending, topic=review.run or review.id, seconds=query.wait)
         return await read()
     return review
 

@@ -47,7 +47,7 @@ async def read_run(request: ApiRequest, run_id: UUID, query: Query[Patience]) ->
         return visible_runs(request.auth).filter(pk=run_id, status__in=BUSY).exists()
 
     if query.wait:
-        await wait_while(is_busy, run_id=run_id, seconds=query.wait)
+        await wait_while(is_busy, topic=run_id, seconds=query.wait)
     return await sync_to_async(_run)(request.auth, run_id)
 
 

@@ -1,16 +1,21 @@
 """The demo's agents, accounts and first runs."""
 
 import time
+from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
 
+from approvals.domain.rules.file import read_rules
+from approvals.domain.rules.rule import REVIEWERS
 from approvals.domain.states import BUSY, Channel
+from approvals.domain.text_files import read_text
 from approvals.models import Agent, Run
 from approvals.queries.actors import OPERATOR, Actor, nobody_can_sign_in
 from approvals.queries.agents import hosted_agents
 from approvals.runtime.project import GraphSpec, Project
 from approvals.services.accounts import add_user
+from approvals.services.rules import replace_rules
 from approvals.services.runs import start_run
 
 ACCOUNTS = {"reviewer": "Reviewer", "reviewer2": "Second reviewer", "admin": "Admin"}
@@ -36,7 +41,10 @@ def seed() -> None:
 @transaction.atomic
 def _populate() -> None:
     for name in ACCOUNTS:
-        add_user(actor=OPERATOR, name=name, admin=name == "admin")
+        groups = [REVIEWERS] if name == "admin" else [REVIEWERS, "finance"]
+        add_user(actor=OPERATOR, name=name, admin=name == "admin", groups=groups)
+    rules = read_rules(read_text(Path(__file__).with_name("rules.yaml")))
+    replace_rules(actor=OPERATOR, rules=rules)
     helpdesk = Actor(Channel.COMMAND, agent=Agent.objects.get_or_create(name="helpdesk")[0])
     for agent in hosted_agents().filter(error=""):
         # Each agent's first example is left for the visitor to start.

@@ -1,12 +1,13 @@
 """JSON Schema: checking values against one, and reading one to lay out a page."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from functools import reduce
 from itertools import islice
 from typing import Any
 
+import regex
 from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
 from jsonschema.exceptions import best_match
 from referencing import Registry
@@ -17,6 +18,7 @@ from approvals.domain.errors import Invalid, Path, Problem
 from approvals.domain.values import Json, JsonObject, changed_fields, dumps
 
 _MAX_PROBLEMS = 20
+_PATTERN_SECONDS = 0.25
 _TYPES = {
     bool: "boolean",
     int: "number",
@@ -55,8 +57,17 @@ def _multiple_of(validator: Any, step: float, value: Json, _: Json) -> Iterator[
         yield ValidationError("not a multiple")
 
 
+def _pattern(validator: Any, pattern: str, value: Json, _: Json) -> Iterator[ValidationError]:
+    # Python's own `re` cannot be stopped, and some patterns take years on the wrong text.
+    try:
+        if isinstance(value, str) and not regex.search(pattern, value, timeout=_PATTERN_SECONDS):
+            yield ValidationError("no match")
+    except (TimeoutError, regex.error):
+        raise Invalid.field("schema", "One of its patterns is too slow to check.") from None
+
+
 _Validator = validators.extend(  # type: ignore[no-untyped-call]
-    Draft202012Validator, {"multipleOf": _multiple_of}
+    Draft202012Validator, {"multipleOf": _multiple_of, "pattern": _pattern}
 )
 
 
@@ -71,9 +82,11 @@ def usable(schema: Json) -> JsonObject | None:
 
 def check(value: Json, schema: JsonObject | None, *, at: str) -> None:
     """Raise Invalid, naming each field below `at`, unless the value fits the schema."""
-    # The empty registry stops jsonschema from fetching a remote `$ref`.
+    # `$schema` would switch validators; the empty registry stops it fetching a remote `$ref`.
     validator = _Validator(
-        schema or {}, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER
+        {key: item for key, item in (schema or {}).items() if key != "$schema"},
+        registry=Registry(),
+        format_checker=Draft202012Validator.FORMAT_CHECKER,
     )
     problems: dict[Path, Problem] = {}
     with suppress(Unresolvable):
@@ -111,7 +124,16 @@ def infer(value: Json) -> JsonObject:
 
 
 def properties(schema: JsonObject) -> dict[str, JsonObject]:
-    return schema.get("properties") or {}
+    fields = schema.get("properties") or {}
+    return {name: field if isinstance(field, dict) else {} for name, field in fields.items()}
+
+
+def read_only(schema: JsonObject, names: Collection[str]) -> JsonObject:
+    fields = {
+        name: {**field, "readOnly": True} if name in names else field
+        for name, field in {**{name: {} for name in names}, **properties(schema)}.items()
+    }
+    return {**schema, "properties": fields}
 
 
 def outline(schema: Json, root: Json = None, seen: tuple[str, ...] = ()) -> JsonObject:

@@ -38,6 +38,9 @@ class DecisionType(StrEnum):
     RESPOND = "respond"
 
 
+VOTES = (DecisionType.APPROVE, DecisionType.EDIT)
+
+
 class EffectStatus(StrEnum):
     STARTED = "started"
     SUSPENDED = "suspended"
@@ -52,6 +55,31 @@ class Resolution(StrEnum):
     HAPPENED = "happened"
     RETRY = "retry"
     ABANDON = "abandon"
+
+
+class StepKind(StrEnum):
+    """What a rule can be about."""
+
+    TOOL = "tool"
+    NODE = "node"
+    ACTION = "action"
+    """Something that a graph asks about by itself, or that is posted from outside."""
+    QUESTION = "question"
+
+
+class Fate(StrEnum):
+    """What became of a call."""
+
+    RAN = "ran"
+    """Or is still waiting to."""
+    EDITED = "edited"
+    REJECTED = "rejected"
+    """By a person."""
+    DROPPED = "dropped"
+    """Denied, expired, withdrawn or answered in its place."""
+
+
+REFUSED = (Fate.REJECTED, Fate.DROPPED)
 
 
 class Channel(StrEnum):

@@ -6,7 +6,7 @@ import hashlib
 import json
 import math
 from collections import deque
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Set, Sized
 from enum import Enum
 from typing import Any, NoReturn
 
@@ -19,6 +19,7 @@ JsonObject = dict[str, Any]
 
 MAX_DEPTH = 64
 MAX_DIGITS = 100
+_BRIEF = 2_000
 _LARGEST_EXACT = 2**53 - 1
 
 
@@ -63,6 +64,13 @@ def fields_of(value: object) -> dict[Any, Any] | None:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return None
+
+
+def brief(fields: Mapping[Any, Any]) -> JsonObject:
+    """Keep the fields that are short enough to record for every call."""
+    few = {k: v for k, v in fields.items() if not isinstance(v, Sized) or len(v) <= _BRIEF}
+    shown = jsonable({k: v for k, v in few.items() if k != "messages"})
+    return {name: value for name, value in shown.items() if len(dumps(value)) <= _BRIEF}
 
 
 def dumps(value: Json, *, indent: int | None = None) -> str:

@@ -5,6 +5,7 @@ from approvals.models.audit import AuditEvent
 from approvals.models.effects import Effect
 from approvals.models.request_keys import RequestKey
 from approvals.models.reviews import Decision, Review, Revision
+from approvals.models.rules import StepCall, StoredRule
 from approvals.models.runs import Job, Run
 
 __all__ = [
@@ -17,5 +18,7 @@ __all__ = [
     "Review",
     "Revision",
     "Run",
+    "StepCall",
+    "StoredRule",
     "Token",
 ]

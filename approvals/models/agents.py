@@ -3,6 +3,7 @@
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 
 from approvals.models.fields import ExactJSONField
 
@@ -20,10 +21,17 @@ class Agent(models.Model):
     description = models.TextField(blank=True)
     notice = models.TextField(blank=True)
     examples = ExactJSONField(default=dict)
-    nodes = ExactJSONField(default=list)
+    nodes = ExactJSONField(default=dict, help_text="The schema of each node's input, by path.")
     tools = ExactJSONField(default=dict, help_text="The schema of each tool, by name.")
     input_schema = ExactJSONField(default=dict)
     context_schema = ExactJSONField(default=dict)
+    picture = ExactJSONField(
+        default=dict, help_text="Edges, and what each node holds and declares."
+    )
+    changed_at = models.DateTimeField(
+        default=timezone.now, help_text="When its steps last changed."
+    )
+    paused = models.BooleanField(default=False, help_text="Nothing irreversible may start.")
 
     class Meta:
         ordering = ["name"]

@@ -2,6 +2,7 @@
 
 import uuid
 from functools import cached_property
+from typing import Any
 
 from django.conf import settings
 from django.db import models
@@ -9,11 +10,13 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
-from approvals.domain import questions, summaries
-from approvals.domain.states import Channel, DecisionType, ReviewKind, ReviewStatus
+from approvals.domain import questions, schemas, summaries
+from approvals.domain.rules.verdicts import Requirement, fixed_fields
+from approvals.domain.states import VOTES, Channel, DecisionType, ReviewKind, ReviewStatus
 from approvals.domain.values import Json
 from approvals.models.agents import Agent
 from approvals.models.fields import ExactJSONField, choices, one_of
+from approvals.models.rules import StepCall
 from approvals.models.runs import Run
 
 
@@ -22,8 +25,8 @@ class Review(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="reviews")
-    run = models.ForeignKey(Run, models.PROTECT, related_name="reviews")
-    groups = models.ManyToManyField("auth.Group", related_name="+")
+    run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="reviews")
+    call = models.ForeignKey(StepCall, models.PROTECT, related_name="reviews")
     status = models.CharField(
         max_length=16, choices=choices(ReviewStatus), default=ReviewStatus.PENDING
     )
@@ -40,7 +43,16 @@ class Review(models.Model):
     button = models.TextField(blank=True, help_text="A template over the arguments.")
     description = models.TextField(blank=True, help_text="The agent's own words.")
     notice = models.TextField(blank=True, help_text="What Sayso wants the reviewer to know.")
-    ends_run = models.BooleanField(help_text="Whether a rejection ends the run.")
+    ends_run = models.BooleanField(default=False, help_text="Whether a rejection ends the run.")
+
+    # Who must decide, and by when.
+    requester = models.CharField(max_length=254, blank=True)
+    needs_person = models.BooleanField(default=True, help_text="Even when no rule matches.")
+    automatic = models.BooleanField(default=False, help_text="The rules settled it unseen.")
+    requirements = ExactJSONField(default=list, help_text="The rules that apply, as they stood.")
+    groups = models.ManyToManyField("auth.Group", related_name="+")
+    expires_at = models.DateTimeField(null=True)
+    due_at = models.DateTimeField(null=True, help_text="Its next escalation, or its expiry.")
 
     # Where the graph waits for it. docs/architecture.md explains keys.
     task = models.TextField(help_text="The checkpoint namespace of the task that asked.")
@@ -55,6 +67,9 @@ class Review(models.Model):
     )
     held_output = models.BinaryField(
         null=True, help_text="At a breakpoint after a node: its output."
+    )
+    used_by = models.CharField(
+        max_length=64, blank=True, help_text="The key of the tool call that ran on this approval."
     )
     superseded = models.BooleanField(default=False, help_text="Its key may be asked again.")
 
@@ -71,7 +86,10 @@ class Review(models.Model):
                 name="review_is_pending_or_closed",
             ),
         ]
-        indexes = [models.Index(fields=["status", "created_at"], name="review_queue")]
+        indexes = [
+            models.Index(fields=["status", "created_at"], name="review_queue"),
+            models.Index(fields=["status", "due_at"], name="review_deadlines"),
+        ]
 
     def __str__(self) -> str:
         return self.title
@@ -82,6 +100,45 @@ class Review(models.Model):
     @cached_property
     def current(self) -> "Revision":
         return next(each for each in self.revisions.all() if each.number == self.revision)
+
+    @property
+    def proposed(self) -> Json:
+        return next(iter(self.revisions.all())).content
+
+    @property
+    def topic(self) -> uuid.UUID:
+        """What hints about this review are sent under."""
+        return self.run_id or self.id
+
+    @property
+    def required(self) -> list[Requirement]:
+        return [Requirement.model_validate(each) for each in self.requirements]
+
+    @property
+    def voters(self) -> list[Any]:
+        """The people who have approved the current revision."""
+        votes = (d for d in self.decisions.all() if d.revision_id == self.current.pk)
+        return [vote.user for vote in votes if vote.user and vote.type in VOTES]
+
+    @property
+    def editing_schema(self) -> Json:
+        """The schema, with the fields that rules keep from reviewers marked read-only."""
+        if self.is_question:
+            return self.schema
+        schema = self.schema or {}
+        fields = {**schemas.properties(schemas.outline(schema)), **self.current.content}
+        return schemas.read_only(schema, fixed_fields(self.required, fields))
+
+    @property
+    def offered(self) -> list[str]:
+        """The types of decision that are worth a button."""
+        is_locked = any(each.editable == () for each in self.required)
+        kinds = [kind for kind in self.allowed if not (is_locked and kind == DecisionType.EDIT)]
+        return list(dict.fromkeys([*[DecisionType.APPROVE.value] * (self.revision > 1), *kinds]))
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.is_pending and self.expires_at is not None and self.expires_at <= timezone.now()
 
     @property
     def title(self) -> str:
@@ -111,8 +168,9 @@ class Review(models.Model):
 
     @property
     def refusal(self) -> str | None:
-        """The reviewer's reason, which may be empty, if this was rejected."""
-        decision = self.last_decision if self.status == ReviewStatus.REJECTED else None
+        """The reason, which may be empty, if this was rejected or has expired."""
+        is_refused = self.status in (ReviewStatus.REJECTED, ReviewStatus.EXPIRED)
+        decision = self.last_decision if is_refused else None
         return decision.message if decision else None
 
 
@@ -136,11 +194,12 @@ class Revision(models.Model):
 
 
 class Decision(models.Model):
-    """One person's word on one revision."""
+    """One person's word on one revision or, with no user, the rules'."""
 
     review = models.ForeignKey(Review, models.PROTECT, related_name="decisions")
     revision = models.ForeignKey(Revision, models.PROTECT, related_name="decisions")
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    rule = models.CharField(max_length=150, blank=True)
     type = models.CharField(max_length=16, choices=choices(DecisionType))
     value = ExactJSONField()
     message = models.TextField(blank=True)
@@ -151,8 +210,16 @@ class Decision(models.Model):
         ordering = ["id"]
         constraints = [
             one_of("type", DecisionType, name="decision_type_is_known"),
-            models.UniqueConstraint(fields=["revision", "user"], name="one_vote_per_person"),
+            models.UniqueConstraint(
+                fields=["revision", "user"],
+                condition=Q(type__in=[vote.value for vote in VOTES]),
+                name="one_vote_per_person",
+            ),
         ]
 
     def __str__(self) -> str:
-        return f"{self.type} by {self.user}"
+        return f"{self.type} by {self.by}"
+
+    @property
+    def by(self) -> str:
+        return str(self.user or (self.rule and f"the rule “{self.rule}”"))

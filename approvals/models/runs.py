@@ -36,6 +36,7 @@ class Run(models.Model):
         blank=True,
         help_text="The status that the run takes once its started effects are over.",
     )
+    awaits_unpause = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     ended_at = models.DateTimeField(null=True)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from django.contrib.auth import get_user_model
 
-from approvals.domain.errors import Unauthenticated
+from approvals.domain.errors import Forbidden, Unauthenticated
 from approvals.domain.states import Channel
 from approvals.models import Agent, Token
 
@@ -42,6 +42,12 @@ class Actor:
 
 WORKER = Actor(Channel.WORKER)
 OPERATOR = Actor(Channel.COMMAND)
+
+
+def require_admin(actor: Actor) -> None:
+    """Whoever can run a command on the server has an admin's powers already."""
+    if not (actor.is_admin or actor == OPERATOR):
+        raise Forbidden("Only an admin can do that.")
 
 
 def token_digest(secret: str) -> str:

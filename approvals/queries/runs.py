@@ -16,8 +16,13 @@ def readable(actor: Actor, *, run: str) -> Q:
     prefix = "" if run == "pk" else f"{run}__"
     if actor.user is None:
         return Q(**{f"{prefix}started_by_agent__in": [actor.agent]})
-    for_my_groups = Review.objects.filter(run=OuterRef(run), groups__in=list(actor.groups))
-    return Q(**{f"{prefix}started_by_user": actor.user}) | Q(Exists(for_my_groups))
+    for_them = Review.objects.filter(concerning(actor), run=OuterRef(run))
+    return Q(**{f"{prefix}started_by_user": actor.user}) | Q(Exists(for_them))
+
+
+def concerning(actor: Actor) -> Q:
+    """Match reviews for the user's groups, and those that their own edit sent on to others."""
+    return Q(groups__in=list(actor.groups)) | Q(decisions__user__in=[actor.user], revision__gt=1)
 
 
 def visible_runs(actor: Actor) -> QuerySet[Run]:

@@ -11,7 +11,7 @@ from langgraph.runtime import RunControl
 
 from approvals.runtime import database
 from approvals.runtime.agents import HostedAgent
-from approvals.runtime.attempt import Attempt
+from approvals.runtime.attempt import Attempt, live_attempts
 from approvals.runtime.failures import describe
 from approvals.runtime.invoking import invoke
 from approvals.runtime.loops import AgentLoop
@@ -42,15 +42,16 @@ class Advance:
         if (lease := database.call(attempts.begin, run_id=self.run_id)) is None:
             return
         name = lease.run.agent.name
+        attempt = Attempt(name, self.run_id, lease.token, database.call(read_record, lease.run))
         if name in self._agents:
-            ending = self._attempt(self._agents[name], lease)
+            ending = self._attempt(self._agents[name], lease, attempt)
         else:
             ending = Failed(f"The agent {name} is not loaded. Retry the run once it is back.")
-        database.call(attempts.settle, lease=lease, ending=ending)
+        database.call(attempts.settle, lease=lease, ending=ending, calls=list(attempt.calls))
 
-    def _attempt(self, agent: HostedAgent, lease: Lease) -> Ending:
+    def _attempt(self, agent: HostedAgent, lease: Lease, attempt: Attempt) -> Ending:
         deadline = time.monotonic() + settings.SAYSO_MAX_SECONDS
-        attempt = Attempt(self.run_id, lease.token, database.call(read_record, lease.run))
+        live_attempts.add(attempt)
         loop = agent.loop
         future = loop.submit(invoke(agent, lease.run, attempt, self._control))
         future.add_done_callback(lambda _: self.nudge())
@@ -59,6 +60,7 @@ class Advance:
         finally:
             attempt.abandon()
             future.cancel()
+            live_attempts.discard(attempt)
         attempt.wait_for_steps(deadline - time.monotonic())
         if time.monotonic() > deadline and loop.is_blocked(_CHECK_EVERY) and agent.loop is loop:
             agent.loop = AgentLoop(lease.run.agent.name)

@@ -11,6 +11,10 @@ from uuid import UUID
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 
+from approvals.domain.states import StepKind
+from approvals.domain.values import brief, digest
+from approvals.models import StepCall
+from approvals.queries.rules import rules_covering
 from approvals.runtime import database
 from approvals.runtime.record import Record
 from approvals.services.lifecycle import Abandoned
@@ -23,14 +27,15 @@ class Halt(GraphBubbleUp):
     """Unwinds the graph. Being a `GraphBubbleUp`, it passes retry policies and tool handlers."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Attempt:
+    agent: str
     run_id: UUID
     token: UUID
     record: Record
 
-    asked: dict[str, Place] = field(default_factory=dict)
-    """The graph's own questions that found no answer, by interrupt id."""
+    asked: dict[str, tuple[Place, Any]] = field(default_factory=dict)
+    """The graph's own questions that found no answer, with their node's input, by interrupt id."""
     delivered: set[str] = field(default_factory=set)
     """The keys whose answers were handed over."""
     held: dict[Place, GraphInterrupt] = field(default_factory=dict)
@@ -38,6 +43,8 @@ class Attempt:
     dismissed: set[str] = field(default_factory=set)
     """The ids of interrupts that stand for a rejection inside a `Send` worker."""
     failed_tasks: set[str] = field(default_factory=set)
+    calls: list[StepCall] = field(default_factory=list)
+    """The calls that no rule covered."""
     fault: str = ""
 
     _abandoned: bool = False
@@ -77,6 +84,15 @@ class Attempt:
         except TooManyReviews as error:
             self.fail(str(error))
 
+    def is_ruled(self, kind: StepKind, name: str) -> bool:
+        """Read afresh for every call, so that a new rule stops a run that is already going."""
+        return bool(database.call(rules_covering, self.agent, kind, name))
+
+    def note_call(self, position: str, kind: StepKind, name: str, fields: dict[str, Any]) -> None:
+        args = brief(fields)
+        key = digest([position, kind, name, args])
+        self.calls.append(StepCall(key=key, kind=kind, name=name, args=args))
+
     @contextmanager
     def step_under_way(self) -> Iterator[None]:
         with self._state:
@@ -110,3 +126,4 @@ class Attempt:
 
 
 current_attempt: ContextVar[Attempt | None] = ContextVar("sayso_attempt", default=None)
+live_attempts: set[Attempt] = set()

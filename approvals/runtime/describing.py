@@ -13,6 +13,7 @@ from approvals.domain.values import JsonObject, jsonable
 from approvals.models import Agent
 from approvals.runtime import internals
 from approvals.sdk.about import METADATA_KEY
+from approvals.sdk.step import is_guarded
 from approvals.sdk.tools import arguments_schema
 
 Graph = Pregel[Any, Any, Any, Any]
@@ -27,25 +28,64 @@ _CONVERSATION = {**_MESSAGE, "items": _MESSAGE, annotations.MESSAGES: True, "tit
 
 
 def describe_graph(graph: Graph) -> Agent:
-    nodes = {
-        f"{prefix}/{name}".lstrip("/").replace("|", "/"): node
+    levels = {
+        f"{prefix.replace('|', '/')}/".lstrip("/"): level
         for prefix, level in [("", graph), *graph.get_subgraphs(recurse=True)]
         if isinstance(level, Pregel)
+    }
+    nodes = {
+        prefix + name: (node, level, name)
+        for prefix, level in levels.items()
         for name, node in internals.nodes_of(level).items()
     }
-    tools = {
-        name: arguments_schema(tool)
-        for node in nodes.values()
-        if isinstance(node, ToolNode)
-        for name, tool in node.tools_by_name.items()
+    held = {path: n.tools_by_name for path, (n, *_) in nodes.items() if isinstance(n, ToolNode)}
+    tools = {name: tool for by_name in held.values() for name, tool in by_name.items()}
+    picture = {
+        "edges": _edges(graph),
+        "tools_of": {path: list(by_name) for path, by_name in held.items()},
+        "irreversible": {
+            "node": [path for path, (node, *_) in nodes.items() if _is_declared(node)],
+            "tool": [name for name, tool in tools.items() if _is_declared(tool)],
+        },
+        "breakpoints": [
+            path
+            for path, (_, level, name) in nodes.items()
+            if level.interrupt_before_nodes == "*" or name in level.interrupt_before_nodes
+        ],
     }
     return Agent(
-        nodes=list(nodes),
-        tools=jsonable(tools),
+        nodes={path: _node_schema(level, name) for path, (_, level, name) in nodes.items()},
+        picture=picture,
+        tools=jsonable({name: arguments_schema(tool) for name, tool in tools.items()}),
         input_schema=jsonable(_input_schema(graph)),
         context_schema=jsonable(_context_schema(graph.context_schema)),
         **jsonable((graph.config or {}).get("metadata", {}).get(METADATA_KEY, {})),
     )
+
+
+def _is_declared(step: internals.Node) -> bool:
+    return is_guarded(internals.function_of(step))
+
+
+def _edges(graph: Graph) -> list[tuple[str, str, bool]]:
+    """Give `(from, to, is conditional)`, with subgraphs opened up."""
+    try:
+        edges = graph.get_graph(xray=True).edges
+    except Exception:
+        # LangGraph draws by a dry run with empty values, which some reducers do not survive.
+        return []
+    return [(e.source.replace(":", "/"), e.target.replace(":", "/"), e.conditional) for e in edges]
+
+
+def _node_schema(graph: Graph, name: str) -> JsonObject:
+    spec = graph.builder.nodes.get(name) if isinstance(graph, CompiledStateGraph) else None
+    return _fields_schema(spec.input_schema) if spec else {}
+
+
+def _fields_schema(declared: Any) -> JsonObject:
+    hints = annotations.hints_of(declared).items()
+    plain = {name: hint for name, hint in hints if not annotations.holds_messages(hint)}
+    return dict(jsonable(annotations.object_schema(plain)))
 
 
 def _input_schema(graph: Graph) -> JsonObject:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,8 @@ from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode
 
 from approvals.domain.annotations import Hints, hints_of, restore
-from approvals.domain.states import ReviewStatus
+from approvals.domain.schemas import read_only
+from approvals.domain.states import ReviewStatus, StepKind
 from approvals.domain.values import fields_of, jsonable
 from approvals.runtime import database, internals, places, storage
 from approvals.runtime.attempt import Attempt
@@ -19,8 +20,7 @@ from approvals.runtime.host import request_for
 from approvals.runtime.internals import Level, Node
 from approvals.sdk import state as states
 from approvals.sdk.host import Call, Turn, aperform, perform
-from approvals.sdk.nodes import is_guarded
-from approvals.sdk.step import typed_edits
+from approvals.sdk.step import is_guarded, typed_edits
 from approvals.services import breakpoints
 from approvals.services.breakpoints import HeldOutput
 from approvals.services.reviews import Place
@@ -54,7 +54,7 @@ class Gate(Runnable[Any, Any]):
         with Visit(self, input).entered() as visit:
             if visit.earlier:
                 return visit.leave(storage.thaw(visit.earlier.output))
-            if not visit.stops_before:
+            if not visit.stops_before():
                 return visit.leave(self.node.invoke(input, config, **kwargs))
             turn = perform(visit.call(), lambda t: self.node.invoke(visit.input(t), config))
             return visit.leave(visit.output(turn))
@@ -64,7 +64,7 @@ class Gate(Runnable[Any, Any]):
         with Visit(self, input).entered() as visit:
             if visit.earlier:
                 return visit.leave(storage.thaw(visit.earlier.output))
-            if not visit.stops_before:
+            if not visit.stops_before():
                 return visit.leave(await self.node.ainvoke(input, config, **kwargs))
             turn = await aperform(visit.call(), lambda t: self.node.ainvoke(visit.input(t), config))
             return visit.leave(visit.output(turn))
@@ -92,6 +92,7 @@ class Visit:
                 in_send_worker=is_worker or places.surroundings.get().in_send_worker,
                 fixed_fields=frozenset(fixed),
                 function=internals.function_of(self.gate.node),
+                node_input=self.state,
             )
         )
         try:
@@ -104,14 +105,26 @@ class Visit:
         finally:
             places.surroundings.reset(token)
 
-    @property
     def stops_before(self) -> bool:
-        gate = self.gate
-        stops = gate.node_name in gate.level.before or self.task in gate.attempt.record.gated_tasks
-        return stops and not is_guarded(internals.function_of(gate.node))
+        attempt, path = self.gate.attempt, places.step_path(self.task)
+        if is_guarded(internals.function_of(self.gate.node)):
+            return False
+        if self._has_breakpoint or self.task in attempt.record.gated_tasks:
+            return True
+        if any(task.startswith(self.task) for task in attempt.record.paused_tasks):
+            return False  # It was let in before, and is only going on from a pause of its own.
+        if attempt.is_ruled(StepKind.NODE, path):
+            return True
+        attempt.note_call(self.task, StepKind.NODE, path, states.state_fields(self.state))
+        return False
+
+    @property
+    def _has_breakpoint(self) -> bool:
+        return self.gate.node_name in self.gate.level.before
 
     def call(self) -> Call:
-        return _call(places.step_path(self.task), self.state, self._hints())
+        call = _call(places.step_path(self.task), self.state, self._hints())
+        return replace(call, declared=self._has_breakpoint)
 
     def input(self, turn: Turn) -> Any:
         return states.edited_state(self.state, typed_edits(turn, self._hints()))
@@ -137,7 +150,7 @@ class Visit:
             edits = self.earlier.edits.items()
             typed = {name: restore(value, level.state_types[name]) for name, value in edits}
             return states.with_updates(output, typed, override=True)
-        if self.earlier and self.earlier.status == ReviewStatus.REJECTED:
+        if self.earlier and self.earlier.status in (ReviewStatus.REJECTED, ReviewStatus.EXPIRED):
             places.dismiss(attempt, self._after)
         if self.earlier or self.gate.node_name in level.after:
             self._stop_after(output)
@@ -149,7 +162,7 @@ class Visit:
         state = internals.state_with(writes, level.state_types)
         path = places.step_path(self.task)
         call = _call(path, state, dict(level.state_types), summary=f"Continue after {path}")
-        call.schema.update(states.read_only(call.schema, state.keys() - level.replaceable))
+        call.schema.update(read_only(call.schema, state.keys() - level.replaceable))
         attempt.service(
             breakpoints.hold_output,
             place=self._after,

@@ -9,16 +9,16 @@ from langgraph.errors import GraphInterrupt, ParentCommand
 
 from approvals.domain import schemas
 from approvals.domain.dialects import Request
-from approvals.domain.states import DecisionType, EffectStatus, ReviewKind
+from approvals.domain.states import DecisionType, EffectStatus, ReviewKind, StepKind
 from approvals.domain.values import jsonable
 from approvals.models import Effect
 from approvals.runtime import database, internals, places, storage
 from approvals.runtime.attempt import Attempt
 from approvals.runtime.failures import describe
+from approvals.runtime.tool_gate import current_tool_call
 from approvals.sdk.host import Call, NotDone, Turn, keyed
-from approvals.sdk.state import read_only
 from approvals.services import effects
-from approvals.services.effects import Admission
+from approvals.services.admission import Admission, Applicant, admit
 from approvals.services.reviews import Place
 
 
@@ -31,15 +31,13 @@ class RunHost:
         attempt = self.attempt
         identity = (call.kind, call.name, call.args)
         with attempt.step_under_way(), places.place_of(attempt, *identity) as place:
-            admission = attempt.service(
-                effects.admit,
-                place=place,
-                request=request_for(_as_placed(call, place)),
-                repeatable=call.repeatable,
-                at_gate=call.kind == "gate",
-            )
+            applicant = _applicant(call, place)
+            attempt.record.reviewed_names.add(applicant.request.name)
+            admission = attempt.service(admit, applicant=applicant)
             attempt.held.pop(place, None)
-            if admission.effect and admission.claimed:
+            if admission.unwatched:
+                yield Turn(call, call.args)
+            elif admission.effect and admission.claimed:
                 turn = Turn(call, admission.args)
                 with self._executing(turn, admission.effect, place):
                     yield turn
@@ -97,6 +95,19 @@ def request_for(call: Call) -> Request:
     )
 
 
+def _applicant(call: Call, place: Place) -> Applicant:
+    is_tool, tool_call = call.kind == "tool", current_tool_call.get()
+    return Applicant(
+        place=place,
+        request=request_for(_as_placed(call, place)),
+        kind=StepKind.TOOL if is_tool else StepKind.NODE,
+        needs_person=call.declared,
+        repeatable=call.repeatable,
+        at_gate=call.kind == "gate",
+        as_called=tool_call.args if is_tool and tool_call and tool_call.name == call.name else None,
+    )
+
+
 def _as_placed(call: Call, place: Place) -> Call:
     """Add what only the graph knows about a node: its name there, and its reducers."""
     if call.kind == "tool":
@@ -104,7 +115,7 @@ def _as_placed(call: Call, place: Place) -> Call:
     node = places.surroundings.get()
     is_the_node = call.name == getattr(node.function, "__name__", None)
     name = places.step_path(place.task) if is_the_node else call.name
-    return replace(call, name=name, schema=read_only(call.schema, node.fixed_fields))
+    return replace(call, name=name, schema=schemas.read_only(call.schema, node.fixed_fields))
 
 
 def _record_result(claim: Effect, result: Any) -> None:

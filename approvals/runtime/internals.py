@@ -9,13 +9,14 @@ import functools
 import itertools
 import types
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NoReturn, cast
 
 import langgraph.types
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.runnables.retry import RunnableRetry
+from langchain_core.tools import BaseTool, Tool
 from langgraph._internal import _constants as keys
 from langgraph.channels import LastValue
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -69,6 +70,17 @@ def whereabouts() -> Whereabouts:
     conf = get_config()["configurable"]
     entry = conf[keys.CONFIG_KEY_SCRATCHPAD].interrupt_counter
     return Whereabouts(conf[keys.CONFIG_KEY_CHECKPOINT_NS], conf.get(_SCOPE, ""), entry)
+
+
+def position() -> str:
+    """Give the running task and scope as text, or nothing outside a task."""
+    conf = ensure_config().get("configurable", {})
+    return f"{conf.get(keys.CONFIG_KEY_CHECKPOINT_NS, '')}{conf.get(_SCOPE, '')}"
+
+
+def model_arguments(tool: BaseTool, given: Any) -> dict[str, Any]:
+    """Give what a tool was called with, less what LangGraph injected."""
+    return tool._filter_injected_args(given) if isinstance(given, dict) else {"input": given}
 
 
 def checkpointer() -> BaseCheckpointSaver[Any] | None:
@@ -136,8 +148,11 @@ def nodes_of(graph: Pregel[Any, Any, Any, Any] | PregelLoop) -> dict[str, Node]:
 
 
 def function_of(node: Node) -> object:
-    """Give the function that a node was made from, if it was."""
-    return getattr(node, "func", None) or getattr(node, "afunc", None)
+    """Give the function that a node or a tool was made from, if it was."""
+    node = getattr(node, "bound", node)  # As wrapped by `.with_retry()` or `.with_config()`.
+    return next(
+        filter(None, (getattr(node, a, None) for a in ("func", "afunc", "coroutine"))), None
+    )
 
 
 @functools.cache
@@ -146,10 +161,12 @@ def install(
     ask: Callable[[Attempt, Any, Any], Any],
     enter: Callable[[Attempt, Level], Mapping[str, Node]],
     is_hosted: Callable[[BaseCheckpointSaver[Any] | None], bool],
+    gated: Callable[[BaseTool, Any], AbstractContextManager[BaseTool]],
 ) -> None:
-    """Send `interrupt()` to `ask`, and let `enter` replace the nodes of each graph that starts."""
+    """Send `interrupt()` to `ask`, let `enter` replace each graph's nodes and `gated` each tool."""
     _hook_interrupt(ask)
     _hook_graphs(enter, is_hosted)
+    _hook_tools(gated)
     _hook_tool_nodes()
     _hook_with_retry()
 
@@ -207,6 +224,25 @@ def _level(loop: PregelLoop) -> Level:
         replaceable={name for name in fields if isinstance(loop.channels[name], LastValue)},
         interrupted_task_ids={task for task, channel, _ in writes if channel == keys.INTERRUPT},
     )
+
+
+def _hook_tools(gated: Callable[[BaseTool, Any], AbstractContextManager[BaseTool]]) -> None:
+    """Every way of calling a tool ends here, inside any middleware."""
+    real_run, real_arun = BaseTool.run, BaseTool.arun
+
+    def input_for(chosen: BaseTool, tool: BaseTool, given: Any) -> Any:
+        is_bare = chosen is not tool and type(tool) is Tool and not tool.args_schema
+        return {"__arg1": given} if is_bare and isinstance(given, str) else given
+
+    def run(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+        with gated(tool, tool_input) as chosen:
+            return real_run(chosen, input_for(chosen, tool, tool_input), *args, **kwargs)
+
+    async def arun(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+        with gated(tool, tool_input) as chosen:
+            return await real_arun(chosen, input_for(chosen, tool, tool_input), *args, **kwargs)
+
+    cast(Any, BaseTool).run, cast(Any, BaseTool).arun = run, arun
 
 
 def _hook_tool_nodes() -> None:

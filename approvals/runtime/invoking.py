@@ -13,7 +13,7 @@ from langgraph.types import Command, GraphOutput
 from approvals.domain.run_inputs import is_reserved
 from approvals.domain.values import JsonObject, jsonable
 from approvals.models import Run
-from approvals.runtime import failures, gate, internals, questions
+from approvals.runtime import failures, gate, internals, questions, tool_gate
 from approvals.runtime.agents import FactoryRuntime, HostedAgent
 from approvals.runtime.attempt import Attempt, Halt, current_attempt
 from approvals.runtime.describing import Graph
@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 _RUN = "sayso_run"
 _FIRST_STEP = "sayso_first_step"
 
-internals.install(ask=questions.ask, enter=gate.enter, is_hosted=is_hosted)
+internals.install(ask=questions.ask, enter=gate.enter, is_hosted=is_hosted, gated=tool_gate.gated)
 
 
 async def invoke(agent: HostedAgent, run: Run, attempt: Attempt, control: RunControl) -> Ending:

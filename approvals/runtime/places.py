@@ -11,6 +11,7 @@ from langgraph.errors import GraphInterrupt
 from approvals.domain.values import Json, digest
 from approvals.runtime import internals
 from approvals.runtime.attempt import Attempt
+from approvals.runtime.storage import is_hosted
 from approvals.services.reviews import Place
 
 
@@ -22,6 +23,7 @@ class Surroundings:
     fixed_fields: frozenset[str] = field(default_factory=frozenset)
     """The fields of the node's input that an edit could not be carried back into."""
     function: object = None
+    node_input: object = None
 
 
 _OUTSIDE_ANY_NODE = Surroundings()
@@ -49,6 +51,11 @@ def _without_message_ids(value: Json) -> Json:
 
 def hold(attempt: Attempt, place: Place, payload: Json) -> NoReturn:
     """Pause a step until the tables say that it may go on."""
+    if not is_hosted(internals.checkpointer()):
+        attempt.fail(
+            "A step that needs approval was called inside a graph that has a thread of its own, or "
+            "no checkpointer, so it cannot wait. Call that graph without a thread_id."
+        )
     try:
         internals.pause_at(place.key, payload)
     except GraphInterrupt as pause:

@@ -10,6 +10,7 @@ from dotenv import dotenv_values
 
 from approvals.domain import schemas, values
 from approvals.domain.errors import Invalid, Refusal
+from approvals.domain.text_files import read_text
 from approvals.domain.values import Json
 from approvals.services.agents import check_agent_name
 
@@ -67,7 +68,7 @@ class Project:
 
 def read_project(path: Path) -> Project:
     """Read the file, or raise a Refusal that says where it is wrong."""
-    text = _read_text(path)
+    text = read_text(path)
     try:
         data = values.loads(text)
         schemas.check(data, _SCHEMA, at="")
@@ -106,20 +107,8 @@ def _environment(env: Json, folder: Path, warnings: list[str]) -> dict[str, str]
     if not path.is_file():
         warnings.append(f"The env file {env} does not exist, so it is skipped.")
         return {}
-    found = dotenv_values(stream=io.StringIO(_read_text(path)))
+    found = dotenv_values(stream=io.StringIO(read_text(path)))
     return {name: value for name, value in found.items() if value is not None}
-
-
-def _read_text(path: Path) -> str:
-    """Read UTF-8, or the UTF-16 that PowerShell writes, with any line endings."""
-    try:
-        utf16 = path.read_bytes().startswith((b"\xff\xfe", b"\xfe\xff"))
-        return path.read_text(encoding="utf-16" if utf16 else "utf-8-sig")
-    except OSError as error:
-        raise Refusal(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise Refusal(f"{path}, line {line}: This is not UTF-8. Save the file as UTF-8.") from None
 
 
 def _line_of(keys: list[str | int], text: str) -> int:

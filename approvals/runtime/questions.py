@@ -5,10 +5,11 @@ from typing import Any
 
 from langgraph.types import Interrupt
 
-from approvals.domain.values import jsonable
+from approvals.domain.values import brief, jsonable
 from approvals.runtime import internals, places
 from approvals.runtime.attempt import Attempt
 from approvals.runtime.storage import is_hosted
+from approvals.sdk.state import state_fields
 from approvals.services.attempts import Asked
 
 
@@ -23,7 +24,8 @@ def ask(attempt: Attempt, value: Any, response_schema: Any) -> Any:
         if place.key in attempt.record.answers:
             attempt.delivered.add(place.key)
         else:
-            attempt.asked[internals.interrupt_id(place.key)] = place
+            node_input = places.surroundings.get().node_input
+            attempt.asked[internals.interrupt_id(place.key)] = place, node_input
         return internals.interrupt_at(place.key, value, response_schema)
 
 
@@ -39,8 +41,9 @@ def unanswered(attempt: Attempt, interrupts: Iterable[Interrupt[Any]]) -> list[A
             step=places.step_path(place.task),
             payload=jsonable(surfaced[interrupt_id].value),
             response_schema=jsonable(surfaced[interrupt_id].response_schema),
+            node_input=brief(state_fields(node_input)),
             changed=place.task in skipped,
         )
-        for interrupt_id, place in attempt.asked.items()
+        for interrupt_id, (place, node_input) in attempt.asked.items()
         if interrupt_id in surfaced
     ]

@@ -21,6 +21,8 @@ class Record:
     """Every task that has ever waited for a review."""
     gated_tasks: set[str] = field(default_factory=set)
     """The tasks that were held before their node. They stay held if the breakpoint goes."""
+    reviewed_names: set[str] = field(default_factory=set)
+    """The steps that have had a review. Their calls stay watched if the rule goes."""
     held_outputs: set[str] = field(default_factory=set)
     """The tasks that were held after their node."""
 
@@ -30,6 +32,7 @@ def read_record(run: Run) -> Record:
     batches: defaultdict[str, list[Review]] = defaultdict(list)
     for review in run.reviews.order_by("closed_at").prefetch_related("revisions", "decisions"):
         record.paused_tasks.add(review.task)
+        record.reviewed_names.add(review.name)
         if review.held_output is not None:
             record.held_outputs.add(review.task)
         elif review.at_gate:
@@ -43,7 +46,7 @@ def read_record(run: Run) -> Record:
         if not first.dialect:
             # This only wakes the step, which reads its decision from the tables.
             record.answers[key] = first.status
-        elif first.is_question and first.status == ReviewStatus.REJECTED:
+        elif first.is_question and first.refusal is not None:
             record.rejected.add(key)
         else:
             outcomes = map(_outcome, sorted(reviews, key=lambda review: review.position))
@@ -55,5 +58,6 @@ def read_record(run: Run) -> Record:
 def _outcome(review: Review) -> Outcome:
     decision = review.last_decision
     assert decision is not None
-    kind = DecisionType(decision.type)
+    is_edited = review.status == ReviewStatus.APPROVED and review.revision > 1
+    kind = DecisionType.EDIT if is_edited else DecisionType(decision.type)
     return Outcome(kind, review.name, review.current.content, decision.value, decision.message)

@@ -36,6 +36,8 @@ class Call:
     button: str = ""
     repeatable: bool = False
     hears_rejection: bool = False
+    declared: bool = True
+    """False for a step that only a rule could stop."""
 
     def payload(self) -> JsonObject:
         """Give the call as LangChain's middleware would put it to `interrupt()`."""

@@ -7,19 +7,15 @@ from functools import cached_property, wraps
 from typing import Any, get_type_hints
 
 from approvals.domain.annotations import Hints, hints_of, reducer_of
+from approvals.domain.schemas import read_only
 from approvals.domain.values import fields_of, jsonable
 from approvals.sdk import state as states
 from approvals.sdk.host import Call, Turn, aperform, perform
-from approvals.sdk.step import Options, typed_edits
+from approvals.sdk.step import Options, marked, typed_edits
 
 OnReject = Callable[[Any, str], Any]
 
 _INJECTED = {"config", "writer", "store", "previous", "runtime", "error"}
-_MARK = "__sayso_irreversible__"
-
-
-def is_guarded(func: object) -> bool:
-    return getattr(func, _MARK, False)
 
 
 def guard_node(
@@ -41,9 +37,7 @@ def guard_node(
         output = step.output(state, turn)
         return await output if inspect.isawaitable(output) else output
 
-    node = aguarded if inspect.iscoroutinefunction(func) else guarded
-    setattr(node, _MARK, True)
-    return node
+    return marked(aguarded if inspect.iscoroutinefunction(func) else guarded)
 
 
 class _NodeStep:
@@ -84,7 +78,7 @@ class _NodeStep:
             "node",
             self.func.__name__,
             jsonable(states.state_fields(state)),
-            states.read_only(states.state_schema(state, hints), merged),
+            read_only(states.state_schema(state, hints), merged),
             hears_rejection=self.on_reject is not None,
             **dataclasses.asdict(self.options),
         )

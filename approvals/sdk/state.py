@@ -1,7 +1,6 @@
 """A node's input and output, whatever kind of state the graph has."""
 
 import dataclasses
-from collections.abc import Collection
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -39,14 +38,6 @@ def _is_conversation(value: Any, hint: Any) -> bool:
     if isinstance(value, list) and any(isinstance(item, BaseMessage) for item in value):
         return True
     return annotations.holds_messages(hint)
-
-
-def read_only(schema: JsonObject, names: Collection[str]) -> JsonObject:
-    fields = {
-        name: {**field, "readOnly": True} if name in names else field
-        for name, field in schemas.properties(schema).items()
-    }
-    return {**schema, "properties": fields}
 
 
 def edited_state(state: Any, edits: Fields) -> Any:

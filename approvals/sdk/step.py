@@ -1,6 +1,6 @@
 """What tools and nodes have in common as steps."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -12,12 +12,15 @@ from approvals.domain.summaries import PLACEHOLDER
 from approvals.domain.values import Json, fields_of
 from approvals.sdk.host import NotDone, Turn
 
+_MARK = "__sayso_irreversible__"
+
 
 @dataclass(frozen=True)
 class Options:
     summary: str = ""
     button: str = ""
     repeatable: bool = False
+    declared: bool = True
 
     def check_fields(self, step: str, fields: Iterable[str]) -> None:
         """Catch a misspelt `{field}` on import, and not in front of a reviewer."""
@@ -25,6 +28,16 @@ class Options:
         for name in PLACEHOLDER.findall(self.summary + self.button):
             if known and name not in known:
                 raise TypeError(f"{step} has no argument {name!r}. It has: {', '.join(known)}.")
+
+
+def marked(func: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a function as asking by itself, so that the gate does not ask as well."""
+    setattr(func, _MARK, True)
+    return func
+
+
+def is_guarded(func: object) -> bool:
+    return getattr(func, _MARK, False)
 
 
 def typed_edits(turn: Turn, hints: Hints) -> dict[str, Any]:

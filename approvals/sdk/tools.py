@@ -6,14 +6,14 @@ from functools import wraps
 from typing import Any
 
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langchain_core.tools import BaseTool, StructuredTool, Tool, ToolException
 from langgraph.types import Command
 from pydantic import BaseModel, ValidationError
 
 from approvals.domain import annotations, summaries
 from approvals.domain.values import JsonObject, dumps, jsonable
 from approvals.sdk.host import Call, NotDone, Turn, aperform, perform
-from approvals.sdk.step import Options, as_approved
+from approvals.sdk.step import Options, as_approved, marked
 
 Kwargs = dict[str, Any]
 
@@ -51,17 +51,34 @@ def _structured(tool: BaseTool) -> StructuredTool:
     if isinstance(tool, StructuredTool):
         return tool
 
+    paired = tool.response_format == "content_and_artifact"
+
+    def request(kwargs: Kwargs) -> Kwargs:
+        # A tool hands over its artifact only when it is given a whole tool call.
+        return (
+            {"type": "tool_call", "id": "", "name": tool.name, "args": kwargs} if paired else kwargs
+        )
+
+    def result(output: Any) -> Any:
+        return (output.content, output.artifact) if paired else output
+
     def func(**kwargs: Any) -> Any:
-        return tool.invoke(kwargs)
+        return result(tool.invoke(request(kwargs)))
 
     async def coroutine(**kwargs: Any) -> Any:
-        return await tool.ainvoke(kwargs)
+        return result(await tool.ainvoke(request(kwargs)))
 
+    vars(func)["wraps_tool"] = True
+    # The old one-argument `Tool` takes its argument under any name.
+    anything = {"type": "object", "properties": {"__arg1": {"type": "string"}}}
     return StructuredTool(
         name=tool.name,
         description=tool.description,
-        args_schema=tool.args_schema or tool.get_input_schema(),
+        args_schema=tool.args_schema
+        or (anything if type(tool) is Tool else tool.get_input_schema()),
         return_direct=tool.return_direct,
+        response_format=tool.response_format,
+        handle_validation_error=tool.handle_validation_error,
         func=func,
         coroutine=coroutine,
     )
@@ -81,7 +98,7 @@ class _ToolStep:
             given = dict(zip(self.fields, args, strict=False)) | kwargs
             return self.reply(perform(self.call(given), lambda t: func(**self.approved(given, t))))
 
-        return guarded
+        return marked(guarded)
 
     def awrap(self, func: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
         @wraps(func)
@@ -90,7 +107,7 @@ class _ToolStep:
             turn = await aperform(self.call(given), lambda t: func(**self.approved(given, t)))
             return self.reply(turn)
 
-        return guarded
+        return marked(guarded)
 
     def call(self, given: Kwargs) -> Call:
         # A tool with a plain JSON Schema gets whatever the model sent, so all of it is shown.
@@ -129,7 +146,10 @@ class _ToolStep:
             return str(error)
         if isinstance(error, NotDone):
             return f"{self.tool.name} did nothing. {error}"
-        raise error
+        handler = self.tool.handle_tool_error
+        if not handler:
+            raise error
+        return handler(error) if callable(handler) else str(error if handler is True else handler)
 
 
 class _Refused(ToolException):
@@ -138,7 +158,7 @@ class _Refused(ToolException):
 
 def refusal_notice(turn: Turn) -> str:
     reason = f" Reason: {turn.refusal}" if turn.refusal else ""
-    return f"A reviewer rejected this call to {turn.call.name}. Do not propose it again.{reason}"
+    return f"This call to {turn.call.name} was rejected. Do not propose it again.{reason}"
 
 
 def with_edit_notice(turn: Turn, result: Any) -> Any:

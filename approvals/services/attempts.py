@@ -10,12 +10,12 @@ from django.utils import timezone
 
 from approvals import hints
 from approvals.domain import dialects
-from approvals.domain.states import EffectStatus, ReviewStatus, RunStatus
-from approvals.domain.values import Json
-from approvals.models import Run
+from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus, RunStatus, StepKind
+from approvals.domain.values import Json, JsonObject
+from approvals.models import Run, StepCall
 from approvals.queries.actors import WORKER
 from approvals.services import effects, lifecycle
-from approvals.services.reviews import Place, TooManyReviews, open_review, review_at
+from approvals.services.reviews import Place, TooManyReviews, note_call, open_in_run, review_at
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Asked:
     step: str
     payload: Json
     response_schema: Json
+    node_input: JsonObject
     changed: bool
     """Whether an answer was waiting here, for another payload."""
 
@@ -78,8 +79,8 @@ def begin(*, run_id: UUID) -> Lease | None:
     job_ids = list(run.jobs.filter(due_at__lte=timezone.now()).values_list("pk", flat=True))
     if not job_ids:
         return None
-    run.status, run.attempt = RunStatus.RUNNING, uuid4()
-    run.save(update_fields=["status", "attempt"])
+    run.status, run.attempt, run.awaits_unpause = RunStatus.RUNNING, uuid4(), False
+    run.save(update_fields=["status", "attempt", "awaits_unpause"])
     hints.changed(run.id)
     return Lease(run, run.attempt, job_ids)
 
@@ -89,9 +90,15 @@ def is_held(lease: Lease) -> bool:
 
 
 @transaction.atomic
-def settle(*, lease: Lease, ending: Ending) -> None:
-    """Record how the attempt ended, unless the run has ended without it."""
+def settle(*, lease: Lease, ending: Ending, calls: Sequence[StepCall] = ()) -> None:
+    """Record how the attempt ended, unless the run has ended without it.
+
+    `calls` are those that no rule covered, saved here so that each costs no transaction.
+    """
     run = lifecycle.lock_run(lease.run.pk)
+    for call in calls:
+        call.run, call.agent_id = run, run.agent_id
+    StepCall.objects.bulk_create(calls, ignore_conflicts=True)
     if run.attempt != lease.token:
         return
     effects.doubt_started(run, "The step had not reported back when its time ran out.")
@@ -122,10 +129,13 @@ def _pause(run: Run, paused: Paused) -> None:
                 _ask(run, asked)
     except TooManyReviews as error:
         return _fail(run, Failed(str(error)))
+    if not run.is_unfinished:
+        return None  # A rule denied what it asked.
     if run.jobs.exists():
         return lifecycle.set_status(run, RunStatus.QUEUED)
     if (
-        run.reviews.filter(status=ReviewStatus.PENDING).exists()
+        run.awaits_unpause
+        or run.reviews.filter(status=ReviewStatus.PENDING).exists()
         or run.effects.filter(status=EffectStatus.UNKNOWN).exists()
     ):
         return lifecycle.set_status(run, RunStatus.WAITING)
@@ -136,21 +146,28 @@ def _ask(run: Run, asked: Asked) -> None:
     dialect, requests = dialects.read(asked.payload, asked.response_schema)
     notice = "The question changed after it was answered, so the earlier answer was not used."
     for position, request in enumerate(requests):
-        if review_at(run, asked.place.key, position) is None:
-            open_review(
-                run,
-                asked.place,
-                replace(request, name=request.name or asked.step),
-                dialect=dialect.name,
-                position=position,
-                batch_size=len(requests),
-                notice=notice if asked.changed else "",
-            )
+        if not run.is_unfinished or review_at(run, asked.place.key, position):
+            continue
+        key = f"{asked.place.key}.{position}"
+        if request.kind == ReviewKind.QUESTION:
+            call = note_call(run, key, StepKind.QUESTION, asked.step, asked.node_input)
+        else:
+            call = note_call(run, key, StepKind.ACTION, request.name, request.content)
+        open_in_run(
+            run,
+            asked.place,
+            replace(request, name=call.name),
+            call,
+            dialect=dialect.name,
+            position=position,
+            batch_size=len(requests),
+            notice=notice if asked.changed else "",
+        )
 
 
 def _fail(run: Run, failed: Failed) -> None:
     """End the run. A person's answer to a task that raised may be why, so a retry asks again."""
-    answers = ~Q(dialect="")
+    answers = ~Q(dialect="") & Q(used_by="")
     fruitless_edits = Q(revision__gt=1, effect__status=EffectStatus.FAILED, effect__resolution="")
     for task_id in failed.task_ids:
         given = run.reviews.filter(answers | fruitless_edits, task__endswith=f":{task_id}")

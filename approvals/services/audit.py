@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from approvals import hints
 from approvals.domain.values import jsonable
-from approvals.models import AuditEvent
+from approvals.models import AuditEvent, Review
 from approvals.models.audit import FIRST_HASH
 from approvals.queries.actors import Actor
 
@@ -35,5 +35,11 @@ def record(
     )
     event.hash = event.expected_hash()
     event.save(force_insert=True)
-    if run_id:
-        hints.changed(run_id)
+    if topic := run_id or review_id:
+        hints.changed(topic)
+
+
+def about(review: Review, action: str, actor: Actor, **details: object) -> None:
+    """Add an event about a review, with the digest of its current revision."""
+    digest = review.current.digest
+    record(action, actor, run_id=review.run_id, review_id=review.id, digest=digest, **details)

@@ -6,11 +6,11 @@ from uuid import UUID
 from django.db import transaction
 
 from approvals.domain.dialects import Request
-from approvals.domain.states import ReviewStatus
+from approvals.domain.states import ReviewStatus, StepKind
 from approvals.domain.values import JsonObject, changed_fields
 from approvals.models import Review
 from approvals.services import lifecycle
-from approvals.services.reviews import Place, open_review, review_at
+from approvals.services.reviews import Place, note_call, open_in_run, review_at
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ def held_output(*, run_id: UUID, key: str) -> HeldOutput | None:
     review = Review.objects.filter(run=run_id, key=key).order_by("created_at").last()
     if review is None or review.held_output is None:
         return None
-    first, latest = review.revisions.get(number=1).content, review.current.content
+    first, latest = review.proposed, review.current.content
     edits = {name: latest[name] for name in changed_fields(first, latest)}
     return HeldOutput(bytes(review.held_output), ReviewStatus(review.status), edits)
 
@@ -36,4 +36,5 @@ def hold_output(
 ) -> None:
     run = lifecycle.lock_for_attempt(run_id, attempt)
     if review_at(run, place.key) is None:
-        open_review(run, place, request, held_output=output)
+        call = note_call(run, place.key, StepKind.QUESTION, request.name, request.content)
+        open_in_run(run, place, request, call, held_output=output)

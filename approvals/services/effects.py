@@ -1,68 +1,44 @@
 """The life of an effect: claimed before its step runs, recorded after, resolved if unclear."""
 
-from dataclasses import dataclass
 from datetime import timedelta
 from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
 
-from approvals.domain.dialects import Request
 from approvals.domain.errors import Conflict, Forbidden
-from approvals.domain.states import EffectStatus, Resolution, ReviewStatus, RunStatus
+from approvals.domain.rules.rule import REVIEWERS
+from approvals.domain.states import EffectStatus, Resolution, ReviewKind, ReviewStatus, RunStatus
 from approvals.domain.values import Json
 from approvals.models import Effect, Review, Run
 from approvals.queries.actors import WORKER, Actor
 from approvals.queries.effects import get_effect, may_resolve
+from approvals.queries.rules import rules_covering
 from approvals.services import audit, lifecycle
 from approvals.services.decisions import check_message
-from approvals.services.reviews import Place, open_review, review_at
+from approvals.services.groups import group_named
 
 REPEAT_AFTER = timedelta(seconds=1)
 """The pause, per unclear end so far, before a repeatable step runs again: enough for a blip."""
 
 
-@dataclass(frozen=True)
-class Admission:
-    """Where one call of a step stands."""
-
-    args: Json
-    effect: Effect | None = None
-    claimed: bool = False
-    refusal: str | None = None
-
-
-@transaction.atomic
-def admit(
-    *, run_id: UUID, attempt: UUID, place: Place, request: Request, repeatable: bool, at_gate: bool
-) -> Admission:
-    """Find or open the call's review and, if it is approved and safe to run, claim the effect."""
-    run = lifecycle.lock_for_attempt(run_id, attempt)
-    review = review_at(run, place.key) or open_review(
-        run, place, request, at_gate=at_gate, notice=_repeat_notice(run, place, request)
-    )
-    if review.status != ReviewStatus.APPROVED:
-        return Admission(request.content, refusal=review.refusal)
-    return _claim(run, review, repeatable)
-
-
-def _claim(run: Run, review: Review, repeatable: bool) -> Admission:
-    approved = review.current
+def claim(run: Run, review: Review, *, repeatable: bool) -> tuple[Effect | None, bool]:
+    """Start an approved review's effect if that is safe, and say whether it was. Lock the run."""
     effect = Effect.objects.filter(review=review).first()
+    if effect and effect.status == EffectStatus.STARTED:
+        _doubt(run, effect, "The step was entered again before it had reported back.")
+    if effect and not effect.may_start:
+        return effect, False
+    if run.agent.paused:
+        run.awaits_unpause = True
+        run.save(update_fields=["awaits_unpause"])
+        return effect, False
     if effect is None:
         effect = Effect(run=run, review=review, name=review.name, repeatable=repeatable)
-        effect.args, effect.digest = approved.content, approved.digest
-    else:
-        if effect.status == EffectStatus.STARTED:
-            _doubt(run, effect, "The step was entered again before it had reported back.")
-        if effect.is_abandoned:
-            why = f"Its outcome was unknown, and it was abandoned. {effect.resolution_message}"
-            return Admission(effect.args, effect, refusal=why.strip())
-        if not effect.may_start:
-            return Admission(effect.args, effect)
+        effect.args, effect.digest = review.current.content, review.current.digest
     effect.starts += 1
     _change(effect, EffectStatus.STARTED, idempotency_key=effect.idempotency_key)
-    return Admission(effect.args, effect, claimed=True)
+    return effect, True
 
 
 @transaction.atomic
@@ -119,6 +95,10 @@ def resolve(
     effect.resolution, effect.resolution_message, effect.resolved_by = outcome, message, actor.user
     effect.save()
     _audit("effect.resolved", effect, actor, outcome=outcome, result=effect.result, message=message)
+    if outcome == Resolution.RETRY:
+        # An answer to one of the step's own questions may be what made it fail.
+        asked = run.reviews.filter(kind=ReviewKind.QUESTION, task__startswith=effect.review.task)
+        asked.exclude(status=ReviewStatus.PENDING).update(superseded=True)
     if effect.is_abandoned and effect.review.ends_run and run.is_unfinished:
         lifecycle.end(run, RunStatus.REJECTED, actor)
     else:
@@ -126,6 +106,11 @@ def resolve(
 
 
 def _doubt(run: Run, effect: Effect, why: str) -> None:
+    if (review := effect.review).automatic:
+        # Nobody was asked before, so it goes to those who could have been.
+        rules = rules_covering(run.agent.name, review.call.step_kind, review.name)
+        names = [name for rule in rules if rule.then == "review" for name in rule.groups]
+        review.groups.set(map(group_named, names or [REVIEWERS]))
     effect.doubts += 1
     _change(effect, EffectStatus.UNKNOWN, error=why)
     if effect.repeats_itself:
@@ -149,13 +134,3 @@ def _audit(action: str, effect: Effect, actor: Actor, **details: object) -> None
         digest=effect.digest,
         **details,
     )
-
-
-def _repeat_notice(run: Run, place: Place, request: Request) -> str:
-    """Warn when a node that runs again from its top has come up with other arguments."""
-    earlier = run.reviews.filter(task=place.task, name=request.name, status=ReviewStatus.APPROVED)
-    if done := earlier.filter(effect__isnull=False).order_by("created_at").last():
-        return f"This step of the agent has already started this action once: {done.title}."
-    if approved := earlier.order_by("created_at").last():
-        return f"This differs from what was approved earlier, which has not run: {approved.title}."
-    return ""

@@ -7,8 +7,8 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals.domain.states import EffectStatus, ReviewStatus, RunStatus
-from approvals.models import Job, Review, Run
+from approvals.domain.states import EffectStatus, Fate, ReviewStatus, RunStatus
+from approvals.models import Job, Review, Run, StepCall
 from approvals.queries.actors import Actor
 from approvals.services import audit
 
@@ -19,6 +19,13 @@ class Abandoned(Exception):
 
 def lock_run(run_id: UUID) -> Run:
     return Run.objects.select_for_update(of=["self"]).select_related("agent").get(pk=run_id)
+
+
+def lock_review(seen: Review) -> Review:
+    """Read a review afresh under its run's lock or, if it was posted, under its own."""
+    if seen.run_id is None:
+        return Review.objects.select_for_update().get(pk=seen.pk)
+    return lock_run(seen.run_id).reviews.get(pk=seen.pk)
 
 
 def lock_for_attempt(run_id: UUID, attempt: UUID) -> Run:
@@ -61,10 +68,12 @@ def withdraw(reviews: QuerySet[Review], actor: Actor) -> None:
     pending: Iterable[Review] = reviews.filter(status=ReviewStatus.PENDING)
     for review in pending:
         review.superseded = True
-        close(review, ReviewStatus.WITHDRAWN)
-        audit.record("review.withdrawn", actor, run_id=review.run_id, review_id=review.id)
+        close(review, ReviewStatus.WITHDRAWN, Fate.DROPPED)
+        audit.about(review, "review.withdrawn", actor)
 
 
-def close(review: Review, status: ReviewStatus) -> None:
+def close(review: Review, status: ReviewStatus, fate: Fate) -> None:
     review.status, review.closed_at = status, timezone.now()
     review.save(update_fields=["status", "closed_at", "superseded"])
+    if fate != Fate.RAN:
+        StepCall.objects.filter(pk=review.call_id).update(fate=fate)

@@ -10,7 +10,7 @@ from django.views.decorators.cache import cache_control
 
 from approvals.domain.errors import Refusal
 from approvals.domain.states import Channel
-from approvals.queries.actors import Actor
+from approvals.queries.actors import Actor, require_admin
 from approvals.web import errors
 
 
@@ -30,5 +30,15 @@ def page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
             return view(request, actor_of(request), **kwargs)
         except Refusal as refusal:
             return errors.page(request, refusal.status, str(refusal))
+
+    return wrapper
+
+
+def admin_page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    @page
+    @wraps(view)
+    def wrapper(request: HttpRequest, actor: Actor, **kwargs: Any) -> HttpResponse:
+        require_admin(actor)
+        return view(request, actor, **kwargs)
 
     return wrapper

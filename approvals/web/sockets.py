@@ -17,6 +17,7 @@ from django.urls import path, re_path
 
 from approvals import hints
 from approvals.queries.actors import Actor
+from approvals.queries.reviews import visible_reviews
 from approvals.queries.runs import visible_runs
 from approvals.web.pages import actor_of
 
@@ -46,8 +47,8 @@ class Changes(AsyncJsonWebsocketConsumer):
     async def receive(self, *args: Any, **kwargs: Any) -> None:
         """Ignore it: decisions are made by POST."""
 
-    async def run_changed(self, hint: dict[str, str]) -> None:
-        self._changed.add(hint["run"])
+    async def changed(self, hint: dict[str, str]) -> None:
+        self._changed.add(hint["topic"])
         if self._telling is None or self._telling.done():
             self._telling = asyncio.create_task(self._tell())
 
@@ -62,10 +63,11 @@ class Changes(AsyncJsonWebsocketConsumer):
                 await asyncio.sleep(_PAUSE_SECONDS)
         return None
 
-    def _visible(self, run_ids: set[str]) -> list[str] | None:
+    def _visible(self, topics: set[str]) -> list[str] | None:
         if (actor := self._actor()) is None:
             return None
-        return [*map(str, visible_runs(actor).filter(pk__in=run_ids).values_list("pk", flat=True))]
+        found = (rows(actor).filter(pk__in=topics) for rows in (visible_runs, visible_reviews))
+        return [str(pk) for rows in found for pk in rows.values_list("pk", flat=True)]
 
     def _actor(self) -> Actor | None:
         """Read the session afresh, so that signing out or losing a group ends access here too."""

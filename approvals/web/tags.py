@@ -14,6 +14,7 @@ from approvals.models import Run
 from approvals.queries.actors import nobody_can_sign_in
 from approvals.queries.effects import unknown_for
 from approvals.queries.reviews import waiting_for
+from approvals.queries.rule_checks import orphans
 from approvals.web import facts
 from approvals.web.pages import actor_of
 
@@ -23,6 +24,7 @@ register.filter("humanize", summaries.humanize)
 register.filter("last_words", facts.last_words)
 register.filter("state_facts", facts.state_facts)
 register.simple_tag(nobody_can_sign_in)
+register.simple_tag(orphans)
 
 
 @register.filter

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from approvals.web.views import effects, inbox, reviews, runs, starting
+from approvals.web.views import effects, inbox, people, reviews, rules, runs, starting
 
 app_name = "approvals"
 
@@ -16,4 +16,13 @@ urlpatterns = [
     path("runs/<uuid:run_id>/retry/", runs.retry, name="retry"),
     path("start/", starting.choose_agent, name="agents"),
     path("start/<path:name>/", starting.start, name="start"),
+    path("agents/<path:name>/", rules.agent_page, name="agent"),
+    path("rules/", rules.overview, name="rules"),
+    path("rules/new/", rules.new_rule, name="new_rule"),
+    path("rules/<int:pk>/", rules.edit_rule, name="rule"),
+    path("rules/<int:pk>/delete/", rules.delete_rule, name="delete_rule"),
+    path("people/", people.people, name="people"),
+    path("people/new/", people.person, name="new_person"),
+    path("people/<int:pk>/", people.person, name="person"),
+    path("groups/<int:pk>/delete/", people.delete_group, name="delete_group"),
 ]

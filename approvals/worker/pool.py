@@ -20,11 +20,12 @@ from approvals.runtime.agents import HostedAgent, load_agents
 from approvals.runtime.project import Project
 from approvals.runtime.storage import open_storage
 from approvals.services.agents import host_agents
+from approvals.services.deadlines import enforce_deadlines
 
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
-"""Finds jobs that came due, or that another process wrote."""
+"""Finds deadlines and jobs that came due, and jobs that another process wrote."""
 _DRAIN_SECONDS = 8
 """Less than the ten seconds that a container gets before it is killed."""
 _BATCH = 200
@@ -69,8 +70,12 @@ class Worker:
         return self._woken.set()
 
     def _dispatch(self) -> None:
+        next_sweep = 0.0
         while not self._stopping:
             try:
+                if time.monotonic() >= next_sweep:
+                    next_sweep = time.monotonic() + _POLL_SECONDS
+                    database.call(enforce_deadlines)
                 self._start_due_jobs()
             except Exception:
                 logger.exception("The job queue could not be read.")

@@ -44,6 +44,11 @@ function updateInPlace(list, fresh) {
 }
 
 function update(element, fresh) {
+  if (fresh.dataset.revision && fresh.dataset.revision !== element.dataset.revision) {
+    // Swapping would put other arguments behind a button that someone is about to press.
+    element.querySelector("[data-outdated]").hidden = false;
+    return;
+  }
   if (served.get(element) === markup(fresh) || element.querySelector("[data-keep]")) return;
   const pointedAt = matchMedia("(hover: hover)").matches && element.querySelector(".rows:hover");
   if (pointedAt && !element.dataset.run) {

@@ -16,7 +16,7 @@ def test_a_refund_is_edited_approved_paid_and_confirmed(sayso, window, monkeypat
     for page, role in ((starter, "reviewer"), (reviewer, "second reviewer")):
         page.goto(sayso.url)
         page.get_by_role("button", name=f"Sign in as {role}").click()
-    expect(reviewer.locator("#queue li")).to_have_count(4)
+    expect(reviewer.locator("#queue li")).to_have_count(5)
     reviewer.evaluate("window.neverReloaded = true")
 
     starter.get_by_role("link", name="Start a run").click()
@@ -35,7 +35,8 @@ def test_a_refund_is_edited_approved_paid_and_confirmed(sayso, window, monkeypat
     reviewer.get_by_role("button", name="Approve refund of €89.00").click()
 
     reviewer.get_by_role("link", name="Review it").click()
-    assert [(r["order_id"], r["amount"]) for r in ledger.refunds()] == [("1042", 8900)]
+    paid = [("1042", 8900), ("1047", 3490)]  # A rule allowed the small one among the samples.
+    assert [(r["order_id"], r["amount"]) for r in ledger.refunds()] == paid
     assert len(mailbox.Maildir(data / "mail")) == 0
     reviewer.get_by_role("button", name="Approve and send").click()
     expect(reviewer.get_by_text("The run has finished")).to_be_visible()
@@ -45,7 +46,7 @@ def test_a_refund_is_edited_approved_paid_and_confirmed(sayso, window, monkeypat
     (stored,) = mailbox.Maildir(data / "mail")
     email = message_from_bytes(stored.as_bytes(), policy=policy.default)
     assert (email["To"], "€89.00" in email.get_content()) == ("maya@example.com", True)
-    assert len(ledger.refunds()) == 1
+    assert len(ledger.refunds()) == len(paid)
     reviewer.get_by_role("link", name="Mail and ledger").click()
     expect(reviewer.locator("#refunds")).to_contain_text("€89.00")
     expect(reviewer.get_by_text("We have refunded €89.00")).to_be_visible()

@@ -1,10 +1,10 @@
 from pathlib import Path
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from approvals.runtime.project import read_project
+from tests.browser.checks import assert_usable
 from tests.graphs.plain import chain
 from tests.support.api import only
 from tests.support.graphs import PAYMENT, Payment, pay, transfers
@@ -91,7 +91,4 @@ def test_pages_fit_the_screen_and_pass_axe(desk, site, plain_graphs, api, scheme
     paths += [f"reviews/{question['id']}/?style={style}" for style in ("yesno", "json")]
     paths += [f"reviews/{action['id']}/?type={kind}" for kind in ("approve", "edit", "reject")]
     for path in [*paths, f"reviews/{decided['id']}/"]:
-        page.goto(site + path)
-        results = Axe().run(page)
-        assert results.violations_count == 0, f"{path}: {results.generate_report()}"
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        assert_usable(page, site + path)

@@ -7,6 +7,7 @@ from django.core.management import CommandParser
 from approvals import server
 from approvals.management.base import SaysoCommand
 from approvals.queries.actors import nobody_can_sign_in
+from approvals.queries.rule_checks import orphans
 from approvals.runtime.project import Project, read_project
 from approvals.worker.pool import hosting
 
@@ -34,6 +35,8 @@ class Command(SaysoCommand):
             agents = [] if options["no_worker"] else worker.enter_context(hosting(project))
             for agent in agents:
                 self.stdout.write(f"Agent {agent.name}: {agent.error or 'ready'}")
+            for rule, why in orphans():
+                self.stderr.write(f"The rule “{rule.name}” guards nothing. {why}")
             if nobody_can_sign_in():
                 self.stdout.write(
                     "Nobody can sign in yet. Create an admin: sayso adduser NAME --admin"

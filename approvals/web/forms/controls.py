@@ -43,7 +43,7 @@ def control_for(schema: JsonObject, value: Json, siblings: Json) -> Control:
             return _money(schema, "" if blank else money.plain(value, currency or ""), currency)
     if kind in ("integer", "number") and (blank or type(value) in (int, float)):
         widget = forms.TextInput({"inputmode": "decimal", "class": "short"})
-        return Control(widget, "" if blank else str(value), lambda text, _: _number(text))
+        return Control(widget, "" if blank else str(value), lambda text, _: read_number(text))
     if kind == "string" and (blank or isinstance(value, str)):
         return _text(schema, "" if blank else value)
     if kind == "array" and _fits_lines(schema, [] if blank else value):
@@ -99,7 +99,7 @@ def _money(schema: JsonObject, text: str, currency: str | None) -> Control:
     return Control(widget, text, read, hint=f"In {currency}." if currency else "", is_money=True)
 
 
-def _number(text: str) -> int | float:
+def read_number(text: str) -> int | float:
     text = text.strip().replace("\u2212", "-")
     if re.fullmatch(rf"[+-]?\d{{1,{values.MAX_DIGITS}}}", text):
         return int(text)

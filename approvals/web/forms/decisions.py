@@ -12,6 +12,7 @@ from approvals.domain.values import Json, JsonObject, changed_fields
 from approvals.models import Review
 from approvals.services.decisions import MAX_MESSAGE
 from approvals.web.forms.controls import MISSING
+from approvals.web.forms.plain import PlainForm
 from approvals.web.forms.schema import SchemaForm
 
 ANSWER_STYLES = {"yesno": "Yes or no", "text": "Text", "json": "JSON"}
@@ -22,17 +23,16 @@ _STYLE_SCHEMAS: dict[str, JsonObject] = {
 }
 
 
-class RejectionForm(forms.Form):
+class RejectionForm(PlainForm):
     message = forms.CharField(
         label="Reason",
-        label_suffix="",
         max_length=MAX_MESSAGE,
         widget=forms.Textarea({"rows": 3, "autofocus": True}),
         error_messages={"required": "Say why, for the agent and for the record."},
     )
 
 
-class ResolutionForm(forms.Form):
+class ResolutionForm(PlainForm):
     outcome = forms.ChoiceField(
         label="What did you find?",
         widget=forms.RadioSelect({"class": "choices stacked"}),
@@ -56,7 +56,7 @@ class DecisionDraft:
 
     review: Review
     kind: DecisionType
-    form: forms.Form
+    form: PlainForm
     style: str = ""
     """How a question with no schema of its own is being answered."""
 
@@ -69,12 +69,12 @@ class DecisionDraft:
         kind = DecisionType(asked["type"] if asked.get("type") in list(DecisionType) else default)
         match kind:
             case DecisionType.APPROVE:
-                return cls(review, kind, forms.Form(data))
+                return cls(review, kind, PlainForm(data))
             case DecisionType.REJECT:
                 return cls(review, kind, RejectionForm(data))
             case DecisionType.EDIT:
                 args = review.current.content
-                form = SchemaForm(data, schema=review.schema, value=args, label="Arguments")
+                form = SchemaForm(data, schema=review.editing_schema, value=args, label="Arguments")
                 return cls(review, kind, form)
         if review.is_question and review.schema:
             return cls(review, kind, SchemaForm(data, schema=review.schema, label="Your answer"))
@@ -102,7 +102,7 @@ class DecisionDraft:
     def effective_kind(self) -> DecisionType:
         """An edit that changes nothing is an approval."""
         original = self.review.current.content
-        may_approve = self.kind == DecisionType.EDIT and DecisionType.APPROVE in self.review.allowed
+        may_approve = self.kind == DecisionType.EDIT and DecisionType.APPROVE in self.review.offered
         if may_approve and isinstance(self.content, dict):
             return self.kind if changed_fields(original, self.content) else DecisionType.APPROVE
         return self.kind
@@ -114,12 +114,6 @@ class DecisionDraft:
         if review.button and self.is_readable and isinstance(args, dict):
             return summaries.fill(review.button, args, review.schema)
         return "Approve with changes" if self.kind == DecisionType.EDIT else "Approve"
-
-    def show_problems(self, invalid: Invalid) -> None:
-        if isinstance(self.form, SchemaForm):
-            self.form.show_problems(invalid)
-        else:
-            self.form.add_error(None, [problem.message for problem in invalid.problems])
 
 
 def _style(review: Review, chosen: str | None) -> str:

@@ -14,6 +14,7 @@ from approvals.domain.errors import Invalid
 from approvals.domain.summaries import label_for
 from approvals.domain.values import Json, JsonObject
 from approvals.web.forms.controls import MISSING, Control, control_for, json_control
+from approvals.web.forms.plain import PlainForm
 
 # Past these, an object is one box of JSON.
 _MAX_FIELDS = 100
@@ -28,7 +29,7 @@ class _Slot:
     control: Control
 
 
-class SchemaForm(forms.Form):
+class SchemaForm(PlainForm):
     """Edits a JSON value. A field that was not touched keeps its value and type exactly.
 
     It only reads what was typed. Whether that fits the schema is for the service to say, and
@@ -44,7 +45,7 @@ class SchemaForm(forms.Form):
         label: str = "Value",
         as_json: bool = False,
     ) -> None:
-        super().__init__(data, label_suffix="")
+        super().__init__(data)
         self.original = self.value = value
         self.slots: dict[str, _Slot] = {}
         self.outline = schemas.outline(schema)
@@ -81,7 +82,9 @@ class SchemaForm(forms.Form):
             root, path = problem.path[0], problem.path[1:]
             inside = root in ("args", "input", "value")
             names = (n for n, slot in self.slots.items() if path[: len(slot.path)] == slot.path)
-            if inside and (name := next(names, None)):
+            if inside and not path and () not in (slot.path for slot in self.slots.values()):
+                self.add_error(None, problem.message)
+            elif inside and (name := next(names, None)):
                 rest = ".".join(map(str, path[len(self.slots[name].path) :]))
                 self.add_error(name, f"{rest}: {problem.message}" if rest else problem.message)
             else:

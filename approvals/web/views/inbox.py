@@ -26,5 +26,7 @@ def waiting(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page
 def decided(request: HttpRequest, actor: Actor) -> HttpResponse:
     closed = visible_reviews(actor).exclude(status=ReviewStatus.PENDING).select_related("effect")
+    # A step that a rule names, but does not stop, was decided by nobody.
+    closed = closed.exclude(automatic=True, requirements=[])
     listed = paginate(closed, order="-closed_at", cursor=request.GET.get("cursor"))
     return render(request, "approvals/decided.html", {"page": listed})

@@ -9,11 +9,12 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.domain.errors import Conflict, Invalid
+from approvals.domain.rules.sentences import people, sentence
 from approvals.domain.states import DecisionType
 from approvals.models import Effect, Review
 from approvals.queries.actors import Actor
 from approvals.queries.effects import may_resolve
-from approvals.queries.reviews import get_review, may_decide, waiting_for
+from approvals.queries.reviews import get_review, is_barred, may_decide, still_needed, waiting_for
 from approvals.services import decisions
 from approvals.web.facts import facts
 from approvals.web.forms.decisions import ANSWER_STYLES, DecisionDraft, ResolutionForm
@@ -31,9 +32,10 @@ def review_page(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResp
         if _decide(actor, draft, _revision(request)):
             return redirect(review)
     except Invalid as invalid:
-        draft.show_problems(invalid)
+        draft.form.show_problems(invalid)
     except Conflict as conflict:
         review = get_review(actor, review_id)
+        draft = DecisionDraft.of(review, request.POST, request.POST)
         return show_review(request, actor, review, draft, status=409, conflict=str(conflict))
     return show_review(request, actor, review, draft, status=422)
 
@@ -59,24 +61,40 @@ def show_review(
     resolution: forms.Form | None = None,
 ) -> HttpResponse:
     effect = Effect.objects.filter(review=review).select_related("resolved_by").first()
-    proposed = next(iter(review.revisions.all())).content
+    proposed, schema = review.proposed, review.editing_schema
     content = review.current.content
     next_up = waiting_for(actor).exclude(pk=review.pk).order_by("created_at")
-    rows = facts(content) if review.is_question else facts(content, review.schema, proposed)
+    rows = facts(content) if review.is_question else facts(content, schema, proposed)
     context = {
         **_draft_context(draft),
         "review": review,
         "facts": rows,
         "fixed_facts": [row for row in rows if row.read_only],
-        "may_decide": review.is_pending and may_decide(actor, review),
+        **(_pending_context(actor, review) if review.is_pending else {}),
         "conflict": conflict,
         "effect": effect,
         "may_resolve": effect and may_resolve(actor, effect),
         "resolution": resolution or ResolutionForm(),
-        "next_in_run": None if review.is_pending else next_up.filter(run=review.run).first(),
-        "next_up": None if review.is_pending else next_up.first(),
+        "next_in_run": review.run and next_up.filter(run=review.run).first(),
+        "next_up": next_up.first(),
     }
     return render(request, "approvals/review/page.html", context, status=status)
+
+
+def _pending_context(actor: Actor, review: Review) -> dict[str, Any]:
+    needed, barred = still_needed(review), is_barred(actor, review)
+    offered = review.offered if may_decide(actor, review) else []
+    if barred:
+        offered = [kind for kind in offered if kind == DecisionType.REJECT]
+    elif actor.user in review.voters and needed:
+        offered = [kind for kind in offered if kind != DecisionType.APPROVE]
+    rules = [rule for rule in review.required if not rule.is_default]
+    return {
+        "offered": offered,
+        "barred": barred,
+        "reasons": [(rule, sentence(rule, review.schema or {})) for rule in rules],
+        "needed": [people(rule, count) for rule, count in needed],
+    }
 
 
 def _decide(actor: Actor, draft: DecisionDraft, revision: int) -> bool:

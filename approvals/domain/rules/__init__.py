@@ -1,0 +1,1 @@
+"""Rules: what they say, how they are written down, and what they make of a call."""

@@ -1,0 +1,56 @@
+"""Rules, and the calls that they are about."""
+
+from functools import lru_cache
+
+from django.db import models
+from django.utils import timezone
+
+from approvals.domain.rules.rule import Rule
+from approvals.domain.states import Fate, StepKind
+from approvals.domain.values import dumps
+from approvals.models.agents import Agent
+from approvals.models.fields import ExactJSONField, choices
+from approvals.models.runs import Run
+
+# Rules are read before every step, and seldom change.
+_parsed = lru_cache(maxsize=4096)(Rule.model_validate_json)
+
+
+class StoredRule(models.Model):
+    name = models.CharField(max_length=150, unique=True)
+    definition = ExactJSONField(help_text="The rule as the rule file writes it.")
+    position = models.PositiveIntegerField()
+
+    class Meta:
+        ordering = ["position"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def rule(self) -> Rule:
+        return _parsed(dumps(self.definition))
+
+
+class StepCall(models.Model):
+    """One call of a node or tool, reviewed or not. Rolling totals and rule trials read these."""
+
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="calls")
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="calls")
+    key = models.CharField(max_length=80)
+    kind = models.CharField(max_length=16, choices=choices(StepKind))
+    name = models.TextField()
+    args = ExactJSONField(help_text="Only the short ones, as last edited.")
+    fate = models.CharField(max_length=16, choices=choices(Fate), default=Fate.RAN)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "key"], name="one_row_per_call")]
+        indexes = [models.Index(fields=["agent", "name", "created_at"], name="calls_of_a_step")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def step_kind(self) -> StepKind:
+        return StepKind(self.kind)

@@ -1,0 +1,63 @@
+"""What is wrong with a rule, given the agents and the people that there are."""
+
+import difflib
+
+from django.contrib.auth import get_user_model
+from django.contrib.auth.models import Group
+
+from approvals.domain import schemas
+from approvals.domain.rules.rule import ANY, Rule
+from approvals.domain.states import StepKind
+from approvals.models import Agent
+from approvals.queries.rules import current_rules
+from approvals.queries.steps import known_steps, schema_for
+
+
+def unknown_step(rule: Rule) -> str:
+    """Say so if the rule names a step that its agent does not have, and so guards nothing."""
+    names = {agent.name.casefold(): agent.name for agent in Agent.objects.all()}
+    if rule.agent not in names.values() and rule.agent.casefold() in names:
+        return f"There is no agent {rule.agent}. Did you mean {names[rule.agent.casefold()]}?"
+    agents = _loaded(rule)
+    if rule.dynamic or rule.step == ANY or rule.kind == StepKind.ACTION or not agents:
+        return ""
+    if any(rule.step in (a.nodes if rule.node else a.tools) for a in agents):
+        return ""
+    steps = sorted({step for agent in agents for step in known_steps(agent, rule.kind)})
+    if rule.step in steps:
+        return ""
+    nearest = difflib.get_close_matches(rule.step.lower(), steps, n=3, cutoff=0)
+    who = "No agent has a" if rule.agent == ANY else f"The {rule.agent} agent has no"
+    return f"{who} {rule.kind} named {rule.step}." + f" The nearest: {', '.join(nearest)}." * bool(
+        nearest
+    )
+
+
+def orphans() -> list[tuple[Rule, str]]:
+    return [(rule, why) for rule in current_rules() if (why := unknown_step(rule))]
+
+
+def warnings_about(rule: Rule) -> list[str]:
+    warnings = []
+    if rule.kind != StepKind.ACTION and rule.agent != ANY and not _loaded(rule):
+        warnings.append(f"The agent {rule.agent} is not loaded, so this rule cannot be checked.")
+    if rule.then == "review" and (have := _members(rule)) < rule.approvals:
+        warnings.append(
+            f"Nobody can satisfy this rule: it needs {rule.approvals} from "
+            f"{' or '.join(rule.groups)}, where there {'is' if have == 1 else 'are'} {have}."
+        )
+    if fields := schemas.properties(schema_for(rule)):
+        unknown = [name for name in (*(rule.editable or ()), *rule.bounds) if name not in fields]
+        warnings += [f"{rule.step} has no field named {name}." for name in unknown]
+    return warnings
+
+
+def _loaded(rule: Rule) -> list[Agent]:
+    agents = Agent.objects.all() if rule.agent == ANY else Agent.objects.filter(name=rule.agent)
+    return [agent for agent in agents if agent.nodes]
+
+
+def _members(rule: Rule) -> int:
+    wanted = {name.casefold() for name in (*rule.groups, *rule.escalate_to)}
+    groups = [group for group in Group.objects.all() if group.name.casefold() in wanted]
+    return get_user_model().objects.filter(is_active=True, groups__in=groups).distinct().count()

@@ -1,0 +1,49 @@
+"""Closing a review, and letting its run go on. Each function expects the run to be locked."""
+
+from approvals.domain.rules.rule import Rule
+from approvals.domain.states import Channel, DecisionType, Fate, ReviewStatus, RunStatus
+from approvals.models import Decision, Review
+from approvals.queries.actors import WORKER, Actor
+from approvals.services import audit, lifecycle
+
+
+def conclude(review: Review, status: ReviewStatus, fate: Fate, actor: Actor) -> None:
+    lifecycle.close(review, status, fate)
+    if (run := review.run) is None:
+        return
+    is_refused = status in (ReviewStatus.REJECTED, ReviewStatus.EXPIRED)
+    # A graph that offers no way to refuse cannot be told of a refusal.
+    if is_refused and (review.ends_run or DecisionType.REJECT not in review.allowed):
+        lifecycle.end(run, RunStatus.REJECTED, actor)
+    elif review.automatic and not review.dialect:
+        pass  # The step that asked is running, and gets its verdict straight away.
+    elif not run.reviews.filter(key=review.key, status=ReviewStatus.PENDING).exists():
+        # A batch is answered as a whole, so the run sleeps on until its last review is decided.
+        lifecycle.wake(run)
+
+
+def allow(review: Review, rule_name: str) -> None:
+    _decide_by_rule(review, DecisionType.APPROVE, rule_name, "")
+    conclude(review, ReviewStatus.APPROVED, Fate.RAN, WORKER)
+
+
+def deny(review: Review, rule: Rule) -> None:
+    _decide_by_rule(review, DecisionType.REJECT, rule.name, f"The rule “{rule.name}” forbids this.")
+    conclude(review, ReviewStatus.REJECTED, Fate.DROPPED, WORKER)
+
+
+def expire(review: Review) -> None:
+    _decide_by_rule(review, DecisionType.REJECT, "", "It expired before anyone decided.")
+    audit.about(review, "review.expired", WORKER)
+    conclude(review, ReviewStatus.EXPIRED, Fate.DROPPED, WORKER)
+
+
+def _decide_by_rule(review: Review, kind: DecisionType, rule_name: str, message: str) -> None:
+    Decision.objects.create(
+        review=review,
+        revision=review.current,
+        rule=rule_name,
+        type=kind,
+        message=message,
+        channel=Channel.WORKER,
+    )

@@ -1,0 +1,38 @@
+"""Escalation and expiry. The times are in the table, so they outlast a restart."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from approvals.domain.rules import durations
+from approvals.domain.rules.verdicts import Requirement
+from approvals.domain.states import ReviewStatus
+from approvals.models import Review
+from approvals.queries.actors import WORKER
+from approvals.services import audit, closing, lifecycle, verdicts
+
+_BATCH = 100
+
+
+def enforce_deadlines() -> None:
+    due = Review.objects.filter(status=ReviewStatus.PENDING, due_at__lte=timezone.now())
+    for review in due.only("pk", "run").order_by("due_at")[:_BATCH]:
+        _enforce(review)
+
+
+@transaction.atomic
+def _enforce(seen: Review) -> None:
+    review = lifecycle.lock_review(seen)
+    if review.is_overdue:
+        closing.expire(review)
+    elif review.is_pending:
+        verdicts.require(review, [_escalated(review, each) for each in review.required])
+        groups = sorted(review.groups.values_list("name", flat=True))
+        audit.about(review, "review.escalated", WORKER, to=groups)
+
+
+def _escalated(review: Review, rule: Requirement) -> Requirement:
+    waited = timezone.now() - review.created_at
+    if rule.escalate_after is None or waited < durations.parse(rule.escalate_after):
+        return rule
+    groups = tuple(dict.fromkeys([*rule.groups, *rule.escalate_to]))
+    return rule.model_copy(update={"groups": groups, "escalate_after": None, "escalate_to": ()})

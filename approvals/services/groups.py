@@ -1,0 +1,44 @@
+"""Groups."""
+
+from django.contrib.auth.models import Group
+from django.db import transaction
+
+from approvals.domain.errors import Conflict, Invalid
+from approvals.domain.rules.rule import REVIEWERS
+from approvals.models import Review
+from approvals.queries.actors import Actor, require_admin
+from approvals.queries.rules import current_rules
+from approvals.services import audit
+
+
+def group_named(name: str) -> Group:
+    """Give the group with this name in any letter case, making it if there is none."""
+    name = name.strip()
+    if not (0 < len(name) <= 150 and name.isprintable()) or "," in name:
+        raise Invalid.field("group", "A group's name has 1 to 150 characters, and no comma.")
+    # SQLite's `iexact` knows only ASCII.
+    found = (group for group in Group.objects.all() if group.name.casefold() == name.casefold())
+    return next(found, None) or Group.objects.create(name=name)
+
+
+@transaction.atomic
+def add_group(*, actor: Actor, name: str) -> None:
+    require_admin(actor)
+    before = Group.objects.count()
+    group = group_named(name)
+    if Group.objects.count() == before:
+        raise Invalid.field("group", f"There is already a group named {group}.")
+    audit.record("group.changed", actor, before=None, after={"name": group.name})
+
+
+@transaction.atomic
+def delete_group(*, actor: Actor, group: Group) -> None:
+    require_admin(actor)
+    named = {g.casefold() for rule in current_rules() for g in (*rule.groups, *rule.escalate_to)}
+    if group.name.casefold() in {REVIEWERS, *named} or Review.objects.filter(groups=group).exists():
+        raise Conflict(f"Rules or requests name the group {group}, so it cannot be deleted.")
+    members = sorted(map(str, group.user_set.all()))
+    audit.record(
+        "group.changed", actor, before={"name": group.name, "members": members}, after=None
+    )
+    group.delete()

@@ -1,0 +1,49 @@
+"""The forms for users and groups."""
+
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import Group
+
+from approvals.web.forms.plain import PlainForm
+
+
+class UserForm(PlainForm):
+    name = forms.CharField(label="Username", widget=forms.TextInput({"autocapitalize": "none"}))
+    email = forms.EmailField(label="Email", required=False)
+    password = forms.CharField(
+        label="Password",
+        strip=False,
+        required=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}, render_value=True),
+        help_text="Without one, they cannot sign in.",
+    )
+    groups = forms.MultipleChoiceField(
+        label="Groups", widget=forms.CheckboxSelectMultiple({"class": "choices"})
+    )
+    admin = forms.BooleanField(label="Admin: sees everything and manages rules", required=False)
+    active = forms.BooleanField(label="Active: may sign in and use tokens", required=False)
+
+    def __init__(self, data: Any = None, *, user: Any = None) -> None:
+        super().__init__(data)
+        groups: Any = self.fields["groups"]
+        groups.choices = [(group.name, group.name) for group in Group.objects.order_by("name")]
+        if user is None:
+            del self.fields["active"]
+            return
+        del self.fields["name"]
+        groups.required = False
+        self.fields["password"].help_text = "Leave it empty to keep the one that they have."
+        self.initial = {
+            "email": user.email,
+            "groups": list(user.groups.values_list("name", flat=True)),
+            "admin": user.is_superuser,
+            "active": user.is_active,
+        }
+
+    def clean_password(self) -> str | None:
+        return self.cleaned_data["password"] or None
+
+
+class GroupForm(PlainForm):
+    group = forms.CharField(label="New group", widget=forms.TextInput({"class": "short"}))

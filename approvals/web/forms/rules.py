@@ -1,0 +1,223 @@
+"""The rule editor."""
+
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import Group
+
+from approvals.domain import money, schemas
+from approvals.domain.errors import Invalid
+from approvals.domain.rules import clauses
+from approvals.domain.rules.clauses import Clause
+from approvals.domain.rules.rule import REVIEWERS, Rule
+from approvals.domain.summaries import label_for
+from approvals.domain.values import Json, JsonObject, dumps
+from approvals.queries.steps import schema_for
+from approvals.web.forms.controls import read_number
+from approvals.web.forms.plain import PlainForm
+
+_SPARE_CLAUSES = 2
+_YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
+_EDITING = {"any": "May edit", "lower": "May only lower", "raise": "May only raise", "no": "Locked"}
+
+
+class RuleForm(PlainForm):
+    """Edits what a rule says about one step. Which step that is stays as in `start`."""
+
+    name = forms.CharField(label="Name", max_length=150)
+    then = forms.ChoiceField(
+        label="Then",
+        choices=[("review", "Ask for approval"), ("allow", "Allow"), ("deny", "Refuse")],
+        widget=forms.RadioSelect({"class": "choices"}),
+    )
+    when = forms.CharField(
+        label="Condition in CEL",
+        required=False,
+        widget=forms.Textarea({"rows": 2, "class": "code", "spellcheck": "false"}),
+        help_text="Over args, name, agent and requester. Amounts are in minor units (cents).",
+    )
+    groups = forms.MultipleChoiceField(
+        label="Who may approve", widget=forms.CheckboxSelectMultiple({"class": "choices"})
+    )
+    approvals = forms.IntegerField(
+        label="How many people",
+        min_value=1,
+        max_value=10,
+        widget=forms.NumberInput({"class": "short"}),
+    )
+    requester_may_approve = forms.TypedChoiceField(
+        label="May whoever asked for it approve?",
+        choices=[("", "Only if one approval is enough"), ("True", "Yes"), ("False", "No")],
+        coerce=lambda text: text == "True",
+        empty_value=None,
+        required=False,
+    )
+    expires_in = forms.CharField(
+        label="Reject if undecided after",
+        required=False,
+        widget=forms.TextInput({"class": "short"}),
+        help_text="Such as 30m, 4h or 2d. Leave it empty to wait for ever.",
+    )
+    escalate_after = forms.CharField(
+        label="Escalate after", required=False, widget=forms.TextInput({"class": "short"})
+    )
+    escalate_to = forms.MultipleChoiceField(
+        label="Escalate to",
+        required=False,
+        widget=forms.CheckboxSelectMultiple({"class": "choices"}),
+    )
+    questions_only = forms.BooleanField(
+        label="Route only this node's own questions; do not stop before it", required=False
+    )
+    repeatable = forms.BooleanField(
+        label="Running this step twice is harmless, so try again after an error", required=False
+    )
+    dynamic = forms.BooleanField(
+        label="This step is made at run time, so its name cannot be checked", required=False
+    )
+
+    def __init__(self, data: Any = None, *, start: Rule) -> None:
+        super().__init__(data, initial=start.model_dump())
+        self.start = self.rule = start
+        self.schema = schema_for(start)
+        named = {REVIEWERS, *start.groups, *start.escalate_to}
+        known = {name.casefold(): name for name in Group.objects.values_list("name", flat=True)}
+        names = sorted((known | {name.casefold(): name for name in named}).values())
+        for field in ("groups", "escalate_to"):
+            choice: Any = self.fields[field]
+            choice.choices = [(name, name) for name in names]
+        if start.node is None:
+            del self.fields["questions_only"]
+        self._add_clauses(clauses.read(start.when or ""))
+        self._add_editing()
+
+    def clause_rows(self) -> list[list[forms.BoundField]]:
+        parts = ("operand", "comparison", "value")
+        return [[self[f"{part}-{row}"] for part in parts] for row in range(self._rows)]
+
+    def editing_fields(self) -> list[forms.BoundField]:
+        return [self[f"editing-{number}"] for number in range(len(self._arguments))]
+
+    def clean(self) -> None:
+        built = self._built_clauses()
+        if built and self.cleaned_data.get("when"):
+            self.add_error("when", "Use either the menus or CEL, not both.")
+        if self.errors:
+            return
+        given = {k: v for k, v in self.cleaned_data.items() if k in Rule.model_fields}
+        given |= {"when": clauses.write(built) or given["when"], **self._editing()}
+        where = {"agent": self.start.agent, self.start.kind.value: self.start.step}
+        try:
+            self.rule = Rule.read({**where, **{k: v for k, v in given.items() if v != ""}})
+        except Invalid as invalid:
+            self.show_problems(invalid)
+
+    def _add_clauses(self, given: list[Clause] | None) -> None:
+        if given is not None and all(self._fits_menus(clause) for clause in given):
+            self.initial["when"] = ""
+        else:
+            given = []
+        operands = dict.fromkeys([*clauses.operands(self.schema), *(c.operand for c in given)])
+        labels = [(each, clauses.describe(each, self.schema)[0]) for each in operands]
+        menus = {
+            "operand": [("", "Choose a field…"), *((o, t[:1].upper() + t[1:]) for o, t in labels)],
+            "comparison": list(clauses.COMPARISONS.items()),
+        }
+        self._rows = len(given) + _SPARE_CLAUSES
+        for row in range(self._rows):
+            for (part, choices), label in zip(menus.items(), ("Field", "Comparison"), strict=True):
+                self.fields[f"{part}-{row}"] = forms.ChoiceField(
+                    label=f"{label} {row + 1}", choices=choices, required=False
+                )
+            self.fields[f"value-{row}"] = forms.CharField(label=f"Value {row + 1}", required=False)
+        for row, clause in enumerate(given):
+            self.initial[f"operand-{row}"] = clause.operand
+            self.initial[f"comparison-{row}"] = clause.comparison
+            self.initial[f"value-{row}"] = self._shown(clause, given)
+
+    def _fits_menus(self, clause: Clause) -> bool:
+        """Whether saving the menus untouched would give this clause back."""
+        try:
+            text = self._shown(clause, [])
+            return dumps(self._read(clause.operand, text.strip(), [])) == dumps(clause.value)
+        except ValueError:
+            return False
+
+    def _shown(self, clause: Clause, siblings: list[Clause]) -> str:
+        field = clauses.describe(clause.operand, self.schema)[1]
+        if money.KEYWORD in field and type(clause.value) is int:
+            return money.plain(clause.value, _currency(siblings, field))
+        if isinstance(clause.value, bool):
+            return "yes" if clause.value else "no"
+        return str(clause.value)
+
+    def _read(self, operand: str, text: str, siblings: list[Clause]) -> Json:
+        field = clauses.describe(operand, self.schema)[1]
+        if not text:
+            raise ValueError("Enter a value.")
+        if money.KEYWORD in field:
+            return money.parse(text, _currency(siblings, field))
+        if field.get("type") == "boolean":
+            if text.lower() not in _YES_OR_NO:
+                raise ValueError("Enter yes or no.")
+            return _YES_OR_NO[text.lower()]
+        return read_number(text) if field.get("type") in ("integer", "number") else text
+
+    def _built_clauses(self) -> list[Clause]:
+        rows = [[self.cleaned_data.get(f.name, "") for f in row] for row in self.clause_rows()]
+        as_typed = [Clause(*row) for row in rows]
+        built = []
+        for number, (operand, comparison, text) in enumerate(rows):
+            try:
+                if operand:
+                    value = self._read(operand, text, as_typed)
+                    built.append(_comparable(Clause(operand, comparison, value)))
+                elif text:
+                    raise ValueError("Choose a field for this value.")
+            except ValueError as error:
+                self.add_error(f"value-{number}", str(error))
+        return built
+
+    def _add_editing(self) -> None:
+        start, fields = self.start, schemas.properties(schemas.outline(self.schema))
+        self._arguments = list(dict.fromkeys([*fields, *(start.editable or ()), *start.bounds]))
+        for number, name in enumerate(self._arguments):
+            only = start.bounds[name].only if name in start.bounds else None
+            is_number = only or fields.get(name, {}).get("type") in ("integer", "number")
+            self.fields[f"editing-{number}"] = forms.ChoiceField(
+                label=label_for(name, fields.get(name, {})),
+                choices=[c for c in _EDITING.items() if is_number or c[0] in ("any", "no")],
+                initial="no"
+                if start.editable is not None and name not in start.editable
+                else only or "any",
+            )
+
+    def _editing(self) -> JsonObject:
+        chosen = {name: self.cleaned_data[f"editing-{n}"] for n, name in enumerate(self._arguments)}
+        if not any(name.startswith("editing-") for name in self.changed_data):
+            return self.start.model_dump(include={"editable", "bounds"})
+        bounds = {name: bound.model_dump() for name, bound in self.start.bounds.items()}
+        for name, how in chosen.items():
+            bounds[name] = {
+                **bounds.get(name, {}),
+                "only": how if how in ("lower", "raise") else None,
+            }
+        editable = [name for name, how in chosen.items() if how != "no"]
+        return {
+            "editable": editable if "no" in chosen.values() else None,
+            "bounds": {n: b for n, b in bounds.items() if any(v is not None for v in b.values())},
+        }
+
+
+def _currency(siblings: list[Clause], field: JsonObject) -> str:
+    return clauses.currency_in(siblings, field) or clauses.TWO_DECIMALS
+
+
+def _comparable(clause: Clause) -> Clause:
+    """Refuse a comparison that could never mean what it seems to."""
+    is_text, is_number = isinstance(clause.value, str), type(clause.value) in (int, float)
+    if clause.comparison not in ("==", "!=") and not (
+        is_text if clause.comparison.isalpha() else is_number
+    ):
+        raise ValueError("That comparison does not suit this field.")
+    return clause

@@ -1,0 +1,80 @@
+// Lays out the agent's graph. The server sends each node as a box; this places them and draws arrows.
+"use strict";
+
+const SUBGRAPH_HEAD = 26; // Room above a subgraph's nodes for its own name.
+
+function svg(name, attributes, parent) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", name);
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
+  return parent.appendChild(element);
+}
+
+function parentOf(path) {
+  return path.includes("/") ? path.slice(0, path.lastIndexOf("/")) : null;
+}
+
+function addTerminal(stage, path) {
+  const terminal = stage.appendChild(document.createElement("div"));
+  terminal.className = "terminal";
+  terminal.textContent = path.endsWith("__start__") ? "Start" : "End";
+  return terminal;
+}
+
+// Rounds each bend by curving from the middle of one segment to the middle of the next.
+function curve(points) {
+  const bends = points.slice(1, -1).map((point, index) => {
+    const next = points[index + 2];
+    const isLast = index === points.length - 3;
+    const end = isLast ? next : { x: (point.x + next.x) / 2, y: (point.y + next.y) / 2 };
+    return `Q${point.x},${point.y} ${end.x},${end.y}`;
+  });
+  return `M${points[0].x},${points[0].y} ${bends.join(" ")}`;
+}
+
+function draw(stage, edges) {
+  const boxes = new Map([...stage.children].map((box) => [box.dataset.node, box]));
+  const subgraphs = new Set([...boxes.keys()].map(parentOf).filter((path) => boxes.has(path)));
+  // dagre cannot end an edge on a group, so such an edge goes to the group's first node.
+  const entry = (path) => (subgraphs.has(path) ? entry([...boxes.keys()].find((p) => parentOf(p) === path)) : path);
+  const graph = new dagre.graphlib.Graph({ compound: true });
+  graph.setGraph({ ranksep: subgraphs.size ? 2.4 * SUBGRAPH_HEAD : 40, nodesep: 44, marginx: 12, marginy: 12 });
+
+  for (const path of edges.flatMap(([from, to]) => [from, to])) {
+    if (!boxes.has(path) && /__(start|end)__$/.test(path)) boxes.set(path, addTerminal(stage, path));
+  }
+  for (const [path, box] of boxes) {
+    graph.setNode(path, subgraphs.has(path) ? {} : { width: box.offsetWidth, height: box.offsetHeight });
+  }
+  for (const path of boxes.keys()) {
+    if (subgraphs.has(parentOf(path))) graph.setParent(path, parentOf(path));
+  }
+  for (const [from, to, conditional] of edges) {
+    if (boxes.has(from) && boxes.has(to)) graph.setEdge(entry(from), entry(to), { conditional });
+  }
+  dagre.layout(graph);
+
+  for (const [path, box] of boxes) {
+    const { x, y, width, height } = graph.node(path);
+    Object.assign(box.style, { left: `${x - width / 2}px`, top: `${y - height / 2}px` });
+    if (subgraphs.has(path)) {
+      box.classList.add("subgraph");
+      Object.assign(box.style, { width: `${width}px`, height: `${height}px` });
+    }
+  }
+  const { width, height } = graph.graph();
+  Object.assign(stage.style, { width: `${width}px`, height: `${height}px` });
+  const arrows = svg("svg", { width, height, "aria-hidden": true }, stage);
+  const head = svg("marker", { id: "head", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" }, arrows);
+  svg("polygon", { points: "0,0 8,4 0,8" }, head);
+  for (const edge of graph.edges()) {
+    const { points, conditional } = graph.edge(edge);
+    svg("path", { d: curve(points), class: conditional ? "conditional" : "", "marker-end": "url(#head)" }, arrows);
+  }
+  stage.parentElement.scrollLeft = (width - stage.parentElement.clientWidth) / 2;
+}
+
+const picture = document.getElementById("picture");
+if (picture) {
+  picture.hidden = false;
+  draw(document.getElementById("graph"), JSON.parse(document.getElementById("edges").textContent));
+}

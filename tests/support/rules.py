@@ -1,0 +1,13 @@
+from approvals.domain.rules.rule import Rule
+from approvals.queries.actors import OPERATOR
+from approvals.services.rules import replace_rules
+
+PAY = {"agent": "payment", "node": "pay"}
+TRANSFER = {"agent": "*", "tool": "transfer"}
+TWO_FROM_FINANCE = {"groups": ["finance"], "approvals": 2}
+
+
+def set_rules(*rules):
+    """Replace the rule set. Each rule is named for its place unless it has a name."""
+    named = [Rule.read({"name": f"Rule {n}", **rule}) for n, rule in enumerate(rules, 1)]
+    replace_rules(actor=OPERATOR, rules=named)
