@@ -89,7 +89,7 @@ def check(value: Json, schema: JsonObject | None, *, at: str) -> None:
         format_checker=Draft202012Validator.FORMAT_CHECKER,
     )
     problems: dict[Path, Problem] = {}
-    with suppress(Unresolvable):
+    with suppress(Unresolvable, RecursionError):
         for error in islice(validator.iter_errors(value), _MAX_PROBLEMS):
             for path, message in _explain(error, value):
                 problems.setdefault(path, Problem((at, *path), message))
@@ -129,11 +129,9 @@ def properties(schema: JsonObject) -> dict[str, JsonObject]:
 
 
 def read_only(schema: JsonObject, names: Collection[str]) -> JsonObject:
-    fields = {
-        name: {**field, "readOnly": True} if name in names else field
-        for name, field in {**{name: {} for name in names}, **properties(schema)}.items()
-    }
-    return {**schema, "properties": fields}
+    fields = properties(schema)
+    fixed = {name: {**fields.get(name, {}), "readOnly": True} for name in names}
+    return {**schema, "properties": fields | fixed}
 
 
 def outline(schema: Json, root: Json = None, seen: tuple[str, ...] = ()) -> JsonObject:

@@ -260,6 +260,13 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "built_on",
+                    models.BooleanField(
+                        default=False,
+                        help_text="Saved work rests on its answer, which so cannot be taken back.",
+                    ),
+                ),
+                (
                     "superseded",
                     models.BooleanField(default=False, help_text="Its key may be asked again."),
                 ),

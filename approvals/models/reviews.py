@@ -71,6 +71,9 @@ class Review(models.Model):
     used_by = models.CharField(
         max_length=64, blank=True, help_text="The key of the tool call that ran on this approval."
     )
+    built_on = models.BooleanField(
+        default=False, help_text="Saved work rests on its answer, which so cannot be taken back."
+    )
     superseded = models.BooleanField(default=False, help_text="Its key may be asked again.")
 
     class Meta:

@@ -1,12 +1,15 @@
 """One attempt to advance a run: take it, watch over its graph, and settle it."""
 
+import logging
 import threading
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.db import OperationalError
 from langgraph.runtime import RunControl
 
 from approvals.runtime import database
@@ -18,6 +21,8 @@ from approvals.runtime.loops import AgentLoop
 from approvals.runtime.record import read_record
 from approvals.services import attempts
 from approvals.services.attempts import Ending, Failed, Lease, Stopped
+
+logger = logging.getLogger(__name__)
 
 _CHECK_EVERY = 1.0
 """Seconds between checks that the run has not been ended, in case the hint was lost."""
@@ -47,7 +52,14 @@ class Advance:
             ending = self._attempt(self._agents[name], lease, attempt)
         else:
             ending = Failed(f"The agent {name} is not loaded. Retry the run once it is back.")
-        database.call(attempts.settle, lease=lease, ending=ending, calls=list(attempt.calls))
+        found: dict[str, Any] = {"calls": list(attempt.calls), "built_on": set(attempt.built_on)}
+        try:
+            database.call(attempts.settle, lease=lease, ending=ending, **found)
+        except OperationalError:
+            raise  # A full disk or a lock may pass, so the job stays.
+        except Exception as error:
+            logger.exception("The end of an attempt at run %s could not be recorded.", self.run_id)
+            database.call(attempts.settle, lease=lease, ending=Failed(describe(error)))
 
     def _attempt(self, agent: HostedAgent, lease: Lease, attempt: Attempt) -> Ending:
         deadline = time.monotonic() + settings.SAYSO_MAX_SECONDS

@@ -11,14 +11,16 @@ from contextlib import (
     AsyncExitStack,
     asynccontextmanager,
 )
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, get_args, get_type_hints
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
+from approvals.domain.annotations import restore
 from approvals.models import Agent
+from approvals.runtime import internals
 from approvals.runtime.describing import Graph, describe_graph
 from approvals.runtime.failures import describe
 from approvals.runtime.importing import import_target
@@ -72,6 +74,7 @@ class HostedAgent:
             # Not `graph.copy()`, which forgets the types that strict checkpoint loading allows.
             graph = copy.copy(made)
             graph.checkpointer, graph.store = self.storage.saver, self.storage.store
+            internals.without_output_coercion(graph)
             yield graph
 
 
@@ -107,8 +110,10 @@ async def _describe(agent: HostedAgent) -> Agent:
     try:
         async with agent.graph({"configurable": {}}, runtime) as graph:
             return describe_graph(graph)
-    except KeyError:
+    except (KeyError, AttributeError):
         # A factory that needs a run's config can still be run. It just cannot be described.
+        if isinstance(agent.source, Pregel) or not _factory_arguments(agent.source, {}, runtime):
+            raise
         return Agent()
 
 
@@ -116,15 +121,17 @@ def _compiled(source: Any) -> Any:
     return source.compile() if isinstance(source, StateGraph) else source
 
 
-def _factory_arguments(factory: Any, config: RunnableConfig, runtime: Any) -> dict[str, Any]:
+def _factory_arguments(
+    factory: Any, config: RunnableConfig, runtime: FactoryRuntime
+) -> dict[str, Any]:
     """Fill the factory's parameters by their annotation or name. Other defaults stand."""
-    arguments = {}
+    arguments: dict[str, Any] = {}
     for parameter in inspect.signature(factory).parameters.values():
         hint = f"{parameter.name} {parameter.annotation}".lower()
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         if "runtime" in hint:
-            arguments[parameter.name] = runtime
+            arguments[parameter.name] = _with_typed_context(runtime, factory, parameter.name)
         elif (
             parameter.name == "config"
             or "runnableconfig" in hint
@@ -132,3 +139,16 @@ def _factory_arguments(factory: Any, config: RunnableConfig, runtime: Any) -> di
         ):
             arguments[parameter.name] = config
     return arguments
+
+
+def _with_typed_context(runtime: FactoryRuntime, factory: Any, parameter: str) -> FactoryRuntime:
+    """A factory that takes `ServerRuntime[Context]` gets a Context, and not a dict."""
+    try:
+        declared = get_args(get_type_hints(factory).get(parameter))
+    except NameError:
+        return runtime
+    while declared and get_args(declared[0]):
+        declared = get_args(declared[0])
+    if not declared or runtime.context is None:
+        return runtime
+    return replace(runtime, context=restore(runtime.context, declared[0]))

@@ -36,8 +36,10 @@ class Attempt:
 
     asked: dict[str, tuple[Place, Any]] = field(default_factory=dict)
     """The graph's own questions that found no answer, with their node's input, by interrupt id."""
-    delivered: set[str] = field(default_factory=set)
-    """The keys whose answers were handed over."""
+    delivered: dict[str, str] = field(default_factory=dict)
+    """The keys whose answers were handed over, each with its task."""
+    built_on: set[str] = field(default_factory=set)
+    """Those of them that a subgraph or a `@task` may since have saved work from."""
     held: dict[Place, GraphInterrupt] = field(default_factory=dict)
     """The steps that Sayso has paused."""
     dismissed: set[str] = field(default_factory=set)
@@ -83,6 +85,9 @@ class Attempt:
             raise Halt("The run has ended.") from None
         except TooManyReviews as error:
             self.fail(str(error))
+
+    def build_on_answers(self, of_task: Callable[[str], bool]) -> None:
+        self.built_on.update(key for key, task in list(self.delivered.items()) if of_task(task))
 
     def is_ruled(self, kind: StepKind, name: str) -> bool:
         """Read afresh for every call, so that a new rule stops a run that is already going."""

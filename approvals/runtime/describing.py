@@ -90,7 +90,9 @@ def _fields_schema(declared: Any) -> JsonObject:
 
 def _input_schema(graph: Graph) -> JsonObject:
     if not isinstance(graph, CompiledStateGraph):
-        return annotations.schema_of(graph.InputType)
+        parts = [graph.InputType, *annotations.hints_of(graph.InputType).values()]
+        is_chat = any(map(annotations.holds_messages, parts))
+        return {} if is_chat else annotations.schema_of(graph.InputType)
     declared = graph.builder.input_schema
     hints = {n: hint for n, hint in annotations.hints_of(declared).items() if n in graph.channels}
     if not hints:

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
-from langgraph.errors import GraphInterrupt
+from langgraph.constants import END
+from langgraph.errors import GraphInterrupt, ParentCommand
 from langgraph.prebuilt import ToolNode
+from langgraph.types import Command
+from pydantic import BaseModel
 
 from approvals.domain.annotations import Hints, hints_of, restore
 from approvals.domain.schemas import read_only
@@ -17,31 +20,36 @@ from approvals.domain.values import fields_of, jsonable
 from approvals.runtime import database, internals, places, storage
 from approvals.runtime.attempt import Attempt
 from approvals.runtime.host import request_for
-from approvals.runtime.internals import Level, Node
+from approvals.runtime.internals import Level
 from approvals.sdk import state as states
 from approvals.sdk.host import Call, Turn, aperform, perform
+from approvals.sdk.nodes import output_with_edits
 from approvals.sdk.step import is_guarded, typed_edits
 from approvals.services import breakpoints
 from approvals.services.breakpoints import HeldOutput
 from approvals.services.reviews import Place
 
 
-def enter(attempt: Attempt, level: Level) -> dict[str, Node]:
+def enter(attempt: Attempt, level: Level) -> dict[str, "Gate"]:
     """Put a gate on each node of a graph that is about to run."""
-    _require_paused_nodes(attempt, level)
+    _require_due_nodes(attempt, level)
+    attempt.build_on_answers(level.namespace.startswith)
     return {name: Gate(attempt, level, name) for name in level.nodes}
 
 
-def _require_paused_nodes(attempt: Attempt, level: Level) -> None:
-    """LangGraph skips a paused node that has been renamed, and the run would look finished."""
+def _require_due_nodes(attempt: Attempt, level: Level) -> None:
+    """LangGraph skips a node that has been renamed, and the run would look finished."""
     prefix = f"{level.namespace}|" if level.namespace else ""
-    for task in attempt.record.paused_tasks:
-        name, _, task_id = task.removeprefix(prefix).split("|")[0].partition(":")
-        if task_id in level.interrupted_task_ids and name not in level.nodes:
-            attempt.fail(
-                f"The run is paused at the step “{places.step_path(prefix + name)}”, which the "
-                "agent no longer has. Put the step back, restart Sayso and retry the run."
-            )
+    paused = (task.removeprefix(prefix).split("|")[0] for task in attempt.record.paused_tasks)
+    ids = level.interrupted_task_ids()
+    due = level.due_nodes() | {
+        n for n, _, task_id in (p.partition(":") for p in paused) if task_id in ids
+    }
+    for name in sorted(due - level.nodes.keys()):
+        attempt.fail(
+            f"The run stopped at the step “{places.step_path(prefix + name)}”, which the "
+            "agent no longer has. Put the step back, restart Sayso and retry the run."
+        )
 
 
 class Gate(Runnable[Any, Any]):
@@ -50,23 +58,42 @@ class Gate(Runnable[Any, Any]):
         self.node_name = name
         self.node = level.nodes[name]
 
+    def must_run(self) -> bool:
+        path = places.step_path(f"{self.level.namespace}|{self.node_name}".lstrip("|"))
+        return (
+            self.node_name in self.level.before | self.level.after
+            or is_guarded(internals.function_of(self.node))
+            or self.attempt.is_ruled(StepKind.NODE, path)
+        )
+
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:  # noqa: A002
-        with Visit(self, input).entered() as visit:
+        def run(state: Any) -> Any:
+            try:
+                return self.node.invoke(state, fresh, **kwargs)
+            except ParentCommand as handover:
+                return internals.handed_over(handover)
+
+        with internals.from_the_top() as fresh, Visit(self, input).entered() as visit:
             if visit.earlier:
                 return visit.leave(storage.thaw(visit.earlier.output))
             if not visit.stops_before():
-                return visit.leave(self.node.invoke(input, config, **kwargs))
-            turn = perform(visit.call(), lambda t: self.node.invoke(visit.input(t), config))
-            return visit.leave(visit.output(turn))
+                return visit.leave(run(input))
+            return visit.leave(visit.output(perform(visit.call(), lambda t: run(visit.input(t)))))
         return None
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:  # noqa: A002
-        with Visit(self, input).entered() as visit:
+        async def run(state: Any) -> Any:
+            try:
+                return await self.node.ainvoke(state, fresh, **kwargs)
+            except ParentCommand as handover:
+                return internals.handed_over(handover)
+
+        with internals.from_the_top() as fresh, Visit(self, input).entered() as visit:
             if visit.earlier:
                 return visit.leave(storage.thaw(visit.earlier.output))
             if not visit.stops_before():
-                return visit.leave(await self.node.ainvoke(input, config, **kwargs))
-            turn = await aperform(visit.call(), lambda t: self.node.ainvoke(visit.input(t), config))
+                return visit.leave(await run(input))
+            turn = await aperform(visit.call(), lambda t: run(visit.input(t)))
             return visit.leave(visit.output(turn))
         return None
 
@@ -91,6 +118,8 @@ class Visit:
             places.Surroundings(
                 in_send_worker=is_worker or places.surroundings.get().in_send_worker,
                 fixed_fields=frozenset(fixed),
+                computed_fields=level.computed,
+                may_write=partial(level.claim, self.task),
                 function=internals.function_of(self.gate.node),
                 node_input=self.state,
             )
@@ -130,8 +159,7 @@ class Visit:
         return states.edited_state(self.state, typed_edits(turn, self._hints()))
 
     def output(self, turn: Turn) -> Any:
-        edits = {} if self.sent else typed_edits(turn, self._hints())
-        return states.with_updates(turn.result, edits, override=False)
+        return output_with_edits(turn, self._hints())
 
     @cached_property
     def earlier(self) -> HeldOutput | None:
@@ -147,22 +175,45 @@ class Visit:
             # The node caught the pause, as with `except Exception`. It pauses all the same.
             raise GraphInterrupt([each for p in swallowed for each in attempt.held[p].args[0]])
         if self.earlier and self.earlier.status == ReviewStatus.APPROVED:
-            edits = self.earlier.edits.items()
+            edits = (edit for edit in self.earlier.edits.items() if level.claim(self.task, edit[0]))
             typed = {name: restore(value, level.state_types[name]) for name, value in edits}
             return states.with_updates(output, typed, override=True)
         if self.earlier and self.earlier.status in (ReviewStatus.REJECTED, ReviewStatus.EXPIRED):
             places.dismiss(attempt, self._after)
+        if self.task in attempt.delivered.values():
+            self._rehearse(output)
         if self.earlier or self.gate.node_name in level.after:
             self._stop_after(output)
         return output
 
+    def _writes(self, output: Any) -> list[tuple[str, Any]]:
+        if internals.WHOLE_STATE in self.gate.level.state_types:
+            return (
+                []
+                if output is None or isinstance(output, Command)
+                else [(internals.WHOLE_STATE, output)]
+            )
+        return [
+            write for command in states.as_commands(output) for write in states.writes_of(command)
+        ]
+
+    def _rehearse(self, output: Any) -> None:
+        """An answer that the state cannot take must fail in this task, to be asked for again."""
+        level = self.gate.level
+        if END in level.state_types:
+            return  # An `@entrypoint` has no state: it may return anything.
+        level.rehearse(writes := self._writes(output))
+        if isinstance(self.state, BaseModel):
+            replaced = {name: value for name, value in writes if name in level.replaceable}
+            type(self.state).model_validate(dict(self.state) | replaced, by_name=True)
+
     def _stop_after(self, output: Any) -> None:
         attempt, level = self.gate.attempt, self.gate.level
-        writes = [w for command in states.as_commands(output) for w in states.writes_of(command)]
-        state = internals.state_with(writes, level.state_types)
+        state = internals.state_with(self._writes(output), level.state_types)
         path = places.step_path(self.task)
-        call = _call(path, state, dict(level.state_types), summary=f"Continue after {path}")
-        call.schema.update(read_only(call.schema, state.keys() - level.replaceable))
+        state = state.get(internals.WHOLE_STATE, state)
+        call = _call(path, state, self._state_hints(), summary=f"Continue after {path}")
+        call.schema.update(read_only(call.schema, call.args.keys() - level.replaceable))
         attempt.service(
             breakpoints.hold_output,
             place=self._after,
@@ -179,9 +230,11 @@ class Visit:
     def _hints(self) -> Hints:
         if fields_of(self.state) is None:
             return {}
-        return hints_of(type(self.state)) or (
-            {} if self.sent else dict(self.gate.level.state_types)
-        )
+        return hints_of(type(self.state)) or ({} if self.sent else self._state_hints())
+
+    def _state_hints(self) -> Hints:
+        level = self.gate.level
+        return {name: hint for name, hint in level.state_types.items() if name in level.replaceable}
 
     def _held(self) -> list[Place]:
         return [place for place in list(self.gate.attempt.held) if place.task.startswith(self.task)]

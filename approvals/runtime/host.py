@@ -28,7 +28,7 @@ class RunHost:
 
     @contextmanager
     def admit(self, call: Call) -> Iterator[Turn]:
-        attempt = self.attempt
+        attempt, call = self.attempt, _without_computed_fields(call)
         identity = (call.kind, call.name, call.args)
         with attempt.step_under_way(), places.place_of(attempt, *identity) as place:
             applicant = _applicant(call, place)
@@ -38,7 +38,7 @@ class RunHost:
             if admission.unwatched:
                 yield Turn(call, call.args)
             elif admission.effect and admission.claimed:
-                turn = Turn(call, admission.args)
+                turn = Turn(call, admission.args, may_write=places.surroundings.get().may_write)
                 with self._executing(turn, admission.effect, place):
                     yield turn
             else:
@@ -57,7 +57,8 @@ class RunHost:
         else:
             # A person gave this result. For a node, only an object can be an update to the state.
             result = effect.result if call.kind == "tool" or type(effect.result) is dict else None
-        return Turn(call, admission.args, done=True, result=result)
+        may_write = places.surroundings.get().may_write
+        return Turn(call, admission.args, done=True, result=result, may_write=may_write)
 
     @contextmanager
     def _executing(self, turn: Turn, claim: Effect, place: Place) -> Iterator[None]:
@@ -106,6 +107,14 @@ def _applicant(call: Call, place: Place) -> Applicant:
         at_gate=call.kind == "gate",
         as_called=tool_call.args if is_tool and tool_call and tool_call.name == call.name else None,
     )
+
+
+def _without_computed_fields(call: Call) -> Call:
+    computed = places.surroundings.get().computed_fields
+    if call.kind == "tool" or not computed:
+        return call
+    args = {name: value for name, value in call.args.items() if name not in computed}
+    return replace(call, args=args, schema={**call.schema, "required": list(args)})
 
 
 def _as_placed(call: Call, place: Place) -> Call:

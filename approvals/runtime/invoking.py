@@ -28,7 +28,11 @@ logger = logging.getLogger(__name__)
 _RUN = "sayso_run"
 _FIRST_STEP = "sayso_first_step"
 
-internals.install(ask=questions.ask, enter=gate.enter, is_hosted=is_hosted, gated=tool_gate.gated)
+internals.hook_interrupt(questions.ask)
+internals.hook_graphs(gate.enter, is_hosted)
+internals.hook_tools(tool_gate.gated)
+internals.hook_tool_nodes()
+internals.hook_with_retry()
 
 
 async def invoke(agent: HostedAgent, run: Run, attempt: Attempt, control: RunControl) -> Ending:

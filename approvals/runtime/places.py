@@ -1,6 +1,6 @@
 """Naming the spot where a graph asks, so that it finds the same review each time it is entered."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -22,6 +22,9 @@ class Surroundings:
     in_send_worker: bool = False
     fixed_fields: frozenset[str] = field(default_factory=frozenset)
     """The fields of the node's input that an edit could not be carried back into."""
+    computed_fields: frozenset[str] = field(default_factory=frozenset)
+    """Those that LangGraph works out anew on every resume, such as the steps that remain."""
+    may_write: Callable[[str], bool] = lambda name: True
     function: object = None
     node_input: object = None
 
@@ -34,19 +37,20 @@ surroundings: ContextVar[Surroundings] = ContextVar("sayso_node", default=_OUTSI
 def place_of(attempt: Attempt, *what: Json) -> Iterator[Place]:
     """Key a call by its task, its scope and its content. Stored keys depend on this recipe."""
     here = internals.whereabouts()
-    call = digest([here.task, here.scope, *map(_without_message_ids, what)])
+    call = digest([here.task, here.scope, *map(_lasting, what)])
     with attempt.occurrence((here.entry, call)) as number:
         yield Place(here.task, digest([call, number]), surroundings.get().in_send_worker)
 
 
-def _without_message_ids(value: Json) -> Json:
-    """A message gets a random id when it is made, so a node would never ask the same twice."""
+def _lasting(value: Json) -> Json:
+    """Leave out what differs on every entry: computed fields, and messages' random ids."""
     if isinstance(value, list):
-        return [*map(_without_message_ids, value)]
+        return [*map(_lasting, value)]
     if not isinstance(value, dict):
         return value
     is_message = {"type", "content", "additional_kwargs", "response_metadata"} <= value.keys()
-    return {k: _without_message_ids(v) for k, v in value.items() if not (is_message and k == "id")}
+    passing = {"id"} if is_message else surroundings.get().computed_fields
+    return {key: _lasting(item) for key, item in value.items() if key not in passing}
 
 
 def hold(attempt: Attempt, place: Place, payload: Json) -> NoReturn:

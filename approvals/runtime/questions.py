@@ -22,7 +22,7 @@ def ask(attempt: Attempt, value: Any, response_schema: Any) -> Any:
         if place.key in attempt.record.rejected:
             places.dismiss(attempt, place)
         if place.key in attempt.record.answers:
-            attempt.delivered.add(place.key)
+            attempt.delivered[place.key] = place.task
         else:
             node_input = places.surroundings.get().node_input
             attempt.asked[internals.interrupt_id(place.key)] = place, node_input

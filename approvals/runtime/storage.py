@@ -34,15 +34,18 @@ class Saver(SqliteSaver):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        errors = [value for channel, value in writes if channel == internals.ERROR_WRITE]
+        errors, attempt = internals.raised(writes), current_attempt.get()
+        if attempt and internals.is_task_result(writes):
+            attempt.build_on_answers(
+                lambda task: task.startswith(config["configurable"]["checkpoint_ns"])
+            )
         try:
             with _fenced():
-                super().put_writes(config, writes, task_id, task_path)
+                super().put_writes(config, internals.worth_saving(writes), task_id, task_path)
         except TypeError as unstorable:
             errors.append(unstorable)
             raise
         finally:
-            attempt = current_attempt.get()
             if attempt and any(not isinstance(each, asyncio.CancelledError) for each in errors):
                 attempt.failed_tasks.add(task_id)
 

@@ -62,6 +62,8 @@ class Turn:
     done: bool = False
     """Whether `result` is already known, so that the step must not run again."""
     result: Any = None
+    may_write: Callable[[str], bool] = lambda field: True
+    """Whether an edit may be written to the state. A parallel node may have set that field."""
 
     @property
     def due(self) -> bool:

@@ -40,6 +40,13 @@ def guard_node(
     return marked(aguarded if inspect.iscoroutinefunction(func) else guarded)
 
 
+def output_with_edits(turn: Turn, hints: Hints) -> Any:
+    """Later nodes read the state, not this node's input, so the edits are written there too."""
+    edits = {} if states.is_send_worker() else typed_edits(turn, hints)
+    writable = {name: value for name, value in edits.items() if turn.may_write(name)}
+    return states.with_updates(turn.result, writable, override=False)
+
+
 class _NodeStep:
     def __init__(
         self, func: Callable[..., Any], options: Options, on_reject: OnReject | None
@@ -89,11 +96,7 @@ class _NodeStep:
     def output(self, state: Any, turn: Turn) -> Any:
         if turn.refusal is not None and self.on_reject:
             return self.on_reject(state, turn.refusal)
-        if states.is_send_worker():
-            return turn.result
-        # Later nodes read the state, not this node's input, so the edits are written there too.
-        edits = typed_edits(turn, self.hints(state))
-        return states.with_updates(turn.result, edits, override=False)
+        return output_with_edits(turn, self.hints(state))
 
     def _not_a_node(self) -> TypeError:
         return TypeError(

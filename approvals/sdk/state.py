@@ -24,10 +24,13 @@ def state_fields(state: Any) -> Fields:
 
 
 def state_schema(state: Any, hints: Hints) -> JsonObject:
-    """Describe the fields that the state has now, by annotation or else by value."""
+    """Describe the state by annotation or else by value. Fields with no value yet are optional."""
     args = jsonable(values := state_fields(state))
     conversations = [name for name in args if _is_conversation(values.get(name), hints.get(name))]
-    typed = {name: hints[name] for name in args if name in hints and name not in conversations}
+    unset = [name for name in hints if name not in args and not annotations.reducer_of(hints[name])]
+    typed = {
+        name: hints[name] for name in (*args, *unset) if name in hints and name not in conversations
+    }
     schema = annotations.object_schema(typed)
     fields = schemas.properties(schemas.infer(args)) | schemas.properties(schema)
     fields |= {name: {annotations.MESSAGES: True, "readOnly": True} for name in conversations}

@@ -90,7 +90,9 @@ def is_held(lease: Lease) -> bool:
 
 
 @transaction.atomic
-def settle(*, lease: Lease, ending: Ending, calls: Sequence[StepCall] = ()) -> None:
+def settle(
+    *, lease: Lease, ending: Ending, calls: Sequence[StepCall] = (), built_on: Collection[str] = ()
+) -> None:
     """Record how the attempt ended, unless the run has ended without it.
 
     `calls` are those that no rule covered, saved here so that each costs no transaction.
@@ -99,6 +101,7 @@ def settle(*, lease: Lease, ending: Ending, calls: Sequence[StepCall] = ()) -> N
     for call in calls:
         call.run, call.agent_id = run, run.agent_id
     StepCall.objects.bulk_create(calls, ignore_conflicts=True)
+    run.reviews.filter(key__in=built_on).update(built_on=True)
     if run.attempt != lease.token:
         return
     effects.doubt_started(run, "The step had not reported back when its time ran out.")
@@ -167,7 +170,7 @@ def _ask(run: Run, asked: Asked) -> None:
 
 def _fail(run: Run, failed: Failed) -> None:
     """End the run. A person's answer to a task that raised may be why, so a retry asks again."""
-    answers = ~Q(dialect="") & Q(used_by="")
+    answers = ~Q(dialect="") & Q(used_by="", built_on=False)
     fruitless_edits = Q(revision__gt=1, effect__status=EffectStatus.FAILED, effect__resolution="")
     for task_id in failed.task_ids:
         given = run.reviews.filter(answers | fruitless_edits, task__endswith=f":{task_id}")

@@ -97,7 +97,9 @@ def resolve(
     _audit("effect.resolved", effect, actor, outcome=outcome, result=effect.result, message=message)
     if outcome == Resolution.RETRY:
         # An answer to one of the step's own questions may be what made it fail.
-        asked = run.reviews.filter(kind=ReviewKind.QUESTION, task__startswith=effect.review.task)
+        asked = run.reviews.filter(
+            kind=ReviewKind.QUESTION, built_on=False, task__startswith=effect.review.task
+        )
         asked.exclude(status=ReviewStatus.PENDING).update(superseded=True)
     if effect.is_abandoned and effect.review.ends_run and run.is_unfinished:
         lifecycle.end(run, RunStatus.REJECTED, actor)

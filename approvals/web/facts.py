@@ -81,7 +81,8 @@ def _message(message: JsonObject, depth: int) -> Fact:
     """Show what was said and called, without a message's bookkeeping."""
     kind = str(message.get("type") or message.get("role"))
     label = _SPEAKERS.get(kind) or f"{message.get('name') or kind}".replace("_", " ").capitalize()
-    calls = [call for call in message.get("tool_calls") or [] if isinstance(call, dict)]
+    listed = message["tool_calls"] if isinstance(message.get("tool_calls"), list) else []
+    calls = [call for call in listed if isinstance(call, dict)]
     if not calls:
         content = _tool_result(message["content"]) if kind == "tool" else message["content"]
         return _fact(label, content, {}, None, depth + 1)

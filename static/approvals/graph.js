@@ -2,6 +2,7 @@
 "use strict";
 
 const SUBGRAPH_HEAD = 26; // Room above a subgraph's nodes for its own name.
+const SMALLEST_ZOOM = 0.75; // A graph that needs less than this scrolls instead.
 
 function svg(name, attributes, parent) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", name);
@@ -70,7 +71,9 @@ function draw(stage, edges) {
     const { points, conditional } = graph.edge(edge);
     svg("path", { d: curve(points), class: conditional ? "conditional" : "", "marker-end": "url(#head)" }, arrows);
   }
-  stage.parentElement.scrollLeft = (width - stage.parentElement.clientWidth) / 2;
+  const canvas = stage.parentElement;
+  stage.style.zoom = Math.max(SMALLEST_ZOOM, Math.min(1, (canvas.clientWidth - 20) / width));
+  canvas.scrollLeft = (canvas.scrollWidth - canvas.clientWidth) / 2;
 }
 
 const picture = document.getElementById("picture");

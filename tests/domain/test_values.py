@@ -20,6 +20,10 @@ def test_a_decimal_step_is_checked_exactly():
     assert not schemas.fits(19.999, {"multipleOf": 0.01})
 
 
+def test_a_pattern_may_use_the_unicode_classes_that_pydantic_allows():
+    assert [schemas.fits(text, {"pattern": r"^\p{L}+$"}) for text in ("é", "1")] == [True, False]
+
+
 def test_a_remote_reference_is_not_fetched(openai):
     assert schemas.fits(1, {"$ref": f"{openai.url}/schema"})
     assert openai.connections == 0

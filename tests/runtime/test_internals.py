@@ -5,6 +5,7 @@ import inspect
 
 import pytest
 from langchain_core.runnables.retry import RunnableRetry
+from langchain_core.tools import BaseTool
 from langgraph._internal import _constants
 from langgraph._internal._scratchpad import PregelScratchpad
 from langgraph.checkpoint.memory import InMemorySaver
@@ -31,7 +32,15 @@ CONFIG = {"configurable": {"thread_id": "1"}}
         (_constants, "CONFIG_KEY_SCRATCHPAD"),
         (_constants, "CONFIG_KEY_SEND"),
         (_constants, "ERROR"),
+        (_constants, "CONFIG_KEY_RESUMING"),
+        (_constants, "ERROR_SOURCE_NODE"),
         (_constants, "INTERRUPT"),
+        (_constants, "RETURN"),
+        (_constants, "TASKS"),
+        (BaseTool, "_filter_injected_args"),
+        (RunnableRetry, "_patch_config"),
+        (plain.payment, "_output_mapper"),
+        (plain.payment, "_state_mapper"),
         (PregelLoop, "_first"),
         (PregelNode, "copy"),
         (RunnableRetry, "_kwargs_retrying"),
@@ -56,7 +65,7 @@ def test_the_loop_has_the_attributes_that_are_read():
 
 
 def test_interrupt_takes_only_a_value_and_a_response_schema():
-    assert list(inspect.signature(internals._real_interrupt).parameters) == [
+    assert list(inspect.signature(internals.interrupts._real_interrupt).parameters) == [
         "value",
         "response_schema",
     ]

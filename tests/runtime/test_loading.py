@@ -62,13 +62,17 @@ def said(api, **more):
         "def graph(config): return build(config['configurable']['word']).compile()",
         "async def graph(config): return build(config['configurable'].get('word'))",
         "def graph(runtime): return build(runtime.execution_runtime and runtime.store and 'hi')",
+        "def graph(config): return build(config['configurable'].get('word').lower())",
+        "from dataclasses import dataclass\nfrom langgraph_sdk.runtime import ServerRuntime\n"
+        "@dataclass\nclass Context: word: str\n"
+        "def graph(runtime: ServerRuntime[Context]): return build(runtime.context.word)",
         "@contextmanager\ndef graph(config): yield build('hi').compile()",
         "@asynccontextmanager\nasync def graph(): yield build('hi').compile()",
     ],
 )
 def test_every_kind_of_graph_is_hosted(project, api, source):
     project({"flow.py": PRELUDE + source}, graphs={"a": "./flow.py:graph"})
-    assert said(api, config={"configurable": {"word": "hi"}}) == "hi there"
+    assert said(api, context={"word": "hi"}) == "hi there"
 
 
 @pytest.mark.parametrize(

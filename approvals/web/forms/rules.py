@@ -18,7 +18,7 @@ from approvals.web.forms.plain import PlainForm
 
 _SPARE_CLAUSES = 2
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
-_EDITING = {"any": "May edit", "lower": "May only lower", "raise": "May only raise", "no": "Locked"}
+_EDITING = {"any": "May edit", "lower": "Only lower", "raise": "Only raise", "no": "Locked"}
 
 
 class RuleForm(PlainForm):
