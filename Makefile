@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := $(shell command -v uv 2>/dev/null)
-INSTALL := $(if $(UV),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
+INSTALL := $(if $(UV),uv pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
 
-.PHONY: demo test check wheel-check pins
+.PHONY: demo test check chaos wheel-check pins
 
 demo: .venv/.installed
 	$(BIN)/sayso demo $(if $(PORT),--port $(PORT))
@@ -16,6 +16,9 @@ check: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+chaos: .venv/.installed-dev
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 wheel-check: .venv/.installed-dev
 	$(BIN)/python .ci/check_wheel.py

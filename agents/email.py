@@ -6,9 +6,8 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from langgraph.graph import START, StateGraph
 from pydantic import Field
 
-from approvals.sdk import about, irreversible
+from approvals.sdk import about, irreversible, mail
 
-from . import mail
 from .models import chat_model, notice_for
 
 INSTRUCTIONS = """\
@@ -47,7 +46,8 @@ def keep_unsent(state: Reply, reason: str) -> dict[str, str]:
 # The node asks for a Reply, not the whole state, so that is all that the reviewer is shown.
 @irreversible(summary="Email “{subject}” to {to}", button="Approve and send", on_reject=keep_unsent)
 def send(state: Reply) -> dict[str, str]:
-    return {"outcome": mail.send(**state)}
+    sent = mail.deliver(**state)
+    return {"outcome": f"The mail server accepted it as {sent['message_id']}."}
 
 
 model = chat_model()

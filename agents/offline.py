@@ -59,7 +59,8 @@ def _reply(request: str, results: list[ToolMessage], tools: list[Facts]) -> AIMe
     if not tools:
         return AIMessage(facts["body"])
     if len(results) == len(tools):
-        return AIMessage(f"{facts['news']} {results[-1].text.rpartition('Result: ')[2]}")
+        steps = ", ".join(str(result.name).replace("_", " ") for result in results)
+        return AIMessage(f"{facts['news']} Steps taken: {steps}.")
     tool = tools[len(results)]
     if missing := [name for name in tool["parameters"].get("required", []) if name not in facts]:
         wanted = " and ".join(missing).replace("_", " ")
@@ -80,8 +81,8 @@ def _facts(request: str, results: list[ToolMessage]) -> Facts:
             facts["amount"] = amount
         elif "refunded" not in facts:
             facts["error"] = f"Order {facts['order_id']} has already been refunded in full."
-    if "email" in facts:
-        facts["to"] = facts["email"]
+    if facts.get("email"):
+        facts["to"] = [facts["email"]]
     return facts | _letter(request, facts)
 
 

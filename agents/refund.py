@@ -1,5 +1,7 @@
 """A tool-calling agent: reads a customer's message, refunds the order and confirms by email."""
 
+import os
+from importlib import import_module
 from typing import Annotated, Any
 
 from langchain.agents import create_agent
@@ -7,8 +9,9 @@ from langchain_core.tools import tool
 from pydantic import Field
 
 from approvals.sdk import Money, NotDone, about, idempotency_key, irreversible, show_money
+from approvals.sdk.mail import send_email
 
-from . import ledger, mail
+from . import ledger
 from .models import chat_model, notice_for
 
 INSTRUCTIONS = """\
@@ -22,20 +25,28 @@ Amount = Annotated[
 ]
 
 
+def _stripe_shop() -> Any:
+    return os.environ.get("STRIPE_API_KEY") and import_module(".stripe_shop", __package__)
+
+
 @tool
 def look_up_order(order_id: str) -> dict[str, Any]:
     """Find an order: its customer, what was paid and how much can still be refunded."""
-    return ledger.find_order(order_id) or {"error": f"There is no order {order_id}."}
+    return (_stripe_shop() or ledger).find_order(order_id) or {
+        "error": f"There is no order {order_id}."
+    }
 
 
 @irreversible(
     summary="Refund {amount} on order {order_id}",
     button="Approve refund of {amount}",
-    repeatable=True,  # The ledger pays once per key.
+    repeatable=True,  # The ledger and Stripe both pay once per key.
 )
 @tool
 def issue_refund(amount: Amount, currency: str, order_id: str, reason: str) -> dict[str, Any]:
     """Pay money back to the customer who placed an order."""
+    if shop := _stripe_shop():
+        return dict(shop.refund(order_id=order_id, amount=amount, currency=currency))
     try:
         reference = ledger.refund(
             order_id=order_id, amount=amount, currency=currency.upper(), key=idempotency_key()
@@ -43,13 +54,6 @@ def issue_refund(amount: Amount, currency: str, order_id: str, reason: str) -> d
     except ledger.Refused as refusal:
         raise NotDone(str(refusal)) from refusal
     return {"refunded": show_money(amount, currency), "reference": reference}
-
-
-@irreversible(summary="Email “{subject}” to {to}", button="Approve and send")
-@tool
-def send_email(to: mail.Address, subject: mail.Subject, body: mail.Body) -> str:
-    """Send the customer a plain-text email."""
-    return mail.send(to=to, subject=subject, body=body)
 
 
 def _message(text: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The `sayso` command: Django's management commands, with Sayso's settings."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -20,6 +21,7 @@ Puts a person between an AI agent and anything irreversible.
   token     Print a new API token for a user or an agent
   rules     Import or export the rules
   audit     Verify or export the audit trail
+  backup    Copy the data, while the server runs
   migrate   Create or upgrade the tables
 
 `sayso COMMAND --help` says more. Django's own commands, such as changepassword, work too."""
@@ -27,6 +29,8 @@ Puts a person between an AI agent and anything irreversible.
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Exports are files, whatever the locale.
     if arguments in ([], ["help"], ["-h"], ["--help"]):
         return print(USAGE)
     if arguments == ["--version"]:
@@ -43,8 +47,8 @@ def main() -> None:
 
 
 def _point_at_demo() -> None:
-    """The demo lets anyone in as an admin, so it must never open real data."""
+    """The demo lets anyone in as an admin, so it must never open real data or move real money."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "approvals.demo.settings"
     os.environ["SAYSO_DATA_DIR"] = str(Path(os.environ.get("SAYSO_DATA_DIR") or ".sayso", "demo"))
-    for name in ("SAYSO_DATABASE_URL", "SAYSO_SECRET_KEY", "SAYSO_ALLOWED_HOSTS"):
+    for name in ("SAYSO_DATABASE_URL", "SAYSO_SECRET_KEY", "SAYSO_ALLOWED_HOSTS", "STRIPE_API_KEY"):
         os.environ.pop(name, None)

@@ -12,17 +12,28 @@ from django.core.cache import cache
 from django.core.wsgi import get_wsgi_application
 
 from approvals import server
+from approvals.models import AuditEvent
 from approvals.queries.actors import OPERATOR
 from approvals.services import accounts
 from tests.support import smtp
 from tests.support.api import Api
+from tests.support.audit import unguarded
 from tests.support.hosting import Host
 from tests.support.openai import FakeOpenAI
 from tests.support.processes import Sayso
+from tests.support.stripe import FakeStripe
 from tests.support.waiting import eventually
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def transactional_db(transactional_db):
+    """The audit trail refuses deletion, so it is emptied here before Django flushes the rest."""
+    yield
+    with unguarded():
+        AuditEvent.objects.all().delete()
 
 
 @pytest.fixture
@@ -91,6 +102,14 @@ def mail_server(monkeypatch):
 def openai(monkeypatch):
     with FakeOpenAI() as fake:
         monkeypatch.setenv("OPENAI_BASE_URL", fake.url)
+        yield fake
+
+
+@pytest.fixture
+def stripe(monkeypatch):
+    with FakeStripe() as fake:
+        monkeypatch.setenv("STRIPE_API_KEY", "sk_test_loopback")
+        monkeypatch.setenv("SAYSO_STRIPE_URL", fake.url)
         yield fake
 
 

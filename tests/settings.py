@@ -5,7 +5,9 @@ import os
 import shutil
 import tempfile
 
-for name in [name for name in os.environ if name.startswith(("SAYSO_", "OPENAI_", "LANGSMITH_"))]:
+for name in [
+    name for name in os.environ if name.startswith(("SAYSO_", "OPENAI_", "STRIPE_", "LANGSMITH_"))
+]:
     del os.environ[name]
 os.environ["SAYSO_DATA_DIR"] = tempfile.mkdtemp(prefix="sayso-tests-")
 atexit.register(shutil.rmtree, os.environ["SAYSO_DATA_DIR"], ignore_errors=True)

@@ -1,11 +1,14 @@
 """Errors as RFC 9457 problem details."""
 
+import logging
 from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja.errors import HttpError, ValidationError
 
 from approvals.domain.errors import Invalid, Problem, RateLimited, Refusal
+
+logger = logging.getLogger(__name__)
 
 
 def problem(status: int, detail: str, **extra: object) -> HttpResponse:
@@ -44,3 +47,10 @@ def on_http_error(request: HttpRequest, error: HttpError) -> HttpResponse:
     if isinstance(error.__cause__, ValueError):
         return on_refusal(request, Invalid.field("body", str(error.__cause__)))
     return problem(error.status_code, str(error))
+
+
+def on_database_error(request: HttpRequest, error: Exception) -> HttpResponse:
+    logger.error("The database refused a request.", exc_info=error)
+    response = problem(503, f"The database cannot be used ({error}). Send the request again.")
+    response["Retry-After"] = 5
+    return response

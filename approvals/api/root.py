@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db import OperationalError
 from django.http import HttpRequest
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
@@ -29,6 +30,7 @@ api = NinjaAPI(
 )
 api.exception_handler(Refusal)(problems.on_refusal)
 api.exception_handler(ValidationError)(problems.on_validation_error)
+api.exception_handler(OperationalError)(problems.on_database_error)
 api.exception_handler(HttpError)(problems.on_http_error)
 
 for module in (agents, runs, reviews, effects):

@@ -504,7 +504,7 @@ class Migration(migrations.Migration):
                 ("name", models.TextField()),
                 ("args", approvals.models.fields.ExactJSONField()),
                 ("digest", models.CharField(max_length=64)),
-                ("idempotency_key", models.UUIDField(default=uuid.uuid4, unique=True)),
+                ("idempotency_key", models.UUIDField(unique=True)),
                 ("repeatable", models.BooleanField(default=False)),
                 (
                     "status",
@@ -524,7 +524,7 @@ class Migration(migrations.Migration):
                 (
                     "doubts",
                     models.PositiveIntegerField(
-                        default=0, help_text="How often it ended unclearly."
+                        default=0, help_text="Unclear ends that nobody has explained."
                     ),
                 ),
                 ("result", approvals.models.fields.ExactJSONField()),

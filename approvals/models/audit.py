@@ -35,6 +35,18 @@ class AuditEvent(models.Model):
     def __str__(self) -> str:
         return f"{self.number}: {self.action} by {self.actor}"
 
+    @property
+    def label(self) -> str:
+        return self.action.replace(".", " ").replace("_", " ").capitalize()
+
+    @property
+    def actor_name(self) -> str:
+        kind, _, name = self.actor.partition(":")
+        return {"user": name, "agent": f"{name} agent"}.get(kind, "Sayso")
+
+    def written(self) -> JsonObject:
+        return {**self.contents(), "hash": self.hash}
+
     def contents(self) -> JsonObject:
         """Give all that the hash covers."""
         return {

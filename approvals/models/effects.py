@@ -1,6 +1,7 @@
 """Effects: the record of each execution of an irreversible step."""
 
 import uuid
+from datetime import timedelta
 
 from django.conf import settings
 from django.db import models
@@ -13,6 +14,8 @@ from approvals.models.runs import Run
 
 MAX_DOUBTS = 3
 """After this many unclear ends, even a repeatable step goes to a person."""
+KEYS_LAST = timedelta(hours=23)
+"""And after this long, because providers such as Stripe forget a key after a day."""
 
 
 class Effect(models.Model):
@@ -24,11 +27,13 @@ class Effect(models.Model):
     name = models.TextField()
     args = ExactJSONField()
     digest = models.CharField(max_length=64)
-    idempotency_key = models.UUIDField(default=uuid.uuid4, unique=True)
+    idempotency_key = models.UUIDField(unique=True)
     repeatable = models.BooleanField(default=False)
     status = models.CharField(max_length=16, choices=choices(EffectStatus), db_index=True)
     starts = models.PositiveIntegerField(default=0)
-    doubts = models.PositiveIntegerField(default=0, help_text="How often it ended unclearly.")
+    doubts = models.PositiveIntegerField(
+        default=0, help_text="Unclear ends that nobody has explained."
+    )
     result = ExactJSONField()
     typed_result = models.BinaryField(null=True, help_text="The result as the graph gets it back.")
     error = models.TextField(blank=True)
@@ -52,7 +57,8 @@ class Effect(models.Model):
 
     @property
     def repeats_itself(self) -> bool:
-        return self.status == EffectStatus.UNKNOWN and self.repeatable and self.doubts < MAX_DOUBTS
+        is_fresh = self.doubts < MAX_DOUBTS and timezone.now() - self.created_at < KEYS_LAST
+        return self.status == EffectStatus.UNKNOWN and self.repeatable and is_fresh
 
     @property
     def may_start(self) -> bool:

@@ -1,8 +1,21 @@
-"""Checking the audit trail."""
+"""Reading and checking the audit trail."""
+
+from django.db.models import QuerySet
 
 from approvals.domain.errors import Refusal
-from approvals.models import AuditEvent
+from approvals.models import AuditEvent, Review
 from approvals.models.audit import FIRST_HASH
+from approvals.queries.actors import Actor, require_admin
+
+
+def all_events(actor: Actor) -> QuerySet[AuditEvent]:
+    require_admin(actor)
+    return AuditEvent.objects.all()
+
+
+def events_of(review: Review) -> QuerySet[AuditEvent]:
+    """Whoever may see a review may see its receipt."""
+    return AuditEvent.objects.filter(review_id=review.id)
 
 
 def verified_head(*, earlier_head: str | None = None) -> tuple[int, str]:

@@ -1,6 +1,7 @@
 """What is wrong with a rule, given the agents and the people that there are."""
 
 import difflib
+import unicodedata
 
 from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group
@@ -15,9 +16,9 @@ from approvals.queries.steps import known_steps, schema_for
 
 def unknown_step(rule: Rule) -> str:
     """Say so if the rule names a step that its agent does not have, and so guards nothing."""
-    names = {agent.name.casefold(): agent.name for agent in Agent.objects.all()}
-    if rule.agent not in names.values() and rule.agent.casefold() in names:
-        return f"There is no agent {rule.agent}. Did you mean {names[rule.agent.casefold()]}?"
+    names = list(Agent.objects.values_list("name", flat=True))
+    if rule.agent not in names and (alike := [n for n in names if _bare(n) == _bare(rule.agent)]):
+        return f"There is no agent {rule.agent}. Did you mean {alike[0]}?"
     agents = _loaded(rule)
     if rule.dynamic or rule.step == ANY or rule.kind == StepKind.ACTION or not agents:
         return ""
@@ -50,6 +51,10 @@ def warnings_about(rule: Rule) -> list[str]:
         unknown = [name for name in (*(rule.editable or ()), *rule.bounds) if name not in fields]
         warnings += [f"{rule.step} has no field named {name}." for name in unknown]
     return warnings
+
+
+def _bare(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().strip(".,;")
 
 
 def _loaded(rule: Rule) -> list[Agent]:

@@ -17,6 +17,7 @@ from approvals.models import StepCall
 from approvals.queries.rules import rules_covering
 from approvals.runtime import database
 from approvals.runtime.record import Record
+from approvals.services.admission import Tampered
 from approvals.services.lifecycle import Abandoned
 from approvals.services.reviews import Place, TooManyReviews
 
@@ -83,7 +84,7 @@ class Attempt:
             return database.call(function, run_id=self.run_id, attempt=self.token, **kwargs)
         except Abandoned:
             raise Halt("The run has ended.") from None
-        except TooManyReviews as error:
+        except (Tampered, TooManyReviews) as error:
             self.fail(str(error))
 
     def build_on_answers(self, of_task: Callable[[str], bool]) -> None:

@@ -72,6 +72,10 @@ class RunHost:
             _record_result(claim, handover.args[0])
             raise
         except NotDone as error:
+            if claim.doubts:
+                # That this try did nothing says nothing about the unclear one before it.
+                _record(claim, EffectStatus.UNKNOWN, error=describe(error))
+                places.hold(self.attempt, place, turn.call.payload())
             _record(claim, EffectStatus.FAILED, error=str(jsonable(str(error))))
             raise
         except BaseException as error:

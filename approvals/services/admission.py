@@ -4,15 +4,23 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Q
 
 from approvals.domain.dialects import Request
 from approvals.domain.rules.verdicts import judge
-from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus, StepKind
-from approvals.domain.values import Json, JsonObject, changed_fields
+from approvals.domain.states import DecisionType, EffectStatus, ReviewKind, ReviewStatus, StepKind
+from approvals.domain.values import Json, JsonObject, changed_fields, digest
 from approvals.models import Effect, Review, Run
+from approvals.queries.actors import WORKER
+from approvals.queries.reviews import still_needed
 from approvals.queries.rules import rules_covering, subject_of
-from approvals.services import effects, lifecycle, verdicts
-from approvals.services.reviews import Place, note_call, open_in_run, review_at
+from approvals.services import audit, effects, lifecycle, verdicts
+from approvals.services.reviews import Place, note_call, open_in_run
+
+
+class Tampered(Exception):
+    def __str__(self) -> str:
+        return "The stored arguments are not the ones that were approved, so the step was not run."
 
 
 @dataclass(frozen=True)
@@ -49,16 +57,24 @@ def admit(*, run_id: UUID, attempt: UUID, applicant: Applicant) -> Admission:
     rules = rules_covering(run.agent.name, applicant.kind, request.name)
     naming = [rule for rule in rules if rule.step == request.name]
     review = _standing_review(run, applicant.place) or _approval_to_use(run, applicant)
+    needs_person = applicant.needs_person
+    if review and _was_overtaken(review):
+        review.superseded = True
+        review.save(update_fields=["superseded"])
+        needs_person = needs_person or review.needs_person
+        review = None
     if review is None:
         call = note_call(run, applicant.place.key, applicant.kind, request.name, request.content)
-        if not (applicant.needs_person or naming):
+        if not (needs_person or naming):
             subject = subject_of(call, request.content, run.started_by)
             if judge(rules, subject, needs_person=False).outcome in ("run", "allow"):
                 return Admission(request.content, unwatched=True)
         details = {"at_gate": applicant.at_gate, "notice": _repeat_notice(run, applicant)}
         review = open_in_run(
-            run, applicant.place, request, call, needs_person=applicant.needs_person, **details
+            run, applicant.place, request, call, needs_person=needs_person, **details
         )
+    if review.status == ReviewStatus.APPROVED and not Effect.objects.filter(review=review).exists():
+        _check_again(review)
     if review.status != ReviewStatus.APPROVED:
         return Admission(request.content, refusal=review.refusal)
     # The graph has already applied an edit that was made in its own dialect.
@@ -72,14 +88,23 @@ def admit(*, run_id: UUID, attempt: UUID, applicant: Applicant) -> Admission:
 
 
 def _standing_review(run: Run, place: Place) -> Review | None:
-    review = (
-        review_at(run, place.key) or run.reviews.filter(used_by=place.key, superseded=False).first()
-    )
-    if review and _was_overtaken(review):
-        review.superseded = True
-        review.save(update_fields=["superseded"])
-        return None
-    return review
+    return run.reviews.filter(Q(key=place.key) | Q(used_by=place.key), superseded=False).first()
+
+
+def _check_again(review: Review) -> None:
+    """Just before the first start: is the approval whole, in time, and for these arguments?"""
+    approved, last = review.current, review.last_decision
+    if digest(approved.content) != approved.digest or not last or last.revision_id != approved.pk:
+        raise Tampered
+    is_late = review.expires_at is not None and last.created_at > review.expires_at
+    if is_late or (not review.automatic and still_needed(review)):
+        review.status, review.closed_at = ReviewStatus.PENDING, None
+        review.notice = "An approval stopped counting before this ran, so it is asked again."
+        if review.dialect:
+            # The graph has already taken its answer, so an edit could no longer reach it.
+            review.allowed = [DecisionType.APPROVE, DecisionType.REJECT]
+        review.save(update_fields=["status", "closed_at", "notice", "allowed"])
+        audit.about(review, "review.reopened", WORKER)
 
 
 def _was_overtaken(review: Review) -> bool:
@@ -106,7 +131,7 @@ def _approval_to_use(run: Run, applicant: Applicant) -> Review | None:
         if not applicant.request.content.keys() & differing:
             review.used_by = applicant.place.key
             review.save(update_fields=["used_by"])
-            return None if _was_overtaken(review) else review
+            return review
     return None
 
 

@@ -125,7 +125,7 @@ def settle(
 
 def _pause(run: Run, paused: Paused) -> None:
     keys = [*paused.held, *(asked.place.key for asked in paused.asked)]
-    lifecycle.withdraw(run.reviews.exclude(key__in=keys), WORKER)
+    lifecycle.withdraw(run.reviews.exclude(key__in=keys).exclude(used_by__in=keys), WORKER)
     try:
         with transaction.atomic():
             for asked in paused.asked:

@@ -1,7 +1,7 @@
 """The life of an effect: claimed before its step runs, recorded after, resolved if unclear."""
 
 from datetime import timedelta
-from uuid import UUID
+from uuid import UUID, uuid5
 
 from django.db import transaction
 from django.utils import timezone
@@ -36,6 +36,8 @@ def claim(run: Run, review: Review, *, repeatable: bool) -> tuple[Effect | None,
     if effect is None:
         effect = Effect(run=run, review=review, name=review.name, repeatable=repeatable)
         effect.args, effect.digest = review.current.content, review.current.digest
+        # Made from the review, so that it comes out the same again after restoring a backup.
+        effect.idempotency_key = uuid5(review.id, effect.digest)
     effect.starts += 1
     _change(effect, EffectStatus.STARTED, idempotency_key=effect.idempotency_key)
     return effect, True
@@ -91,7 +93,7 @@ def resolve(
     check_message(message)
     happened = outcome == Resolution.HAPPENED
     effect.status = EffectStatus.SUCCEEDED if happened else EffectStatus.FAILED
-    effect.result = result if happened else None
+    effect.result, effect.doubts = result if happened else None, 0
     effect.resolution, effect.resolution_message, effect.resolved_by = outcome, message, actor.user
     effect.save()
     _audit("effect.resolved", effect, actor, outcome=outcome, result=effect.result, message=message)

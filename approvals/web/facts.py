@@ -54,6 +54,8 @@ def _fact(label: str, value: Json, schema: JsonObject, siblings: Json, depth: in
         return Fact(label, money.show(value, currency), "money")
     if not isinstance(value, dict | list):
         return Fact(label, str(value))
+    if isinstance(value, list) and all(isinstance(v, str) and v and "\n" not in v for v in value):
+        return Fact(label, "\n".join(value))
     if depth >= _MAX_DEPTH:
         return Fact(label, dumps(value, indent=2), "code")
     if isinstance(value, list):

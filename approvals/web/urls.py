@@ -1,6 +1,6 @@
 from django.urls import path
 
-from approvals.web.views import effects, inbox, people, reviews, rules, runs, starting
+from approvals.web.views import audit, effects, inbox, people, reviews, rules, runs, starting
 
 app_name = "approvals"
 
@@ -9,6 +9,7 @@ urlpatterns = [
     path("decided/", inbox.decided, name="decided"),
     path("reviews/<uuid:review_id>/", reviews.review_page, name="review"),
     path("reviews/<uuid:review_id>/preview/", reviews.preview, name="preview"),
+    path("reviews/<uuid:review_id>/receipt/", audit.receipt, name="receipt"),
     path("effects/<uuid:effect_id>/resolve/", effects.resolve, name="resolve"),
     path("runs/", runs.run_list, name="runs"),
     path("runs/<uuid:run_id>/", runs.run_page, name="run"),
@@ -21,6 +22,8 @@ urlpatterns = [
     path("rules/new/", rules.new_rule, name="new_rule"),
     path("rules/<int:pk>/", rules.edit_rule, name="rule"),
     path("rules/<int:pk>/delete/", rules.delete_rule, name="delete_rule"),
+    path("audit/", audit.trail, name="audit"),
+    path("audit/export.<str:extension>", audit.export, name="audit_export"),
     path("people/", people.people, name="people"),
     path("people/new/", people.person, name="new_person"),
     path("people/<int:pk>/", people.person, name="person"),

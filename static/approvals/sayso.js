@@ -142,5 +142,7 @@ document.addEventListener("htmx:beforeSwap", (event) => {
   main.querySelector("[aria-invalid]")?.focus();
 });
 
+document.querySelector("[data-print]")?.addEventListener("click", () => print());
+
 remember();
 setInterval(refresh, CLOCK_MS);

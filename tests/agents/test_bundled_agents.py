@@ -37,7 +37,8 @@ def test_a_real_model_is_told_what_ran(load, api, openai, mail_server, monkeypat
             "issue_refund", {"order_id": "1042", "amount": 12900, "currency": "EUR", "reason": "x"}
         ),
         calls(
-            "send_email", {"to": "maya@example.com", "subject": "Refund", "body": "€89.00 is back."}
+            "send_email",
+            {"to": ["maya@example.com"], "subject": "Refund", "body": "€89.00 is back."},
         ),
         says("Done."),
     ]
@@ -115,22 +116,13 @@ def test_a_line_break_cannot_add_a_header(load, api, field):
     assert list(problems(api.send_decision(review, "edit", args=args))) == [f"args.{field}"]
 
 
-@pytest.mark.parametrize(
-    ("faults", "status", "held"),
-    [
-        ({"RCPT": "550 No such user"}, "failed", 0),
-        ({"RCPT": "drop"}, "failed", 0),
-        ({"DATA": "451 Try later"}, "failed", 0),
-        ({"DATA": "drop"}, "unknown", 1),
-    ],
-)
-def test_an_email_is_unknown_only_if_the_server_may_have_it(
-    load, api, mail_server, faults, status, held
-):
-    mail_server.faults = faults
+def test_with_a_stripe_key_the_refund_goes_through_stripe(load, api, stripe):
     load()
-    run = api.decide(only(api.start("email", ENQUIRY)))
-    assert (api.effects(run)[0]["status"], len(mail_server.received)) == (status, held)
+    review = only(api.start("refund", BROKEN))
+    assert review["summary"] == "Refund €129.00 on order 1042"
+    email = only(api.edit(review, amount=8900))
+    assert ([refund["amount"] for refund in stripe.refunds], refunded()) == ([8900], [])
+    assert (email["args"]["to"], "re_1" in email["args"]["body"]) == (["pat@example.com"], True)
 
 
 def test_the_ledger_pays_once_per_key_and_stays_balanced(tmp_path, monkeypatch):

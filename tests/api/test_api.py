@@ -1,6 +1,9 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
+from django.db import connection
 
 from approvals.models import Run, Token
 from tests.graphs.plain import chain
@@ -145,3 +148,13 @@ def test_a_token_is_stored_only_as_a_hash(api):
 
 def test_the_schema_lists_the_routes(api):
     assert "/api/v1/reviews/{review_id}/decisions" in ok(api.get("/openapi.json"))["paths"]
+
+
+def test_a_locked_database_gives_an_error_and_records_nothing(host, api, review, monkeypatch):
+    host.stop()
+    monkeypatch.setitem(connection.settings_dict["OPTIONS"], "timeout", 0.05)
+    connection.close()
+    with closing(sqlite3.connect(connection.settings_dict["NAME"])) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert "locked" in ok(api.send_decision(review, "approve"), 503)["detail"]
+    assert api.review(review) == review

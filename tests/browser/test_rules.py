@@ -49,6 +49,7 @@ def test_admin_pages_fit_the_screen_and_pass_axe(desk, site, api, scheme, width)
     set_rules({**PAY, **TWO_FROM_FINANCE, "expires_in": "1h"})
     review = only(api.start("payment", PAYMENT))
     page = desk(color_scheme=scheme, viewport={"width": width, "height": 800})
-    paths = ["rules/", "agents/tools/", "agents/nested/", "people/", "people/new/"]
+    paths = ["rules/", "agents/tools/", "agents/nested/", "people/", "people/new/", "audit/"]
+    paths.append(f"reviews/{review['id']}/receipt/")
     for path in [*paths, "rules/new/?agent=payment&kind=node&step=pay", f"reviews/{review['id']}/"]:
         assert_usable(page, site + path)

@@ -1,10 +1,14 @@
+import resource
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
+from pathlib import Path
 
+import httpx
 import pytest
 
+from tests import chaos
 from tests.support.api import chat, ok, only
 from tests.support.graphs import PAYMENT
 from tests.support.processes import PLAIN_GRAPHS
@@ -97,3 +101,82 @@ def test_sigterm_lets_a_payment_finish_and_the_run_goes_on_later(sayso, mid_paym
     sayso.start("serve", "--config", PLAIN_GRAPHS)
     assert api.settled(run["id"])["status"] == "succeeded"
     assert done() == [{"paid": 900, "to": "acct-1"}, {"receipt": 900, "to": "acct-1"}]
+
+
+@pytest.mark.parametrize(
+    ("point", "is_unknown"),
+    [
+        ("interrupt saved", False),
+        ("decision committed", False),
+        ("job claimed", False),
+        ("effect claimed", True),
+        ("provider acted", True),
+        ("result stored", False),
+        ("checkpoint written", False),
+    ],
+)
+def test_a_kill_at_each_recovery_point_pays_once(sayso, done, point, is_unknown):
+    sayso.configure(payer=f"{Path(__file__).with_name('dying.py')}:graph")
+    token = sayso.user("rita")
+    sayso.env["DIE_AT"] = point
+    sayso.start("serve")
+    api = sayso.api(token)
+
+    def drive():
+        """Do what a caller and a reviewer would. Every request is safe to send again."""
+        body = {"agent": "payer", "input": PAYMENT}
+        run = api.settled(
+            ok(api.post("/runs", json=body, headers={"Idempotency-Key": "k"}), 201)["id"]
+        )
+        while run["reviews"]:
+            review = only(run)
+            run = api.answer(review, "rent") if review["kind"] == "question" else api.decide(review)
+        return run
+
+    with pytest.raises(httpx.TransportError):
+        drive()
+    assert sayso.process.wait(30) == -signal.SIGKILL
+    del sayso.env["DIE_AT"]
+    sayso.start("serve")
+    run = drive()
+    assert (api.effects(run)[0]["status"] == "unknown") == is_unknown
+    if is_unknown:
+        run = api.resolve(api.effects(run)[0], "happened" if done() else "retry")
+    assert (run["status"], done()) == ("succeeded", [{"paid": 900, "note": "rent"}])
+    assert [len(review["decisions"]) for review in ok(api.get("/reviews"))["items"]] == [1, 1]
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Needs Linux's prlimit.")
+def test_a_full_disk_gives_an_error_and_loses_no_acknowledged_decision(sayso, shop):
+    review = only(shop.start("refund", chat("Please refund order 1042.")))
+    limits = resource.prlimit(sayso.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(sayso.process.pid, resource.RLIMIT_FSIZE, (1, limits[1]))
+    assert "database" in ok(shop.send_decision(review, "approve"), 503)["detail"]
+    resource.prlimit(sayso.process.pid, resource.RLIMIT_FSIZE, limits)
+    assert (shop.review(review)["status"], ledger.refunds()) == ("pending", [])
+    assert only(shop.decide(review))["name"] == "send_email"
+
+
+def test_a_backup_of_a_running_server_restores_its_paused_runs(sayso, shop, monkeypatch):
+    review = only(shop.start("refund", chat("Please refund order 1042.")))
+    sayso.output("backup", "copy")
+    assert "not empty" in sayso.run("backup", "copy").stderr
+    (original,) = shop.effects(shop.decide(review))
+    sayso.kill()
+    sayso.env["SAYSO_DATA_DIR"] = str(sayso.folder / "copy")
+    sayso.start("serve")
+    (restored,) = shop.effects(shop.decide(shop.review(review)))
+    assert (restored["status"], restored["idempotency_key"]) == (
+        "succeeded",
+        original["idempotency_key"],
+    )
+    assert "whole" in sayso.output("audit", "verify")
+
+
+def test_a_short_run_of_the_chaos_script_finds_nothing(tmp_path):
+    report = chaos.run(tmp_path, runs=30, kills=3, seed=1)
+    assert (report.faults, report.runs, report.payments > 0) == (
+        dict.fromkeys(chaos.FAULTS, 0),
+        30,
+        True,
+    )

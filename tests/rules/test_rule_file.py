@@ -53,6 +53,7 @@ def test_an_import_is_exported_the_same_and_audited_once(rules):
         ("node: pay", "node: pya", "no node named pya. The nearest: pay"),
         ("node: pay", "tool: pay", "no tool named pay"),
         ("agent: payment", "agent: Payment", "Did you mean payment"),
+        ("agent: payment", "agent: \uff50ayment.", "Did you mean payment"),
         ("agent: payment", "agent: nested_payment", "nearest: child/pay"),
     ],
 )

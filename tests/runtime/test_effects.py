@@ -4,11 +4,15 @@ from datetime import timedelta
 
 import httpx
 import pytest
+import time_machine
+from django.contrib.auth.models import User
 from langchain_core.tools import tool
 from langgraph.types import RetryPolicy, interrupt
 
+from approvals.models import Revision
 from approvals.sdk import NotDone, idempotency_key, irreversible
 from approvals.services import effects
+from tests.graphs import plain
 from tests.graphs.plain import chain, record
 from tests.support.api import ok, only, tool_results
 from tests.support.graphs import PAYMENT, Payment, parallel, react, receipt, single, transfers
@@ -144,3 +148,75 @@ def test_a_failing_sibling_does_not_cut_off_an_async_payment(host, api, done):
     assert (run["status"], api.effects(run)[0]["status"]) == ("failed", "succeeded")
     assert api.answer(only(api.retry(run)), True)["status"] == "succeeded"
     assert done() == [{"paid": 900}]
+
+
+def test_a_repeat_that_does_nothing_leaves_the_first_try_unknown(host, api, monkeypatch):
+    monkeypatch.setattr(effects, "REPEAT_AFTER", timedelta())
+    errors = [NotDone("down"), NotDone("down"), TimeoutError()]
+
+    @irreversible(repeatable=True)
+    def pay(state: Payment):
+        raise errors.pop()
+
+    host(payer=single(Payment, pay))
+    run = api.decide(only(api.start("payer", PAYMENT)))
+    assert (run["status"], api.effects(run)[0]["status"]) == ("waiting", "unknown")
+
+
+def test_after_a_day_even_a_repeatable_step_goes_to_a_person(host, api, done, monkeypatch):
+    monkeypatch.setattr(effects, "REPEAT_AFTER", timedelta(hours=23))
+    host(payer=single(Payment, flaky(1, repeatable=True)))
+    run = api.start("payer", PAYMENT)
+    ok(api.send_decision(only(run), "approve"))
+    eventually(lambda: done() and api.run(run["id"])["status"] == "queued")
+    with time_machine.travel(timedelta(hours=24)):
+        assert (api.settled(run["id"])["status"], len(done())) == ("waiting", 1)
+
+
+def test_an_unknown_outcome_is_in_the_inbox_and_is_resolved_there(unknown, signed_in, api):
+    page = f"/reviews/{unknown['review']}/"
+    assert page in signed_in.get("/").text
+    assert unknown["idempotency_key"] in signed_in.get(page).text
+    signed_in.post(f"/effects/{unknown['id']}/resolve/", {"outcome": "happened", "message": "TX-1"})
+    assert api.settled(unknown["run"])["status"] == "succeeded"
+    assert page not in signed_in.get("/").text
+
+
+@pytest.fixture
+def approved_but_not_run(host, api, done):
+    """Gives a function that approves while the worker is down, and one that brings it back."""
+
+    def approve(graph, given):
+        host(payer=graph)
+        review = only(api.start("payer", given))
+        host.stop()
+        ok(api.send_decision(review, "approve"))
+        return review, lambda: host(payer=graph)
+
+    return approve
+
+
+def test_arguments_altered_in_the_database_after_approval_do_not_run(
+    approved_but_not_run, api, done
+):
+    review, restart = approved_but_not_run(single(Payment, flaky(0)), PAYMENT)
+    Revision.objects.update(content={**PAYMENT, "amount": 9000})
+    restart()
+    assert ("not the ones that were approved" in api.settled(review["run"])["error"], done()) == (
+        True,
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    ("graph", "given"), [(plain.breakpoint_payment, PAYMENT), (plain.batched, transfers(9))]
+)
+def test_the_approval_of_someone_since_deactivated_is_asked_again(
+    approved_but_not_run, api_as, done, graph, given
+):
+    review, restart = approved_but_not_run(graph, given)
+    User.objects.update(is_active=False)
+    restart()
+    again = only((sam := api_as("sam")).settled(review["run"]))
+    assert ("stopped counting" in again["notice"], done()) == (True, [])
+    assert sam.decide(again)["status"] == "succeeded"

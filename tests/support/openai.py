@@ -1,9 +1,9 @@
 """A loopback server that the real `ChatOpenAI` talks to."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+
+from tests.support.loopback import Handler, LoopbackServer
 
 SILENCE = "silence"
 _ids = count()
@@ -21,37 +21,25 @@ def calls(name, arguments, finish_reason="tool_calls"):
     return {"message": message, "finish_reason": finish_reason}
 
 
-class FakeOpenAI(ThreadingHTTPServer):
+class FakeOpenAI(LoopbackServer):
     """Gives `replies` in order: a choice, an HTTP status, or SILENCE."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        super().__init__(_Handler)
+        self.url += "/v1"
         self.replies, self.requests = [], []
-        self.connections = 0
-        self.closing = threading.Event()
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def verify_request(self, request, address):
-        self.connections += 1
-        return True
-
-    def __exit__(self, *error):
-        self.closing.set()
-        self.shutdown()
-        super().__exit__(*error)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        request = json.loads(self.body())
         self.server.requests.append({"path": self.path, **request})
         reply = self.server.replies.pop(0)
         envelope = {"id": "chat", "created": 0, "model": request["model"]}
         if reply == SILENCE:
             self.server.closing.wait()
         elif isinstance(reply, int):
-            self._send(reply, json.dumps({"error": {"message": "Slow down."}}))
+            self.reply(reply, json.dumps({"error": {"message": "Slow down."}}))
         elif request.get("stream"):
             choice = {
                 "index": 0,
@@ -59,16 +47,6 @@ class _Handler(BaseHTTPRequestHandler):
                 "finish_reason": reply["finish_reason"],
             }
             chunk = json.dumps({**envelope, "choices": [choice]})
-            self._send(200, f"data: {chunk}\n\ndata: [DONE]\n\n", "text/event-stream")
+            self.reply(200, f"data: {chunk}\n\ndata: [DONE]\n\n", "text/event-stream")
         else:
-            self._send(200, json.dumps({**envelope, "choices": [{"index": 0, **reply}]}))
-
-    def _send(self, status, body, content_type="application/json"):
-        self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Retry-After-Ms", "1")
-        self.end_headers()
-        self.wfile.write(body.encode())
-
-    def log_message(self, *args):
-        pass
+            self.reply(200, json.dumps({**envelope, "choices": [{"index": 0, **reply}]}))

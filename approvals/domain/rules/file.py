@@ -72,6 +72,7 @@ def _compose(text: str) -> yaml.Node | None:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = ' Write * as "*".' if "alias" in (error.context or "") else ""
+        hint += " The file holds a no-break space." * ("\u00a0" in text)
         raise Refusal(f"line {line}: This is not valid YAML: {error.problem}.{hint}") from None
     except yaml.YAMLError as error:
         raise Refusal(f"This is not valid YAML: {str(error).splitlines()[0]}") from None

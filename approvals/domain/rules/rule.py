@@ -25,6 +25,7 @@ SELECTORS = (StepKind.TOOL, StepKind.NODE, StepKind.ACTION)
 
 
 def _printable(text: str) -> str:
+    text = text.replace("\u00a0", " ")  # As pasted from a document.
     if not text.isprintable():
         raise ValueError(f"{text!a} holds a character that cannot be seen.")
     return text

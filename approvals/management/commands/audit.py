@@ -25,4 +25,4 @@ class Command(SaysoCommand):
             self.stdout.write(f"The chain of {count} events is whole. Its head is {head}")
             return
         for event in AuditEvent.objects.iterator():
-            self.stdout.write(dumps({**event.contents(), "hash": event.hash}))
+            self.stdout.write(dumps(event.written()))

@@ -20,7 +20,7 @@ class Command(SaysoCommand):
         if not getattr(settings, "SAYSO_DEMO", False):
             raise CommandError("Start the demo with: sayso demo")
         with server.listening("127.0.0.1", options["port"]) as listener, mailbox.receiving() as url:
-            os.environ["SAYSO_SMTP_URL"] = url
+            os.environ.update(SAYSO_SMTP_URL=url, SAYSO_MAIL_FROM="Shop <support@example.com>")
             with hosting(samples.project()):
                 samples.seed()
                 self.stdout.write(

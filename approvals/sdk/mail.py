@@ -1,0 +1,167 @@
+"""Sending email over SMTP, and knowing whether it went."""
+
+import os
+import re
+import smtplib
+import ssl
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from email.message import EmailMessage
+from email.policy import SMTP
+from email.utils import formatdate, parseaddr
+from typing import Annotated, Any
+from urllib.parse import unquote, urlsplit
+
+from langchain_core.tools import tool
+from pydantic import Field
+
+from approvals.sdk.decorator import irreversible
+from approvals.sdk.host import NotDone, idempotency_key
+
+__all__ = ["Address", "Body", "Subject", "deliver", "send_email"]
+
+_ADDRESS = r"^[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]+@[A-Za-z0-9.-]+$"
+
+Address = Annotated[str, Field(pattern=_ADDRESS, json_schema_extra={"format": "email"})]
+Subject = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\r\n]*$")]
+Body = Annotated[str, Field(min_length=1, json_schema_extra={"format": "multiline"})]
+_Copies = Annotated[list[Address], Field(max_length=50)]
+
+_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
+_TIMEOUT = 60
+"""Seconds. Some servers scan a message before they accept it, and silence then means unknown."""
+_PAUSES = (1, 4)
+"""Seconds before each further try, when the server certainly does not have the message."""
+
+
+class _TryLater(Exception):
+    pass
+
+
+@irreversible(summary="Email “{subject}” to {to}", button="Approve and send")
+@tool
+def send_email(
+    to: Annotated[_Copies, Field(min_length=1)],
+    subject: Subject,
+    body: Body,
+    cc: _Copies = [],  # noqa: B006 (pydantic copies it)
+    bcc: _Copies = [],  # noqa: B006
+) -> dict[str, Any]:
+    """Send a plain-text email."""
+    return deliver(to=to, subject=subject, body=body, cc=cc, bcc=bcc)
+
+
+def deliver(
+    *,
+    to: str | Sequence[str],
+    subject: str,
+    body: str,
+    cc: str | Sequence[str] = (),
+    bcc: str | Sequence[str] = (),
+) -> dict[str, Any]:
+    """Hand a message to the server at SAYSO_SMTP_URL, from inside an irreversible step.
+
+    Gives the Message-ID and who was accepted and refused. Accepted is not yet delivered.
+    """
+    to, cc, bcc = ([each] if isinstance(each, str) else list(each) for each in (to, cc, bcc))
+    recipients = list(dict.fromkeys([*to, *cc, *bcc]))
+    if unfit := [each for each in recipients if not re.fullmatch(_ADDRESS, each)]:
+        raise NotDone(f"The email was not sent: {unfit[0]!r} is not one plain address.")
+    message = _compose({"To": ", ".join(to), "Cc": ", ".join(cc), "Subject": subject}, body)
+    for pause in (*_PAUSES, None):
+        try:
+            refused = _hand_over(message, recipients, is_last=pause is None)
+            break
+        except _TryLater as why:
+            if pause is None:
+                raise NotDone(f"The email was not sent: {why}") from why
+            time.sleep(pause)
+    return {
+        "accepted_by_the_server": [each for each in recipients if each not in refused],
+        **({"refused": refused} if refused else {}),
+        "message_id": str(message["Message-ID"]),
+    }
+
+
+def _compose(headers: dict[str, str], body: str) -> EmailMessage:
+    sender = os.environ.get("SAYSO_MAIL_FROM") or "Sayso <sayso@localhost>"
+    domain = parseaddr(sender)[1].partition("@")[2]
+    own = {"From": sender, "Date": formatdate(), "Message-ID": f"<{idempotency_key()}@{domain}>"}
+    message = EmailMessage(policy=SMTP.clone(cte_type="7bit"))
+    for name, value in (own | headers).items():
+        # An encoded word is decoded on the way in, so it could hide a line break or other text.
+        if re.search(r"[\r\n\x0b\x0c\x1c-\x1e\x85\u2028\u2029\0]|=\?\S+\?=", value):
+            raise NotDone(f"The email was not sent: its {name} holds a line break or encoded text.")
+        if value:
+            message[name] = value
+    message.set_content(body)
+    return message
+
+
+def _hand_over(message: EmailMessage, recipients: list[str], *, is_last: bool) -> dict[str, str]:
+    """Go one command at a time.
+
+    smtplib's `send_message` raises the same error whether the line dropped before the server
+    had the message or after.
+    """
+    content = re.sub(rb"(?m)^\.", b"..", message.as_bytes())
+    with closing(_connect()) as server:
+        try:
+            _require(server.mail(parseaddr(message["From"])[1]), 250)
+            replies = {each: server.rcpt(each) for each in recipients}
+            refused = {each: reply for each, reply in replies.items() if reply[0] not in (250, 251)}
+            is_deferred = any(code < 500 for code, _ in refused.values())
+            if len(refused) == len(recipients) or (is_deferred and not is_last):
+                _require(min(refused.values(), default=(554, b"There are no recipients.")), 250)
+            _require(server.docmd("DATA"), 354)
+        except OSError as error:
+            raise _TryLater(error) from error
+        # From here on the server may have the message, so any silence is left to mean unknown.
+        server.send(content + b".\r\n")
+        if (reply := server.getreply())[0] < 200 or 300 <= reply[0] < 400:
+            raise smtplib.SMTPServerDisconnected("The mail server's answer could not be read.")
+        if reply[0] >= 400:
+            _require(reply, 250)
+        with suppress(OSError):
+            server.quit()
+    return {each: _words(reply) for each, reply in refused.items()}
+
+
+def _connect() -> smtplib.SMTP:
+    server: smtplib.SMTP | None = None
+    try:
+        url = urlsplit(os.environ.get("SAYSO_SMTP_URL", ""))
+        if url.scheme not in _PORTS or not url.hostname:
+            raise ValueError("set SAYSO_SMTP_URL, such as to smtp+starttls://user:password@host")
+        address = (url.hostname, url.port or _PORTS[url.scheme])
+        if url.scheme == "smtps":
+            server = smtplib.SMTP_SSL(
+                *address, timeout=_TIMEOUT, context=ssl.create_default_context()
+            )
+        else:
+            server = smtplib.SMTP(*address, timeout=_TIMEOUT)
+        if url.scheme == "smtp+starttls":
+            server.starttls(context=ssl.create_default_context())
+        server.ehlo_or_helo_if_needed()
+        if url.username:
+            server.login(unquote(url.username), unquote(url.password or ""))
+    except (OSError, ValueError) as error:
+        if server:
+            server.close()
+        is_lasting = isinstance(error, ValueError | smtplib.SMTPNotSupportedError)
+        if is_lasting or getattr(error, "smtp_code", 0) >= 500:
+            raise NotDone(f"The email was not sent: {error}") from error
+        raise _TryLater(error) from error
+    return server
+
+
+def _require(reply: tuple[int, bytes], code: int) -> None:
+    if reply[0] >= 500:
+        raise NotDone(f"The mail server refused the email: {_words(reply)}")
+    if reply[0] != code:
+        raise _TryLater(_words(reply))
+
+
+def _words(reply: tuple[int, bytes]) -> str:
+    return f"{reply[0]} {reply[1].decode(errors='replace')}"

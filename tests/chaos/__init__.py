@@ -1,0 +1,141 @@
+"""Takes runs through random kill -9s, and judges the outcome from the provider's own records."""
+
+import json
+import random
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from tests.support.api import ok
+from tests.support.loopback import Handler, LoopbackServer
+from tests.support.processes import Sayso
+
+AGENTS = ("declared", "repeatable", "gated")
+FAULTS = ("unapproved effects", "duplicates", "lost decisions", "stuck runs")
+SECONDS_TO_FINISH = 120
+
+
+class Provider(Handler):
+    """Takes 50 ms on each side of paying. It deduplicates only when it is given a key."""
+
+    def do_POST(self):
+        with suppress(ConnectionError, ValueError):  # The caller may be killed at any point.
+            payment = json.loads(self.body())
+            with self.server.lock:
+                self.server.under_way += 1
+            time.sleep(0.05)
+            with self.server.lock:
+                if not payment["key"] or payment["key"] not in [p["key"] for p in self.server.paid]:
+                    self.server.paid.append(payment)
+                self.server.under_way -= 1
+            time.sleep(0.05)
+            self.reply(200, "{}")
+
+
+@dataclass
+class Report:
+    runs: int
+    kills: int
+    payments: int
+    unknowns: int
+    faults: dict
+
+
+class Office:
+    """Plays the callers and the reviewer. What it means to decide is fixed before it starts."""
+
+    def __init__(self, api, provider, rng, runs):
+        self.api, self.provider = api, provider
+        self.plans = [
+            (rng.choice(AGENTS), rng.choice(["approve", "edit", "reject"])) for _ in range(runs)
+        ]
+        self.run_ids, self.acknowledged, self.unknowns = [], {}, set()
+        self.sent = {}
+        """By run number, the amount that was approved, whether or not the answer came."""
+
+    def work(self, up_to):
+        """Go round once: start a run, decide what waits, and resolve what is unknown."""
+        if (number := len(self.run_ids)) < up_to:
+            body = {
+                "agent": self.plans[number][0],
+                "input": {"number": number, "amount": 1000 + number},
+            }
+            headers = {"Idempotency-Key": str(number)}
+            self.run_ids.append(ok(self.api.post("/runs", json=body, headers=headers), 201)["id"])
+        for review in ok(self.api.get("/reviews?status=pending"))["items"]:
+            if review["run"] in self.run_ids:
+                self.decide(review, self.run_ids.index(review["run"]))
+        for effect in ok(self.api.get("/effects?status=unknown"))["items"]:
+            self.resolve(effect, effect["args"]["number"])
+
+    def decide(self, review, number):
+        kind, more = self.plans[number][1], {}
+        if review["kind"] == "question":
+            kind, more = "respond", {"value": f"memo {number}"}
+        elif kind != "reject":
+            self.sent[number] = 1 + number if kind == "edit" else 1000 + number
+            more = {"args": {**review["args"], "amount": 1 + number}} if kind == "edit" else {}
+        ok(self.api.send_decision(review, kind, **more))
+        self.acknowledged.setdefault((number, review["kind"]), []).append(review)
+
+    def resolve(self, effect, number):
+        """Look it up at the provider, as a person would."""
+        self.unknowns.add(effect["id"])
+        if not self.provider.under_way:
+            was_paid = any(payment["number"] == number for payment in self.provider.paid)
+            body = {"outcome": "happened" if was_paid else "retry"}
+            self.api.post(f"/effects/{effect['id']}/resolve", json=body)
+
+    def unfinished(self):
+        ends = ["rejected" if kind == "reject" else "succeeded" for _, kind in self.plans]
+        return sum(self.api.run(each)["status"] != ends[n] for n, each in enumerate(self.run_ids))
+
+    def faults(self):
+        paid, counts = self.provider.paid, Counter(p["number"] for p in self.provider.paid)
+        unapproved = sum(
+            (p["amount"], p["memo"]) != (self.sent.get(p["number"]), f"memo {p['number']}")
+            for p in paid
+        )
+        # A decision is lost if it had to be made again, or if its payment never came.
+        asked_again = sum(len(reviews) - 1 for reviews in self.acknowledged.values())
+        lost = asked_again + sum(number not in counts for number in self.sent)
+        stuck = self.unfinished() + len(self.plans) - len(self.run_ids)
+        return dict(zip(FAULTS, (unapproved, len(paid) - len(counts), lost, stuck), strict=True))
+
+
+def run(folder, *, runs, kills, seed):
+    rng = random.Random(seed)
+    with LoopbackServer(Provider) as provider, Sayso(folder) as sayso:
+        provider.paid, provider.under_way, provider.lock = [], 0, threading.Lock()
+        sayso.env["PROVIDER_URL"] = provider.url
+        sayso.configure(
+            **{name: f"{Path(__file__).with_name('graphs.py')}:{name}" for name in AGENTS}
+        )
+        token = sayso.user("rita")
+        sayso.start("serve")
+        office = Office(sayso.api(token), provider, rng, runs)
+        for kill in range(1, kills + 1):
+            # Each life takes its share of the runs, and dies with the last of them in flight.
+            share, timer = runs * kill // kills, threading.Timer(rng.uniform(0, 0.4), sayso.kill)
+            with suppress(httpx.TransportError):
+                while len(office.run_ids) < share:
+                    office.work(share)
+                timer.start()
+                while True:
+                    office.work(share)
+            timer.join()
+            sayso.start("serve")
+        deadline = time.monotonic() + SECONDS_TO_FINISH
+        while office.unfinished() and time.monotonic() < deadline:
+            for _ in range(20):
+                office.work(runs)
+                time.sleep(0.05)
+        assert "whole" in sayso.output("audit", "verify")
+        return Report(
+            len(office.run_ids), kills, len(provider.paid), len(office.unknowns), office.faults()
+        )
