@@ -23,9 +23,9 @@ chaos: .venv/.installed-dev
 wheel-check: .venv/.installed-dev
 	$(BIN)/python .ci/check_wheel.py
 
-# Rewrites constraints.txt with the newest versions that pyproject.toml allows. Needs uv.
+# Brings constraints.txt in line with pyproject.toml. Add ARGS=--upgrade for the newest versions. Needs uv.
 pins:
-	uv pip compile --quiet --upgrade --universal --python-version 3.11 --extra dev \
+	uv pip compile --quiet $(ARGS) --universal --python-version 3.11 --extra dev \
 		--no-header --no-annotate pyproject.toml -o constraints.txt
 
 $(BIN)/python:

@@ -26,7 +26,7 @@ def hints_of(owner: Any) -> Hints:
         return {}
     if issubclass(owner, BaseModel):
         return {
-            name: Annotated[field.annotation, field, *filter(callable, field.metadata)]
+            name: Annotated[field.annotation, field, *filter(_is_for_langgraph, field.metadata)]
             for name, field in owner.model_fields.items()
         }
     try:
@@ -89,6 +89,11 @@ def holds_messages(hint: Any) -> bool:
         return True
     module = getattr(hint, "__module__", "")
     return module == "langgraph.graph.message" or any(map(holds_messages, get_args(hint)))
+
+
+def _is_for_langgraph(metadata: Any) -> bool:
+    """A reducer, or the mark of an injected argument."""
+    return callable(metadata) or type(metadata).__name__.startswith("Injected")
 
 
 def _schema(hint: Any) -> JsonObject | None:

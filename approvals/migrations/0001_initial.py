@@ -409,6 +409,12 @@ class Migration(migrations.Migration):
                         help_text="The graph's state when it last paused or ended."
                     ),
                 ),
+                (
+                    "kept_outputs",
+                    approvals.models.fields.ExactJSONField(
+                        default=dict, help_text="See runtime/siblings.py."
+                    ),
+                ),
                 ("error", models.TextField(blank=True)),
                 (
                     "attempt",

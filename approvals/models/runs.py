@@ -28,6 +28,7 @@ class Run(models.Model):
     context = ExactJSONField(default=dict)
     config = ExactJSONField(default=dict)
     state = ExactJSONField(help_text="The graph's state when it last paused or ended.")
+    kept_outputs = ExactJSONField(default=dict, help_text="See runtime/siblings.py.")
     error = models.TextField(blank=True)
     attempt = models.UUIDField(null=True, help_text="The one attempt that may write to this run.")
     ending = models.CharField(

@@ -45,6 +45,8 @@ class Attempt:
     """The steps that Sayso has paused."""
     dismissed: set[str] = field(default_factory=set)
     """The ids of interrupts that stand for a rejection inside a `Send` worker."""
+    tool_outputs: dict[tuple[str, str], Any] = field(default_factory=dict)
+    """What each `ToolNode`'s calls have returned, by task and call."""
     failed_tasks: set[str] = field(default_factory=set)
     calls: list[StepCall] = field(default_factory=list)
     """The calls that no rule covered."""

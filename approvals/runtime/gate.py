@@ -1,6 +1,6 @@
 """The gate that every node of a hosted run passes through."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -14,11 +14,13 @@ from langgraph.types import Command
 from pydantic import BaseModel
 
 from approvals.domain.annotations import Hints, hints_of, restore
+from approvals.domain.rules.rule import ANY
 from approvals.domain.schemas import read_only
 from approvals.domain.states import ReviewStatus, StepKind
 from approvals.domain.values import fields_of, jsonable
+from approvals.queries.rules import current_rules
 from approvals.runtime import database, internals, places, storage
-from approvals.runtime.attempt import Attempt
+from approvals.runtime.attempt import Attempt, live_attempts
 from approvals.runtime.host import request_for
 from approvals.runtime.internals import Level
 from approvals.sdk import state as states
@@ -35,6 +37,18 @@ def enter(attempt: Attempt, level: Level) -> dict[str, "Gate"]:
     _require_due_nodes(attempt, level)
     attempt.build_on_answers(level.namespace.startswith)
     return {name: Gate(attempt, level, name) for name in level.nodes}
+
+
+def refuse_if_covered(nodes: Collection[str]) -> None:
+    """A graph in a thread that a node started by hand cannot pause the run."""
+    agents = {attempt.agent for attempt in list(live_attempts)}
+    for rule in database.call(current_rules) if agents else ():
+        _, inside, name = (rule.node or "").rpartition("/")
+        if inside and name in nodes and rule.agent in {ANY, *agents}:
+            raise RuntimeError(
+                f"A rule covers {rule.node}, whose graph was called from a thread that cannot "
+                "pause the run. Call it from the node, or with ContextThreadPoolExecutor."
+            )
 
 
 def _require_due_nodes(attempt: Attempt, level: Level) -> None:
@@ -59,7 +73,7 @@ class Gate(Runnable[Any, Any]):
         self.node = level.nodes[name]
 
     def must_run(self) -> bool:
-        path = places.step_path(f"{self.level.namespace}|{self.node_name}".lstrip("|"))
+        path = places.path_of(f"{self.level.namespace}|{self.node_name}".lstrip("|"))
         return (
             self.node_name in self.level.before | self.level.after
             or is_guarded(internals.function_of(self.node))
@@ -116,6 +130,8 @@ class Visit:
         fixed = () if self.sent else states.state_fields(self.state).keys() - level.replaceable
         token = places.surroundings.set(
             places.Surroundings(
+                task=self.task,
+                prefix=places.prefix_for(self.task),
                 in_send_worker=is_worker or places.surroundings.get().in_send_worker,
                 fixed_fields=frozenset(fixed),
                 computed_fields=level.computed,
@@ -135,7 +151,7 @@ class Visit:
             places.surroundings.reset(token)
 
     def stops_before(self) -> bool:
-        attempt, path = self.gate.attempt, places.step_path(self.task)
+        attempt, path = self.gate.attempt, places.path_of(self.task)
         if is_guarded(internals.function_of(self.gate.node)):
             return False
         if self._has_breakpoint or self.task in attempt.record.gated_tasks:
@@ -152,7 +168,7 @@ class Visit:
         return self.gate.node_name in self.gate.level.before
 
     def call(self) -> Call:
-        call = _call(places.step_path(self.task), self.state, self._hints())
+        call = _call(places.path_of(self.task), self.state, self._hints())
         return replace(call, declared=self._has_breakpoint)
 
     def input(self, turn: Turn) -> Any:
@@ -210,7 +226,7 @@ class Visit:
     def _stop_after(self, output: Any) -> None:
         attempt, level = self.gate.attempt, self.gate.level
         state = internals.state_with(self._writes(output), level.state_types)
-        path = places.step_path(self.task)
+        path = places.path_of(self.task)
         state = state.get(internals.WHOLE_STATE, state)
         call = _call(path, state, self._state_hints(), summary=f"Continue after {path}")
         call.schema.update(read_only(call.schema, call.args.keys() - level.replaceable))

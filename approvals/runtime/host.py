@@ -28,7 +28,7 @@ class RunHost:
 
     @contextmanager
     def admit(self, call: Call) -> Iterator[Turn]:
-        attempt, call = self.attempt, _without_computed_fields(call)
+        attempt, call = self.attempt, _renamed(_without_computed_fields(call))
         identity = (call.kind, call.name, call.args)
         with attempt.step_under_way(), places.place_of(attempt, *identity) as place:
             applicant = _applicant(call, place)
@@ -113,6 +113,12 @@ def _applicant(call: Call, place: Place) -> Applicant:
     )
 
 
+def _renamed(call: Call) -> Call:
+    tool_call = current_tool_call.get()
+    is_this = call.kind == "tool" and tool_call is not None and tool_call.declared_as == call.name
+    return replace(call, name=tool_call.name) if tool_call and is_this else call
+
+
 def _without_computed_fields(call: Call) -> Call:
     computed = places.surroundings.get().computed_fields
     if call.kind == "tool" or not computed:
@@ -127,7 +133,7 @@ def _as_placed(call: Call, place: Place) -> Call:
         return call
     node = places.surroundings.get()
     is_the_node = call.name == getattr(node.function, "__name__", None)
-    name = places.step_path(place.task) if is_the_node else call.name
+    name = places.path_of(place.task) if is_the_node else call.name
     return replace(call, name=name, schema=schemas.read_only(call.schema, node.fixed_fields))
 
 

@@ -13,7 +13,7 @@ from langgraph.types import Command, GraphOutput
 from approvals.domain.run_inputs import is_reserved
 from approvals.domain.values import JsonObject, jsonable
 from approvals.models import Run
-from approvals.runtime import failures, gate, internals, questions, tool_gate
+from approvals.runtime import failures, gate, internals, questions, siblings, tool_gate
 from approvals.runtime.agents import FactoryRuntime, HostedAgent
 from approvals.runtime.attempt import Attempt, Halt, current_attempt
 from approvals.runtime.describing import Graph
@@ -29,9 +29,9 @@ _RUN = "sayso_run"
 _FIRST_STEP = "sayso_first_step"
 
 internals.hook_interrupt(questions.ask)
-internals.hook_graphs(gate.enter, is_hosted)
+internals.hook_graphs(gate.enter, gate.refuse_if_covered, is_hosted)
 internals.hook_tools(tool_gate.gated)
-internals.hook_tool_nodes()
+internals.hook_tool_nodes(siblings)
 internals.hook_with_retry()
 
 
@@ -117,7 +117,8 @@ def _ending(attempt: Attempt, output: GraphOutput[Any]) -> Ending:
     state = jsonable(output.value)
     if output.interrupts:
         held = [place.key for place in attempt.held]
-        return Paused(state, questions.unanswered(attempt, output.interrupts), held)
+        asked = questions.unanswered(attempt, output.interrupts)
+        return Paused(state, asked, held, siblings.worth_keeping(attempt))
     if attempt.held:
         return Failed("The agent caught the pause of a step that needs approval, and went on.")
     if error := failures.unreadable_tool_call(state):

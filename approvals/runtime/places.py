@@ -19,6 +19,9 @@ from approvals.services.reviews import Place
 class Surroundings:
     """What the gate knows about the node that is running."""
 
+    task: str = ""
+    prefix: str = ""
+    """The path of the node that called this graph, if it did so with a thread of its own."""
     in_send_worker: bool = False
     fixed_fields: frozenset[str] = field(default_factory=frozenset)
     """The fields of the node's input that an edit could not be carried back into."""
@@ -76,3 +79,14 @@ def dismiss(attempt: Attempt, place: Place) -> NoReturn:
 def step_path(task: str) -> str:
     """`child:id|pay:id` gives `child/pay`."""
     return "/".join(part.partition(":")[0] for part in task.split("|") if not part.isdecimal())
+
+
+def prefix_for(task: str) -> str:
+    """A graph with a thread of its own starts a new namespace, but is still inside its caller."""
+    outer = surroundings.get()
+    return outer.prefix if task.startswith(outer.task) else f"{path_of(outer.task)}/"
+
+
+def path_of(task: str) -> str:
+    """Name the running task, or one that it starts, as rules do."""
+    return prefix_for(task) + step_path(task)

@@ -25,10 +25,11 @@ class Record:
     """The steps that have had a review. Their calls stay watched if the rule goes."""
     held_outputs: set[str] = field(default_factory=set)
     """The tasks that were held after their node."""
+    kept_outputs: dict[str, str] = field(default_factory=dict)
 
 
 def read_record(run: Run) -> Record:
-    record = Record()
+    record = Record(kept_outputs=run.kept_outputs)
     batches: defaultdict[str, list[Review]] = defaultdict(list)
     for review in run.reviews.order_by("closed_at").prefetch_related("revisions", "decisions"):
         record.paused_tasks.add(review.task)

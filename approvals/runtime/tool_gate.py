@@ -13,7 +13,7 @@ from approvals.domain.values import JsonObject, jsonable
 from approvals.queries.rules import rules_covering
 from approvals.runtime import database, internals
 from approvals.runtime.attempt import current_attempt, live_attempts
-from approvals.sdk.step import Options, is_guarded
+from approvals.sdk.step import Options, guarded_as, is_guarded
 from approvals.sdk.tools import guard_tool
 
 
@@ -22,6 +22,8 @@ class ToolCall:
     name: str
     args: JsonObject
     wraps_another: bool
+    declared_as: str | None
+    """The name that it had when it was guarded. A copy may have been given another."""
 
 
 current_tool_call: ContextVar[ToolCall | None] = ContextVar("sayso_tool_call", default=None)
@@ -46,8 +48,9 @@ def gated(tool: BaseTool, given: Any) -> Iterator[BaseTool]:
             tool = guard_tool(tool, Options(declared=False))
         else:
             attempt.note_call(internals.position(), StepKind.TOOL, tool.name, args)
-    wraps = bool(getattr(internals.function_of(tool), "wraps_tool", False))
-    token = current_tool_call.set(ToolCall(tool.name, jsonable(args), wraps))
+    function = internals.function_of(tool)
+    wraps = bool(getattr(function, "wraps_tool", False))
+    token = current_tool_call.set(ToolCall(tool.name, jsonable(args), wraps, guarded_as(function)))
     try:
         yield tool
     finally:

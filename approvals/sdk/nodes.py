@@ -37,7 +37,7 @@ def guard_node(
         output = step.output(state, turn)
         return await output if inspect.isawaitable(output) else output
 
-    return marked(aguarded if inspect.iscoroutinefunction(func) else guarded)
+    return marked(aguarded if inspect.iscoroutinefunction(func) else guarded, func.__name__)
 
 
 def output_with_edits(turn: Turn, hints: Hints) -> Any:

@@ -30,14 +30,19 @@ class Options:
                 raise TypeError(f"{step} has no argument {name!r}. It has: {', '.join(known)}.")
 
 
-def marked(func: Callable[..., Any]) -> Callable[..., Any]:
+def marked(func: Callable[..., Any], name: str) -> Callable[..., Any]:
     """Mark a function as asking by itself, so that the gate does not ask as well."""
-    setattr(func, _MARK, True)
+    setattr(func, _MARK, name)
     return func
 
 
+def guarded_as(func: object) -> str | None:
+    """Give the name under which a function asks, if it does."""
+    return getattr(func, _MARK, None)
+
+
 def is_guarded(func: object) -> bool:
-    return getattr(func, _MARK, False)
+    return guarded_as(func) is not None
 
 
 def typed_edits(turn: Turn, hints: Hints) -> dict[str, Any]:

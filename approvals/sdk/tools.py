@@ -2,11 +2,15 @@
 
 import dataclasses
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import wraps
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
+from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import BaseTool, StructuredTool, Tool, ToolException
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, InjectedToolArg, StructuredTool, ToolException
+from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command
 from pydantic import BaseModel, ValidationError
 
@@ -14,6 +18,7 @@ from approvals.domain import annotations, summaries
 from approvals.domain.values import JsonObject, dumps, jsonable
 from approvals.sdk.host import Call, NotDone, Turn, aperform, perform
 from approvals.sdk.step import Options, as_approved, marked
+from approvals.sdk.tool_classes import is_marked, structured
 
 Kwargs = dict[str, Any]
 
@@ -25,18 +30,19 @@ def arguments_schema(tool: BaseTool) -> JsonObject:
         return declared
     if not issubclass(declared, BaseModel):
         return dict(declared.schema())
-    hints = annotations.hints_of(tool.get_input_schema())
+    model = tool.get_input_schema()
+    hints = annotations.hints_of(model)
     fields = declared.model_fields
     return {
         **annotations.object_schema({name: hints.get(name, Any) for name in fields}),
         "required": [name for name, field in fields.items() if field.is_required()],
-        "additionalProperties": False,
+        "additionalProperties": getattr(model, "model_config", {}).get("extra") == "allow",
     }
 
 
 def guard_tool(original: BaseTool, options: Options) -> StructuredTool:
     """Give a copy of the tool whose function runs only once a person has approved the call."""
-    tool = _structured(original)
+    tool = structured(original)
     step = _ToolStep(tool, options)
     return tool.model_copy(
         update={
@@ -47,41 +53,16 @@ def guard_tool(original: BaseTool, options: Options) -> StructuredTool:
     )
 
 
-def _structured(tool: BaseTool) -> StructuredTool:
-    if isinstance(tool, StructuredTool):
-        return tool
-
-    paired = tool.response_format == "content_and_artifact"
-
-    def request(kwargs: Kwargs) -> Kwargs:
-        # A tool hands over its artifact only when it is given a whole tool call.
-        return (
-            {"type": "tool_call", "id": "", "name": tool.name, "args": kwargs} if paired else kwargs
-        )
-
-    def result(output: Any) -> Any:
-        return (output.content, output.artifact) if paired else output
-
-    def func(**kwargs: Any) -> Any:
-        return result(tool.invoke(request(kwargs)))
-
-    async def coroutine(**kwargs: Any) -> Any:
-        return result(await tool.ainvoke(request(kwargs)))
-
-    vars(func)["wraps_tool"] = True
-    # The old one-argument `Tool` takes its argument under any name.
-    anything = {"type": "object", "properties": {"__arg1": {"type": "string"}}}
-    return StructuredTool(
-        name=tool.name,
-        description=tool.description,
-        args_schema=tool.args_schema
-        or (anything if type(tool) is Tool else tool.get_input_schema()),
-        return_direct=tool.return_direct,
-        response_format=tool.response_format,
-        handle_validation_error=tool.handle_validation_error,
-        func=func,
-        coroutine=coroutine,
-    )
+def _injected(tool: StructuredTool) -> set[str]:
+    """Name the arguments that the graph supplies, and no model can."""
+    hints = annotations.hints_of(tool.args_schema)
+    with suppress(NameError, TypeError):
+        hints |= get_type_hints(tool.func or tool.coroutine, include_extras=True)
+    return {
+        name
+        for name, hint in hints.items()
+        if RunnableConfig in (hint, *get_args(hint)) or is_marked(hint, InjectedToolArg)
+    }
 
 
 class _ToolStep:
@@ -90,6 +71,7 @@ class _ToolStep:
         self.options = options
         self.schema = arguments_schema(tool)
         self.fields = list(self.schema.get("properties", {}))
+        self.injected = _injected(tool) - set(self.fields)
         options.check_fields(tool.name, self.fields)
 
     def wrap(self, func: Callable[..., Any]) -> Callable[..., Any]:
@@ -98,7 +80,7 @@ class _ToolStep:
             given = dict(zip(self.fields, args, strict=False)) | kwargs
             return self.reply(perform(self.call(given), lambda t: func(**self.approved(given, t))))
 
-        return marked(guarded)
+        return marked(guarded, self.tool.name)
 
     def awrap(self, func: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
         @wraps(func)
@@ -107,12 +89,13 @@ class _ToolStep:
             turn = await aperform(self.call(given), lambda t: func(**self.approved(given, t)))
             return self.reply(turn)
 
-        return marked(guarded)
+        return marked(guarded, self.tool.name)
 
     def call(self, given: Kwargs) -> Call:
-        # A tool with a plain JSON Schema gets whatever the model sent, so all of it is shown.
-        shown = given if isinstance(self.tool.args_schema, dict) else self.fields
-        args = jsonable({name: given[name] for name in shown if name in given})
+        # Some tools take whatever the model sent, so more may be shown than the schema names.
+        shown = (name for name in (*self.fields, *given) if name in given.keys() - self.injected)
+        supplied = ToolRuntime | BaseCallbackManager
+        args = jsonable({n: given[n] for n in shown if not isinstance(given[n], supplied)})
         options = dataclasses.asdict(self.options)
         return Call("tool", self.tool.name, args, self.schema, hears_rejection=True, **options)
 

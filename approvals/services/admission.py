@@ -128,11 +128,22 @@ def _approval_to_use(run: Run, applicant: Applicant) -> Review | None:
     )
     for review in unused.order_by("created_at"):
         differing = changed_fields(review.current.content, called)
-        if not applicant.request.content.keys() & differing:
+        if not applicant.request.content.keys() & differing and _covers(review, applicant):
             review.used_by = applicant.place.key
             review.save(update_fields=["used_by"])
             return review
     return None
+
+
+def _covers(review: Review, applicant: Applicant) -> bool:
+    """The rules saw the arguments as written. The tool may read them otherwise, as "5" for 5."""
+    if not changed_fields(review.current.content, applicant.request.content):
+        return True
+    verdict = verdicts.verdict_on(review, applicant.request.content)
+    if verdict.outcome != "review":
+        return verdict.outcome != "deny"
+    unmet = {r.name for r in verdict.rules if not r.is_default} - {r.name for r in review.required}
+    return not (review.automatic or unmet)
 
 
 def _repeat_notice(run: Run, applicant: Applicant) -> str:

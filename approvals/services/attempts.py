@@ -51,6 +51,7 @@ class Paused:
     asked: Sequence[Asked]
     held: Collection[str]
     """The keys of the steps that Sayso itself is holding."""
+    kept_outputs: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,8 @@ def settle(
     effects.doubt_started(run, "The step had not reported back when its time ran out.")
     if isinstance(ending, Finished | Paused):
         run.state = ending.state
-        run.save(update_fields=["state"])
+        run.kept_outputs = ending.kept_outputs if isinstance(ending, Paused) else {}
+        run.save(update_fields=["state", "kept_outputs"])
     match ending:
         case _ if run.ending:
             lifecycle.end(run, RunStatus(run.ending), WORKER, error=run.error)

@@ -212,3 +212,24 @@ def test_a_rule_that_comes_or_goes_does_not_shift_a_node_s_answers(host, api):
     set_rules({"agent": "asker", "node": "step"})
     free = api.answer(only(free), 1)
     assert [api.answer(only(run), 2)["output"]["log"] for run in (gated, free)] == [[1, 2]] * 2
+
+
+@pytest.mark.parametrize("way", ["own thread_id", "bare thread"])
+def test_a_covered_node_in_a_graph_that_cannot_pause_fails_the_run(host, api, done, way):
+    def pay(state):
+        record(paid=state["amount"])
+
+    child = chain(Payment, pay)
+
+    def call_it(state):
+        if way == "own thread_id":
+            own = child.copy({"checkpointer": InMemorySaver()})
+            return own.invoke(state, {"configurable": {"thread_id": "x"}})
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(child.invoke, state).result()
+
+    host(parent=single(Payment, call_it))
+    set_rules({"agent": "parent", "node": "step/pay", "dynamic": True})
+    run = api.start("parent", PAYMENT)
+    assert (run["status"], done()) == ("failed", [])
+    assert "cannot" in run["error"]

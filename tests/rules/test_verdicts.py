@@ -2,9 +2,11 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from approvals.domain.rules.file import read_rules
 from approvals.models import Agent, AuditEvent, Review
 from approvals.queries.actors import OPERATOR
 from approvals.services.agents import set_paused
+from approvals.services.rules import replace_rules
 from tests.graphs import plain
 from tests.graphs.plain import chain
 from tests.support import graphs
@@ -290,3 +292,24 @@ def test_a_rule_tightened_during_a_pause_stops_what_it_had_allowed(api, done):
     set_rules(PAY)
     pause(False)
     assert (only(api.settled(run["id"]))["name"], done()) == ("pay", [])
+
+
+def test_deleting_an_unnamed_rule_does_not_hand_its_review_to_the_next_rule(restart, api, done):
+    def load(*groups):
+        lines = "".join(f"- {{agent: payment, node: pay, groups: [{g}]}}\n" for g in groups)
+        replace_rules(actor=OPERATOR, rules=read_rules(f"rules:\n{lines}"))
+
+    load("finance", "reviewers")
+    review = only(api.start("payment", PAYMENT))
+    load("reviewers")
+    api.send_decision(review, "approve")
+    assert (api.review(review)["status"], done()) == ("pending", [])
+
+
+def test_relaxed_bounds_do_not_loosen_a_waiting_review(restart, api):
+    set_rules({**PAY, "bounds": {"amount": {"only": "lower"}}})
+    review = only(api.start("payment", PAYMENT))
+    set_rules({**PAY, "bounds": {"amount": {"min": 5}}})
+    for amount in (901, 4):
+        edit = api.send_decision(review, "edit", args={**PAYMENT, "amount": amount})
+        assert list(problems(edit)) == ["args.amount"]

@@ -11,7 +11,7 @@ import yaml
 
 from approvals.domain.errors import Invalid, Refusal
 from approvals.domain.rules.rule import Rule
-from approvals.domain.values import Json
+from approvals.domain.values import Json, JsonObject, digest
 
 MAX_CHARACTERS = 1_000_000
 MAX_RULES = 1_000
@@ -30,20 +30,18 @@ def read_rules(text: str) -> list[Rule]:
         raise Refusal(f"There may be at most {MAX_RULES} rules.")
     rules: dict[str, Rule] = {}
     mistakes: list[str] = []
-    for number, node in enumerate(top["rules"].value, 1):
+    for node in top["rules"].value:
         if not isinstance(node, yaml.MappingNode):
             _refuse(node, "A rule must be a list of keys and values.")
         entries = _entries(node)
         try:
-            rule = Rule.read(
-                {"name": f"Rule {number}", **{k: _plain(v) for k, v in entries.items()}}
-            )
+            rule = _named({key: _plain(value) for key, value in entries.items()})
         except Invalid as invalid:
             for problem in invalid.problems:
                 at = entries.get(str(problem.path[0]), node) if problem.path else node
                 mistakes.append(f"line {at.start_mark.line + 1}: {problem}")
         else:
-            if rules.setdefault(rule.name.casefold(), rule) is not rule:
+            if rules.setdefault(rule.name.casefold(), rule) is not rule and "name" in entries:
                 mistakes.append(f"line {node.start_mark.line + 1}: {rule.name!r} is named twice.")
     if mistakes:
         raise Refusal("\n".join(mistakes))
@@ -53,6 +51,13 @@ def read_rules(text: str) -> list[Rule]:
 def write_rules(rules: Iterable[Rule]) -> str:
     written = {"rules": [rule.written() for rule in rules]}
     return yaml.safe_dump(written, sort_keys=False, allow_unicode=True, width=10_000)
+
+
+def _named(written: JsonObject) -> Rule:
+    """Name a rule for what it says. By its place, it could be taken for one that was deleted."""
+    rule = Rule.read({"name": "?", **written})
+    name = f"{rule.then.capitalize()} {rule.step[:100]} ({digest(rule.written())[:6]})"
+    return rule if "name" in written else rule.model_copy(update={"name": name})
 
 
 def _compose(text: str) -> yaml.Node | None:

@@ -83,6 +83,8 @@ class Rule(_Strict):
     expires_in: Duration | None = None
     escalate_after: Duration | None = None
     escalate_to: Names = ()
+    bulk: bool = True
+    browser_only: bool = False
     questions_only: bool = False
     repeatable: bool = False
     dynamic: bool = False

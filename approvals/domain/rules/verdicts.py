@@ -73,7 +73,8 @@ def tightened(held: Sequence[Requirement], fresh: Sequence[Requirement]) -> list
 
 def _is_plain(rule: Rule) -> bool:
     limits = rule.editable is not None or rule.bounds or rule.bars_requester or rule.expires_in
-    return (rule.groups, rule.approvals) == ((REVIEWERS,), 1) and not limits
+    terms = (rule.groups, rule.approvals, rule.bulk, rule.browser_only)
+    return terms == ((REVIEWERS,), 1, True, False) and not limits
 
 
 def _stricter(old: Requirement, new: Requirement) -> Requirement:
@@ -84,12 +85,25 @@ def _stricter(old: Requirement, new: Requirement) -> Requirement:
         "approvals": max(old.approvals, new.approvals),
         "requester_may_approve": not (old.bars_requester or new.bars_requester),
         "editable": tuple(name for name in lists[0] if name in lists[-1]) if lists else None,
-        "bounds": {**old.bounds, **new.bounds},
+        "bounds": {
+            name: _narrower(old.bounds.get(name, bound), bound)
+            for name, bound in {**old.bounds, **new.bounds}.items()
+        },
+        "bulk": old.bulk and new.bulk,
+        "browser_only": old.browser_only or new.browser_only,
         "expires_in": min(deadlines, key=durations.parse, default=None),
     }
     if new.escalate_after and merged["expires_in"] != new.expires_in:
         merged |= {"escalate_after": old.escalate_after, "escalate_to": old.escalate_to}
     return new if old == new else new.model_copy(update=merged)
+
+
+def _narrower(old: Bound, new: Bound) -> Bound:
+    return Bound(
+        only=old.only or new.only,
+        min=max((each.min for each in (old, new) if each.min is not None), default=None),
+        max=min((each.max for each in (old, new) if each.max is not None), default=None),
+    )
 
 
 def fixed_fields(requirements: Iterable[Requirement], fields: Iterable[str]) -> set[str]:

@@ -1,7 +1,7 @@
 """Graphs: reading one as it starts, and putting gates on its nodes."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Protocol, cast
 
 from langchain_core.runnables import Runnable
@@ -127,6 +127,7 @@ class Gated(Protocol):
 
 def hook_graphs(
     enter: Callable[[Attempt, Level], Mapping[str, Gated]],
+    outside_any_run: Callable[[Collection[str]], None],
     is_hosted: Callable[[BaseCheckpointSaver[Any] | None], bool],
 ) -> None:
     first = PregelLoop._first
@@ -141,6 +142,8 @@ def hook_graphs(
             loop.nodes = {
                 n: gated(node, gates[n]) if n in gates else node for n, node in loop.nodes.items()
             }
+        else:
+            outside_any_run(loop.nodes)
         return first(loop, **kwargs)
 
     cast(Any, PregelLoop)._first = hooked

@@ -43,7 +43,7 @@ def position() -> str:
 
 def checkpointer() -> BaseCheckpointSaver[Any] | None:
     """Give the checkpointer of the running task's graph."""
-    return get_config().get("configurable", {}).get(keys.CONFIG_KEY_CHECKPOINTER)
+    return ensure_config().get("configurable", {}).get(keys.CONFIG_KEY_CHECKPOINTER)
 
 
 @contextmanager

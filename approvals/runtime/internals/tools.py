@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.retry import RunnableRetry
@@ -40,7 +40,14 @@ def hook_tools(gated: Callable[[BaseTool, Any], AbstractContextManager[BaseTool]
     cast(Any, BaseTool).run, cast(Any, BaseTool).arun = run, arun
 
 
-def hook_tool_nodes() -> None:
+class Keeper(Protocol):
+    def recall(self, call: Any) -> Any:
+        """Give what this call returned before its node paused, or None."""
+
+    def keep(self, call: Any, output: Any) -> Any: ...
+
+
+def hook_tool_nodes(keeper: Keeper) -> None:
     """Give each call its own scope, and let all of them settle before the node pauses."""
     configs_for = tool_node._configs_for_tool_calls
     run_one, arun_one = ToolNode._run_one, ToolNode._arun_one
@@ -57,15 +64,15 @@ def hook_tool_nodes() -> None:
             return pause
         raise pause
 
-    def run(*args: Any) -> Any:
+    def run(node: ToolNode, call: Any, *args: Any) -> Any:
         try:
-            return run_one(*args)
+            return keeper.keep(call, keeper.recall(call) or run_one(node, call, *args))
         except GraphInterrupt as pause:
             return settled(pause)
 
-    async def arun(*args: Any) -> Any:
+    async def arun(node: ToolNode, call: Any, *args: Any) -> Any:
         try:
-            return await arun_one(*args)
+            return keeper.keep(call, keeper.recall(call) or await arun_one(node, call, *args))
         except GraphInterrupt as pause:
             return settled(pause)
 
