@@ -1,64 +1,70 @@
 """The ASGI application: pages and API, static files, and the socket."""
 
-import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from uuid import UUID
 
+import allauth.account
+import allauth.mfa
 import django_htmx
-from channels.layers import get_channel_layer
+import ninja
+from a2wsgi import WSGIMiddleware
 from channels.routing import ProtocolTypeRouter
 from django.conf import settings
-from django.core.asgi import get_asgi_application
+from django.core.wsgi import get_wsgi_application
 from servestatic import ServeStaticASGI
 
-from approvals import hints, paths
+from approvals import paths
 from approvals.api.problems import problem
+from approvals.api.waiting import LongPolls
 from approvals.web.sockets import socket_application
+
+_THREADS = 8
+"""Each keeps one database connection. Under ASGI, Django would open both anew for every request."""
 
 
 def application() -> Any:
-    http = ServeStaticASGI(BodyLimit(get_asgi_application()))
-    for folder in (paths.STATIC, Path(django_htmx.__file__).parent / "static"):
+    django: Any = get_wsgi_application()
+    http = ServeStaticASGI(WholeBody(LongPolls(WSGIMiddleware(django, workers=_THREADS))))
+    vendored = (
+        Path(package.__path__[0], "static")
+        for package in (allauth.account, allauth.mfa, django_htmx, ninja)
+    )
+    for folder in (paths.STATIC, *vendored):
         http.add_files(folder, prefix=settings.STATIC_URL)
     return ProtocolTypeRouter({"http": http, "websocket": socket_application()})
 
 
-@contextmanager
-def broadcasting() -> Iterator[None]:
-    """Pass hints from any thread on to the sockets and long polls of the running loop."""
-    loop, layer = asyncio.get_running_loop(), get_channel_layer()
-    assert layer is not None
-
-    async def send(topic: UUID) -> None:
-        for group in (hints.group_of(topic), hints.EVERYTHING):
-            await layer.group_send(group, {"type": "changed", "topic": str(topic)})
-
-    # `async_to_sync` would run the in-memory layer on another loop, where it stalls.
-    with hints.listening(lambda topic: asyncio.run_coroutine_threadsafe(send(topic), loop)):
-        yield
-
-
-class BodyLimit:
-    """Refuses a large body as it arrives. Django would first spool all of it to disk."""
+class WholeBody:
+    """Reads the body first, so that a slow caller holds no thread, and refuses a large one."""
 
     def __init__(self, app: Any) -> None:
         self.app = app
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        limit, size = settings.SAYSO_MAX_BODY_BYTES, 0
-
-        async def counted() -> Any:
-            nonlocal size
+        body, has_more = bytearray(), True
+        while has_more:
             message = await receive()
-            size += len(message.get("body", b""))
-            return {"type": "http.disconnect"} if size > limit else message
+            if message["type"] == "http.disconnect":
+                return
+            body += message.get("body", b"")
+            has_more = message.get("more_body", False)
+            if len(body) > settings.SAYSO_MAX_BODY_BYTES:
+                await _refuse(send)
+                return
+        unread = [{"type": "http.request", "body": bytes(body)}] if body else []
 
-        await self.app(scope, counted, send)
-        if size > limit:
-            refusal = problem(413, f"A request's body may have at most {limit:,} bytes.")
-            headers = [(name.encode(), value.encode()) for name, value in refusal.items()]
-            await send({"type": "http.response.start", "status": 413, "headers": headers})
-            await send({"type": "http.response.body", "body": refusal.content})
+        async def replay() -> Any:
+            return unread.pop() if unread else await receive()
+
+        # With an underscore, a header would pass in WSGI for the one with a hyphen.
+        headers = [(k, v) for k, v in scope["headers"] if b"_" not in k and k != b"content-length"]
+        headers.append((b"content-length", b"%d" % len(body)))
+        await self.app({**scope, "headers": headers}, replay, send)
+
+
+async def _refuse(send: Any) -> None:
+    limit = settings.SAYSO_MAX_BODY_BYTES
+    refusal = problem(413, f"A request's body may have at most {limit:,} bytes.")
+    headers = [(name.encode(), value.encode()) for name, value in refusal.items()]
+    await send({"type": "http.response.start", "status": 413, "headers": headers})
+    await send({"type": "http.response.body", "body": refusal.content})

@@ -17,11 +17,13 @@ Puts a person between an AI agent and anything irreversible.
 
   demo      Try the bundled agents, with sample data
   serve     Serve the dashboard, the API and your agents
+  worker    Run agents, beside other servers (PostgreSQL only)
   adduser   Create a user
   token     Print a new API token for a user or an agent
   rules     Import or export the rules
   audit     Verify or export the audit trail
   backup    Copy the data, while the server runs
+  prune     Delete the checkpoints of runs that ended long ago
   migrate   Create or upgrade the tables
 
 `sayso COMMAND --help` says more. Django's own commands, such as changepassword, work too."""
@@ -50,5 +52,7 @@ def _point_at_demo() -> None:
     """The demo lets anyone in as an admin, so it must never open real data or move real money."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "approvals.demo.settings"
     os.environ["SAYSO_DATA_DIR"] = str(Path(os.environ.get("SAYSO_DATA_DIR") or ".sayso", "demo"))
-    for name in ("SAYSO_DATABASE_URL", "SAYSO_SECRET_KEY", "SAYSO_ALLOWED_HOSTS", "STRIPE_API_KEY"):
-        os.environ.pop(name, None)
+    kept = ("SAYSO_DATA_DIR", "SAYSO_MODEL", "SAYSO_MAX_")
+    for name in list(os.environ):
+        if name.startswith(("SAYSO_", "STRIPE_")) and not name.startswith(kept):
+            del os.environ[name]

@@ -1,32 +1,61 @@
-"""Hints that something has changed. They only save waiting: losing one loses nothing.
+"""Hints that something has happened. They only save waiting: losing one loses nothing."""
 
-A hint's topic is the id of a run, or of a review that was posted from outside.
-"""
-
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
-from functools import partial
 from uuid import UUID
 
-from django.db import transaction
+Listener = Callable[[Set[str]], object]
 
-Listener = Callable[[UUID], object]
-
-EVERYTHING = "changes"
-"""The Channels group that hears of every topic."""
+JOBS = "jobs"
+DELIVERIES = "deliveries"
+ANYTHING = "anything"
+"""Hints may have been lost, so look again."""
 
 _listeners: list[Listener] = []
+_transaction = threading.local()
 
 
-def group_of(topic: UUID) -> str:
-    """Name the Channels group that hears of one topic."""
-    return f"topic.{topic}"
+def changed(topic: UUID) -> str:
+    """Pages that show this run, or this posted review, are out of date."""
+    return f"changed:{topic}"
 
 
-def changed(topic: UUID) -> None:
+def settled(topic: UUID) -> str:
+    """This run is no longer busy, or this review no longer pending."""
+    return f"settled:{topic}"
+
+
+def ending(run_id: UUID) -> str:
+    """This run must take no further step."""
+    return f"ending:{run_id}"
+
+
+def topics_changed(hints: Set[str]) -> set[str]:
+    return {hint.partition(":")[2] for hint in hints if hint.startswith("changed:")}
+
+
+def give(hint: str) -> None:
     """Tell the listeners, once the current transaction has committed."""
-    for listener in tuple(_listeners):
-        transaction.on_commit(partial(listener, topic))
+    _transaction.hints.add(hint)
+
+
+@contextmanager
+def collecting() -> Iterator[set[str]]:
+    _transaction.hints = set()
+    try:
+        yield _transaction.hints
+    finally:
+        del _transaction.hints
+
+
+def is_collecting() -> bool:
+    return hasattr(_transaction, "hints")
+
+
+def announce(hints: Set[str]) -> None:
+    for listener in tuple(_listeners) if hints else ():
+        listener(hints)
 
 
 @contextmanager

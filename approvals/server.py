@@ -1,19 +1,22 @@
-"""Running the server: one process with the pages, the API and the worker."""
+"""Running the server's process: taking its port, answering, and stopping."""
 
 import asyncio
 import os
 import signal
 import socket
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Set
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import uvicorn
 from django.conf import settings
 from filelock import FileLock, Timeout
 
-from approvals.asgi import application, broadcasting
+from approvals import hints, postgres
+from approvals.api import waiting
+from approvals.asgi import application
 from approvals.domain.errors import Refusal
+from approvals.web import sockets
 
 _SECONDS_FOR_REQUESTS = 2
 """On the way out. Anything slower is a long poll, whose caller asks again."""
@@ -23,14 +26,7 @@ _SECONDS_TO_EXIT = 3
 @contextmanager
 def listening(host: str, port: int) -> Iterator[socket.socket]:
     """Take the data folder and the port, before anything slow or lasting is done."""
-    try:
-        lock = FileLock(f"{settings.DATABASES['default']['NAME']}.server.lock", timeout=0).acquire()
-    except Timeout:
-        raise Refusal(
-            f"Another Sayso server is using {settings.SAYSO_DATA_DIR}. On SQLite there can be "
-            "only one, because two could advance the same run and pay twice."
-        ) from None
-    with lock:
+    with _sole_server():
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             listener = socket.create_server((host, port), family=family, backlog=2048)
@@ -39,7 +35,21 @@ def listening(host: str, port: int) -> Iterator[socket.socket]:
         with listener:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             settings.ALLOWED_HOSTS.append(_bracketed(host))
+            settings.SAYSO_PUBLIC_URL = settings.SAYSO_PUBLIC_URL or address(listener).rstrip("/")
             yield listener
+
+
+def _sole_server() -> AbstractContextManager[object]:
+    if postgres.is_used():
+        return nullcontext()
+    try:
+        return FileLock(f"{settings.DATABASES['default']['NAME']}.server.lock", timeout=0).acquire()
+    except Timeout:
+        raise Refusal(
+            f"Another Sayso server is using {settings.SAYSO_DATA_DIR}. On SQLite there can be "
+            "only one, because two could advance the same run and pay twice. For more, point "
+            "SAYSO_DATABASE_URL at PostgreSQL."
+        ) from None
 
 
 def address(listener: socket.socket) -> str:
@@ -62,7 +72,12 @@ def web_server() -> uvicorn.Server:
 
 
 async def answer(server: uvicorn.Server, listener: socket.socket) -> None:
-    with broadcasting():
+    def hear(given: Set[str]) -> None:
+        waiting.hear(given)
+        sockets.hear(given)
+
+    loop = asyncio.get_running_loop()
+    with hints.listening(lambda given: loop.call_soon_threadsafe(hear, given)):
         await server.serve([listener])
 
 
@@ -70,7 +85,16 @@ def serve_until_signalled(listener: socket.socket) -> None:
     # Uvicorn raises the signal again once it has stopped, which would skip the worker's drain.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    asyncio.run(answer(web_server(), listener))
+    with postgres.hearing_others():
+        asyncio.run(answer(web_server(), listener))
+
+
+def work_until_signalled() -> None:
+    signalled = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: signalled.set())
+    with postgres.hearing_others():
+        signalled.wait()
 
 
 def exit_soon() -> None:

@@ -1,63 +1,47 @@
 """Django settings for Sayso as a server of its own. docs/operating.md lists the variables."""
 
 import os
-import secrets
-from pathlib import Path
+from urllib.parse import urlsplit
 
-import environ
-from django.core.exceptions import ImproperlyConfigured
-from filelock import FileLock
-
+from approvals import environment as env
 from approvals import paths
 
-env = environ.Env()
-
-
-def _limit(name: str, default: int) -> int:
-    text = env.str(name, default="").strip() or str(default)
-    if not text.isdecimal() or int(text) < 1:
-        raise ImproperlyConfigured(f"{name} must be a whole number above 0, not {text!r}.")
-    return int(text)
-
-
-def _data_dir() -> Path:
-    folder = Path(env.str("SAYSO_DATA_DIR", default="") or ".sayso").expanduser().resolve()
-    if not folder.is_dir():
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (folder / ".gitignore").write_text("*\n")
-    return folder
-
-
-def _stored_secret(path: Path) -> str:
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists() or not path.read_text():
-            path.touch(mode=0o600)
-            path.write_text(secrets.token_urlsafe(50))
-        return path.read_text()
-
-
-def _database_file() -> str:
-    url: str = env.str("SAYSO_DATABASE_URL", default="")
-    if url and not url.startswith("sqlite:///"):
-        raise ImproperlyConfigured("SAYSO_DATABASE_URL must start with sqlite:/// in this version.")
-    return url.removeprefix("sqlite:///") or str(SAYSO_DATA_DIR / "sayso.sqlite3")
-
-
-SAYSO_DATA_DIR = _data_dir()
+SAYSO_DATA_DIR = env.data_dir()
 # Hosted agents find the folder here, whatever the working directory becomes.
 os.environ["SAYSO_DATA_DIR"] = str(SAYSO_DATA_DIR)
 
-SAYSO_MAX_STEPS = _limit("SAYSO_MAX_STEPS", 2_000)
-SAYSO_MAX_REVIEWS = _limit("SAYSO_MAX_REVIEWS", 500)
-SAYSO_MAX_SECONDS = _limit("SAYSO_MAX_SECONDS", 900)
-SAYSO_MAX_PARALLEL_RUNS = _limit("SAYSO_MAX_PARALLEL_RUNS", 50)
-SAYSO_MAX_BODY_BYTES = _limit("SAYSO_MAX_BODY_BYTES", 2 * 1024 * 1024)
-SAYSO_MAX_REQUESTS_PER_MINUTE = _limit("SAYSO_MAX_REQUESTS_PER_MINUTE", 30_000)
+SAYSO_MAX_STEPS = env.limit("SAYSO_MAX_STEPS", 2_000)
+SAYSO_MAX_REVIEWS = env.limit("SAYSO_MAX_REVIEWS", 500)
+SAYSO_MAX_SECONDS = env.limit("SAYSO_MAX_SECONDS", 900)
+SAYSO_MAX_PARALLEL_RUNS = env.limit("SAYSO_MAX_PARALLEL_RUNS", 50)
+SAYSO_MAX_BODY_BYTES = env.limit("SAYSO_MAX_BODY_BYTES", 2 * 1024 * 1024)
+SAYSO_MAX_REQUESTS_PER_MINUTE = env.limit("SAYSO_MAX_REQUESTS_PER_MINUTE", 30_000)
 
-SECRET_KEY = env.str("SAYSO_SECRET_KEY", default="") or _stored_secret(SAYSO_DATA_DIR / "secret")
+SAYSO_PUBLIC_URL = env.public_url()
+SAYSO_CHAT_URLS = env.chat_urls()
+SAYSO_NOTICE_SECONDS = env.limit("SAYSO_NOTICE_SECONDS", 300)
+SAYSO_WEBHOOK_NETWORKS = env.networks("SAYSO_WEBHOOK_NETWORKS")
+SAYSO_METRICS_TOKEN = env.text("SAYSO_METRICS_TOKEN")
+SAYSO_OIDC_GROUPS_CLAIM = env.text("SAYSO_OIDC_GROUPS_CLAIM", "groups")
+SAYSO_OIDC_ADMIN_GROUP = env.text("SAYSO_OIDC_ADMIN_GROUP")
+
+SECRET_KEY = env.text("SAYSO_SECRET_KEY") or env.stored_secret(SAYSO_DATA_DIR / "secret")
 DEBUG = False
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
-ALLOWED_HOSTS += [host.strip() for host in env.list("SAYSO_ALLOWED_HOSTS", default=[])]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.listed("SAYSO_ALLOWED_HOSTS")]
+
+if SAYSO_PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(SAYSO_PUBLIC_URL).hostname or "")
+    CSRF_TRUSTED_ORIGINS = [SAYSO_PUBLIC_URL]
+if SAYSO_PUBLIC_URL.startswith("https:"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$"]
+    SECURE_HSTS_SECONDS = 365 * 86_400
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    # Joining the browsers' preload list is for the domain's owner to decide.
+    SILENCED_SYSTEM_CHECKS = ["security.W021"]
+    # Sign-in is throttled by address, and every request comes from the proxy's.
+    ALLAUTH_TRUSTED_PROXY_COUNT = 1
 
 INSTALLED_APPS = [
     "approvals",
@@ -67,7 +51,10 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
     "django_htmx",
+    "ninja",
     "template_partials",
 ]
 MIDDLEWARE = [
@@ -79,6 +66,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
+    "approvals.web.readers.as_the_reader_reads",
 ]
 ROOT_URLCONF = "approvals.urls"
 TEMPLATES = [
@@ -96,21 +84,16 @@ TEMPLATES = [
     }
 ]
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": _database_file(),
-        "OPTIONS": {
-            # Every transaction takes the write lock at once, which is SQLite's row lock.
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 30,
-            # FULL, so that an acknowledged decision survives a power cut too.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
-        },
-    }
-}
+DATABASES = {"default": env.database(SAYSO_DATA_DIR)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+CACHES = {
+    # Shared by every process, so that guessing passwords is throttled across them.
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "sayso_cache",
+    },
+    "local": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
+}
 DATA_UPLOAD_MAX_MEMORY_SIZE = SAYSO_MAX_BODY_BYTES
 
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
@@ -119,6 +102,23 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_ADAPTER = "approvals.web.signing_in.Accounts"
+ACCOUNT_FORMS = {"reset_password": "approvals.web.signing_in.ResetForm"}
+ACCOUNT_EMAIL_SUBJECT_PREFIX = "Sayso: "
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_UNIQUE_EMAIL = False
+MFA_TOTP_ISSUER = "Sayso"
+MFA_TOTP_TOLERANCE = 1
+# Admins set email addresses, and people cannot, so there is nothing to verify.
+MFA_ALLOW_UNVERIFIED_EMAIL = True
+SOCIALACCOUNT_ADAPTER = "approvals.web.signing_in.SingleSignOn"
+SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": env.identity_providers()}}
+# A link and not a form, whose redirect to the provider the content security policy would stop.
+SOCIALACCOUNT_LOGIN_ON_GET = True
+if SOCIALACCOUNT_PROVIDERS["openid_connect"]["APPS"]:
+    INSTALLED_APPS.append("allauth.socialaccount.providers.openid_connect")
+    # Groups are read at sign-in, so this is how long someone who has left can keep theirs.
+    SESSION_COOKIE_AGE = 12 * 3_600
 LOGIN_URL = "account_login"
 LOGOUT_REDIRECT_URL = "account_login"
 LOGIN_REDIRECT_URL = "approvals:inbox"
@@ -132,7 +132,8 @@ CONTENT_SECURITY_POLICY = {
         "default-src": ["'none'"],
         "script-src": ["'self'"],
         "style-src": ["'self'"],
-        "img-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "frame-src": ["'self'"],
         "connect-src": ["'self'"],
         "form-action": ["'self'"],
         "base-uri": ["'none'"],
@@ -145,12 +146,26 @@ STATICFILES_DIRS = [paths.STATIC]
 
 USE_TZ = True
 TIME_ZONE = "UTC"
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("es", "Español")]
 
+globals().update(env.mail_server())
+EMAIL_TIMEOUT = 30
+DEFAULT_FROM_EMAIL = env.text("SAYSO_MAIL_FROM", "Sayso <sayso@localhost>")
+
+_FORMATS = ("json", "plain") if SAYSO_PUBLIC_URL else ("plain", "json")
+_FORMAT = env.choice("SAYSO_LOG_FORMAT", *_FORMATS)
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "json": {"()": "approvals.logs.JsonFormatter"},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _FORMAT}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        "approvals": {"level": "INFO" if _FORMAT == "json" else "WARNING"},
+    },
 }

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import socket
 import threading
 from contextlib import ExitStack
@@ -8,16 +9,17 @@ from functools import partial
 import httpx
 import hypothesis
 import pytest
-from django.core.cache import cache
+from django.core.cache import caches
 from django.core.wsgi import get_wsgi_application
+from django.db import connection
+from django.test import Client
 
 from approvals import server
-from approvals.models import AuditEvent
 from approvals.queries.actors import OPERATOR
-from approvals.services import accounts
-from tests.support import smtp
+from approvals.services import accounts, tokens
+from tests.support import postgres, smtp
 from tests.support.api import Api
-from tests.support.audit import unguarded
+from tests.support.audit import empty_every_table
 from tests.support.hosting import Host
 from tests.support.openai import FakeOpenAI
 from tests.support.processes import Sayso
@@ -28,12 +30,38 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def cluster():
+    if postgres.programs() is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed.")
+    with postgres.Cluster() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request):
+    """With TEST_DATABASE=postgres, the tests run on a throwaway cluster."""
+    if connection.vendor == "postgresql":
+        connection.settings_dict["PORT"] = request.getfixturevalue("cluster").port
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    """Its folder goes anyway, and server threads may still be connected."""
+    return True
+
+
 @pytest.fixture
-def transactional_db(transactional_db):
-    """The audit trail refuses deletion, so it is emptied here before Django flushes the rest."""
-    yield
-    with unguarded():
-        AuditEvent.objects.all().delete()
+def transactional_db(django_db_setup, django_db_blocker):
+    """Real commits, which the worker's thread can see."""
+    with django_db_blocker.unblock():
+        yield
+        empty_every_table()
+
+
+@pytest.fixture
+def db(transactional_db):
+    pass
 
 
 @pytest.fixture
@@ -56,15 +84,15 @@ def connect():
 @pytest.fixture
 def api_as(transactional_db, connect):
     """Makes a user, or with `agent=True` an agent, and gives an API client with their token."""
-    cache.clear()
+    caches["local"].clear()
     with ExitStack() as stack:
 
         def make(name, *, agent=False, **options):
             if agent:
-                token = accounts.issue_agent_token(actor=OPERATOR, name=name)
+                token = tokens.issue_agent_token(actor=OPERATOR, name=name)
             else:
                 accounts.add_user(actor=OPERATOR, name=name, **options)
-                token = accounts.issue_user_token(actor=OPERATOR, name=name)
+                token = tokens.issue_user_token(actor=OPERATOR, name=name)
             return stack.enter_context(connect(token))
 
         yield make
@@ -73,6 +101,25 @@ def api_as(transactional_db, connect):
 @pytest.fixture
 def api(api_as):
     return api_as("rita")
+
+
+@pytest.fixture
+def bot(api_as):
+    """An agent that runs elsewhere."""
+    return api_as("bot", agent=True)
+
+
+@pytest.fixture
+def admin_api(api_as):
+    return api_as("root", admin=True)
+
+
+@pytest.fixture
+def as_admin(admin_api, django_user_model):
+    """Django's test client, as the same admin as `admin_api`."""
+    client = Client()
+    client.force_login(django_user_model.objects.get(username="root"))
+    return client
 
 
 @pytest.fixture

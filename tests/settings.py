@@ -12,10 +12,19 @@ for name in [
 os.environ["SAYSO_DATA_DIR"] = tempfile.mkdtemp(prefix="sayso-tests-")
 atexit.register(shutil.rmtree, os.environ["SAYSO_DATA_DIR"], ignore_errors=True)
 
+if os.environ.get("TEST_DATABASE") == "postgres":
+    os.environ["SAYSO_DATABASE_URL"] = (
+        "postgres://sayso@127.0.0.1/sayso"  # conftest.py adds the port.
+    )
+
 from approvals.settings import *  # noqa: E402, F403
 from approvals.settings import DATABASES  # noqa: E402
 
-# A file, not memory, so that the worker's thread meets real locking.
-DATABASES["default"]["TEST"] = {"NAME": DATABASES["default"]["NAME"]}
-DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
+# Servers that tests start get a database of their own.
+if not os.environ.pop("SAYSO_DATABASE_URL", None):
+    # A file, not memory, so that the worker's thread meets real locking.
+    DATABASES["default"]["TEST"] = {"NAME": DATABASES["default"]["NAME"]}
+    DATABASES["default"]["OPTIONS"]["init_command"] = (
+        "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
+    )
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

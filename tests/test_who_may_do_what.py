@@ -118,7 +118,10 @@ def test_signed_out_every_page_leads_to_sign_in(client, db):
     for pattern in urlpatterns:
         url = reverse(
             f"approvals:{pattern.name}",
-            kwargs={name: 1 if name == "pk" else ANY_ID for name in pattern.pattern.converters},
+            kwargs={
+                name: 1 if name in ("pk", "revision") else ANY_ID
+                for name in pattern.pattern.converters
+            },
         )
         answers = {client.get(url).get("Location"), client.post(url).get("Location")} - {None}
         assert answers == {f"/accounts/login/?next={url}"}

@@ -1,10 +1,26 @@
 """What callers send."""
 
+from datetime import timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+
+from approvals.domain.rules import durations
 
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
+Decision = Literal["approve", "edit", "reject", "respond"]
+
+
+def _duration(given: float | str) -> timedelta:
+    return durations.parse(given.strip() if isinstance(given, str) else f"{given:.2f}s")
+
+
+Duration = Annotated[
+    Any,
+    BeforeValidator(lambda given: given if type(given) in (int, float) else str(given)[:100]),
+    AfterValidator(_duration),
+    WithJsonSchema({"type": ["number", "string"], "examples": [3600, "4h"]}),
+]
 
 
 class Body(BaseModel):
@@ -20,20 +36,46 @@ class NewRun(Body):
     config: dict[str, Any] | None = None
 
 
+class NewFork(Body):
+    checkpoint: Name = Field(description="The `id` of an item of the run's history.")
+    values: dict[str, Any] | None = Field(None, description="Edits, applied through the reducers.")
+
+
 class NewReview(Body):
+    kind: Literal["action", "question"] = "action"
     name: Name
-    args: dict[str, Any]
+    args: dict[str, Any] | None = Field(None, description="An action's arguments.")
+    value: Any = Field(None, description="What a question asks.")
+    allowed: Annotated[list[Decision], Field(min_length=1, max_length=4)] | None = Field(
+        None, description="The decisions that an action offers. Rejecting is always one."
+    )
+    expires_in: Duration | None = Field(None, description="It cannot extend a rule's deadline.")
+    metadata: dict[str, Any] | None = Field(None, description="Handed back, and never shown.")
     description: Annotated[str, Field(max_length=100_000, pattern=r"^[^\x00]*$")] | None = None
     json_schema: dict[str, Any] | None = Field(None, alias="schema")
     requester: Name | None = None
 
 
 class NewDecision(Body):
-    type: Literal["approve", "edit", "reject", "respond"]
+    type: Decision
     revision: int
     args: dict[str, Any] | None = None
     value: Any = None
     message: str | None = None
+
+
+class NewClaim(Body):
+    report_within: Duration | None = Field(
+        None, description="After this, silence makes the outcome unknown. Default 15 minutes."
+    )
+
+
+class NewReport(Body):
+    outcome: Literal["succeeded", "failed", "unknown"] = Field(
+        description="`failed` means that it certainly did nothing."
+    )
+    result: Any = None
+    error: Annotated[str, Field(max_length=10_000)] | None = None
 
 
 class NewResolution(Body):

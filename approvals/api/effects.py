@@ -5,12 +5,12 @@ from uuid import UUID
 from ninja import Query, Router
 
 from approvals.api.auth import ApiRequest
-from approvals.api.bodies import NewResolution, Paging
+from approvals.api.bodies import NewReport, NewResolution, Paging
 from approvals.api.resources import Effect, Listing
 from approvals.domain.states import EffectStatus, Resolution
 from approvals.queries.effects import get_effect, visible_effects
 from approvals.queries.paging import paginate
-from approvals.services import effects
+from approvals.services import claims, effects
 
 router = Router(tags=["effects"])
 
@@ -38,5 +38,18 @@ def resolve_effect(request: ApiRequest, effect_id: UUID, body: NewResolution) ->
         outcome=Resolution(body.outcome),
         result=body.result,
         message=body.message or "",
+    )
+    return Effect.of(get_effect(request.auth, effect_id))
+
+
+@router.post("/effects/{uuid:effect_id}/report", response=Effect)
+def report_effect(request: ApiRequest, effect_id: UUID, body: NewReport) -> Effect:
+    """Say how an action that the calling agent claimed has gone."""
+    claims.report(
+        actor=request.auth,
+        effect_id=effect_id,
+        status=EffectStatus(body.outcome),
+        result=body.result,
+        error=body.error or "",
     )
     return Effect.of(get_effect(request.auth, effect_id))

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja.errors import HttpError, ValidationError
 
-from approvals.domain.errors import Invalid, Problem, RateLimited, Refusal
+from approvals.domain.errors import Invalid, NotNow, Problem, Refusal
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ def on_refusal(request: HttpRequest, error: Refusal) -> HttpResponse:
         errors = [{"field": each.field, "message": each.message} for each in error.problems]
         return problem(error.status, str(error), errors=errors)
     response = problem(error.status, str(error))
-    if isinstance(error, RateLimited):
+    if isinstance(error, NotNow):
         response["Retry-After"] = error.retry_after
     return response
 
@@ -51,6 +51,6 @@ def on_http_error(request: HttpRequest, error: HttpError) -> HttpResponse:
 
 def on_database_error(request: HttpRequest, error: Exception) -> HttpResponse:
     logger.error("The database refused a request.", exc_info=error)
-    response = problem(503, f"The database cannot be used ({error}). Send the request again.")
+    response = problem(503, "The database cannot be used just now. Send the request again.")
     response["Retry-After"] = 5
     return response

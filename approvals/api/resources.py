@@ -58,7 +58,7 @@ class Decision(BaseModel):
     def of(cls, decision: models.Decision) -> Self:
         return cls(
             type=DecisionType(decision.type),
-            revision=decision.revision.number,
+            revision=decision.revision_number,
             user=str(decision.user) if decision.user else None,
             rule=decision.rule or None,
             value=decision.value,
@@ -86,6 +86,7 @@ class Review(BaseModel):
     json_schema: dict[str, Any] | None = Field(serialization_alias="schema")
     allowed: list[DecisionType]
     requester: str | None
+    metadata: dict[str, Any]
     rules: list[dict[str, Any]]
     decisions: list[Decision]
     expires_at: datetime | None
@@ -111,6 +112,7 @@ class Review(BaseModel):
             json_schema=review.schema,
             allowed=[DecisionType(kind) for kind in review.offered],
             requester=review.requester or None,
+            metadata=review.metadata,
             rules=[each.written() for each in review.required if not each.is_default],
             expires_at=review.expires_at,
             decisions=[Decision.of(decision) for decision in review.decisions.all()],
@@ -122,6 +124,7 @@ class Run(BaseModel):
     id: UUID
     agent: str
     thread_id: str
+    parent: UUID | None = Field(description="The run that this is a fork of.")
     status: RunStatus
     output: Any
     error: str | None
@@ -135,12 +138,27 @@ class Run(BaseModel):
             id=run.id,
             agent=run.agent.name,
             thread_id=run.thread_id,
+            parent=run.parent_id,
             status=RunStatus(run.status),
             output=None if run.is_unfinished else run.state,
             error=run.error or None,
             reviews=[Review.of(review) for review in pending],
             created_at=run.created_at,
             ended_at=run.ended_at,
+        )
+
+
+class Checkpoint(BaseModel):
+    id: str
+    step: int
+    next: list[str] = Field(description="The nodes that run from here.")
+    values: dict[str, Any]
+    created_at: datetime
+
+    @classmethod
+    def of(cls, row: models.Checkpoint, values: dict[str, Any]) -> Self:
+        return cls(
+            id=row.key, step=row.number, next=row.next, values=values, created_at=row.created_at
         )
 
 

@@ -1,21 +1,28 @@
 """The routes for reviews and decisions."""
 
+from datetime import timedelta
 from uuid import UUID
 
-from asgiref.sync import sync_to_async
-from ninja import Header, Query, Router, Status
+from django.http import HttpResponse
+from ninja import Query, Router, Status
 
+from approvals.api import waiting
 from approvals.api.auth import ApiRequest
-from approvals.api.bodies import NewDecision, NewReview, Paging, Patience
-from approvals.api.resources import Listing, Review
-from approvals.api.waiting import wait_while
+from approvals.api.bodies import NewClaim, NewDecision, NewReview, Paging, Patience
+from approvals.api.repeats import Key, once
+from approvals.api.resources import Effect, Listing, Review
+from approvals.domain.dialects import Request
 from approvals.domain.errors import Invalid
-from approvals.domain.states import DecisionType, ReviewStatus
+from approvals.domain.states import DecisionType, ReviewKind, ReviewStatus
+from approvals.queries.effects import get_effect
 from approvals.queries.paging import paginate
 from approvals.queries.reviews import get_review, visible_reviews
-from approvals.services import decisions, posting, request_keys
+from approvals.services import claims, decisions, posting
 
 router = Router(tags=["reviews"])
+
+_NO_TERMS = NewClaim(report_within=None)
+_TIME_TO_REPORT = timedelta(minutes=15)
 
 
 @router.get("/reviews", response=Listing[Review])
@@ -39,23 +46,35 @@ def list_reviews(
 def post_review(
     request: ApiRequest,
     body: NewReview,
-    key: str | None = Header(None, alias="Idempotency-Key"),  # type: ignore[type-arg]
+    key: Key = None,
 ) -> Status[Review]:
-    """Ask for approval of an action that the calling agent will carry out itself."""
+    """Ask for approval of an action that the calling agent will carry out, or ask a question."""
+    posting.check_request(asked := _request_in(body))
 
     def create() -> UUID:
         return posting.post_review(
             actor=request.auth,
-            name=body.name,
-            args=body.args,
-            description=body.description or "",
-            schema=body.json_schema,
+            request=asked,
             requester=body.requester or "",
+            expires_in=body.expires_in,
+            metadata=body.metadata,
         ).id
 
-    sent = [request.path, body.model_dump()]
-    review_id = request_keys.once(actor=request.auth, key=key, request=sent, create=create)
-    return Status(201, Review.of(get_review(request.auth, review_id)))
+    return Status(201, Review.of(get_review(request.auth, once(request, key, body, create))))
+
+
+@router.post("/reviews/{uuid:review_id}/claim", response={201: Effect})
+def claim_review(
+    request: ApiRequest, review_id: UUID, body: NewClaim = _NO_TERMS, key: Key = None
+) -> Status[Effect]:
+    """Take an approved action, once, to carry it out with the arguments in the answer."""
+    claims.reconsider(actor=request.auth, review_id=review_id)
+
+    def create() -> UUID:
+        within = body.report_within or _TIME_TO_REPORT
+        return claims.claim(actor=request.auth, review_id=review_id, report_within=within).id
+
+    return Status(201, Effect.of(get_effect(request.auth, once(request, key, body, create))))
 
 
 @router.post("/reviews/{uuid:review_id}/withdraw", response=Review)
@@ -65,22 +84,13 @@ def withdraw_review(request: ApiRequest, review_id: UUID) -> Review:
 
 
 @router.get("/reviews/{uuid:review_id}", response=Review)
-async def read_review(request: ApiRequest, review_id: UUID, query: Query[Patience]) -> Review:
+def read_review(
+    request: ApiRequest, response: HttpResponse, review_id: UUID, query: Query[Patience]
+) -> Review:
     """With `wait`, holds while the review is pending."""
-
-    def is_pending() -> bool:
-        reviews = visible_reviews(request.auth)
-        return reviews.filter(pk=review_id, status=ReviewStatus.PENDING).exists()
-
-    @sync_to_async
-    def read() -> Review:
-        return Review.of(get_review(request.auth, review_id))
-
-    review = await read()
-    if query.wait and review.status == ReviewStatus.PENDING:
-        await wait_while(is_pending, topic=review.run or review.id, seconds=query.wait)
-        return await read()
-    return review
+    review = get_review(request.auth, review_id)
+    waiting.hold(response, query.wait * review.is_pending)
+    return Review.of(review)
 
 
 @router.post("/reviews/{uuid:review_id}/decisions", response=Review)
@@ -88,7 +98,7 @@ def decide(
     request: ApiRequest,
     review_id: UUID,
     body: NewDecision,
-    key: str | None = Header(None, alias="Idempotency-Key"),  # type: ignore[type-arg]
+    key: Key = None,
 ) -> Review:
     def create() -> UUID:
         _require_matching_fields(body)
@@ -102,8 +112,7 @@ def decide(
         )
         return review_id
 
-    sent = [request.path, body.model_dump()]
-    request_keys.once(actor=request.auth, key=key, request=sent, create=create)
+    once(request, key, body, create)
     return Review.of(get_review(request.auth, review_id))
 
 
@@ -115,3 +124,20 @@ def _require_matching_fields(body: NewDecision) -> None:
         raise Invalid.field("value", "This field is required.")
     if body.type != "respond" and body.value is not None:
         raise Invalid.field("value", "Only respond takes a value.")
+
+
+def _request_in(body: NewReview) -> Request:
+    is_question = body.kind == "question"
+    if is_question and (body.args is not None or body.allowed or body.value is None):
+        raise Invalid.field("value", "A question needs this, and takes neither args nor allowed.")
+    if not is_question and (body.args is None or body.value is not None):
+        raise Invalid.field("args", "An action needs this, and takes no value.")
+    allowed = ["respond"] if is_question else body.allowed or ["approve", "edit"]
+    return Request(
+        kind=ReviewKind(body.kind),
+        allowed=[DecisionType(kind) for kind in allowed],
+        name=body.name,
+        content=body.value if is_question else body.args,
+        schema=body.json_schema,
+        description=body.description or "",
+    )

@@ -2,18 +2,20 @@
 
 from uuid import UUID
 
-from asgiref.sync import sync_to_async
-from ninja import Header, Query, Router, Status
+from django.http import HttpResponse
+from ninja import Query, Router, Status
 
+from approvals.api import waiting
 from approvals.api.auth import ApiRequest
-from approvals.api.bodies import NewRun, Patience
-from approvals.api.resources import Run
-from approvals.api.waiting import wait_while
+from approvals.api.bodies import NewFork, NewRun, Paging, Patience
+from approvals.api.repeats import Key, once
+from approvals.api.resources import Checkpoint, Listing, Run
 from approvals.domain.states import BUSY, ReviewStatus
 from approvals.queries.actors import Actor
+from approvals.queries.history import get_checkpoint, states_at
 from approvals.queries.reviews import reviews_of
-from approvals.queries.runs import get_run, visible_runs
-from approvals.services import request_keys, runs
+from approvals.queries.runs import get_run
+from approvals.services import runs
 
 router = Router(tags=["runs"])
 
@@ -22,7 +24,7 @@ router = Router(tags=["runs"])
 def start_run(
     request: ApiRequest,
     body: NewRun,
-    key: str | None = Header(None, alias="Idempotency-Key"),  # type: ignore[type-arg]
+    key: Key = None,
 ) -> Status[Run]:
     def create() -> UUID:
         return runs.start_run(
@@ -34,21 +36,43 @@ def start_run(
             config=body.config,
         ).id
 
-    sent = [request.path, body.model_dump()]
-    run_id = request_keys.once(actor=request.auth, key=key, request=sent, create=create)
+    run_id = once(request, key, body, create)
     return Status(201, _run(request.auth, run_id))
 
 
 @router.get("/runs/{uuid:run_id}", response=Run)
-async def read_run(request: ApiRequest, run_id: UUID, query: Query[Patience]) -> Run:
+def read_run(
+    request: ApiRequest, response: HttpResponse, run_id: UUID, query: Query[Patience]
+) -> Run:
     """With `wait`, holds while the run is queued or running."""
+    run = _run(request.auth, run_id)
+    waiting.hold(response, query.wait * (run.status in BUSY))
+    return run
 
-    def is_busy() -> bool:
-        return visible_runs(request.auth).filter(pk=run_id, status__in=BUSY).exists()
 
-    if query.wait:
-        await wait_while(is_busy, topic=run_id, seconds=query.wait)
-    return await sync_to_async(_run)(request.auth, run_id)
+@router.get("/runs/{uuid:run_id}/history", response=Listing[Checkpoint])
+def read_history(request: ApiRequest, run_id: UUID, paging: Query[Paging]) -> Listing[Checkpoint]:
+    """The run's checkpoints, newest first."""
+    run = get_run(request.auth, run_id)
+    rows = run.checkpoints.order_by("-key").defer("replaced", "extended")
+    if paging.cursor:
+        rows = rows.filter(key__lt=get_checkpoint(run, paging.cursor).key)
+    found = list(rows[: paging.limit + 1])
+    states = states_at(found[: paging.limit])
+    items = [Checkpoint.of(each, states[each.key]) for each in found[: paging.limit]]
+    return Listing[Checkpoint](items=items, next=items[-1].id if len(found) > len(items) else None)
+
+
+@router.post("/runs/{uuid:run_id}/fork", response={201: Run})
+def fork_run(request: ApiRequest, run_id: UUID, body: NewFork, key: Key = None) -> Status[Run]:
+    """Go on from a checkpoint as a new run, in which every irreversible step asks a person."""
+
+    def create() -> UUID:
+        return runs.fork_run(
+            actor=request.auth, run_id=run_id, checkpoint=body.checkpoint, values=body.values or {}
+        ).id
+
+    return Status(201, _run(request.auth, once(request, key, body, create)))
 
 
 @router.post("/runs/{uuid:run_id}/cancel", response=Run)

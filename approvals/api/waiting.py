@@ -1,30 +1,88 @@
-"""Long polls."""
+"""Long polls. A view answers at once; the wait happens out here, with no thread or connection."""
 
 import asyncio
+import re
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Set
 from contextlib import suppress
+from typing import Any
 from uuid import UUID
 
-from asgiref.sync import sync_to_async
-from channels.layers import get_channel_layer
+from django.http import HttpResponse
 
 from approvals import hints
 
-_LOOK_EVERY = 2.0
+_HEADER = b"sayso-wait"
+_WAITABLE = re.compile(r"/api/v1/(?:runs|reviews)/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
+_LOOK_EVERY = 20.0
 """Seconds between looks, in case a hint was lost."""
 
+_waiting: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
 
-async def wait_while(condition: Callable[[], bool], *, topic: UUID, seconds: float) -> None:
-    """Return once `condition` is false or the time is up, looking at each hint."""
-    layer = get_channel_layer()
-    assert layer is not None
-    deadline = time.monotonic() + seconds
-    channel = await layer.new_channel()
-    await layer.group_add(hints.group_of(topic), channel)
-    try:
-        while await sync_to_async(condition)() and (left := deadline - time.monotonic()) > 0:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(layer.receive(channel), min(left, _LOOK_EVERY))
-    finally:
-        await layer.group_discard(hints.group_of(topic), channel)
+
+def hold(response: HttpResponse, seconds: float) -> None:
+    """Ask for this answer to be held back, and for the view to be called again on a change."""
+    if seconds:
+        response[_HEADER.decode()] = str(seconds)
+
+
+def hear(given: Set[str]) -> None:
+    """Call it on the server's loop."""
+    for hint in list(_waiting) if hints.ANYTHING in given else given:
+        for woken in _waiting.get(hint, ()):
+            woken.set()
+
+
+class LongPolls:
+    def __init__(self, app: Any) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        target = _WAITABLE.fullmatch(scope["path"])
+        if not (target and scope["method"] == "GET" and scope["query_string"]):
+            await self.app(scope, receive, send)
+            return
+        hint, woken = hints.settled(UUID(target[1])), asyncio.Event()
+        _waiting[hint].add(woken)
+        hung_up = asyncio.ensure_future(_hanging_up(receive))
+        hung_up.add_done_callback(lambda _: woken.set())
+        try:
+            for message in await self._answer(scope, woken, hung_up):
+                await send(message)
+        finally:
+            hung_up.cancel()
+            _waiting[hint].discard(woken)
+            if not _waiting[hint]:
+                del _waiting[hint]
+
+    async def _answer(self, scope: Any, woken: asyncio.Event, hung_up: Any) -> list[Any]:
+        began = time.monotonic()
+        while True:
+            woken.clear()
+            answer = await self._look(scope)
+            headers = answer[0]["headers"]
+            answer[0]["headers"] = [header for header in headers if header[0] != _HEADER]
+            left = began + float(dict(headers).get(_HEADER, 0)) - time.monotonic()
+            if left > 0:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(woken.wait(), min(left, _LOOK_EVERY))
+            if left <= 0 or hung_up.done():
+                return answer
+
+    async def _look(self, scope: Any) -> list[Any]:
+        messages: list[Any] = []
+
+        async def no_body() -> Any:
+            return {"type": "http.request"}
+
+        async def keep(message: Any) -> None:
+            messages.append(message)
+
+        await self.app(scope, no_body, keep)
+        return messages
+
+
+async def _hanging_up(receive: Any) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass

@@ -29,12 +29,20 @@ class Conflict(Refusal):
     status = 409
 
 
-class RateLimited(Refusal):
-    status = 429
+class NotNow(Refusal):
+    """The same request may succeed later."""
 
     def __init__(self, message: str, *, retry_after: int) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class RateLimited(NotNow):
+    status = 429
+
+
+class Paused(NotNow):
+    status = 409
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,15 @@
 """Limits on a schema that an outside agent posts, so that checking against it stays quick."""
 
 from approvals.domain import schemas
+from approvals.domain.annotations import MESSAGES
 from approvals.domain.errors import Invalid
 from approvals.domain.values import Json, JsonObject
 
 MAX_PARTS = 5_000
 _MAX_DEPTH = 64
 _REFUSED = {"$dynamicRef", "patternProperties", "unevaluatedItems", "unevaluatedProperties"}
+# A conversation is shown without its bookkeeping, which would let arguments hide there.
+_REFUSED |= {MESSAGES}
 
 
 def check_posted(schema: JsonObject) -> None:

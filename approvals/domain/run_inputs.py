@@ -32,6 +32,11 @@ def check_input(value: Json, schema: JsonObject, *, follow_up: bool) -> None:
         raise Invalid(Problem(("input", name), message) for name in list(value)[:20])
 
 
+def check_edits(values: JsonObject, state_schema: JsonObject) -> None:
+    closed = {**state_schema, "required": [], "additionalProperties": False}
+    schemas.check(values, closed, at="values")
+
+
 def is_reserved(key: str) -> bool:
     return key in _RESERVED_NAMES or key.startswith(_RESERVED_PREFIXES)
 

@@ -89,3 +89,36 @@ class Channel(StrEnum):
     API = "api"
     COMMAND = "command"
     WORKER = "worker"
+
+
+class Medium(StrEnum):
+    """How a message leaves Sayso."""
+
+    EMAIL = "email"
+    CHAT = "chat"
+    WEBHOOK = "webhook"
+
+
+class DeliveryStatus(StrEnum):
+    QUEUED = "queued"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    """There was no longer anything to say, or anyone to say it to."""
+
+
+class Notice(StrEnum):
+    """What people are told of."""
+
+    NEW = "new"
+    DEADLINE = "deadline"
+    ESCALATED = "escalated"
+    UNKNOWN = "unknown"
+
+
+class Event(StrEnum):
+    """What programs are told of."""
+
+    DECIDED = "review.decided"
+    EXPIRED = "review.expired"
+    FINISHED = "run.finished"

@@ -4,6 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+import idna
+
+from approvals.domain.language import gettext as _
+
 # These draw nothing, or a blank, and yet are outside the control and format categories.
 _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
@@ -11,10 +15,38 @@ _BLANK = re.compile(
 )
 _HIDDEN_CATEGORIES = {"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp"}
 _SUSPECT = re.compile(r"([ \t\r\n\u00a0\u2000-\u200a\u202f\u3000]{4,})|[^\t\n\r -~]")
+_DOT = "[.\u3002\uff0e\uff61]"
+_LABEL = r"[\w\u0300-\u036f-]{1,63}"
+# After `@` or `//` anything is a domain. Elsewhere it must end like one, or prose would match.
+_DOMAIN = re.compile(
+    rf"(?:(?<=@)|(?<=//))(?:{_LABEL}{_DOT}){{1,9}}{_LABEL}"
+    rf"|(?<![\w.-])(?:{_LABEL}\.){{1,9}}[a-z]{{2,24}}(?![\w@-])"
+)
 
 
 def pieces(text: str) -> Iterator[tuple[str, bool]]:
-    """Cut text into `(piece, is_mark)`. A mark names hidden characters or counts padding."""
+    """Cut text into `(piece, is_mark)`. A mark spells out what the eye would miss."""
+    position = 0
+    for match in () if text.isascii() else _DOMAIN.finditer(text):
+        if not match[0].isascii() and (ascii_form := _punycode(match[0])):
+            yield from _pieces(text[position : match.end()])
+            yield ascii_form, True
+            position = match.end()
+    yield from _pieces(text[position:])
+
+
+def _punycode(domain: str) -> str:
+    """Give a domain as the network reads it, which exposes a look-alike letter."""
+    try:
+        return idna.encode(domain, uts46=True).decode()
+    except UnicodeError:
+        labels = (each.lower() for each in re.split(_DOT, domain))
+        return ".".join(
+            x if x.isascii() else f"xn--{x.encode('punycode').decode()}" for x in labels
+        )
+
+
+def _pieces(text: str) -> Iterator[tuple[str, bool]]:
     position = 0
     for match in _SUSPECT.finditer(text):
         if mark := _mark(match):
@@ -34,9 +66,9 @@ def _mark(match: re.Match[str]) -> str | None:
     if match[1]:
         lines = found.count("\n")
         if lines >= 4:
-            return f"{lines} line breaks"
+            return _("{count} line breaks").format(count=lines)
         # Anything shorter is ordinary indentation.
-        return f"{len(found)} blanks" if len(found) >= 40 else None
+        return _("{count} blanks").format(count=len(found)) if len(found) >= 40 else None
     if _BLANK.match(found) or unicodedata.category(found) in _HIDDEN_CATEGORIES:
         return f"U+{ord(found):04X}"
     return None

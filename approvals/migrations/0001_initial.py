@@ -27,14 +27,16 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("name", models.CharField(max_length=200, unique=True)),
+                ("name", approvals.models.fields.AnyTextField(unique=True)),
                 ("hosted", models.BooleanField(default=False)),
                 (
                     "error",
-                    models.TextField(blank=True, help_text="Why the graph could not be loaded."),
+                    approvals.models.fields.AnyTextField(
+                        blank=True, help_text="Why the graph could not be loaded."
+                    ),
                 ),
-                ("description", models.TextField(blank=True)),
-                ("notice", models.TextField(blank=True)),
+                ("description", approvals.models.fields.AnyTextField(blank=True)),
+                ("notice", approvals.models.fields.AnyTextField(blank=True)),
                 ("examples", approvals.models.fields.ExactJSONField(default=dict)),
                 (
                     "nodes",
@@ -49,6 +51,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("input_schema", approvals.models.fields.ExactJSONField(default=dict)),
+                ("state_schema", approvals.models.fields.ExactJSONField(default=dict)),
                 ("context_schema", approvals.models.fields.ExactJSONField(default=dict)),
                 (
                     "picture",
@@ -102,6 +105,33 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Heartbeat",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("agents", approvals.models.fields.ExactJSONField(default=list)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Preferences",
+            fields=[
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="sayso_preferences",
+                        serialize=False,
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("language", models.CharField(blank=True, max_length=8)),
+                ("time_zone", models.CharField(blank=True, max_length=64)),
+                ("notices", models.BooleanField(default=True)),
+                ("shortcuts", models.BooleanField(default=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="StoredRule",
             fields=[
                 (
@@ -121,6 +151,33 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["position"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Endpoint",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("url", models.CharField(max_length=2000)),
+                ("secret", models.CharField(max_length=100)),
+                ("events", approvals.models.fields.ExactJSONField()),
+                ("enabled", models.BooleanField(default=True)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="approvals.agent",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
             },
         ),
         migrations.CreateModel(
@@ -164,15 +221,18 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("revision", models.PositiveIntegerField(default=1)),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("closed_at", models.DateTimeField(null=True)),
+                (
+                    "created_at",
+                    models.DateTimeField(db_index=True, default=django.utils.timezone.now),
+                ),
+                ("closed_at", models.DateTimeField(db_index=True, null=True)),
                 (
                     "kind",
                     models.CharField(
                         choices=[("action", "Action"), ("question", "Question")], max_length=16
                     ),
                 ),
-                ("name", models.TextField()),
+                ("name", approvals.models.fields.AnyTextField()),
                 ("schema", approvals.models.fields.ExactJSONField()),
                 (
                     "allowed",
@@ -182,16 +242,25 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "summary",
-                    models.TextField(blank=True, help_text="A template over the arguments."),
+                    approvals.models.fields.AnyTextField(
+                        blank=True, help_text="A template over the arguments."
+                    ),
                 ),
                 (
                     "button",
-                    models.TextField(blank=True, help_text="A template over the arguments."),
+                    approvals.models.fields.AnyTextField(
+                        blank=True, help_text="A template over the arguments."
+                    ),
                 ),
-                ("description", models.TextField(blank=True, help_text="The agent's own words.")),
+                (
+                    "description",
+                    approvals.models.fields.AnyTextField(
+                        blank=True, help_text="The agent's own words."
+                    ),
+                ),
                 (
                     "notice",
-                    models.TextField(
+                    approvals.models.fields.AnyTextField(
                         blank=True, help_text="What Sayso wants the reviewer to know."
                     ),
                 ),
@@ -201,6 +270,19 @@ class Migration(migrations.Migration):
                         default=False, help_text="Whether a rejection ends the run."
                     ),
                 ),
+                (
+                    "metadata",
+                    approvals.models.fields.ExactJSONField(
+                        default=dict, help_text="What an outside agent wants handed back."
+                    ),
+                ),
+                (
+                    "words",
+                    approvals.models.fields.AnyTextField(
+                        blank=True, help_text="Its title and values, in lower case."
+                    ),
+                ),
+                ("amount", models.FloatField(default=0, help_text="For sorting only.")),
                 ("requester", models.CharField(blank=True, max_length=254)),
                 (
                     "needs_person",
@@ -216,6 +298,10 @@ class Migration(migrations.Migration):
                         default=list, help_text="The rules that apply, as they stood."
                     ),
                 ),
+                (
+                    "wanted_by",
+                    models.DateTimeField(help_text="An outside agent's own deadline.", null=True),
+                ),
                 ("expires_at", models.DateTimeField(null=True)),
                 (
                     "due_at",
@@ -225,7 +311,9 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "task",
-                    models.TextField(help_text="The checkpoint namespace of the task that asked."),
+                    approvals.models.fields.AnyTextField(
+                        help_text="The checkpoint namespace of the task that asked."
+                    ),
                 ),
                 ("key", models.CharField(max_length=64)),
                 (
@@ -282,6 +370,38 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Comment",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("text", approvals.models.fields.AnyTextField()),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "review",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="comments",
+                        to="approvals.review",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Revision",
             fields=[
                 (
@@ -297,7 +417,7 @@ class Migration(migrations.Migration):
                         help_text="An action's arguments, or a question's payload."
                     ),
                 ),
-                ("digest", models.CharField(max_length=64)),
+                ("digest", models.CharField(db_index=True, max_length=64)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "review",
@@ -335,7 +455,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("value", approvals.models.fields.ExactJSONField()),
-                ("message", models.TextField(blank=True)),
+                ("message", approvals.models.fields.AnyTextField(blank=True)),
                 (
                     "channel",
                     models.CharField(
@@ -415,7 +535,11 @@ class Migration(migrations.Migration):
                         default=dict, help_text="See runtime/siblings.py."
                     ),
                 ),
-                ("error", models.TextField(blank=True)),
+                ("error", approvals.models.fields.AnyTextField(blank=True)),
+                (
+                    "traceback",
+                    approvals.models.fields.AnyTextField(blank=True, help_text="For admins only."),
+                ),
                 (
                     "attempt",
                     models.UUIDField(
@@ -439,6 +563,19 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
+                (
+                    "forked_at",
+                    models.CharField(
+                        blank=True, help_text="The parent's checkpoint.", max_length=64
+                    ),
+                ),
+                ("fork_edits", approvals.models.fields.ExactJSONField(default=dict)),
+                (
+                    "pruned",
+                    models.BooleanField(
+                        default=False, help_text="Its checkpoints have been deleted."
+                    ),
+                ),
                 ("awaits_unpause", models.BooleanField(default=False)),
                 (
                     "created_at",
@@ -451,6 +588,15 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="runs",
                         to="approvals.agent",
+                    ),
+                ),
+                (
+                    "parent",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="forks",
+                        to="approvals.run",
                     ),
                 ),
                 (
@@ -507,7 +653,7 @@ class Migration(migrations.Migration):
             name="Effect",
             fields=[
                 ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
-                ("name", models.TextField()),
+                ("name", approvals.models.fields.AnyTextField()),
                 ("args", approvals.models.fields.ExactJSONField()),
                 ("digest", models.CharField(max_length=64)),
                 ("idempotency_key", models.UUIDField(unique=True)),
@@ -540,7 +686,7 @@ class Migration(migrations.Migration):
                         help_text="The result as the graph gets it back.", null=True
                     ),
                 ),
-                ("error", models.TextField(blank=True)),
+                ("error", approvals.models.fields.AnyTextField(blank=True)),
                 (
                     "resolution",
                     models.CharField(
@@ -553,8 +699,12 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
-                ("resolution_message", models.TextField(blank=True)),
+                ("resolution_message", approvals.models.fields.AnyTextField(blank=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "report_by",
+                    models.DateTimeField(help_text="For an outside agent's claim.", null=True),
+                ),
                 ("ended_at", models.DateTimeField(null=True)),
                 (
                     "resolved_by",
@@ -576,8 +726,106 @@ class Migration(migrations.Migration):
                 (
                     "run",
                     models.ForeignKey(
+                        null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="effects",
+                        to="approvals.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Checkpoint",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "key",
+                    models.CharField(
+                        help_text="LangGraph's id for it. Later ones sort later.", max_length=64
+                    ),
+                ),
+                ("number", models.IntegerField()),
+                (
+                    "next",
+                    approvals.models.fields.ExactJSONField(
+                        help_text="The nodes that run from here."
+                    ),
+                ),
+                ("is_whole", models.BooleanField()),
+                ("replaced", approvals.models.fields.ExactJSONField()),
+                (
+                    "extended",
+                    approvals.models.fields.ExactJSONField(
+                        help_text="What was added to the end of each list."
+                    ),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="checkpoints",
+                        to="approvals.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Step",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("task", approvals.models.fields.AnyTextField()),
+                ("path", approvals.models.fields.AnyTextField()),
+                (
+                    "number",
+                    models.IntegerField(help_text="Which round of its own graph or subgraph."),
+                ),
+                (
+                    "checkpoint",
+                    models.CharField(
+                        blank=True, help_text="The one just before it.", max_length=64
+                    ),
+                ),
+                ("try_number", models.PositiveIntegerField(default=1)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("waiting", "Waiting"),
+                            ("succeeded", "Succeeded"),
+                            ("rejected", "Rejected"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "seconds",
+                    models.FloatField(
+                        default=0, help_text="Spent working, not waiting for a person."
+                    ),
+                ),
+                ("changes", approvals.models.fields.ExactJSONField(default=dict)),
+                ("tokens_in", models.PositiveBigIntegerField(default=0)),
+                ("tokens_out", models.PositiveBigIntegerField(default=0)),
+                ("error", approvals.models.fields.AnyTextField(blank=True)),
+                ("traceback", approvals.models.fields.AnyTextField(blank=True)),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="steps",
                         to="approvals.run",
                     ),
                 ),
@@ -605,7 +853,7 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
-                ("name", models.TextField()),
+                ("name", approvals.models.fields.AnyTextField()),
                 (
                     "args",
                     approvals.models.fields.ExactJSONField(
@@ -664,7 +912,11 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("digest", models.CharField(max_length=64, unique=True)),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("name", models.CharField(blank=True, max_length=100)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("expires_at", models.DateTimeField(null=True)),
+                ("revoked_at", models.DateTimeField(null=True)),
+                ("used_at", models.DateTimeField(help_text="To the minute.", null=True)),
                 (
                     "agent",
                     models.ForeignKey(
@@ -684,6 +936,138 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Presence",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("until", models.DateTimeField()),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "review",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="approvals.review",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("review", "user"), name="present_once")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Mention",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=64)),
+                (
+                    "review",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="mentions",
+                        to="approvals.review",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["key", "id"], name="latest_mentions")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                (
+                    "medium",
+                    models.CharField(
+                        choices=[("email", "Email"), ("chat", "Chat"), ("webhook", "Webhook")],
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "recipient",
+                    models.CharField(
+                        blank=True,
+                        help_text="A user's or an endpoint's id, or a chat's name.",
+                        max_length=200,
+                    ),
+                ),
+                ("event", models.CharField(max_length=32)),
+                (
+                    "body",
+                    approvals.models.fields.AnyTextField(
+                        blank=True, help_text="A webhook's, which is the same on every try."
+                    ),
+                ),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("succeeded", "Succeeded"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        default=approvals.domain.states.DeliveryStatus["QUEUED"],
+                        max_length=16,
+                    ),
+                ),
+                ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("failures", models.PositiveIntegerField(default=0)),
+                (
+                    "log",
+                    approvals.models.fields.ExactJSONField(
+                        default=list, help_text="The time and the outcome of each try."
+                    ),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("tried_at", models.DateTimeField(null=True)),
+                (
+                    "review",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="approvals.review",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["status", "due_at"], name="due_deliveries"),
+                    models.Index(
+                        fields=["medium", "recipient", "tried_at"], name="deliveries_to_one"
+                    ),
+                ],
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            ("status__in", ["queued", "succeeded", "failed", "cancelled"])
+                        ),
+                        name="delivery_status_is_known",
+                    )
+                ],
+            },
         ),
         migrations.AddConstraint(
             model_name="revision",
@@ -759,6 +1143,16 @@ class Migration(migrations.Migration):
                 name="effect_status_is_known",
             ),
         ),
+        migrations.AddConstraint(
+            model_name="checkpoint",
+            constraint=models.UniqueConstraint(
+                fields=("run", "key"), name="one_row_per_checkpoint"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="step",
+            index=models.Index(fields=["run", "created_at"], name="steps_of_a_run"),
+        ),
         migrations.AddIndex(
             model_name="stepcall",
             index=models.Index(fields=["agent", "name", "created_at"], name="calls_of_a_step"),
@@ -774,6 +1168,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="review",
             index=models.Index(fields=["status", "due_at"], name="review_deadlines"),
+        ),
+        migrations.AddIndex(
+            model_name="review",
+            index=models.Index(fields=["status", "amount"], name="review_amounts"),
+        ),
+        migrations.AddIndex(
+            model_name="review",
+            index=models.Index(fields=["agent", "status", "created_at"], name="review_of_an_agent"),
         ),
         migrations.AddConstraint(
             model_name="review",

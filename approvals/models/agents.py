@@ -1,11 +1,11 @@
-"""Agents, and the tokens that agents and users call the API with."""
+"""Agents, and the workers that host them."""
 
-from django.conf import settings
+import uuid
+
 from django.db import models
-from django.db.models import Q
 from django.utils import timezone
 
-from approvals.models.fields import ExactJSONField
+from approvals.models.fields import AnyTextField, ExactJSONField
 
 
 class Agent(models.Model):
@@ -15,15 +15,16 @@ class Agent(models.Model):
     they never import it.
     """
 
-    name = models.CharField(max_length=200, unique=True)
+    name = AnyTextField(unique=True)
     hosted = models.BooleanField(default=False)
-    error = models.TextField(blank=True, help_text="Why the graph could not be loaded.")
-    description = models.TextField(blank=True)
-    notice = models.TextField(blank=True)
+    error = AnyTextField(blank=True, help_text="Why the graph could not be loaded.")
+    description = AnyTextField(blank=True)
+    notice = AnyTextField(blank=True)
     examples = ExactJSONField(default=dict)
     nodes = ExactJSONField(default=dict, help_text="The schema of each node's input, by path.")
     tools = ExactJSONField(default=dict, help_text="The schema of each tool, by name.")
     input_schema = ExactJSONField(default=dict)
+    state_schema = ExactJSONField(default=dict)
     context_schema = ExactJSONField(default=dict)
     picture = ExactJSONField(
         default=dict, help_text="Edges, and what each node holds and declares."
@@ -40,20 +41,12 @@ class Agent(models.Model):
         return self.name
 
 
-class Token(models.Model):
-    """A bearer token. Only its SHA-256 is kept."""
+class Heartbeat(models.Model):
+    """A worker's last sign of life, for readiness and so that its agents stay listed."""
 
-    digest = models.CharField(max_length=64, unique=True)
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
-    agent = models.ForeignKey(Agent, models.CASCADE, null=True, related_name="+")
-    created_at = models.DateTimeField(auto_now_add=True)
-
-    class Meta:
-        constraints = [
-            models.CheckConstraint(
-                condition=Q(user=None) ^ Q(agent=None), name="token_has_one_holder"
-            )
-        ]
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    agents = ExactJSONField(default=list)
+    at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
-        return f"Token of {self.user or self.agent}"
+        return f"Worker {self.id}"

@@ -8,7 +8,7 @@ from django.db import models
 from django.utils import timezone
 
 from approvals.domain.states import EffectStatus, Resolution
-from approvals.models.fields import ExactJSONField, choices, one_of
+from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
 from approvals.models.reviews import Review
 from approvals.models.runs import Run
 
@@ -22,9 +22,9 @@ class Effect(models.Model):
     """Committed as `started` before the step runs, so a crash can never hide that it did."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    run = models.ForeignKey(Run, models.PROTECT, related_name="effects")
+    run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="effects")
     review = models.OneToOneField(Review, models.PROTECT, related_name="effect")
-    name = models.TextField()
+    name = AnyTextField()
     args = ExactJSONField()
     digest = models.CharField(max_length=64)
     idempotency_key = models.UUIDField(unique=True)
@@ -36,13 +36,14 @@ class Effect(models.Model):
     )
     result = ExactJSONField()
     typed_result = models.BinaryField(null=True, help_text="The result as the graph gets it back.")
-    error = models.TextField(blank=True)
+    error = AnyTextField(blank=True)
     resolution = models.CharField(max_length=16, choices=choices(Resolution), blank=True)
-    resolution_message = models.TextField(blank=True)
+    resolution_message = AnyTextField(blank=True)
     resolved_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
     )
     created_at = models.DateTimeField(default=timezone.now)
+    report_by = models.DateTimeField(null=True, help_text="For an outside agent's claim.")
     ended_at = models.DateTimeField(null=True)
 
     class Meta:

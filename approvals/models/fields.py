@@ -10,8 +10,10 @@ from approvals.domain.values import Json, dumps
 
 if TYPE_CHECKING:
     Field = models.Field[Any, Any]
+    TextField = models.TextField[str, str]
 else:
     Field = models.Field
+    TextField = models.TextField
 
 
 class ExactJSONField(Field):
@@ -31,6 +33,14 @@ class ExactJSONField(Field):
 
     def from_db_value(self, value: str | None, *_: object) -> Json:
         return None if value is None else json.loads(value)
+
+
+class AnyTextField(TextField):
+    """Text from outside. PostgreSQL cannot hold or look for NUL, so its symbol stands in."""
+
+    def get_prep_value(self, value: Any) -> Any:
+        text = super().get_prep_value(value)
+        return text and text.replace("\0", "\u2400")
 
 
 def choices(states: type[StrEnum]) -> list[tuple[str, str]]:

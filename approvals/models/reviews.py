@@ -15,7 +15,7 @@ from approvals.domain.rules.verdicts import Requirement, fixed_fields
 from approvals.domain.states import VOTES, Channel, DecisionType, ReviewKind, ReviewStatus
 from approvals.domain.values import Json
 from approvals.models.agents import Agent
-from approvals.models.fields import ExactJSONField, choices, one_of
+from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
 from approvals.models.rules import StepCall
 from approvals.models.runs import Run
 
@@ -31,19 +31,24 @@ class Review(models.Model):
         max_length=16, choices=choices(ReviewStatus), default=ReviewStatus.PENDING
     )
     revision = models.PositiveIntegerField(default=1)
-    created_at = models.DateTimeField(default=timezone.now)
-    closed_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    closed_at = models.DateTimeField(null=True, db_index=True)
 
     # What is asked.
     kind = models.CharField(max_length=16, choices=choices(ReviewKind))
-    name = models.TextField()
+    name = AnyTextField()
     schema = ExactJSONField()
     allowed = ExactJSONField(help_text="The types of decision on offer.")
-    summary = models.TextField(blank=True, help_text="A template over the arguments.")
-    button = models.TextField(blank=True, help_text="A template over the arguments.")
-    description = models.TextField(blank=True, help_text="The agent's own words.")
-    notice = models.TextField(blank=True, help_text="What Sayso wants the reviewer to know.")
+    summary = AnyTextField(blank=True, help_text="A template over the arguments.")
+    button = AnyTextField(blank=True, help_text="A template over the arguments.")
+    description = AnyTextField(blank=True, help_text="The agent's own words.")
+    notice = AnyTextField(blank=True, help_text="What Sayso wants the reviewer to know.")
     ends_run = models.BooleanField(default=False, help_text="Whether a rejection ends the run.")
+    metadata = ExactJSONField(default=dict, help_text="What an outside agent wants handed back.")
+
+    # For finding it. These follow the current revision.
+    words = AnyTextField(blank=True, help_text="Its title and values, in lower case.")
+    amount = models.FloatField(default=0, help_text="For sorting only.")
 
     # Who must decide, and by when.
     requester = models.CharField(max_length=254, blank=True)
@@ -51,11 +56,12 @@ class Review(models.Model):
     automatic = models.BooleanField(default=False, help_text="The rules settled it unseen.")
     requirements = ExactJSONField(default=list, help_text="The rules that apply, as they stood.")
     groups = models.ManyToManyField("auth.Group", related_name="+")
+    wanted_by = models.DateTimeField(null=True, help_text="An outside agent's own deadline.")
     expires_at = models.DateTimeField(null=True)
     due_at = models.DateTimeField(null=True, help_text="Its next escalation, or its expiry.")
 
     # Where the graph waits for it. docs/architecture.md explains keys.
-    task = models.TextField(help_text="The checkpoint namespace of the task that asked.")
+    task = AnyTextField(help_text="The checkpoint namespace of the task that asked.")
     key = models.CharField(max_length=64)
     position = models.PositiveIntegerField(default=0, help_text="Its place in a batch.")
     batch_size = models.PositiveIntegerField(default=1)
@@ -92,6 +98,8 @@ class Review(models.Model):
         indexes = [
             models.Index(fields=["status", "created_at"], name="review_queue"),
             models.Index(fields=["status", "due_at"], name="review_deadlines"),
+            models.Index(fields=["status", "amount"], name="review_amounts"),
+            models.Index(fields=["agent", "status", "created_at"], name="review_of_an_agent"),
         ]
 
     def __str__(self) -> str:
@@ -112,6 +120,10 @@ class Review(models.Model):
     def topic(self) -> uuid.UUID:
         """What hints about this review are sent under."""
         return self.run_id or self.id
+
+    @property
+    def allows_bulk(self) -> bool:
+        return all(each.bulk for each in self.required)
 
     @property
     def required(self) -> list[Requirement]:
@@ -183,7 +195,7 @@ class Revision(models.Model):
     review = models.ForeignKey(Review, models.PROTECT, related_name="revisions")
     number = models.PositiveIntegerField()
     content = ExactJSONField(help_text="An action's arguments, or a question's payload.")
-    digest = models.CharField(max_length=64)
+    digest = models.CharField(max_length=64, db_index=True)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -205,7 +217,7 @@ class Decision(models.Model):
     rule = models.CharField(max_length=150, blank=True)
     type = models.CharField(max_length=16, choices=choices(DecisionType))
     value = ExactJSONField()
-    message = models.TextField(blank=True)
+    message = AnyTextField(blank=True)
     channel = models.CharField(max_length=16, choices=choices(Channel))
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -222,6 +234,10 @@ class Decision(models.Model):
 
     def __str__(self) -> str:
         return f"{self.type} by {self.by}"
+
+    @property
+    def revision_number(self) -> int:
+        return next(r.number for r in self.review.revisions.all() if r.pk == self.revision_id)
 
     @property
     def by(self) -> str:

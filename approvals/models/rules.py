@@ -9,7 +9,7 @@ from approvals.domain.rules.rule import Rule
 from approvals.domain.states import Fate, StepKind
 from approvals.domain.values import dumps
 from approvals.models.agents import Agent
-from approvals.models.fields import ExactJSONField, choices
+from approvals.models.fields import AnyTextField, ExactJSONField, choices
 from approvals.models.runs import Run
 
 # Rules are read before every step, and seldom change.
@@ -39,7 +39,7 @@ class StepCall(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="calls")
     key = models.CharField(max_length=80)
     kind = models.CharField(max_length=16, choices=choices(StepKind))
-    name = models.TextField()
+    name = AnyTextField()
     args = ExactJSONField(help_text="Only the short ones, as last edited.")
     fate = models.CharField(max_length=16, choices=choices(Fate), default=Fate.RAN)
     created_at = models.DateTimeField(default=timezone.now)

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from approvals.domain.states import BUSY, UNFINISHED, RunStatus
 from approvals.models.agents import Agent
-from approvals.models.fields import ExactJSONField, choices, one_of
+from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
 
 
 class Run(models.Model):
@@ -29,7 +29,8 @@ class Run(models.Model):
     config = ExactJSONField(default=dict)
     state = ExactJSONField(help_text="The graph's state when it last paused or ended.")
     kept_outputs = ExactJSONField(default=dict, help_text="See runtime/siblings.py.")
-    error = models.TextField(blank=True)
+    error = AnyTextField(blank=True)
+    traceback = AnyTextField(blank=True, help_text="For admins only.")
     attempt = models.UUIDField(null=True, help_text="The one attempt that may write to this run.")
     ending = models.CharField(
         max_length=16,
@@ -37,6 +38,10 @@ class Run(models.Model):
         blank=True,
         help_text="The status that the run takes once its started effects are over.",
     )
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="forks")
+    forked_at = models.CharField(max_length=64, blank=True, help_text="The parent's checkpoint.")
+    fork_edits = ExactJSONField(default=dict)
+    pruned = models.BooleanField(default=False, help_text="Its checkpoints have been deleted.")
     awaits_unpause = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     ended_at = models.DateTimeField(null=True)

@@ -55,13 +55,14 @@ def token_digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def token_holder(secret: str) -> Actor:
-    token = (
-        Token.objects.select_related("user", "agent").filter(digest=token_digest(secret)).first()
-    )
+def valid_token(secret: str) -> Token:
+    tokens = Token.objects.select_related("user", "agent").filter(revoked_at=None)
+    token = next(iter(tokens.filter(digest=token_digest(secret))), None)
     if token is None or (token.user and not token.user.is_active):
         raise Unauthenticated("This token is not valid.")
-    return Actor(Channel.API, user=token.user, agent=token.agent)
+    if token.is_expired:
+        raise Unauthenticated("This token has expired.")
+    return token
 
 
 def user_named(name: str) -> "User | None":

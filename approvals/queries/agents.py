@@ -1,9 +1,12 @@
 """The agents that can be started. Everyone who is signed in may see them."""
 
+from datetime import timedelta
+
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from approvals.domain.errors import Conflict, NotFound
-from approvals.models import Agent
+from approvals.models import Agent, Heartbeat
 
 
 def hosted_agents() -> QuerySet[Agent]:
@@ -16,3 +19,8 @@ def startable_agent(name: str) -> Agent:
     if agent.error:
         raise Conflict(f"The agent {name!r} could not be loaded: {agent.error}")
     return agent
+
+
+def live_workers() -> QuerySet[Heartbeat]:
+    """Give those that have missed at most two beats."""
+    return Heartbeat.objects.filter(at__gt=timezone.now() - timedelta(seconds=15))

@@ -2,18 +2,19 @@
 
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from approvals.domain.errors import NotFound
 from approvals.domain.states import EffectStatus
 from approvals.models import Effect
 from approvals.queries.actors import Actor
-from approvals.queries.reviews import in_groups_of, may_decide
-from approvals.queries.runs import readable
+from approvals.queries.reviews import in_groups_of, may_decide, visible_reviews
 
 
 def visible_effects(actor: Actor) -> QuerySet[Effect]:
-    return Effect.objects.filter(readable(actor, run="run"))
+    if actor.is_admin:
+        return Effect.objects.all()
+    return Effect.objects.filter(Exists(visible_reviews(actor).filter(pk=OuterRef("review"))))
 
 
 def unknown_for(actor: Actor) -> QuerySet[Effect]:

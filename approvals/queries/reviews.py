@@ -3,21 +3,22 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 
 from approvals.domain.errors import NotFound
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import ReviewStatus
 from approvals.models import Decision, Review, Run
 from approvals.queries.actors import Actor
-from approvals.queries.runs import concerning, readable
+from approvals.queries.runs import BULKY_AGENT_FIELDS, concerning, readable
 
 
 def _reviews() -> QuerySet[Review]:
+    decisions = Prefetch("decisions", Decision.objects.select_related("user"))
     return (
-        Review.objects.select_related("agent", "run__started_by_user", "run__started_by_agent")
-        .defer("held_output", "run__input", "run__state")
-        .prefetch_related("revisions", "decisions__user", "decisions__revision")
+        Review.objects.select_related("agent")
+        .defer("held_output", "words", *BULKY_AGENT_FIELDS)
+        .prefetch_related("revisions", decisions)
     )
 
 
@@ -52,7 +53,18 @@ def waiting_for(actor: Actor) -> QuerySet[Review]:
 
 
 def get_review(actor: Actor, review_id: UUID) -> Review:
-    if review := visible_reviews(actor).filter(pk=review_id).first():
+    return _one(visible_reviews(actor), review_id)
+
+
+def glimpse_review(actor: Actor, review_id: UUID) -> Review:
+    """Give a review with only its id and its run loaded."""
+    return _one(
+        visible_reviews(actor).select_related(None).prefetch_related(None).only("run"), review_id
+    )
+
+
+def _one(reviews: QuerySet[Review], review_id: UUID) -> Review:
+    for review in reviews.filter(pk=review_id):
         return review
     raise NotFound("There is no such review, or you may not see it.")
 

@@ -8,6 +8,11 @@ from approvals.domain.errors import NotFound
 from approvals.models import Review, Run
 from approvals.queries.actors import Actor
 
+BULKY_AGENT_FIELDS = [
+    f"agent__{name}"
+    for name in ("examples", "nodes", "tools", "picture", "state_schema", "context_schema")
+]
+
 
 def readable(actor: Actor, *, run: str) -> Q:
     """Match rows whose run the actor may read. `run` is the lookup from the row to its run."""
@@ -27,6 +32,7 @@ def concerning(actor: Actor) -> Q:
 
 def visible_runs(actor: Actor) -> QuerySet[Run]:
     runs = Run.objects.select_related("agent", "started_by_user", "started_by_agent")
+    runs = runs.defer(*BULKY_AGENT_FIELDS, *(f"started_by_{name}" for name in BULKY_AGENT_FIELDS))
     return runs.filter(readable(actor, run="pk"))
 
 

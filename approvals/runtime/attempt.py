@@ -17,6 +17,7 @@ from approvals.models import StepCall
 from approvals.queries.rules import rules_covering
 from approvals.runtime import database
 from approvals.runtime.record import Record
+from approvals.runtime.trace import Trace
 from approvals.services.admission import Tampered
 from approvals.services.lifecycle import Abandoned
 from approvals.services.reviews import Place, TooManyReviews
@@ -28,12 +29,24 @@ class Halt(GraphBubbleUp):
     """Unwinds the graph. Being a `GraphBubbleUp`, it passes retry policies and tool handlers."""
 
 
+class Hold:
+    """A worker's sole right to advance one thread."""
+
+    def is_good(self) -> bool:
+        return True
+
+    def release(self) -> None:
+        pass
+
+
 @dataclass(eq=False)
 class Attempt:
     agent: str
     run_id: UUID
     token: UUID
     record: Record
+    trace: Trace
+    hold: Hold
 
     asked: dict[str, tuple[Place, Any]] = field(default_factory=dict)
     """The graph's own questions that found no answer, with their node's input, by interrupt id."""
@@ -62,6 +75,11 @@ class Attempt:
         if self._abandoned or self.fault:
             raise Halt(self.fault or "This attempt was given up.")
 
+    def check_hold(self) -> None:
+        if not self.hold.is_good():
+            self._abandoned = True
+            raise Halt("This worker has lost its hold on the run.")
+
     def fail(self, why: str) -> NoReturn:
         """Fail the run, even if the graph's code catches what this raises."""
         self.fault = self.fault or why
@@ -77,11 +95,13 @@ class Attempt:
         with self._write_lock:
             if self._abandoned:
                 raise Halt("This attempt was given up.")
+            self.check_hold()
             yield
 
     def service(self, function: Callable[..., T], **kwargs: Any) -> T:
         """Call a service that writes only while this attempt holds the run."""
         self.check()
+        self.check_hold()
         try:
             return database.call(function, run_id=self.run_id, attempt=self.token, **kwargs)
         except Abandoned:
@@ -94,7 +114,8 @@ class Attempt:
 
     def is_ruled(self, kind: StepKind, name: str) -> bool:
         """Read afresh for every call, so that a new rule stops a run that is already going."""
-        return bool(database.call(rules_covering, self.agent, kind, name))
+        is_inherited = (kind, name) in self.record.done_before
+        return is_inherited or bool(database.call(rules_covering, self.agent, kind, name))
 
     def note_call(self, position: str, kind: StepKind, name: str, fields: dict[str, Any]) -> None:
         args = brief(fields)

@@ -8,7 +8,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
-from approvals.domain import annotations
+from approvals.domain import annotations, schemas
 from approvals.domain.values import JsonObject, jsonable
 from approvals.models import Agent
 from approvals.runtime import internals
@@ -40,8 +40,13 @@ def describe_graph(graph: Graph) -> Agent:
     }
     held = {path: n.tools_by_name for path, (n, *_) in nodes.items() if isinstance(n, ToolNode)}
     tools = {name: tool for by_name in held.values() for name, tool in by_name.items()}
+    handlers = [
+        (path, path.removesuffix(name) + handler, True)
+        for path, (_, level, name) in nodes.items()
+        if (handler := level.nodes[name].error_handler_node)
+    ]
     picture = {
-        "edges": _edges(graph),
+        "edges": [*_edges(graph), *handlers],
         "tools_of": {path: list(by_name) for path, by_name in held.items()},
         "irreversible": {
             "node": [path for path, (node, *_) in nodes.items() if _is_declared(node)],
@@ -58,6 +63,7 @@ def describe_graph(graph: Graph) -> Agent:
         picture=picture,
         tools=jsonable({name: arguments_schema(tool) for name, tool in tools.items()}),
         input_schema=jsonable(_input_schema(graph)),
+        state_schema=jsonable(_state_schema(graph)),
         context_schema=jsonable(_context_schema(graph.context_schema)),
         **jsonable((graph.config or {}).get("metadata", {}).get(METADATA_KEY, {})),
     )
@@ -94,25 +100,36 @@ def _input_schema(graph: Graph) -> JsonObject:
         is_chat = any(map(annotations.holds_messages, parts))
         return {} if is_chat else annotations.schema_of(graph.InputType)
     declared = graph.builder.input_schema
+    schema = _update_schema(graph, declared)
+    # A TypedDict that is also the state lists fields that only later nodes fill in.
+    if schema and not (declared is graph.builder.state_schema and issubclass(declared, dict)):
+        plain = schema["properties"].keys() - _merged(declared)
+        schema["required"] = [n for n in annotations.required_fields(declared) if n in plain]
+    return schema
+
+
+def _state_schema(graph: Graph) -> JsonObject:
+    """Describe a fork's edits. A field with a reducer is marked, as a form cannot replace it."""
+    if not isinstance(graph, CompiledStateGraph):
+        return {}
+    declared = graph.builder.state_schema
+    schema = _update_schema(graph, declared)
+    return schema and schemas.read_only(schema, _merged(declared) & schema["properties"].keys())
+
+
+def _merged(declared: Any) -> set[str]:
+    return {n for n, hint in annotations.hints_of(declared).items() if annotations.reducer_of(hint)}
+
+
+def _update_schema(graph: Graph, declared: Any) -> JsonObject:
     hints = {n: hint for n, hint in annotations.hints_of(declared).items() if n in graph.channels}
     if not hints:
         return {}
-    # What a custom reducer accepts need not be what it keeps, so such a field is left open.
-    reducers = {name: annotations.reducer_of(hint) for name, hint in hints.items()}
     conversations = [name for name, hint in hints.items() if annotations.holds_messages(hint)]
-    schema = annotations.object_schema(
-        {
-            name: hint
-            if reducers[name] in (None, operator.add) and name not in conversations
-            else Any
-            for name, hint in hints.items()
-        }
-    )
+    # What a custom reducer accepts need not be what it keeps, so such a field is left open.
+    custom = [n for n in hints if annotations.reducer_of(hints[n]) not in (None, operator.add)]
+    schema = annotations.object_schema(hints | dict.fromkeys([*custom, *conversations], Any))
     schema["properties"] |= dict.fromkeys(conversations, _CONVERSATION)
-    # A TypedDict that is also the state lists fields that only later nodes fill in.
-    if not (declared is graph.builder.state_schema and issubclass(declared, dict)):
-        required = annotations.required_fields(declared)
-        schema["required"] = [name for name in required if name in hints and not reducers[name]]
     return schema
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import traceback
 from collections import defaultdict
 from typing import Any
 from uuid import UUID
@@ -33,6 +34,10 @@ def describe(error: BaseException) -> str:
     if "Timeout" in kind:
         cause = "A service did not answer in time."
     return str(jsonable(f"{cause} {kind}: {error}".strip(": ")[:_LONGEST]))
+
+
+def traceback_of(error: BaseException) -> str:
+    return str(jsonable("".join(traceback.format_exception(error))[-10 * _LONGEST :]))
 
 
 def describe_step_failure(error: BaseException) -> str:

@@ -1,7 +1,7 @@
 """The gate that every node of a hosted run passes through."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -16,10 +16,11 @@ from pydantic import BaseModel
 from approvals.domain.annotations import Hints, hints_of, restore
 from approvals.domain.rules.rule import ANY
 from approvals.domain.schemas import read_only
-from approvals.domain.states import ReviewStatus, StepKind
+from approvals.domain.states import ReviewStatus, RunStatus, StepKind
 from approvals.domain.values import fields_of, jsonable
+from approvals.models import Step
 from approvals.queries.rules import current_rules
-from approvals.runtime import database, internals, places, storage
+from approvals.runtime import database, internals, places, storage, trace
 from approvals.runtime.attempt import Attempt, live_attempts
 from approvals.runtime.host import request_for
 from approvals.runtime.internals import Level
@@ -120,6 +121,7 @@ class Visit:
     state: Any
     task: str = field(default_factory=lambda: internals.whereabouts().task)
     sent: bool = field(default_factory=states.is_send_worker)
+    step: Step = field(init=False)
 
     @contextmanager
     def entered(self) -> Iterator["Visit"]:
@@ -140,15 +142,18 @@ class Visit:
                 node_input=self.state,
             )
         )
-        try:
-            yield self
-        except GraphInterrupt as pause:
-            if not (is_worker and any(each.id in attempt.dismissed for each in pause.args[0])):
-                raise
-            for place in self._held():
-                del attempt.held[place]
-        finally:
-            places.surroundings.reset(token)
+        with attempt.trace.step(self.task, places.path_of(self.task), *level.position()) as step:
+            self.step = step
+            try:
+                yield self
+            except GraphInterrupt as pause:
+                if not (is_worker and any(each.id in attempt.dismissed for each in pause.args[0])):
+                    raise
+                step.status = RunStatus.REJECTED
+                for place in self._held():
+                    del attempt.held[place]
+            finally:
+                places.surroundings.reset(token)
 
     def stops_before(self) -> bool:
         attempt, path = self.gate.attempt, places.path_of(self.task)
@@ -193,13 +198,22 @@ class Visit:
         if self.earlier and self.earlier.status == ReviewStatus.APPROVED:
             edits = (edit for edit in self.earlier.edits.items() if level.claim(self.task, edit[0]))
             typed = {name: restore(value, level.state_types[name]) for name, value in edits}
-            return states.with_updates(output, typed, override=True)
+            return self._traced(states.with_updates(output, typed, override=True))
         if self.earlier and self.earlier.status in (ReviewStatus.REJECTED, ReviewStatus.EXPIRED):
             places.dismiss(attempt, self._after)
         if self.task in attempt.delivered.values():
             self._rehearse(output)
         if self.earlier or self.gate.node_name in level.after:
             self._stop_after(output)
+        return self._traced(output)
+
+    def _traced(self, output: Any) -> Any:
+        fields = self.gate.level.state_types
+        # What is not an update at all is for LangGraph to refuse, in its own words.
+        with suppress(TypeError, ValueError):
+            writes = [(END, output)] if END in fields else self._writes(output)
+            known = [(name, value) for name, value in writes if name in fields]
+            self.step.changes = trace.changes(states.state_fields(self.state), known)
         return output
 
     def _writes(self, output: Any) -> list[tuple[str, Any]]:

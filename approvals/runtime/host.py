@@ -7,7 +7,7 @@ from typing import Any
 
 from langgraph.errors import GraphInterrupt, ParentCommand
 
-from approvals.domain import schemas
+from approvals.domain import previews, schemas
 from approvals.domain.dialects import Request
 from approvals.domain.states import DecisionType, EffectStatus, ReviewKind, StepKind
 from approvals.domain.values import jsonable
@@ -32,6 +32,8 @@ class RunHost:
         identity = (call.kind, call.name, call.args)
         with attempt.step_under_way(), places.place_of(attempt, *identity) as place:
             applicant = _applicant(call, place)
+            if (applicant.kind, applicant.request.name) in attempt.record.done_before:
+                applicant = replace(applicant, needs_person=True)
             attempt.record.reviewed_names.add(applicant.request.name)
             admission = attempt.service(admit, applicant=applicant)
             attempt.held.pop(place, None)
@@ -62,6 +64,10 @@ class RunHost:
 
     @contextmanager
     def _executing(self, turn: Turn, claim: Effect, place: Place) -> Iterator[None]:
+        if not self.attempt.hold.is_good():
+            # The worker was frozen or cut off just after the claim, and another may have the run.
+            _record(claim, EffectStatus.UNKNOWN if claim.doubts else EffectStatus.FAILED)
+            self.attempt.check_hold()
         try:
             with keyed(str(claim.idempotency_key)), internals.step_scope(place.key):
                 yield
@@ -93,7 +99,7 @@ def request_for(call: Call) -> Request:
         allowed=[DecisionType.APPROVE, *[DecisionType.EDIT] * editable, DecisionType.REJECT],
         name=call.name,
         content=call.args,
-        schema=call.schema,
+        schema={**call.schema, previews.KEYWORD: call.preview} if call.preview else call.schema,
         summary=call.summary,
         button=call.button,
         hears_rejection=call.hears_rejection,

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from django.conf import settings
+from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphDrained, GraphRecursionError
 from langgraph.runtime import RunControl
 from langgraph.types import Command, GraphOutput
@@ -13,12 +14,13 @@ from langgraph.types import Command, GraphOutput
 from approvals.domain.run_inputs import is_reserved
 from approvals.domain.values import JsonObject, jsonable
 from approvals.models import Run
-from approvals.runtime import failures, gate, internals, questions, siblings, tool_gate
+from approvals.runtime import failures, forking, gate, internals, questions, siblings, tool_gate
 from approvals.runtime.agents import FactoryRuntime, HostedAgent
 from approvals.runtime.attempt import Attempt, Halt, current_attempt
 from approvals.runtime.describing import Graph
 from approvals.runtime.host import RunHost
 from approvals.runtime.storage import is_hosted
+from approvals.runtime.trace import TokenCounter
 from approvals.sdk.host import current_host
 from approvals.services.attempts import Ending, Failed, Finished, Paused, Stopped
 
@@ -30,6 +32,7 @@ _FIRST_STEP = "sayso_first_step"
 
 internals.hook_interrupt(questions.ask)
 internals.hook_graphs(gate.enter, gate.refuse_if_covered, is_hosted)
+internals.hook_rounds(is_hosted)
 internals.hook_tools(tool_gate.gated)
 internals.hook_tool_nodes(siblings)
 internals.hook_with_retry()
@@ -54,8 +57,11 @@ async def invoke(agent: HostedAgent, run: Run, attempt: Attempt, control: RunCon
             f"{settings.SAYSO_MAX_STEPS} (SAYSO_MAX_STEPS)."
         )
     except (Exception, SystemExit) as error:
+        if not attempt.hold.is_good():
+            return Stopped()
         logger.exception("Run %s of the agent %s failed.", run.id, run.agent.name)
-        return Failed(attempt.fault or failures.describe_step_failure(error), attempt.failed_tasks)
+        cause = attempt.fault or failures.describe_step_failure(error)
+        return Failed(cause, attempt.failed_tasks, failures.traceback_of(error))
 
 
 async def _invoke_either_way(
@@ -77,18 +83,21 @@ async def _invoke_either_way(
 def _arguments(
     agent: HostedAgent, graph: Graph, run: Run, attempt: Attempt, control: RunControl
 ) -> dict[str, Any]:
-    latest = agent.storage.saver.get_tuple({"configurable": {"thread_id": run.thread_id}})
+    saver, thread = agent.storage.saver, RunnableConfig(configurable={"thread_id": run.thread_id})
+    if (latest := saver.get_tuple(thread)) is None and run.parent:
+        forking.copy_checkpoint(graph, saver, run, {_RUN: str(run.id)})
+        latest = saver.get_tuple(thread)
     metadata: JsonObject = dict(latest.metadata) if latest else {}
     begun = metadata.get(_RUN) == str(run.id)
     step = metadata.get("step", -1)
-    first_step = metadata[_FIRST_STEP] if begun else step
+    first_step = metadata.get(_FIRST_STEP, step) if begun else step
     if (steps_left := settings.SAYSO_MAX_STEPS - (step - first_step)) < 1:
         raise GraphRecursionError
     config = _config(run)
     config["metadata"] |= {_RUN: str(run.id), _FIRST_STEP: first_step}
     own_limit = config.get("recursion_limit") or (graph.config or {}).get("recursion_limit")
     config["recursion_limit"] = min(steps_left, own_limit or steps_left)
-    config["callbacks"] = [failures.CutOffGuard()]
+    config["callbacks"] = [failures.CutOffGuard(), TokenCounter()]
     answers = {internals.interrupt_id(key): value for key, value in attempt.record.answers.items()}
     resume: Command[Any] | None = Command(resume=answers) if answers else None
     return {

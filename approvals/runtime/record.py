@@ -4,9 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from approvals.domain.dialects import DIALECTS, Outcome
-from approvals.domain.states import DecisionType, ReviewStatus
+from approvals.domain.states import DecisionType, ReviewStatus, RunStatus, StepKind
 from approvals.domain.values import Json
-from approvals.models import Review, Run
+from approvals.models import Review, Run, Step
+from approvals.queries.forks import asked_by_ancestors
 
 
 @dataclass
@@ -25,11 +26,17 @@ class Record:
     """The steps that have had a review. Their calls stay watched if the rule goes."""
     held_outputs: set[str] = field(default_factory=set)
     """The tasks that were held after their node."""
+    done_before: set[tuple[StepKind, str]] = field(default_factory=set)
+    """In a fork, the steps that its ancestors had to ask about. They ask here too."""
+    unfinished_steps: list[Step] = field(default_factory=list)
     kept_outputs: dict[str, str] = field(default_factory=dict)
 
 
 def read_record(run: Run) -> Record:
     record = Record(kept_outputs=run.kept_outputs)
+    record.done_before = asked_by_ancestors(run)
+    unfinished = run.steps.exclude(status=RunStatus.SUCCEEDED)
+    record.unfinished_steps = list(unfinished.order_by("created_at"))
     batches: defaultdict[str, list[Review]] = defaultdict(list)
     for review in run.reviews.order_by("closed_at").prefetch_related("revisions", "decisions"):
         record.paused_tasks.add(review.task)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast, overload
 from langchain_core.tools import BaseTool
 
 from approvals.sdk.nodes import OnReject, guard_node
+from approvals.sdk.previews import Preview, written
 from approvals.sdk.step import Options
 from approvals.sdk.tools import guard_tool
 
@@ -21,6 +22,7 @@ def irreversible(
     *,
     summary: str = "",
     button: str = "",
+    preview: Preview | None = None,
     repeatable: bool = False,
     on_reject: OnReject | None = None,
 ) -> Callable[[Step], Step]: ...
@@ -32,6 +34,7 @@ def irreversible(
     *,
     summary: str = "",
     button: str = "",
+    preview: Preview | None = None,
     repeatable: bool = False,
     on_reject: OnReject | None = None,
 ) -> Any:
@@ -42,12 +45,15 @@ def irreversible(
     Args:
         summary: One line for people, such as "Refund {amount} on order {order_id}".
         button: The words on the approve button, such as "Approve refund of {amount}".
+        preview: Shows the step as an email or a payment, where its fields' names do not say so.
         repeatable: True if running twice under one `idempotency_key()` acts only once.
             Sayso then tries again by itself after an unclear end, instead of asking.
         on_reject: For a node: called with the state and the reviewer's reason in place of
             the node. Without it, a rejection ends the run.
     """
-    options = Options(summary=summary, button=button, repeatable=repeatable)
+    options = Options(
+        summary=summary, button=button, preview=written(preview), repeatable=repeatable
+    )
 
     def decorate(target: Step) -> Step:
         if isinstance(target, BaseTool):

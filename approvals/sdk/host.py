@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 from uuid import NAMESPACE_OID, uuid5
 
@@ -23,6 +23,10 @@ class NotDone(ToolException):
     """
 
 
+class NodeRejected(NotDone):
+    """Outside Sayso, this is how a rejected node ends its run."""
+
+
 @dataclass(frozen=True)
 class Call:
     """One proposed execution of a step."""
@@ -34,6 +38,7 @@ class Call:
     schema: JsonObject
     summary: str = ""
     button: str = ""
+    preview: dict[str, str] = field(default_factory=dict)
     repeatable: bool = False
     hears_rejection: bool = False
     declared: bool = True
@@ -62,7 +67,7 @@ class Turn:
     done: bool = False
     """Whether `result` is already known, so that the step must not run again."""
     result: Any = None
-    may_write: Callable[[str], bool] = lambda field: True
+    may_write: Callable[[str], bool] = lambda name: True
     """Whether an edit may be written to the state. A parallel node may have set that field."""
 
     @property
@@ -94,7 +99,9 @@ class Standalone:
             case {"type": "reject"} as answer if call.hears_rejection:
                 turn = Turn(call, call.args, refusal=str(answer.get("message") or ""))
             case {"type": "reject"} as answer:
-                raise NotDone(f"{call.name} was rejected. {answer.get('message') or ''}".strip())
+                raise NodeRejected(
+                    f"{call.name} was rejected. {answer.get('message') or ''}".strip()
+                )
             case {"type": "respond", "message": message} if call.kind == "tool":
                 turn = Turn(call, call.args, done=True, result=message)
             case answer:

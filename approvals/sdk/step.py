@@ -1,7 +1,7 @@
 """What tools and nodes have in common as steps."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
@@ -19,13 +19,15 @@ _MARK = "__sayso_irreversible__"
 class Options:
     summary: str = ""
     button: str = ""
+    preview: dict[str, str] = field(default_factory=dict)
     repeatable: bool = False
     declared: bool = True
 
     def check_fields(self, step: str, fields: Iterable[str]) -> None:
         """Catch a misspelt `{field}` on import, and not in front of a reviewer."""
         known = list(fields)
-        for name in PLACEHOLDER.findall(self.summary + self.button):
+        previewed = [name for part, name in self.preview.items() if part != "kind"]
+        for name in [*PLACEHOLDER.findall(self.summary + self.button), *previewed]:
             if known and name not in known:
                 raise TypeError(f"{step} has no argument {name!r}. It has: {', '.join(known)}.")
 

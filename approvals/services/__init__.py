@@ -1,5 +1,5 @@
 """Every write: one function per state change.
 
-Each opens a transaction, locks the run, checks the actor and the state, and writes the change
-with its audit event and its job. Locking the run first, always, rules out deadlocks.
+Each is `@writing()`: in one transaction, it reads its rows afresh, checks the actor and the
+state, and writes the change with its audit event and its job.
 """

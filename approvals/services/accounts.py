@@ -1,28 +1,31 @@
-"""Users and tokens."""
+"""Users."""
 
-import secrets
 from collections.abc import Sequence
+from itertools import chain, count
 from typing import TYPE_CHECKING
 
+from allauth.mfa.models import Authenticator
 from django.contrib.auth import get_user_model
+from django.contrib.auth.models import Group
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
-from django.db import transaction
 
-from approvals.domain.errors import Invalid, NotFound, Problem
+from approvals import hints
+from approvals.domain.errors import Invalid, Problem
 from approvals.domain.rules.rule import REVIEWERS
+from approvals.domain.states import Channel
 from approvals.domain.values import JsonObject
-from approvals.models import Agent, Token
-from approvals.queries.actors import Actor, require_admin, token_digest, user_named
+from approvals.models import Preferences
+from approvals.queries.actors import WORKER, Actor, require_admin, user_named
 from approvals.services import audit
-from approvals.services.agents import check_agent_name
 from approvals.services.groups import group_named
+from approvals.services.transactions import writing
 
 if TYPE_CHECKING:
     from django.contrib.auth.models import User
 
 
-@transaction.atomic
+@writing()
 def add_user(
     *,
     actor: Actor,
@@ -44,7 +47,7 @@ def add_user(
     return user
 
 
-@transaction.atomic
+@writing()
 def change_user(
     *,
     actor: Actor,
@@ -64,6 +67,7 @@ def change_user(
     _save(user, groups, admin=admin, email=email, password=password)
     after, is_new = _standing(user), password is not None
     audit.record("user.changed", actor, before=before, after=after, new_password=is_new)
+    hints.give(hints.ANYTHING)  # So that their open pages lose what they may no longer see.
 
 
 def _save(
@@ -95,24 +99,48 @@ def _standing(user: "User") -> JsonObject:
     }
 
 
-@transaction.atomic
-def issue_user_token(*, actor: Actor, name: str) -> str:
-    if (user := user_named(name)) is None:
-        raise NotFound(f"There is no user named {name}. Create one with: sayso adduser NAME")
-    return _issue(actor, Token(user=user))
+@writing()
+def admit_from_provider(
+    *, user: "User | None", name: str, email: str, groups: Sequence[str], admin: bool | None
+) -> "User":
+    """Make or update the user whom single sign-on vouches for. `admin` is None if it has no say.
+
+    They join only groups that exist, since a directory has hundreds that mean nothing here.
+    A name that is taken gets a number: sharing one must never open someone else's account.
+    """
+    before = user and _standing(user)
+    if user is None:
+        names = chain([name], (f"{name}-{number}" for number in count(2)))
+        model = get_user_model()
+        user = model(**{model.USERNAME_FIELD: next(n for n in names if not user_named(n))})
+        user.set_unusable_password()
+    claimed = {each.casefold() for each in groups}
+    known = {REVIEWERS, *Group.objects.values_list("name", flat=True)}
+    kept = [each for each in known if each.casefold() in claimed]
+    _save(
+        user, kept, admin=user.is_superuser if admin is None else admin, email=email, password=None
+    )
+    if (after := _standing(user)) != before:
+        audit.record("user.changed", WORKER, before=before, after=after, source="single sign-on")
+    return user
 
 
-@transaction.atomic
-def issue_agent_token(*, actor: Actor, name: str) -> str:
-    """Make a token for an agent. An unknown name becomes an outside agent."""
-    check_agent_name(name)
-    return _issue(actor, Token(agent=Agent.objects.get_or_create(name=name)[0]))
+@writing()
+def save_preferences(*, user: "User", **chosen: str | bool) -> None:
+    Preferences.objects.update_or_create(user=user, defaults=chosen)
 
 
-def _issue(actor: Actor, token: Token) -> str:
-    secret = f"sayso_{secrets.token_urlsafe(32)}"
-    token.digest = token_digest(secret)
-    token.save()
-    holder = Actor(actor.channel, user=token.user, agent=token.agent)
-    audit.record("token.issued", actor, token=token.pk, holder=str(holder))
-    return secret
+@writing()
+def set_own_password(*, user: "User", password: str) -> None:
+    user.set_password(password)
+    user.save(update_fields=["password"])
+    audit.record("user.password_changed", Actor(Channel.WEB, user=user))
+    hints.give(hints.ANYTHING)
+
+
+@writing()
+def remove_second_factor(*, actor: Actor, user: "User") -> None:
+    """For someone who has lost both their phone and their recovery codes."""
+    require_admin(actor)
+    if Authenticator.objects.filter(user=user).delete()[0]:
+        audit.record("user.second_factor_removed", actor, user=user.get_username())

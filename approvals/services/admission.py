@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db import transaction
 from django.db.models import Q
 
 from approvals.domain.dialects import Request
@@ -16,6 +15,7 @@ from approvals.queries.reviews import still_needed
 from approvals.queries.rules import rules_covering, subject_of
 from approvals.services import audit, effects, lifecycle, verdicts
 from approvals.services.reviews import Place, note_call, open_in_run
+from approvals.services.transactions import writing
 
 
 class Tampered(Exception):
@@ -49,7 +49,7 @@ class Admission:
     refusal: str | None = None
 
 
-@transaction.atomic
+@writing()
 def admit(*, run_id: UUID, attempt: UUID, applicant: Applicant) -> Admission:
     """Find or open the call's review and, if it is approved and safe to run, claim the effect."""
     run = lifecycle.lock_for_attempt(run_id, attempt)
@@ -58,7 +58,7 @@ def admit(*, run_id: UUID, attempt: UUID, applicant: Applicant) -> Admission:
     naming = [rule for rule in rules if rule.step == request.name]
     review = _standing_review(run, applicant.place) or _approval_to_use(run, applicant)
     needs_person = applicant.needs_person
-    if review and _was_overtaken(review):
+    if review and was_overtaken(review):
         review.superseded = True
         review.save(update_fields=["superseded"])
         needs_person = needs_person or review.needs_person
@@ -74,7 +74,7 @@ def admit(*, run_id: UUID, attempt: UUID, applicant: Applicant) -> Admission:
             run, applicant.place, request, call, needs_person=needs_person, **details
         )
     if review.status == ReviewStatus.APPROVED and not Effect.objects.filter(review=review).exists():
-        _check_again(review)
+        check_again(review)
     if review.status != ReviewStatus.APPROVED:
         return Admission(request.content, refusal=review.refusal)
     # The graph has already applied an edit that was made in its own dialect.
@@ -91,7 +91,7 @@ def _standing_review(run: Run, place: Place) -> Review | None:
     return run.reviews.filter(Q(key=place.key) | Q(used_by=place.key), superseded=False).first()
 
 
-def _check_again(review: Review) -> None:
+def check_again(review: Review) -> None:
     """Just before the first start: is the approval whole, in time, and for these arguments?"""
     approved, last = review.current, review.last_decision
     if digest(approved.content) != approved.digest or not last or last.revision_id != approved.pk:
@@ -107,7 +107,7 @@ def _check_again(review: Review) -> None:
         audit.about(review, "review.reopened", WORKER)
 
 
-def _was_overtaken(review: Review) -> bool:
+def was_overtaken(review: Review) -> bool:
     """Whether the rules let this through, nothing has come of it, and they no longer would."""
     if not (review.automatic and review.status == ReviewStatus.APPROVED):
         return False

@@ -12,10 +12,11 @@ from approvals import hints
 from approvals.domain import dialects
 from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus, RunStatus, StepKind
 from approvals.domain.values import Json, JsonObject
-from approvals.models import Run, StepCall
+from approvals.models import Checkpoint, Run, Step, StepCall
 from approvals.queries.actors import WORKER
 from approvals.services import effects, lifecycle
 from approvals.services.reviews import Place, TooManyReviews, note_call, open_in_run, review_at
+from approvals.services.transactions import writing
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Failed:
     error: str
     task_ids: Collection[str] = field(default_factory=set)
     """The tasks that raised."""
+    traceback: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,14 @@ class Stopped:
 Ending = Finished | Paused | Failed | Stopped
 
 
-@transaction.atomic
+@writing()
 def begin(*, run_id: UUID) -> Lease | None:
     """Take the run, from a dead attempt if need be. Give None if there is nothing to do."""
     run = lifecycle.lock_run(run_id)
     if run.attempt:
-        effects.doubt_started(run, "The server stopped while this step was running.")
+        why = "The server stopped while this step was running."
+        effects.doubt_started(run, why)
+        run.steps.filter(status=RunStatus.RUNNING).update(status=RunStatus.FAILED, error=why)
     if run.ending:
         lifecycle.end(run, RunStatus(run.ending), WORKER, error=run.error)
     job_ids = list(run.jobs.filter(due_at__lte=timezone.now()).values_list("pk", flat=True))
@@ -82,7 +86,9 @@ def begin(*, run_id: UUID) -> Lease | None:
         return None
     run.status, run.attempt, run.awaits_unpause = RunStatus.RUNNING, uuid4(), False
     run.save(update_fields=["status", "attempt", "awaits_unpause"])
-    hints.changed(run.id)
+    hints.give(hints.changed(run.id))
+    if run.parent_id:
+        run.parent = Run.objects.only("thread_id", "parent").get(pk=run.parent_id)
     return Lease(run, run.attempt, job_ids)
 
 
@@ -90,9 +96,32 @@ def is_held(lease: Lease) -> bool:
     return Run.objects.filter(pk=lease.run.pk, attempt=lease.token, ending="").exists()
 
 
-@transaction.atomic
+@writing()
+def note(*, lease: Lease, steps: Sequence[Step], checkpoints: Sequence[Checkpoint]) -> None:
+    """Record how far the attempt has come."""
+    if Run.objects.filter(pk=lease.run.pk, attempt=lease.token).exists():
+        _save_history(steps, checkpoints)
+        hints.give(hints.changed(lease.run.id))
+
+
+def _save_history(steps: Sequence[Step], checkpoints: Sequence[Checkpoint]) -> None:
+    changing = ["status", "seconds", "changes", "tokens_in", "tokens_out", "error", "traceback"]
+    Step.objects.bulk_create(
+        steps, update_conflicts=True, unique_fields=["id"], update_fields=changing
+    )
+    # A run that goes on from a pause meets its last checkpoint again.
+    Checkpoint.objects.bulk_create(checkpoints, ignore_conflicts=True)
+
+
+@writing()
 def settle(
-    *, lease: Lease, ending: Ending, calls: Sequence[StepCall] = (), built_on: Collection[str] = ()
+    *,
+    lease: Lease,
+    ending: Ending,
+    calls: Sequence[StepCall] = (),
+    built_on: Collection[str] = (),
+    steps: Sequence[Step] = (),
+    checkpoints: Sequence[Checkpoint] = (),
 ) -> None:
     """Record how the attempt ended, unless the run has ended without it.
 
@@ -102,7 +131,11 @@ def settle(
     for call in calls:
         call.run, call.agent_id = run, run.agent_id
     StepCall.objects.bulk_create(calls, ignore_conflicts=True)
-    run.reviews.filter(key__in=built_on).update(built_on=True)
+    if built_on:
+        run.reviews.filter(key__in=built_on).update(built_on=True)
+    if run.attempt == lease.token or run.status in (RunStatus.CANCELLED, RunStatus.REJECTED):
+        _save_history(steps, checkpoints)
+        hints.give(hints.changed(run.id))
     if run.attempt != lease.token:
         return
     effects.doubt_started(run, "The step had not reported back when its time ran out.")
@@ -122,7 +155,6 @@ def settle(
             _pause(run, ending)
         case Stopped():
             lifecycle.set_status(run, RunStatus.QUEUED)
-    hints.changed(run.id)
 
 
 def _pause(run: Run, paused: Paused) -> None:
@@ -177,4 +209,5 @@ def _fail(run: Run, failed: Failed) -> None:
     for task_id in failed.task_ids:
         given = run.reviews.filter(answers | fruitless_edits, task__endswith=f":{task_id}")
         given.update(superseded=True)
+    Run.objects.filter(pk=run.pk).update(traceback=failed.traceback)
     lifecycle.end(run, RunStatus.FAILED, WORKER, error=failed.error)

@@ -1,7 +1,9 @@
 """Appending to the audit trail."""
 
+import logging
 from uuid import UUID
 
+from django.db import transaction
 from django.utils import timezone
 
 from approvals import hints
@@ -9,6 +11,8 @@ from approvals.domain.values import jsonable
 from approvals.models import AuditEvent, Review
 from approvals.models.audit import FIRST_HASH
 from approvals.queries.actors import Actor
+
+logger = logging.getLogger(__name__)
 
 
 def record(
@@ -36,7 +40,10 @@ def record(
     event.hash = event.expected_hash()
     event.save(force_insert=True)
     if topic := run_id or review_id:
-        hints.changed(topic)
+        hints.give(hints.changed(topic))
+    fields = {"run": run_id, "review": review_id, "actor": actor}
+    if logger.isEnabledFor(logging.INFO):
+        transaction.on_commit(lambda: logger.info(action, extra=fields))
 
 
 def about(review: Review, action: str, actor: Actor, **details: object) -> None:

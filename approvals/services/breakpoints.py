@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db import transaction
-
 from approvals.domain.dialects import Request
 from approvals.domain.states import ReviewStatus, StepKind
 from approvals.domain.values import JsonObject, changed_fields
 from approvals.models import Review
 from approvals.services import lifecycle
 from approvals.services.reviews import Place, note_call, open_in_run, review_at
+from approvals.services.transactions import writing
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ def held_output(*, run_id: UUID, key: str) -> HeldOutput | None:
     return HeldOutput(bytes(review.held_output), ReviewStatus(review.status), edits)
 
 
-@transaction.atomic
+@writing()
 def hold_output(
     *, run_id: UUID, attempt: UUID, place: Place, request: Request, output: bytes
 ) -> None:

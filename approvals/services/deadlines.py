@@ -1,14 +1,14 @@
 """Escalation and expiry. The times are in the table, so they outlast a restart."""
 
-from django.db import transaction
 from django.utils import timezone
 
 from approvals.domain.rules import durations
 from approvals.domain.rules.verdicts import Requirement
-from approvals.domain.states import ReviewStatus
+from approvals.domain.states import Notice, ReviewStatus
 from approvals.models import Review
 from approvals.queries.actors import WORKER
-from approvals.services import audit, closing, lifecycle, verdicts
+from approvals.services import audit, claims, closing, lifecycle, verdicts
+from approvals.services.transactions import writing
 
 _BATCH = 100
 
@@ -17,15 +17,17 @@ def enforce_deadlines() -> None:
     due = Review.objects.filter(status=ReviewStatus.PENDING, due_at__lte=timezone.now())
     for review in due.only("pk", "run").order_by("due_at")[:_BATCH]:
         _enforce(review)
+    claims.doubt_the_silent()
 
 
-@transaction.atomic
+@writing()
 def _enforce(seen: Review) -> None:
     review = lifecycle.lock_review(seen)
     if review.is_overdue:
         closing.expire(review)
     elif review.is_pending:
-        verdicts.require(review, [_escalated(review, each) for each in review.required])
+        escalated = [_escalated(review, each) for each in review.required]
+        verdicts.require(review, escalated, Notice.ESCALATED)
         groups = sorted(review.groups.values_list("name", flat=True))
         audit.about(review, "review.escalated", WORKER, to=groups)
 

@@ -1,19 +1,21 @@
 """The four things that a reviewer can say: approve, edit, reject and respond."""
 
+from collections.abc import Sequence
 from uuid import UUID
-
-from django.db import transaction
 
 from approvals.domain import schemas
 from approvals.domain.errors import Conflict, Forbidden, Invalid
-from approvals.domain.rules.verdicts import check_edit, tightened
-from approvals.domain.states import DecisionType, Fate, ReviewStatus
+from approvals.domain.language import gettext as _
+from approvals.domain.rules.rule import Rule
+from approvals.domain.rules.verdicts import Verdict, check_edit, tightened
+from approvals.domain.states import Channel, DecisionType, Fate, ReviewStatus
 from approvals.domain.values import Json, brief
 from approvals.models import Decision, Review
 from approvals.queries.actors import Actor
-from approvals.queries.reviews import get_review, is_barred, may_decide, still_needed
+from approvals.queries.reviews import is_barred, may_decide, still_needed
 from approvals.services import audit, closing, lifecycle, verdicts
 from approvals.services.reviews import add_revision
+from approvals.services.transactions import writing
 
 MAX_MESSAGE = 10_000
 
@@ -25,7 +27,7 @@ _AUDITED_AS = {
 }
 
 
-@transaction.atomic
+@writing()
 def decide(
     *,
     actor: Actor,
@@ -34,11 +36,11 @@ def decide(
     kind: DecisionType,
     content: Json = None,
     message: str = "",
+    in_bulk: bool = False,
 ) -> None:
     """Record a decision. `content` is an edit's whole argument set, or an answer."""
-    review = lifecycle.lock_review(get_review(actor, review_id))
-    require_open(actor, review, revision)
-    _require_allowed(actor, review, kind)
+    review = lifecycle.lock_visible(actor, review_id)
+    require_possible(actor, review, revision, kind, in_bulk=in_bulk)
     check_message(message)
     match kind:
         case DecisionType.APPROVE:
@@ -74,12 +76,27 @@ def check_message(message: str) -> None:
         raise Invalid.field("message", f"Use at most {MAX_MESSAGE:,} characters, and no NUL.")
 
 
-def _require_allowed(actor: Actor, review: Review, kind: DecisionType) -> None:
+def require_possible(
+    actor: Actor, review: Review, revision: int, kind: DecisionType, *, in_bulk: bool = False
+) -> None:
+    """Refuse unless this actor can make this decision now."""
+    require_open(actor, review, revision)
+    if in_bulk and not review.allows_bulk:
+        raise Forbidden(_("A rule says that this must be opened to be decided."))
+    if in_bulk and review.is_question and kind == DecisionType.APPROVE:
+        raise Forbidden(_("This is a question. Open it to answer it."))
     # Where a graph takes only edits, a second person must still be able to vote for one.
     if kind not in review.allowed and not (kind == DecisionType.APPROVE and review.revision > 1):
         raise Invalid.field("type", f"This review allows only: {', '.join(review.allowed)}.")
+    _require_browser(actor, review.required)
     if kind != DecisionType.REJECT and is_barred(actor, review):
         raise Forbidden("You asked for this, so someone else must approve it.")
+
+
+def _require_browser(actor: Actor, rules: Sequence[Rule]) -> None:
+    for rule in rules:
+        if rule.browser_only and actor.channel != Channel.WEB:
+            raise Forbidden(f"The rule “{rule.name}” takes decisions only in the browser.")
 
 
 def _approve(review: Review, actor: Actor, message: str) -> None:
@@ -90,8 +107,8 @@ def _approve(review: Review, actor: Actor, message: str) -> None:
     _release_if_approved(review, actor)
 
 
-def _edit(review: Review, actor: Actor, args: Json, message: str) -> None:
-    """Make `args` the next revision, which voids earlier votes, and vote for it."""
+def judge_edit(review: Review, args: Json) -> Verdict:
+    """Give what the rules make of an edit, or refuse it. This changes nothing."""
     schemas.check_edit(review.current.content, args, review.schema)
     check_edit(review.required, review.current.content, args)
     # The rules that held it are asked too, so that an edit cannot cash in a rule's deletion.
@@ -103,8 +120,14 @@ def _edit(review: Review, actor: Actor, args: Json, message: str) -> None:
     verdict = verdicts.verdict_on(review, args, also=held_by)
     if verdict.outcome == "deny":
         raise Invalid.field("args", f"The rule “{verdict.rules[0].name}” forbids these values.")
+    return verdict
+
+
+def _edit(review: Review, actor: Actor, args: Json, message: str) -> None:
+    """Make `args` the next revision, which voids earlier votes, and vote for it."""
+    verdict = judge_edit(review, args)
+    _require_browser(actor, verdict.rules if verdict.outcome == "review" else [])
     review.revision += 1
-    review.save(update_fields=["revision"])
     add_revision(review, args)
     review.call.args = brief(args)
     review.call.save(update_fields=["args"])

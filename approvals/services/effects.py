@@ -3,20 +3,27 @@
 from datetime import timedelta
 from uuid import UUID, uuid5
 
-from django.db import transaction
 from django.utils import timezone
 
 from approvals.domain.errors import Conflict, Forbidden
 from approvals.domain.rules.rule import REVIEWERS
-from approvals.domain.states import EffectStatus, Resolution, ReviewKind, ReviewStatus, RunStatus
+from approvals.domain.states import (
+    EffectStatus,
+    Notice,
+    Resolution,
+    ReviewKind,
+    ReviewStatus,
+    RunStatus,
+)
 from approvals.domain.values import Json
 from approvals.models import Effect, Review, Run
 from approvals.queries.actors import WORKER, Actor
 from approvals.queries.effects import get_effect, may_resolve
 from approvals.queries.rules import rules_covering
-from approvals.services import audit, lifecycle
+from approvals.services import audit, lifecycle, notices
 from approvals.services.decisions import check_message
 from approvals.services.groups import group_named
+from approvals.services.transactions import writing
 
 REPEAT_AFTER = timedelta(seconds=1)
 """The pause, per unclear end so far, before a repeatable step runs again: enough for a blip."""
@@ -24,26 +31,30 @@ REPEAT_AFTER = timedelta(seconds=1)
 
 def claim(run: Run, review: Review, *, repeatable: bool) -> tuple[Effect | None, bool]:
     """Start an approved review's effect if that is safe, and say whether it was. Lock the run."""
-    effect = Effect.objects.filter(review=review).first()
+    effect = run.effects.filter(review=review).first()
     if effect and effect.status == EffectStatus.STARTED:
-        _doubt(run, effect, "The step was entered again before it had reported back.")
+        doubt(effect, "The step was entered again before it had reported back.")
     if effect and not effect.may_start:
         return effect, False
     if run.agent.paused:
         run.awaits_unpause = True
         run.save(update_fields=["awaits_unpause"])
         return effect, False
+    return start(review, effect, WORKER, repeatable=repeatable), True
+
+
+def start(review: Review, effect: Effect | None, actor: Actor, *, repeatable: bool) -> Effect:
     if effect is None:
-        effect = Effect(run=run, review=review, name=review.name, repeatable=repeatable)
+        effect = Effect(run=review.run, review=review, name=review.name, repeatable=repeatable)
         effect.args, effect.digest = review.current.content, review.current.digest
         # Made from the review, so that it comes out the same again after restoring a backup.
         effect.idempotency_key = uuid5(review.id, effect.digest)
     effect.starts += 1
-    _change(effect, EffectStatus.STARTED, idempotency_key=effect.idempotency_key)
-    return effect, True
+    _change(effect, EffectStatus.STARTED, actor, idempotency_key=effect.idempotency_key)
+    return effect
 
 
-@transaction.atomic
+@writing()
 def record_end(
     *,
     claim: Effect,
@@ -51,33 +62,33 @@ def record_end(
     result: Json = None,
     typed_result: bytes | None = None,
     error: str = "",
+    actor: Actor = WORKER,
 ) -> None:
     """Record how a claimed step ended.
 
     An attempt that was given up on may still report, because a fact beats "unknown". It may
     not overrule a person, or a later start.
     """
-    run = lifecycle.lock_run(claim.run_id)
-    effect = run.effects.get(pk=claim.pk)
+    effect = _lock(claim)
     late = effect.status == EffectStatus.UNKNOWN
     if effect.starts != claim.starts or not (late or effect.status == EffectStatus.STARTED):
-        _audit("effect.reported_late", effect, WORKER, status=status, result=result, error=error)
+        _audit("effect.reported_late", effect, actor, status=status, result=result, error=error)
     elif status != EffectStatus.UNKNOWN:
         effect.result, effect.typed_result = result, typed_result
-        _change(effect, status, error=error, result=result)
+        _change(effect, status, actor, error=error, result=result)
         if late:
-            lifecycle.wake(run)
+            _wake(effect)
     elif not late:
-        _doubt(run, effect, error)
+        doubt(effect, error)
 
 
 def doubt_started(run: Run, why: str) -> None:
     """Mark as unknown every effect that an attempt left behind. The run must be locked."""
     for effect in run.effects.filter(status=EffectStatus.STARTED):
-        _doubt(run, effect, why)
+        doubt(effect, why)
 
 
-@transaction.atomic
+@writing()
 def resolve(
     *, actor: Actor, effect_id: UUID, outcome: Resolution, result: Json = None, message: str = ""
 ) -> None:
@@ -85,8 +96,7 @@ def resolve(
     seen = get_effect(actor, effect_id)
     if not may_resolve(actor, seen):
         raise Forbidden("Only an admin, or someone who could approve this step, can resolve it.")
-    run = lifecycle.lock_run(seen.run_id)
-    effect = run.effects.get(pk=effect_id)
+    effect = _lock(seen)
     if effect.status != EffectStatus.UNKNOWN:
         by = f", as resolved by {effect.resolved_by}" if effect.resolved_by else ""
         raise Conflict(f"This outcome is no longer unknown: its status is {effect.status}{by}.")
@@ -97,6 +107,8 @@ def resolve(
     effect.resolution, effect.resolution_message, effect.resolved_by = outcome, message, actor.user
     effect.save()
     _audit("effect.resolved", effect, actor, outcome=outcome, result=effect.result, message=message)
+    if (run := effect.run) is None:
+        return
     if outcome == Resolution.RETRY:
         # An answer to one of the step's own questions may be what made it fail.
         asked = run.reviews.filter(
@@ -109,24 +121,39 @@ def resolve(
         lifecycle.wake(run)
 
 
-def _doubt(run: Run, effect: Effect, why: str) -> None:
+def doubt(effect: Effect, why: str) -> None:
     if (review := effect.review).automatic:
         # Nobody was asked before, so it goes to those who could have been.
-        rules = rules_covering(run.agent.name, review.call.step_kind, review.name)
+        rules = rules_covering(review.agent.name, review.call.step_kind, review.name)
         names = [name for rule in rules if rule.then == "review" for name in rule.groups]
         review.groups.set(map(group_named, names or [REVIEWERS]))
     effect.doubts += 1
-    _change(effect, EffectStatus.UNKNOWN, error=why)
+    _change(effect, EffectStatus.UNKNOWN, WORKER, error=why)
     if effect.repeats_itself:
-        lifecycle.wake(run, after=REPEAT_AFTER * effect.doubts)
+        _wake(effect, after=REPEAT_AFTER * effect.doubts)
+    else:
+        notices.tell(review, Notice.UNKNOWN, list(review.groups.all()))
 
 
-def _change(effect: Effect, status: EffectStatus, *, error: str = "", **details: object) -> None:
+def _wake(effect: Effect, *, after: timedelta = timedelta()) -> None:
+    if effect.run:
+        lifecycle.wake(effect.run, after=after)
+
+
+def _lock(seen: Effect) -> Effect:
+    if seen.run_id is None:
+        return Effect.objects.select_for_update().get(pk=seen.pk)
+    return lifecycle.lock_run(seen.run_id).effects.get(pk=seen.pk)
+
+
+def _change(
+    effect: Effect, status: EffectStatus, actor: Actor, *, error: str = "", **details: object
+) -> None:
     effect.status, effect.error = status, error
     effect.ended_at = None if status == EffectStatus.STARTED else timezone.now()
     effect.resolution, effect.resolution_message, effect.resolved_by = "", "", None
-    effect.save()
-    _audit(f"effect.{status}", effect, WORKER, **details, **({"error": error} if error else {}))
+    effect.save(force_insert=effect._state.adding)
+    _audit(f"effect.{status}", effect, actor, **details, **({"error": error} if error else {}))
 
 
 def _audit(action: str, effect: Effect, actor: Actor, **details: object) -> None:

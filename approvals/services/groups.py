@@ -1,7 +1,6 @@
 """Groups."""
 
 from django.contrib.auth.models import Group
-from django.db import transaction
 
 from approvals.domain.errors import Conflict, Invalid
 from approvals.domain.rules.rule import REVIEWERS
@@ -9,6 +8,7 @@ from approvals.models import Review
 from approvals.queries.actors import Actor, require_admin
 from approvals.queries.rules import current_rules
 from approvals.services import audit
+from approvals.services.transactions import writing
 
 
 def group_named(name: str) -> Group:
@@ -21,7 +21,7 @@ def group_named(name: str) -> Group:
     return next(found, None) or Group.objects.create(name=name)
 
 
-@transaction.atomic
+@writing()
 def add_group(*, actor: Actor, name: str) -> None:
     require_admin(actor)
     before = Group.objects.count()
@@ -31,7 +31,7 @@ def add_group(*, actor: Actor, name: str) -> None:
     audit.record("group.changed", actor, before=None, after={"name": group.name})
 
 
-@transaction.atomic
+@writing()
 def delete_group(*, actor: Actor, group: Group) -> None:
     require_admin(actor)
     named = {g.casefold() for rule in current_rules() for g in (*rule.groups, *rule.escalate_to)}

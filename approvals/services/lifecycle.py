@@ -7,10 +7,12 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from approvals import hints
 from approvals.domain.states import EffectStatus, Fate, ReviewStatus, RunStatus
 from approvals.models import Job, Review, Run, StepCall
 from approvals.queries.actors import Actor
-from approvals.services import audit
+from approvals.queries.reviews import glimpse_review
+from approvals.services import audit, webhooks
 
 
 class Abandoned(Exception):
@@ -18,7 +20,8 @@ class Abandoned(Exception):
 
 
 def lock_run(run_id: UUID) -> Run:
-    return Run.objects.select_for_update(of=["self"]).select_related("agent").get(pk=run_id)
+    runs = Run.objects.select_for_update(of=["self"]).select_related("agent")
+    return runs.get(pk=run_id)
 
 
 def lock_review(seen: Review) -> Review:
@@ -26,6 +29,10 @@ def lock_review(seen: Review) -> Review:
     if seen.run_id is None:
         return Review.objects.select_for_update().get(pk=seen.pk)
     return lock_run(seen.run_id).reviews.get(pk=seen.pk)
+
+
+def lock_visible(actor: Actor, review_id: UUID) -> Review:
+    return lock_review(glimpse_review(actor, review_id))
 
 
 def lock_for_attempt(run_id: UUID, attempt: UUID) -> Run:
@@ -39,12 +46,17 @@ def set_status(run: Run, status: RunStatus) -> None:
     run.status, run.attempt, run.ending = status, None, ""
     run.ended_at = None if run.is_unfinished else timezone.now()
     run.save(update_fields=["status", "attempt", "ending", "ended_at", "error"])
+    if status == RunStatus.QUEUED:
+        hints.give(hints.JOBS)
+    else:
+        hints.give(hints.settled(run.id))
 
 
 def wake(run: Run, *, after: timedelta = timedelta()) -> None:
     """Have the run advanced. If it is running now, that happens once the attempt has settled."""
     if run.is_unfinished:
         Job.objects.create(run=run, due_at=timezone.now() + after)
+        hints.give(hints.JOBS)
     if run.status == RunStatus.WAITING:
         set_status(run, RunStatus.QUEUED)
 
@@ -53,6 +65,8 @@ def end(run: Run, status: RunStatus, actor: Actor, *, error: str = "") -> None:
     """End the run and withdraw its reviews. An effect that has started is waited for."""
     withdraw(run.reviews.all(), actor)
     run.error = error
+    if run.attempt:
+        hints.give(hints.ending(run.id))
     if run.attempt and run.effects.filter(status=EffectStatus.STARTED).exists():
         run.ending = status
         run.save(update_fields=["ending", "error"])
@@ -61,6 +75,7 @@ def end(run: Run, status: RunStatus, actor: Actor, *, error: str = "") -> None:
     run.jobs.all().delete()
     set_status(run, status)
     audit.record(f"run.{status}", actor, run_id=run.id, error=error)
+    webhooks.run_finished(run)
 
 
 def withdraw(reviews: QuerySet[Review], actor: Actor) -> None:
@@ -75,5 +90,7 @@ def withdraw(reviews: QuerySet[Review], actor: Actor) -> None:
 def close(review: Review, status: ReviewStatus, fate: Fate) -> None:
     review.status, review.closed_at = status, timezone.now()
     review.save(update_fields=["status", "closed_at", "superseded"])
+    hints.give(hints.settled(review.id))
+    webhooks.review_closed(review)
     if fate != Fate.RAN:
         StepCall.objects.filter(pk=review.call_id).update(fate=fate)

@@ -1,8 +1,10 @@
 """Reviews that an agent posts from elsewhere."""
 
+from dataclasses import replace
+from datetime import timedelta
 from uuid import UUID
 
-from django.db import transaction
+from django.utils import timezone
 
 from approvals.domain import schemas
 from approvals.domain.dialects import Request
@@ -12,43 +14,50 @@ from approvals.domain.states import DecisionType, ReviewKind, StepKind
 from approvals.domain.values import JsonObject, brief
 from approvals.models import Review, StepCall
 from approvals.queries.actors import Actor
-from approvals.queries.reviews import get_review
 from approvals.services import lifecycle
 from approvals.services.reviews import open_review
+from approvals.services.transactions import writing
 
 
-@transaction.atomic
+def check_request(request: Request) -> None:
+    """Call it before `post_review`, outside any transaction: checking a schema can take a while."""
+    if request.schema is not None:
+        check_posted(request.schema)
+        if request.kind == ReviewKind.ACTION:
+            schemas.check(request.content, request.schema, at="args")
+
+
+@writing()
 def post_review(
     *,
     actor: Actor,
-    name: str,
-    args: JsonObject,
-    description: str = "",
-    schema: JsonObject | None = None,
+    request: Request,
     requester: str = "",
+    expires_in: timedelta | None = None,
+    metadata: JsonObject | None = None,
 ) -> Review:
+    """The rules choose who decides. The agent's own deadline can only bring theirs forward."""
     if actor.agent is None:
         raise Forbidden("Only an agent's token can post a review.")
-    if schema is not None:
-        check_posted(schema)
-        schemas.check(args, schema, at="args")
-    request = Request(
-        kind=ReviewKind.ACTION,
-        allowed=[DecisionType.APPROVE, DecisionType.EDIT, DecisionType.REJECT],
-        name=name,
-        content=args,
-        schema=schema,
-        description=description,
-    )
     call = StepCall.objects.create(
-        agent=actor.agent, kind=StepKind.ACTION, name=name, args=brief(args)
+        agent=actor.agent,
+        kind=StepKind(request.kind),
+        name=request.name,
+        args=brief(request.content) if isinstance(request.content, dict) else {},
     )
-    return open_review(actor, request, call, requester=requester.strip())
+    return open_review(
+        actor,
+        replace(request, allowed=list(dict.fromkeys([*request.allowed, DecisionType.REJECT]))),
+        call,
+        requester=requester.strip(),
+        wanted_by=timezone.now() + expires_in if expires_in else None,
+        metadata=metadata or {},
+    )
 
 
-@transaction.atomic
+@writing()
 def withdraw_review(*, actor: Actor, review_id: UUID) -> None:
-    review = lifecycle.lock_review(get_review(actor, review_id))
+    review = lifecycle.lock_visible(actor, review_id)
     if not (actor.is_admin or (review.run is None and review.agent == actor.agent)):
         raise Forbidden("Only the agent that posted a review, or an admin, can withdraw it.")
     if review.run is not None:

@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from uuid import UUID
 
-from django.db import transaction
-
 from approvals.domain.errors import Invalid
 from approvals.domain.values import Json, digest
 from approvals.models import RequestKey
 from approvals.queries.actors import Actor
+from approvals.services.transactions import writing
 
 
-@transaction.atomic
+@writing()
 def once(*, actor: Actor, key: str | None, request: Json, create: Callable[[], UUID]) -> UUID:
     """Give the id that `create` gave the first time this caller used this key."""
     if key is None:

@@ -6,14 +6,18 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Q
 
-from approvals.domain import schemas
+from approvals.domain import finding, previews, schemas
 from approvals.domain.dialects import Request
+from approvals.domain.language import ENGLISH, written_for
 from approvals.domain.rules.verdicts import DEFAULT, Verdict
 from approvals.domain.states import DecisionType, Fate, ReviewKind, ReviewStatus, StepKind
 from approvals.domain.values import Json, JsonObject, brief, digest
-from approvals.models import Agent, Review, Revision, Run, StepCall
+from approvals.models import Agent, Mention, Review, Revision, Run, StepCall
 from approvals.queries.actors import WORKER, Actor
+from approvals.queries.forks import done_through
 from approvals.services import audit, closing, verdicts
+
+_TITLES_IN_A_NOTICE = 5
 
 
 class TooManyReviews(Exception):
@@ -49,6 +53,8 @@ def open_in_run(run: Run, place: Place, request: Request, call: StepCall, **deta
     uncounted = Q(status=ReviewStatus.WITHDRAWN) | Q(automatic=True, dialect="")
     if run.reviews.exclude(uncounted).count() >= settings.SAYSO_MAX_REVIEWS:
         raise TooManyReviews
+    if run.parent and request.kind == ReviewKind.ACTION:
+        details["notice"] = f"{_fork_notice(run.parent)} {details.get('notice', '')}".strip()
     return open_review(
         WORKER,
         request,
@@ -63,7 +69,7 @@ def open_in_run(run: Run, place: Place, request: Request, call: StepCall, **deta
 
 
 def open_review(actor: Actor, request: Request, call: StepCall, **details: Any) -> Review:
-    review = Review.objects.create(
+    review = Review(
         agent=call.agent,
         call=call,
         kind=request.kind,
@@ -77,18 +83,35 @@ def open_review(actor: Actor, request: Request, call: StepCall, **details: Any) 
     )
     add_revision(review, request.content)
     audit.about(review, "review.proposed", actor, name=review.name)
-    _obey(review, verdicts.verdict_on(review))
+    obey(review, verdicts.verdict_on(review))
     return review
 
 
 def add_revision(review: Review, content: Json) -> None:
+    """Save the review with this as its current content."""
+    with written_for(ENGLISH):
+        about = f"{review.title_for(content)} {review.name} {review.agent.name} {review.requester}"
+    payment = None if review.is_question else previews.payment_in(content, review.schema)
+    review.words, review.amount = (
+        finding.words_of(about, content),
+        float(payment.amount) if payment else 0,
+    )
+    if review.revision == 1:
+        review.save(force_insert=True)
+    else:
+        review.save(update_fields=["revision", "words", "amount"])
     review.current = Revision.objects.create(
         review=review, number=review.revision, content=content, digest=digest(content)
     )
+    Mention.objects.bulk_create(Mention(review=review, key=k) for k in finding.mentions_in(content))
 
 
-def _obey(review: Review, verdict: Verdict) -> None:
-    if verdict.outcome == "allow" and DecisionType.APPROVE not in review.allowed:
+def obey(review: Review, verdict: Verdict) -> None:
+    # A fork repeats what may have been done already, and only a person can tell.
+    is_fork = review.run is not None and review.run.parent_id is not None
+    if verdict.outcome in ("allow", "run") and (
+        is_fork or DecisionType.APPROVE not in review.allowed
+    ):
         verdict = Verdict("review", [DEFAULT])
     verdicts.audit_verdict(review, verdict, WORKER)
     if verdict.outcome == "review":
@@ -109,3 +132,13 @@ def _schema_for(agent: Agent, request: Request) -> JsonObject | None:
     if declared and schemas.fits(request.content, declared):
         return declared
     return schemas.infer(request.content)
+
+
+def _fork_notice(parent: Run) -> str:
+    with written_for(ENGLISH):
+        done = [each.title for each in done_through(parent) if not each.is_pending]
+    if not done:
+        return "This run is a fork. The original had done nothing irreversible when this was asked."
+    more = f", and {len(done) - _TITLES_IN_A_NOTICE} more" * (len(done) > _TITLES_IN_A_NOTICE)
+    listed = "; ".join(done[:_TITLES_IN_A_NOTICE])
+    return f"This run is a fork. The original already did this: {listed}{more}."

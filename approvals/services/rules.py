@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from django.db import transaction
-
 from approvals.domain.errors import Conflict, Invalid, Problem
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import tightened
@@ -14,9 +12,10 @@ from approvals.queries.rule_checks import unknown_step
 from approvals.queries.rules import current_rules
 from approvals.services import audit, closing, lifecycle, verdicts
 from approvals.services.groups import group_named
+from approvals.services.transactions import writing
 
 
-@transaction.atomic
+@writing()
 def replace_rules(*, actor: Actor, rules: Sequence[Rule]) -> None:
     """Make these the whole rule set."""
     require_admin(actor)
@@ -29,7 +28,7 @@ def replace_rules(*, actor: Actor, rules: Sequence[Rule]) -> None:
     _tighten_pending(actor, [r for n, (s, r) in enumerate(stored) if _store(actor, s, r, n)])
 
 
-@transaction.atomic
+@writing()
 def save_rule(*, actor: Actor, rule: Rule, replacing: StoredRule | None = None) -> None:
     require_admin(actor)
     if why := unknown_step(rule):
@@ -44,7 +43,7 @@ def save_rule(*, actor: Actor, rule: Rule, replacing: StoredRule | None = None) 
         _tighten_pending(actor, [rule])
 
 
-@transaction.atomic
+@writing()
 def delete_rule(*, actor: Actor, stored: StoredRule) -> None:
     require_admin(actor)
     _delete(actor, _as_seen(stored))

@@ -1,21 +1,21 @@
-"""What a caller can do with a run: start, cancel and retry it."""
+"""What a caller can do with a run: start, cancel, retry and fork it."""
 
 from uuid import UUID, uuid4
-
-from django.db import transaction
 
 from approvals.domain import run_inputs
 from approvals.domain.errors import Conflict, Forbidden, Invalid, NotFound
 from approvals.domain.states import RunStatus
 from approvals.domain.values import Json, JsonObject, digest
 from approvals.models import Agent, Run
-from approvals.queries.actors import Actor
+from approvals.queries.actors import Actor, require_admin
 from approvals.queries.agents import startable_agent
+from approvals.queries.history import get_checkpoint
 from approvals.queries.runs import get_run, may_control, started
 from approvals.services import audit, lifecycle
+from approvals.services.transactions import writing
 
 
-@transaction.atomic
+@writing()
 def start_run(
     *,
     actor: Actor,
@@ -46,7 +46,7 @@ def start_run(
     return run
 
 
-@transaction.atomic
+@writing()
 def cancel_run(*, actor: Actor, run_id: UUID) -> None:
     run = _lock_own(actor, run_id)
     if not run.is_unfinished:
@@ -54,7 +54,7 @@ def cancel_run(*, actor: Actor, run_id: UUID) -> None:
     lifecycle.end(run, RunStatus.CANCELLED, actor)
 
 
-@transaction.atomic
+@writing()
 def retry_run(*, actor: Actor, run_id: UUID) -> None:
     """Go on from the step that failed. Finished steps do not run again."""
     run = _lock_own(actor, run_id)
@@ -62,10 +62,49 @@ def retry_run(*, actor: Actor, run_id: UUID) -> None:
         raise Conflict(f"Only a failed run can be retried. This one's status is {run.status}.")
     if _latest_on(run.thread_id) != run:
         raise Conflict("A later run has continued this thread, so this one cannot be retried.")
+    _require_checkpoints(run)
     run.error = ""
     lifecycle.set_status(run, RunStatus.QUEUED)
     lifecycle.wake(run)
     audit.record("run.retried", actor, run_id=run.id)
+
+
+@writing()
+def fork_run(*, actor: Actor, run_id: UUID, checkpoint: str, values: JsonObject) -> Run:
+    """Go on from one of a run's checkpoints, as a new run. The parent is untouched."""
+    parent = get_run(actor, run_id)
+    require_admin(actor)
+    _require_checkpoints(parent)
+    agent, at = startable_agent(parent.agent.name), get_checkpoint(parent, checkpoint)
+    run_inputs.check_edits(values, agent.state_schema)
+    run = Run.objects.create(
+        agent=agent,
+        thread_id=str(uuid4()),
+        started_by_user=actor.user,
+        input=parent.input,
+        context=parent.context,
+        config=parent.config,
+        parent=parent,
+        forked_at=at.key,
+        fork_edits=values,
+    )
+    lifecycle.wake(run)
+    edits = {"edited": list(values), "digest": digest(values)}
+    audit.record(
+        "run.forked",
+        actor,
+        run_id=run.id,
+        review_id=None,
+        parent=parent.id,
+        checkpoint=at.key,
+        **edits,
+    )
+    return run
+
+
+def _require_checkpoints(run: Run) -> None:
+    if run.pruned:
+        raise Conflict("This thread's checkpoints have been pruned, so it cannot go on.")
 
 
 def _latest_on(thread_id: str) -> Run | None:
@@ -78,6 +117,7 @@ def _require_continuable(earlier: Run, actor: Actor, agent: Agent) -> None:
         raise NotFound("You have no thread with this id, and the id is taken. Choose another.")
     if earlier.is_unfinished:
         raise Conflict(f"This thread has an unfinished run: {earlier.id}.")
+    _require_checkpoints(earlier)
     if earlier.agent_id != agent.pk:
         raise Invalid.field("thread_id", f"This thread belongs to the agent {earlier.agent}.")
 

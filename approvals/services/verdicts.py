@@ -1,16 +1,17 @@
 """Applying the rules to a review. Each function expects the review's run to be locked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from approvals.domain.rules import durations
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import Requirement, Verdict, judge
-from approvals.domain.states import StepKind
+from approvals.domain.states import Notice, StepKind
 from approvals.domain.values import JsonObject
 from approvals.models import Review
 from approvals.queries.actors import Actor
 from approvals.queries.rules import current_rules, subject_of
-from approvals.services import audit
+from approvals.services import audit, notices
 from approvals.services.groups import group_named
 
 
@@ -26,17 +27,24 @@ def verdict_on(
     return judge([*current_rules(), *also], subject, needs_person=review.needs_person)
 
 
-def require(review: Review, requirements: Sequence[Requirement]) -> None:
-    """Set who must approve a pending review, and by when."""
+def require(review: Review, requirements: Sequence[Requirement], why: Notice = Notice.NEW) -> None:
+    """Set who must approve a pending review, and by when, and tell those who are new to it."""
     review.requirements = [each.written() for each in requirements]
-    expiries = [durations.parse(each.expires_in) for each in requirements if each.expires_in]
-    escalations = [durations.parse(r.escalate_after) for r in requirements if r.escalate_after]
-    review.expires_at = review.created_at + min(expiries) if expiries else None
-    moments = [review.created_at + delay for delay in (*expiries, *escalations)]
-    review.due_at = min(moments, default=None)
+
+    def after(delays: Iterable[str | None]) -> list[datetime]:
+        return [review.created_at + durations.parse(delay) for delay in delays if delay]
+
+    expiries = [*after(each.expires_in for each in requirements), *filter(None, [review.wanted_by])]
+    review.expires_at = min(expiries, default=None)
+    review.due_at = min([*expiries, *after(r.escalate_after for r in requirements)], default=None)
     review.save(update_fields=["requirements", "expires_at", "due_at"])
     if requirements:
-        review.groups.set(group_named(name) for each in requirements for name in each.groups)
+        groups = {group_named(name) for each in requirements for name in each.groups}
+        before = set(review.groups.all())
+        review.groups.remove(*before - groups)
+        review.groups.add(*groups - before)
+        notices.tell(review, why, groups - before)
+        notices.warn_of_deadline(review, groups)
 
 
 def audit_verdict(review: Review, verdict: Verdict, actor: Actor) -> None:

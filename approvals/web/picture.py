@@ -22,10 +22,6 @@ class Step:
     tools: list["Step"] = field(default_factory=list)
 
     @property
-    def label(self) -> str:
-        return self.name.rpartition("/")[2]
-
-    @property
     def marks(self) -> list[tuple[str, str]]:
         """Give `(style, words)` for each thing that checks this step."""
         marks = [("ruled", "Has a rule")] * self.is_ruled

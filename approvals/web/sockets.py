@@ -1,7 +1,9 @@
 """The socket that tells open pages to refresh. It carries no content and takes no orders."""
 
 import asyncio
-from importlib import import_module
+import logging
+from collections.abc import Set
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,71 +13,38 @@ from channels.routing import URLRouter
 from channels.security.websocket import WebsocketDenier
 from channels.sessions import CookieMiddleware
 from django.conf import settings
-from django.contrib.auth import get_user
-from django.http import HttpRequest
+from django.db import Error
 from django.urls import path, re_path
 
 from approvals import hints
-from approvals.queries.actors import Actor
-from approvals.queries.reviews import visible_reviews
-from approvals.queries.runs import visible_runs
-from approvals.web.pages import actor_of
+from approvals.queries.audience import heard_by
+
+logger = logging.getLogger(__name__)
 
 SIGNED_OUT = 4401
-_PAUSE_SECONDS = 0.2
-"""After telling a page, so that a burst of changes costs it a few refreshes and not one each."""
+_PAUSE_SECONDS = 0.05
+"""After telling the pages, so that a burst of changes is told in a few rounds."""
 
 
 class Changes(AsyncJsonWebsocketConsumer):
-    groups = [hints.EVERYTHING]
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._changed: set[str] = set()
-        self._telling: asyncio.Task[None] | None = None
+    @property
+    def session_key(self) -> str:
+        return str(self.scope["cookies"].get(settings.SESSION_COOKIE_NAME, "")).replace("\0", "")
 
     async def connect(self) -> None:
-        if self._is_same_origin() and await database_sync_to_async(self._actor)():
+        if self._is_same_origin() and await database_sync_to_async(heard_by)(
+            [self.session_key], []
+        ):
             await self.accept()
+            _crier.pages.add(self)
         else:
             await self.close()
 
     async def disconnect(self, code: int) -> None:
-        if self._telling:
-            self._telling.cancel()
+        _crier.pages.discard(self)
 
     async def receive(self, *args: Any, **kwargs: Any) -> None:
         """Ignore it: decisions are made by POST."""
-
-    async def changed(self, hint: dict[str, str]) -> None:
-        self._changed.add(hint["topic"])
-        if self._telling is None or self._telling.done():
-            self._telling = asyncio.create_task(self._tell())
-
-    async def _tell(self) -> None:
-        while self._changed:
-            changed, self._changed = self._changed, set()
-            seen = await database_sync_to_async(self._visible)(changed)
-            if seen is None:
-                return await self.close(SIGNED_OUT)
-            if seen:
-                await self.send_json({"changed": seen})
-                await asyncio.sleep(_PAUSE_SECONDS)
-        return None
-
-    def _visible(self, topics: set[str]) -> list[str] | None:
-        if (actor := self._actor()) is None:
-            return None
-        found = (rows(actor).filter(pk__in=topics) for rows in (visible_runs, visible_reviews))
-        return [str(pk) for rows in found for pk in rows.values_list("pk", flat=True)]
-
-    def _actor(self) -> Actor | None:
-        """Read the session afresh, so that signing out or losing a group ends access here too."""
-        request = HttpRequest()
-        key = self.scope["cookies"].get(settings.SESSION_COOKIE_NAME)
-        request.session = import_module(settings.SESSION_ENGINE).SessionStore(key)
-        request.user = get_user(request)
-        return actor_of(request) if request.user.is_authenticated else None
 
     def _is_same_origin(self) -> bool:
         """Channels' own check ignores the port, which would admit any other app on localhost."""
@@ -84,6 +53,50 @@ class Changes(AsyncJsonWebsocketConsumer):
             return urlsplit(headers[b"origin"]).netloc == headers[b"host"]
         except (KeyError, ValueError):
             return False
+
+
+class _Crier:
+    """Tells every open page with the same few queries, however many there are."""
+
+    def __init__(self) -> None:
+        self.pages: set[Changes] = set()
+        self._unsaid: set[str] = set()
+        self._telling: asyncio.Task[None] | None = None
+
+    def hear(self, given: Set[str]) -> None:
+        """Call it on the server's loop."""
+        if self.pages and (hints.ANYTHING in given or hints.topics_changed(given)):
+            self._unsaid |= given
+            if self._telling is None or self._telling.done():
+                self._telling = asyncio.create_task(self._keep_telling())
+
+    async def _keep_telling(self) -> None:
+        while self._unsaid:
+            given, self._unsaid = self._unsaid, set()
+            try:
+                await self._tell(given)
+            except Error:
+                logger.warning("Open pages could not be told of a change.", exc_info=True)
+            await asyncio.sleep(_PAUSE_SECONDS)
+
+    async def _tell(self, given: Set[str]) -> None:
+        """Sessions are read afresh, so that signing out or losing a group ends access here too."""
+        pages = list(self.pages)
+        keys, topics = {page.session_key for page in pages}, hints.topics_changed(given)
+        heard = await database_sync_to_async(heard_by)(keys, topics)
+        for page in pages:
+            with suppress(OSError, RuntimeError):  # It has just gone.
+                if page.session_key not in heard:
+                    self.pages.discard(page)
+                    await page.close(SIGNED_OUT)
+                elif hints.ANYTHING in given:
+                    await page.send_json({"changed": []})
+                elif heard[page.session_key]:
+                    await page.send_json({"changed": heard[page.session_key]})
+
+
+_crier = _Crier()
+hear = _crier.hear
 
 
 def socket_application() -> Any:

@@ -1,20 +1,43 @@
 from django.urls import path
 
-from approvals.web.views import audit, effects, inbox, people, reviews, rules, runs, starting
+from approvals.web.views import (
+    audit,
+    bulk,
+    effects,
+    forks,
+    inbox,
+    insights,
+    people,
+    preferences,
+    reviews,
+    rules,
+    runs,
+    starting,
+    tokens,
+    webhooks,
+)
 
 app_name = "approvals"
 
 urlpatterns = [
-    path("", inbox.waiting, name="inbox"),
-    path("decided/", inbox.decided, name="decided"),
+    path("", inbox.inbox, name="inbox"),
+    path("decided/", inbox.inbox, {"view": "decided"}, name="decided"),
+    path("bulk/", bulk.bulk, name="bulk"),
+    path("insights/", insights.charts, name="insights"),
+    path("preferences/", preferences.preferences, name="preferences"),
     path("reviews/<uuid:review_id>/", reviews.review_page, name="review"),
     path("reviews/<uuid:review_id>/preview/", reviews.preview, name="preview"),
     path("reviews/<uuid:review_id>/receipt/", audit.receipt, name="receipt"),
+    path("reviews/<uuid:review_id>/comment/", reviews.comment, name="comment"),
+    path("reviews/<uuid:review_id>/presence/", reviews.presence, name="presence"),
+    path("reviews/<uuid:review_id>/email/<int:revision>/", reviews.email_body, name="email_body"),
     path("effects/<uuid:effect_id>/resolve/", effects.resolve, name="resolve"),
     path("runs/", runs.run_list, name="runs"),
     path("runs/<uuid:run_id>/", runs.run_page, name="run"),
     path("runs/<uuid:run_id>/cancel/", runs.cancel, name="cancel"),
     path("runs/<uuid:run_id>/retry/", runs.retry, name="retry"),
+    path("runs/<uuid:run_id>/follow-up/", runs.follow_up, name="follow_up"),
+    path("runs/<uuid:run_id>/fork/<str:key>/", forks.fork, name="fork"),
     path("start/", starting.choose_agent, name="agents"),
     path("start/<path:name>/", starting.start, name="start"),
     path("agents/<path:name>/", rules.agent_page, name="agent"),
@@ -28,4 +51,9 @@ urlpatterns = [
     path("people/new/", people.person, name="new_person"),
     path("people/<int:pk>/", people.person, name="person"),
     path("groups/<int:pk>/delete/", people.delete_group, name="delete_group"),
+    path("tokens/", tokens.token_list, name="tokens"),
+    path("tokens/<int:pk>/revoke/", tokens.revoke, name="revoke_token"),
+    path("webhooks/", webhooks.endpoints, name="webhooks"),
+    path("webhooks/<int:pk>/", webhooks.endpoint_page, name="webhook"),
+    path("webhooks/<int:pk>/redeliver/<uuid:delivery_id>/", webhooks.redeliver, name="redeliver"),
 ]

@@ -1,10 +1,10 @@
-"""The worker inside the server: a thread for each run that is being advanced."""
+"""A worker: a thread for each run that is being advanced."""
 
 import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from uuid import UUID
@@ -12,20 +12,23 @@ from uuid import UUID
 from django.conf import settings
 from django.utils import timezone
 
-from approvals import hints
-from approvals.models import Agent, Job
+from approvals import hints, postgres
+from approvals.models import Agent, Heartbeat, Job
 from approvals.runtime import database
 from approvals.runtime.advancing import Advance
 from approvals.runtime.agents import HostedAgent, load_agents
+from approvals.runtime.attempt import Hold
 from approvals.runtime.project import Project
-from approvals.runtime.storage import open_storage
-from approvals.services.agents import host_agents
+from approvals.runtime.storage import Storage, open_storage
+from approvals.services.agents import beat, host_agents
 from approvals.services.deadlines import enforce_deadlines
+from approvals.worker.courier import delivering
 
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 """Finds deadlines and jobs that came due, and jobs that another process wrote."""
+_BEAT_SECONDS = 5
 _DRAIN_SECONDS = 8
 """Less than the ten seconds that a container gets before it is killed."""
 _BATCH = 200
@@ -39,10 +42,12 @@ class _Active:
 
 
 class Worker:
-    """Takes every due job. It claims none, because the server's lock makes it the only worker."""
+    """Takes each due job whose thread it can hold. The job's row stays until the work is done."""
 
-    def __init__(self, agents: Mapping[str, HostedAgent]) -> None:
-        self._agents = agents
+    def __init__(
+        self, agents: Mapping[str, HostedAgent], storage: Storage, sign: Heartbeat
+    ) -> None:
+        self._agents, self._storage, self._sign = agents, storage, sign
         self._active: dict[str, _Active] = {}
         self._woken = threading.Event()
         self._stopping = False
@@ -63,39 +68,63 @@ class Worker:
         for active in running:
             active.thread.join(max(0, deadline - time.monotonic()))
 
-    def hear(self, run_id: UUID) -> None:
+    def hear(self, given: Set[str]) -> None:
         for active in list(self._active.values()):
-            if active.advance.run_id == run_id:
-                return active.advance.nudge()
-        return self._woken.set()
+            if hints.ending(active.advance.run_id) in given:
+                active.advance.nudge()
+        if hints.JOBS in given:
+            self._woken.set()
 
     def _dispatch(self) -> None:
-        next_sweep = 0.0
+        next_sweep = next_beat = 0.0
         while not self._stopping:
             try:
-                if time.monotonic() >= next_sweep:
+                if is_sweep := time.monotonic() >= next_sweep:
                     next_sweep = time.monotonic() + _POLL_SECONDS
                     database.call(enforce_deadlines)
-                self._start_due_jobs()
+                self._start_due_jobs(abandoned_too=is_sweep)
+                if time.monotonic() >= next_beat:
+                    next_beat = time.monotonic() + _BEAT_SECONDS
+                    database.call(beat, self._sign)
             except Exception:
                 logger.exception("The job queue could not be read.")
             self._woken.wait(_POLL_SECONDS)
             self._woken.clear()
 
-    def _start_due_jobs(self) -> None:
+    def _start_due_jobs(self, *, abandoned_too: bool) -> None:
         busy = dict(self._active)
         load = Counter(active.agent for active in busy.values())
         limit = settings.SAYSO_MAX_PARALLEL_RUNS
         full = [agent for agent, count in load.items() if count >= limit]
-        for run_id, thread_id, agent in database.call(_due_jobs, list(busy), full):
-            if thread_id not in self._active and load[agent] < limit:
+        due = database.call(self._due_jobs, list(busy), full, abandoned_too=abandoned_too)
+        for run_id, thread_id, agent in due:
+            has_room = thread_id not in self._active and load[agent] < limit
+            if has_room and (hold := self._storage.hold(thread_id)):
                 load[agent] += 1
-                advance = Advance(run_id, self._agents)
-                thread = threading.Thread(target=self._work, args=(advance, thread_id), daemon=True)
+                advance = Advance(run_id, self._agents, hold)
+                thread = threading.Thread(
+                    target=self._work, args=(advance, thread_id, hold), daemon=True
+                )
                 self._active[thread_id] = _Active(advance, agent, thread)
                 thread.start()
 
-    def _work(self, advance: Advance, thread_id: str) -> None:
+    def _due_jobs(
+        self, busy_threads: list[str], full_agents: list[str], *, abandoned_too: bool
+    ) -> list[tuple[UUID, str, str]]:
+        jobs = Job.objects.filter(due_at__lte=timezone.now()).order_by("pk")
+        if busy_threads:
+            jobs = jobs.exclude(run__thread_id__in=busy_threads)
+        if full_agents:
+            jobs = jobs.exclude(run__agent__name__in=full_agents)
+        if postgres.is_used():
+            # Another worker may have the other agents. Alone, it takes their jobs to fail them.
+            jobs = jobs.filter(run__agent__name__in=list(self._agents))
+        rows = jobs.values_list("run_id", "run__thread_id", "run__agent__name")
+        # A run that is under way is another worker's, unless its thread turns out to be free.
+        under_way = list(rows.exclude(run__attempt=None)) if abandoned_too else []
+        return [*under_way, *rows.filter(run__attempt=None)[:_BATCH]]
+
+    def _work(self, advance: Advance, thread_id: str, hold: Hold) -> None:
         try:
             advance.run()
         except Exception:
@@ -104,32 +133,23 @@ class Worker:
             )
             time.sleep(2 * _POLL_SECONDS)
         finally:
+            hold.release()
             del self._active[thread_id]
             self._woken.set()
 
 
-def _due_jobs(busy_threads: list[str], full_agents: list[str]) -> list[tuple[UUID, str, str]]:
-    jobs = (
-        Job.objects.filter(due_at__lte=timezone.now())
-        .exclude(run__thread_id__in=busy_threads)
-        .exclude(run__agent__name__in=full_agents)
-        .order_by("pk")
-    )
-    return list(jobs.values_list("run_id", "run__thread_id", "run__agent__name")[:_BATCH])
-
-
 @contextmanager
 def hosting(project: Project) -> Iterator[list[Agent]]:
-    """Load the project's agents and advance their runs until the block ends."""
+    """Load the project's agents, advance their runs and deliver messages until the block ends."""
     with ExitStack() as stack:
         stack.callback(database.disconnect)
-        storage = stack.enter_context(open_storage(settings.SAYSO_DATA_DIR))
+        storage = stack.enter_context(open_storage())
         agents, descriptions = load_agents(project, storage)
         for agent in agents.values():
             stack.callback(lambda agent: agent.loop.stop(), agent)
-        database.call(host_agents, descriptions)
-        worker = Worker(agents)
+        worker = Worker(agents, storage, database.call(host_agents, descriptions))
         stack.enter_context(hints.listening(worker.hear))
+        stack.enter_context(delivering())
         worker.start()
         stack.callback(worker.stop)
         yield descriptions

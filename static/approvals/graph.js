@@ -2,6 +2,7 @@
 "use strict";
 
 const SUBGRAPH_HEAD = 26; // Room above a subgraph's nodes for its own name.
+const MARGIN = 12;
 const SMALLEST_ZOOM = 0.75; // A graph that needs less than this scrolls instead.
 
 function svg(name, attributes, parent) {
@@ -32,13 +33,21 @@ function curve(points) {
   return `M${points[0].x},${points[0].y} ${bends.join(" ")}`;
 }
 
+// dagre sizes the picture by its nodes, and an edge that loops back may swing outside them.
+function fitEdges(graph) {
+  const points = graph.edges().flatMap((edge) => graph.edge(edge).points);
+  const shift = Math.max(0, ...points.map(({ x }) => MARGIN - x));
+  for (const place of [...points, ...graph.nodes().map((path) => graph.node(path))]) place.x += shift;
+  graph.graph().width = Math.max(graph.graph().width + shift, ...points.map(({ x }) => x + MARGIN));
+}
+
 function draw(stage, edges) {
   const boxes = new Map([...stage.children].map((box) => [box.dataset.node, box]));
   const subgraphs = new Set([...boxes.keys()].map(parentOf).filter((path) => boxes.has(path)));
   // dagre cannot end an edge on a group, so such an edge goes to the group's first node.
   const entry = (path) => (subgraphs.has(path) ? entry([...boxes.keys()].find((p) => parentOf(p) === path)) : path);
   const graph = new dagre.graphlib.Graph({ compound: true });
-  graph.setGraph({ ranksep: subgraphs.size ? 2.4 * SUBGRAPH_HEAD : 40, nodesep: 44, marginx: 12, marginy: 12 });
+  graph.setGraph({ ranksep: subgraphs.size ? 2.4 * SUBGRAPH_HEAD : 40, nodesep: 44, marginx: MARGIN, marginy: MARGIN });
 
   for (const path of edges.flatMap(([from, to]) => [from, to])) {
     if (!boxes.has(path) && /__(start|end)__$/.test(path)) boxes.set(path, addTerminal(stage, path));
@@ -50,9 +59,10 @@ function draw(stage, edges) {
     if (subgraphs.has(parentOf(path))) graph.setParent(path, parentOf(path));
   }
   for (const [from, to, conditional] of edges) {
-    if (boxes.has(from) && boxes.has(to)) graph.setEdge(entry(from), entry(to), { conditional });
+    if (boxes.has(from) && boxes.has(to)) graph.setEdge(entry(from), entry(to), { conditional, name: `${from} ${to}` });
   }
   dagre.layout(graph);
+  fitEdges(graph);
 
   for (const [path, box] of boxes) {
     const { x, y, width, height } = graph.node(path);
@@ -68,16 +78,38 @@ function draw(stage, edges) {
   const head = svg("marker", { id: "head", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" }, arrows);
   svg("polygon", { points: "0,0 8,4 0,8" }, head);
   for (const edge of graph.edges()) {
-    const { points, conditional } = graph.edge(edge);
-    svg("path", { d: curve(points), class: conditional ? "conditional" : "", "marker-end": "url(#head)" }, arrows);
+    const { points, conditional, name } = graph.edge(edge);
+    svg("path", { d: curve(points), class: conditional ? "conditional" : "", "data-edge": name, "marker-end": "url(#head)" }, arrows);
   }
   const canvas = stage.parentElement;
   stage.style.zoom = Math.max(SMALLEST_ZOOM, Math.min(1, (canvas.clientWidth - 20) / width));
   canvas.scrollLeft = (canvas.scrollWidth - canvas.clientWidth) / 2;
 }
 
-const picture = document.getElementById("picture");
-if (picture) {
+// On a run's page: marks each node with how it stands, and each edge that was followed.
+function trace() {
+  const path = document.getElementById("path");
+  if (!path) return;
+  const { nodes, edges } = JSON.parse(path.dataset.path);
+  for (const box of document.querySelectorAll("#graph .box")) {
+    const { status = "", count = 0 } = Object.hasOwn(nodes, box.dataset.node) ? nodes[box.dataset.node] : {};
+    const icon = box.querySelector("use");
+    box.dataset.status = status;
+    box.querySelector(".times").textContent = count > 1 ? `×${count}` : "";
+    icon.setAttribute("href", icon.getAttribute("href").replace(/#.*/, `#${status}`));
+  }
+  const taken = new Set(edges.map((ends) => ends.join(" ")));
+  for (const arrow of document.querySelectorAll("#graph [data-edge]")) arrow.classList.toggle("taken", taken.has(arrow.dataset.edge));
+}
+
+function show() {
+  const picture = document.getElementById("picture");
+  if (!picture) return;
   picture.hidden = false;
   draw(document.getElementById("graph"), JSON.parse(document.getElementById("edges").textContent));
+  trace();
 }
+
+document.addEventListener("sayso:refreshed", trace);
+document.addEventListener("sayso:replaced", show);
+show();

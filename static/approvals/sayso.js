@@ -7,7 +7,9 @@
 const SIGNED_OUT = 4401;
 const CLOCK_MS = 60_000; // Keeps "3 minutes ago" true.
 
+const HIDDEN_REST_MS = 5_000;
 const served = new WeakMap(); // The markup that each live element came with.
+let leaving = false; // A form went through, and the next page is on its way.
 let refreshing = false;
 let refreshAgain = false;
 
@@ -30,66 +32,98 @@ function remember() {
   }
 }
 
-// Under the pointer, rows keep their places: gone ones fade, and new ones join at the end.
+// Rows keep their places: gone ones fade, and new ones join at the end.
 function updateInPlace(list, fresh) {
   for (const row of list.children) {
     const now = fresh.querySelector(`[id="${row.id}"]`);
     row.classList.toggle("gone", !now);
-    if (now && now.innerHTML !== row.innerHTML) row.replaceChildren(...now.cloneNode(true).children);
+    // A ticked row stays as it was ticked, and so stands for the revision that was seen.
+    if (now && !row.matches(":has(:checked), :focus-within") && now.innerHTML !== row.innerHTML) {
+      row.style.minHeight = `${row.offsetHeight}px`;
+      const [before, height] = [[...row.children], row.offsetHeight];
+      row.replaceChildren(...now.cloneNode(true).children);
+      if (row.offsetHeight !== height) row.replaceChildren(...before);
+    }
   }
   for (const row of fresh.querySelectorAll(".rows > li")) {
     if (!document.getElementById(row.id)) list.append(row);
   }
-  list.onpointerleave = refresh;
+  list.onpointerleave = ({ pointerType }) => pointerType === "mouse" && refresh();
+}
+
+// A finger gives no warning, so on a touch screen every list counts as being pointed at.
+function listInUse(element) {
+  const list = "steady" in element.dataset && element.querySelector(".rows");
+  const isTouched = matchMedia("(hover: none)").matches;
+  return list && (isTouched || list.matches(":hover, :has(:checked)")) && list;
 }
 
 function update(element, fresh) {
-  if (fresh.dataset.revision && fresh.dataset.revision !== element.dataset.revision) {
+  if (fresh.dataset.revision && element.dataset.revision && fresh.dataset.revision !== element.dataset.revision) {
     // Swapping would put other arguments behind a button that someone is about to press.
     element.querySelector("[data-outdated]").hidden = false;
     return;
   }
   if (served.get(element) === markup(fresh) || element.querySelector("[data-keep]")) return;
-  const pointedAt = matchMedia("(hover: hover)").matches && element.querySelector(".rows:hover");
-  if (pointedAt && !element.dataset.run) {
+  const list = listInUse(element);
+  if (list) {
     served.set(element, "");
-    updateInPlace(pointedAt, fresh);
+    updateInPlace(list, fresh);
     return;
   }
-  const focused = element.contains(document.activeElement) && document.activeElement.getAttribute("href");
+  const focusable = "a, button, input, summary";
+  const focused = element.contains(document.activeElement) && document.activeElement.closest(focusable);
   served.set(fresh, markup(fresh));
   for (const open of element.querySelectorAll("details[open]")) {
     fresh.querySelector(`[id="${open.id}"]`)?.setAttribute("open", "");
   }
   element.replaceWith(fresh);
   htmx.process(fresh);
-  if (focused) fresh.querySelector(`a[href="${CSS.escape(focused)}"]`)?.focus();
+  const name = (control) => control.getAttribute("href") ?? (control.value || control.textContent);
+  if (focused) [...fresh.querySelectorAll(focusable)].find((each) => name(each) === name(focused))?.focus({ preventScroll: true });
+}
+
+function replaceMain(page) {
+  const main = page.getElementById("main");
+  document.getElementById("main").replaceWith(main);
+  htmx.process(main);
+  remember();
+  document.dispatchEvent(new Event("sayso:replaced"));
+  return main;
 }
 
 async function refresh() {
-  const source = document.querySelector('[data-live]:not([data-live=""])');
   if (refreshing) {
     refreshAgain = true;
     return;
   }
   refreshing = true;
+  const source = document.querySelector('[data-live]:not([data-live=""])');
+  const began = performance.now();
   try {
     const response = await fetch(source?.dataset.live ?? document.querySelector(".brand").href);
     showTrouble("signed-out", response.redirected);
     const page = parse(await response.text());
+    if ([403, 404].includes(response.status)) replaceMain(page); // They may no longer see it.
     for (const element of document.querySelectorAll("[data-live]")) {
       const fresh = page.getElementById(element.id);
       if (fresh) update(element, fresh);
     }
+    const count = document.getElementById("inbox-count").textContent;
+    document.title = document.title.replace(/^(\(\d+\+?\) )?/, count && `(${count}) `);
+    document.dispatchEvent(new Event("sayso:refreshed"));
   } catch {
     // The socket notices a lost connection too, and refreshes when it is back.
-  } finally {
+  }
+  // The slower the server answers, the longer each page leaves it in peace.
+  const rest = document.hidden ? HIDDEN_REST_MS : Math.min(2 * (performance.now() - began), HIDDEN_REST_MS);
+  setTimeout(() => {
     refreshing = false;
-  }
-  if (refreshAgain) {
-    refreshAgain = false;
-    refresh();
-  }
+    if (refreshAgain) {
+      refreshAgain = false;
+      refresh();
+    }
+  }, rest);
 }
 
 document.addEventListener("htmx:wsOpen", () => {
@@ -104,7 +138,8 @@ document.addEventListener("htmx:wsClose", ({ detail }) => {
 document.addEventListener("htmx:wsBeforeMessage", (event) => {
   event.preventDefault();
   const run = document.querySelector("[data-run]")?.dataset.run;
-  if (!run || JSON.parse(event.detail.message).changed.includes(run)) refresh();
+  const { changed } = JSON.parse(event.detail.message);
+  if (!run || !changed.length || changed.includes(run)) refresh();
 });
 
 document.addEventListener("input", ({ target }) => {
@@ -120,7 +155,7 @@ document.addEventListener("htmx:beforeRequest", ({ detail }) => {
 
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (!detail.elt.matches("form")) return;
-  detail.elt.inert = false;
+  detail.elt.inert = leaving;
   if (!detail.xhr.status) showTrouble("unsent");
 });
 
@@ -134,15 +169,24 @@ document.addEventListener("htmx:beforeSwap", (event) => {
   showTrouble("unsent", failed);
   showTrouble("signed-out", signedOut);
   if (failed || signedOut) return;
-  if (xhr.status < 400) return location.assign(xhr.responseURL);
-  const main = page.getElementById("main");
-  document.getElementById("main").replaceWith(main);
-  htmx.process(main);
-  remember();
-  main.querySelector("[aria-invalid]")?.focus();
+  if ("stay" in requestConfig.elt.dataset && xhr.status !== 403 && xhr.status !== 404) {
+    // Leaving would lose what has been typed in the page's other form.
+    if (xhr.status < 400) requestConfig.elt.reset();
+    return refresh();
+  }
+  if (xhr.status < 400) {
+    leaving = true;
+    return location.assign(xhr.responseURL);
+  }
+  const aside = document.querySelector("[data-stay] textarea");
+  const main = replaceMain(page);
+  if (aside) main.querySelector("[data-stay] textarea")?.replaceWith(aside);
+  main.querySelector("[aria-invalid], [autofocus]")?.focus();
 });
 
 document.querySelector("[data-print]")?.addEventListener("click", () => print());
+
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
 remember();
 setInterval(refresh, CLOCK_MS);

@@ -156,5 +156,5 @@ def test_a_locked_database_gives_an_error_and_records_nothing(host, api, review,
     connection.close()
     with closing(sqlite3.connect(connection.settings_dict["NAME"])) as other:
         other.execute("BEGIN IMMEDIATE")
-        assert "locked" in ok(api.send_decision(review, "approve"), 503)["detail"]
+        assert "cannot be used" in ok(api.send_decision(review, "approve"), 503)["detail"]
     assert api.review(review) == review

@@ -1,5 +1,6 @@
 import pytest
 
+from approvals.domain.values import digest
 from tests.support.api import ok, problems
 from tests.support.rules import TWO_FROM_FINANCE, set_rules
 
@@ -20,6 +21,7 @@ def test_a_posted_review_is_decided_like_any_other(agent, api, signed_in):
     assert (review["run"], review["agent"], review["status"]) == (None, "billing", "pending")
     assert "Wire: amount 900" in signed_in.get("/").text
     form = {"type": "edit", "revision": 1, "field-amount": "7"}
+    form["shown"] = digest({**review["args"], "amount": 7})
     assert (
         "Edited and approved" in signed_in.post(f"/reviews/{review['id']}/", form, follow=True).text
     )

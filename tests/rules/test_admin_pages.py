@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 import pytest
 from django.contrib.auth.models import Group, User
 from django.urls import reverse
@@ -151,10 +153,10 @@ def test_an_admin_cannot_lock_themself_out_or_delete_a_group_in_use(admin):
 
 
 def test_only_admins_reach_these_pages(signed_in):
-    admin_views = [p for p in urlpatterns if p.callback.__module__.endswith(("rules", "people"))]
-    assert len(admin_views) == 9
+    modules = ("rules", "people", "tokens", "webhooks")
+    admin_views = [p for p in urlpatterns if p.callback.__module__.endswith(modules)]
+    assert len(admin_views) == 14
     for pattern in admin_views:
-        url = reverse(
-            f"approvals:{pattern.name}", kwargs=dict.fromkeys(pattern.pattern.converters, 1)
-        )
+        ids = {name: uuid4() if name.endswith("_id") else 1 for name in pattern.pattern.converters}
+        url = reverse(f"approvals:{pattern.name}", kwargs=ids)
         assert {signed_in.get(url).status_code, signed_in.post(url).status_code} - {405} == {403}

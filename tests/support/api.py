@@ -2,6 +2,13 @@ import httpx
 
 from tests.support.waiting import eventually
 
+MONEY = {
+    "properties": {
+        "amount": {"type": "integer", "x-money": {"currency_field": "currency"}},
+        "currency": {"type": "string"},
+    }
+}
+
 
 class Api(httpx.Client):
     """The HTTP API as one caller. The named methods expect success."""
@@ -18,6 +25,23 @@ class Api(httpx.Client):
     def start(self, agent, graph_input, **more):
         """Start a run, and give it once it waits or has ended."""
         return self.settled(self.submit(agent, graph_input, **more)["id"])
+
+    def ask(self, name="pay", args=None, **more):
+        """Post a review."""
+        return ok(self.post("/reviews", json={"name": name, "args": args, **more}), 201)
+
+    def ask_to_pay(self, amount, currency="EUR", payee="Acme", **more):
+        args = {"payee": payee, "amount": amount, "currency": currency}
+        return self.ask("pay", args, schema=MONEY, **more)
+
+    def history(self, run):
+        return ok(self.get(f"/runs/{run['id']}/history", params={"limit": 1000}))["items"]
+
+    def fork(self, run, before, **values):
+        """Fork at the last checkpoint before this node, and give the fork once it has settled."""
+        at = next(each for each in self.history(run) if before in each["next"])
+        body = {"checkpoint": at["id"], "values": values}
+        return self.settled(ok(self.post(f"/runs/{run['id']}/fork", json=body), 201)["id"])
 
     def run(self, run_id):
         return ok(self.get(f"/runs/{run_id}"))

@@ -5,15 +5,26 @@ from django.db import connection
 
 @contextmanager
 def unguarded():
-    """Take the audit table's triggers away for a while, as someone with the file could."""
+    """Take the audit table's triggers away for a while, as the database's owner could."""
     with connection.cursor() as cursor:
-        triggers = cursor.execute(
-            "SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"
-        ).fetchall()
-        for name, _ in triggers:
-            cursor.execute(f"DROP TRIGGER {name}")
+        if connection.vendor == "postgresql":
+            off, on = (["SET session_replication_role = " + role] for role in ("replica", "origin"))
+        else:
+            cursor.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'")
+            triggers = dict(cursor.fetchall())
+            off, on = [f"DROP TRIGGER {name}" for name in triggers], triggers.values()
+        for statement in off:
+            cursor.execute(statement)
         try:
             yield
         finally:
-            for _, sql in triggers:
-                cursor.execute(sql)
+            for statement in on:
+                cursor.execute(statement)
+
+
+def empty_every_table():
+    """Django's own flush takes ten times as long, and the audit trail would refuse it."""
+    tables = [name for name in connection.introspection.table_names() if "migrations" not in name]
+    with unguarded(), connection.constraint_checks_disabled(), connection.cursor() as cursor:
+        script = "".join(f"DELETE FROM {name};" for name in tables)
+        (cursor.execute if connection.vendor == "postgresql" else cursor.executescript)(script)

@@ -2,10 +2,9 @@ import sys
 from contextlib import ExitStack
 from types import ModuleType
 
-from django.db import transaction
-
 from approvals.runtime.project import GraphSpec, Project
 from approvals.services import lifecycle
+from approvals.services.transactions import writing
 from approvals.worker.pool import hosting
 
 
@@ -29,7 +28,7 @@ class Host:
         self._worker.close()
 
     @staticmethod
-    @transaction.atomic
+    @writing()
     def redeliver(run):
         """Deliver the run's job once more."""
         lifecycle.wake(lifecycle.lock_run(run["id"]))

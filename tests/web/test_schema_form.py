@@ -5,15 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from approvals.domain import schemas
+from approvals.domain.errors import Invalid
 from approvals.domain.values import dumps
 from approvals.web.forms.schema import SchemaForm
+from tests.support.api import MONEY
 
-MONEY = {
-    "properties": {
-        "amount": {"type": "integer", "x-money": {"currency_field": "currency"}},
-        "currency": {"type": "string"},
-    }
-}
 json_values = st.recursive(
     st.none()
     | st.booleans()
@@ -32,6 +28,7 @@ def submit(schema, value, **typed):
     data = {
         name: re.sub(r"\r\n|\r|\n", "\r\n", field.initial).replace("\0", "\ufffd")
         for name, field in shown.fields.items()
+        if name in shown.slots
     }
     form = SchemaForm(
         data | {f"field-{k}": v for k, v in typed.items()}, schema=schema, value=value
@@ -55,7 +52,7 @@ def test_an_untouched_form_changes_no_value_and_no_type(args):
         ("a\nb", "a\r\nc", "a\nc"),
         ("text", "", ""),
         (["a"], "b\r\n c \r\n", ["b", "c"]),
-        ([{"n": 1}], '[{"n": 2}]', [{"n": 2}]),
+        ([[1]], "[[2]]", [[2]]),
         (None, "5", 5),
     ],
 )
@@ -88,3 +85,56 @@ def test_an_emptied_optional_field_is_null_or_left_out():
     fields = {"a": {"type": ["integer", "null"]}, "b": {"type": "integer"}}
     schema = {"properties": fields, "required": ["a"]}
     assert submit(schema, {"a": 1, "b": 2}, a="", b="") == {"a": None}
+
+
+LINES = {"lines": [{"sku": "a", "count": 1}, {"sku": "b", "count": 2}]}
+
+
+def test_a_list_of_objects_has_a_field_for_each_part_and_takes_a_new_item():
+    typed = {"lines-1-count": "5", "lines-3-sku": "c", "lines-3-count": "7"}
+    assert submit(None, LINES, **typed)["lines"] == [
+        {"sku": "a", "count": 1},
+        {"sku": "b", "count": 5},
+        {"sku": "c", "count": 7},
+    ]
+    assert "required" in submit(None, LINES, **{"lines-2-sku": "c"})["field-lines-2-count"]
+
+
+def test_after_a_removal_an_error_still_finds_its_item():
+    schema = {"properties": {"lines": {"items": {"properties": {"count": {"maximum": 3}}}}}}
+    form = SchemaForm({"remove-0": "on", "field-lines-1-count": "9"}, schema=schema, value=LINES)
+    assert form.is_valid()
+    assert form.value == {"lines": [{"sku": "b", "count": 9}]}
+    with pytest.raises(Invalid) as refused:
+        schemas.check(form.value, schema, at="args")
+    form.show_problems(refused.value)
+    assert form.errors == {"field-lines-1-count": ["Must be at most 3."]}
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [("89", 89), ("89,00", 89), ("1.234,50", 1234.5), ("€ 1,234.50", 1234.5), ("0,1", 0.1)],
+)
+def test_an_amount_with_no_schema_is_read_as_people_type_it(typed, expected):
+    assert submit(None, {"amount": 5.5, "currency": "eur"}, amount=typed)["amount"] == expected
+
+
+@pytest.mark.parametrize("typed", ["1.234", "1,234", "$5"])
+def test_an_unclear_amount_with_no_schema_is_asked_about(typed):
+    assert list(submit(None, {"amount": 5.5, "currency": "EUR"}, amount=typed)) == ["field-amount"]
+
+
+def test_addresses_may_be_pasted_with_commas():
+    typed = 'a@x.org, b@x.org;\r\n"Lee, Jo" <c@x.org>'
+    assert submit(None, {"to": ["a@x.org"]}, to=typed)["to"] == [
+        "a@x.org",
+        "b@x.org",
+        '"Lee, Jo" <c@x.org>',
+    ]
+
+
+@given(
+    st.lists(st.dictionaries(st.text(max_size=3), json_values, min_size=1, max_size=3), max_size=3)
+)
+def test_an_untouched_list_of_objects_is_kept_exactly(items):
+    assert dumps(submit(None, {"items": items})) == dumps({"items": items})

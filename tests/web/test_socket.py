@@ -9,8 +9,15 @@ from langgraph.types import interrupt
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from approvals.domain.states import Channel
+from approvals.queries.actors import OPERATOR, Actor
+from approvals.queries.audience import heard_by
+from approvals.queries.reviews import visible_reviews
+from approvals.queries.runs import visible_runs
+from approvals.services.accounts import change_user
 from tests.support.api import only
 from tests.support.graphs import Log, single
+from tests.support.rules import set_rules
 
 
 @pytest.fixture
@@ -79,3 +86,24 @@ def test_nothing_can_be_decided_over_the_socket(listen, signed_in, api):
         socket.send(json.dumps({"type": "respond", "review": review["id"], "revision": 1}))
         heard_until(socket, api.start("asker", {}))
     assert api.review(review) == review
+
+
+def test_deactivating_someone_closes_their_socket_at_once(listen, signed_in):
+    with listen(signed_in) as socket:
+        terms = {"groups": [], "admin": False, "active": False, "email": ""}
+        change_user(actor=OPERATOR, user=User.objects.get(username="rita"), **terms)
+        with pytest.raises(ConnectionClosed, match="4401"):
+            socket.recv(timeout=30)
+
+
+def test_each_person_hears_of_exactly_what_they_may_read(listen, api, api_as, bot):
+    set_rules({"agent": "bot", "action": "pay", "when": "args.amount > 5", "groups": ["finance"]})
+    own = api_as("olga", groups=["sales"]).start("asker", {})
+    api_as("ana", groups=["finance"]), api_as("root", admin=True, groups=["it"]), api_as("sam")
+    posted = [bot.ask_to_pay(amount) for amount in (1, 2, 9)]
+    api.send_decision(posted[0], "edit", args=posted[2]["args"])
+    topics = [each["id"] for each in (own, *posted)]
+    for user in User.objects.all():
+        key, actor = signed_in_as(user.username).session.session_key, Actor(Channel.WEB, user=user)
+        readable = {str(row.pk) for row in (*visible_runs(actor), *visible_reviews(actor))}
+        assert set(heard_by([key], topics)[key]) == readable & set(topics), user

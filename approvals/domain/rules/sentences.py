@@ -28,6 +28,8 @@ def people(rule: Rule, count: int) -> str:
 
 def _terms(rule: Rule) -> list[str]:
     terms = ["Whoever asked for it may not."] * rule.bars_requester
+    terms += ["It cannot be decided in bulk."] * (not rule.bulk)
+    terms += ["It can be decided only in the browser."] * rule.browser_only
     if rule.editable is not None:
         fields = " and ".join(rule.editable)
         terms.append(f"They may edit only {fields}." if fields else "They may not edit it.")

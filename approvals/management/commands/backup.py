@@ -7,6 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
+from approvals import postgres
 from approvals.management.base import SaysoCommand
 
 MAIN = "sayso.sqlite3"
@@ -19,6 +20,8 @@ class Command(SaysoCommand):
         parser.add_argument("folder", type=Path, help="A new or empty folder.")
 
     def handle(self, *args: Any, **options: Any) -> None:
+        if postgres.is_used():
+            raise CommandError("On PostgreSQL, back up with pg_dump. It holds everything.")
         folder, data = options["folder"], settings.SAYSO_DATA_DIR
         sources = {path.name: path for path in sorted(data.glob("*.sqlite3"))}
         sources[MAIN] = Path(str(settings.DATABASES["default"]["NAME"]))

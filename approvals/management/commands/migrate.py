@@ -1,11 +1,13 @@
 from typing import Any
 
 from django.conf import settings
-from django.core.management import CommandParser
+from django.core.management import CommandParser, call_command
 from django.core.management.commands import migrate
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
+
+from approvals import postgres
 
 
 class Command(migrate.Command):
@@ -19,16 +21,18 @@ class Command(migrate.Command):
 
     def handle(self, *args: Any, **options: Any) -> None:
         # Every command migrates by itself, and two may start at once.
-        with FileLock(settings.SAYSO_DATA_DIR / "migrate.lock"):
+        lock = FileLock(settings.SAYSO_DATA_DIR / "migrate.lock")
+        with postgres.migrating() if postgres.is_used() else lock:
             if options["if_needed"] and not _pending():
                 return
             super().handle(*args, **options)
-            if not options["if_needed"]:
-                # Imported late, as LangGraph is slow to load. The server sets these up itself.
-                from approvals.runtime.storage import open_storage
+            call_command("createcachetable", verbosity=0)
+        if not options["if_needed"]:
+            # Imported late, as LangGraph is slow to load. The server sets these up itself.
+            from approvals.runtime.storage import open_storage
 
-                with open_storage(settings.SAYSO_DATA_DIR):
-                    pass
+            with open_storage():
+                pass
 
 
 def _pending() -> bool:

@@ -4,7 +4,7 @@ from django.core.management import CommandParser
 
 from approvals.management.base import SaysoCommand
 from approvals.queries.actors import OPERATOR
-from approvals.services.accounts import issue_agent_token, issue_user_token
+from approvals.services.tokens import issue_agent_token, issue_user_token
 
 
 class Command(SaysoCommand):

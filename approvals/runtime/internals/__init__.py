@@ -4,6 +4,7 @@ The hooks are process-wide, because a graph can hide another anywhere, as inside
 They do nothing outside a hosted run.
 """
 
+from approvals.runtime.internals.checkpoints import SENDS, edited_copy, hook_rounds
 from approvals.runtime.internals.graphs import (
     WHOLE_STATE,
     Level,
@@ -40,15 +41,18 @@ from approvals.runtime.internals.tools import (
 )
 
 __all__ = [
+    "SENDS",
     "WHOLE_STATE",
     "Level",
     "Node",
     "checkpointer",
+    "edited_copy",
     "from_the_top",
     "function_of",
     "handed_over",
     "hook_graphs",
     "hook_interrupt",
+    "hook_rounds",
     "hook_tool_nodes",
     "hook_tools",
     "hook_with_retry",

@@ -30,6 +30,7 @@ class Level:
         self._loop = loop
         self._claims: dict[tuple[int, str], str] = {}
         self.namespace: str = loop.config["configurable"].get(keys.CONFIG_KEY_CHECKPOINT_NS, "")
+        self.is_top = take_breakpoints and not self.namespace
         self.nodes = nodes_of(loop)
         self.before: set[str] = set()
         self.after: set[str] = set()
@@ -44,6 +45,10 @@ class Level:
         self.state_types = {name: loop.channels[name].ValueType for name in fields}
         self.replaceable = {name for name in fields if isinstance(loop.channels[name], LastValue)}
         self.computed = frozenset(loop.managed)
+
+    def position(self) -> tuple[int, str]:
+        """Give the number of this round and, in the run's own graph, its checkpoint's id."""
+        return self._loop.step, self._loop.checkpoint["id"] if self.is_top else ""
 
     def interrupted_task_ids(self) -> set[str]:
         writes = self._loop.checkpoint_pending_writes

@@ -4,8 +4,11 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 
+from babel.numbers import is_currency
 from django import forms
+from django.utils.translation import gettext as _
 
 from approvals.domain import annotations, money, schemas, values
 from approvals.domain.values import Json, JsonObject
@@ -13,6 +16,7 @@ from approvals.domain.values import Json, JsonObject
 MISSING: Json = object()
 """Stands for a field that has no value, which is not the same as null."""
 
+_AMOUNT_NAME = re.compile(r"(^|_)(amount|total|price|cost|fee)($|_)", re.IGNORECASE)
 _LONG_TEXT = 32
 """What a one-line box shows on a phone. Anything longer wraps, so that none of it is hidden."""
 
@@ -29,7 +33,7 @@ class Control:
     is_money: bool = False
 
 
-def control_for(schema: JsonObject, value: Json, siblings: Json) -> Control:
+def control_for(schema: JsonObject, value: Json, siblings: Json, name: str = "") -> Control:
     blank = value is MISSING or value is None
     kind = schema.get("type") or (None if blank else schemas.infer(value)["type"])
     if schema.get(annotations.MESSAGES):
@@ -43,19 +47,32 @@ def control_for(schema: JsonObject, value: Json, siblings: Json) -> Control:
             return _money(schema, "" if blank else money.plain(value, currency or ""), currency)
     if kind in ("integer", "number") and (blank or type(value) in (int, float)):
         widget = forms.TextInput({"inputmode": "decimal", "class": "short"})
-        return Control(widget, "" if blank else str(value), lambda text, _: read_number(text))
+        read = (
+            _read_amount if _AMOUNT_NAME.search(name) else lambda text, siblings: read_number(text)
+        )
+        return Control(widget, "" if blank else str(value), read)
     if kind == "string" and (blank or isinstance(value, str)):
         return _text(schema, "" if blank else value)
     if kind == "array" and _fits_lines(schema, [] if blank else value):
         text = "" if blank else "\n".join(value)
-        return Control(_textarea(text), text, _lines, hint="One per line.", is_text=True)
+        of_addresses = schema.get("items", {}).get("format") == "email" or name in (
+            "to",
+            "cc",
+            "bcc",
+        )
+        split = _addresses if of_addresses else _lines
+        return Control(
+            _textarea(text, {"class": "snug"}), text, split, hint=_("One per line."), is_text=True
+        )
     return json_control(value)
 
 
 def json_control(value: Json) -> Control:
     text = "" if value is MISSING else values.dumps(value, indent=2)
     widget = _textarea(text, {"class": "code", "spellcheck": "false"})
-    return Control(widget, text, lambda text, _: values.loads(text), hint="Written as JSON.")
+    return Control(
+        widget, text, lambda text, siblings: values.loads(text), hint=_("Written as JSON.")
+    )
 
 
 def _message(conversation: Json) -> Control:
@@ -65,13 +82,15 @@ def _message(conversation: Json) -> Control:
             pass
         case _:
             text = ""
-    return Control(_textarea(text), text, lambda typed, _: [{"role": "user", "content": typed}])
+    return Control(
+        _textarea(text), text, lambda typed, siblings: [{"role": "user", "content": typed}]
+    )
 
 
 def _choice(options: list[Json], value: Json, *, optional: bool) -> Control:
     def label(option: Json) -> str:
         if isinstance(option, bool):
-            return "Yes" if option else "No"
+            return _("Yes") if option else _("No")
         return option if isinstance(option, str) else values.dumps(option)
 
     blank = value is MISSING or (value is None and None not in options)
@@ -79,11 +98,13 @@ def _choice(options: list[Json], value: Json, *, optional: bool) -> Control:
 
     def read(text: str, siblings: Json) -> Json:
         if text not in by_text:
-            raise ValueError("Choose one of the options.")
+            raise ValueError(_("Choose one of the options."))
         return by_text[text]
 
     choices = [(text, label(option)) for text, option in by_text.items()]
-    widget: forms.Widget = forms.Select(choices=[("", "Choose…")] * (blank or optional) + choices)
+    widget: forms.Widget = forms.Select(
+        choices=[("", _("Choose…"))] * (blank or optional) + choices
+    )
     if len(choices) <= 3 and not optional:
         widget = forms.RadioSelect({"class": "choices"}, choices)
     return Control(widget, "" if blank else values.dumps(value), read)
@@ -92,11 +113,33 @@ def _choice(options: list[Json], value: Json, *, optional: bool) -> Control:
 def _money(schema: JsonObject, text: str, currency: str | None) -> Control:
     def read(text: str, siblings: Json) -> int:
         if (typed_in := money.currency_of(schema, siblings)) is None:
-            raise ValueError("Give a known currency code, such as EUR, for this amount.")
+            raise ValueError(_("Give a known currency code, such as EUR, for this amount."))
         return money.parse(text, typed_in)
 
     widget = forms.TextInput({"inputmode": "decimal", "class": "short"})
-    return Control(widget, text, read, hint=f"In {currency}." if currency else "", is_money=True)
+    return Control(
+        widget,
+        text,
+        read,
+        hint=_("In {currency}.").format(currency=currency) if currency else "",
+        is_money=True,
+    )
+
+
+def _read_amount(text: str, siblings: Json) -> int | float:
+    """Read a number that is named like money, though nothing says in which unit it is."""
+    code = str(siblings.get("currency")).upper() if isinstance(siblings, dict) else ""
+    amount = money.parse_major(text, code if is_currency(code) else None)
+    if amount == amount.to_integral():
+        return int(amount)
+    if Decimal(str(float(amount))) != amount:
+        raise ValueError(_("This has too many digits to be kept exactly."))
+    return float(amount)
+
+
+def _addresses(text: str, siblings: Json) -> list[str]:
+    """People paste them with commas, too. A display name may hold one, in quotes."""
+    return [each.strip() for each in re.findall(r'(?:"[^"\n]*"|[^,;\n])+', text) if each.strip()]
 
 
 def read_number(text: str) -> int | float:
@@ -105,10 +148,11 @@ def read_number(text: str) -> int | float:
         return int(text)
     if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
         whole, decimal = text.replace(",", ""), text.replace(",", ".")
-        raise ValueError(f"Is “,” a thousands mark or a decimal mark? Write {whole} or {decimal}.")
+        doubt = _("Is “{mark}” a thousands mark or a decimal mark here? Write {one}, or {other}.")
+        raise ValueError(doubt.format(mark=",", one=whole, other=decimal))
     is_decimal = re.fullmatch(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?", text)
     if not is_decimal or not math.isfinite(number := float(text.replace(",", "."))):
-        raise ValueError("Enter a number without thousands marks, such as 1250 or 12.5.")
+        raise ValueError(_("Enter a number without thousands marks, such as 1250 or 12.5."))
     return number
 
 
@@ -116,11 +160,14 @@ def _text(schema: JsonObject, value: str) -> Control:
     form = schema.get("format")
     if form == "multiline" or len(value) > _LONG_TEXT or re.search(r"[\r\n]", value):
         box = _textarea(value, None if form == "multiline" or "\n" in value else {"class": "snug"})
-        return Control(box, value, lambda text, _: text, is_text=True)
+        return Control(box, value, lambda text, siblings: text, is_text=True)
     widget = forms.TextInput({"inputmode": "email"} if form == "email" else {})
-    if form == "date" and (not value or schemas.fits(value, {"format": "date"})):
+    is_date = re.fullmatch(r"[12]\d{3}-\d\d-\d\d", value) and schemas.fits(
+        value, {"format": "date"}
+    )
+    if (form == "date" and not value) or (form in (None, "date") and is_date):
         widget = forms.TextInput({"type": "date", "class": "short"})
-    return Control(widget, value, lambda text, _: text.strip(), is_text=True)
+    return Control(widget, value, lambda text, siblings: text.strip(), is_text=True)
 
 
 def _fits_lines(schema: JsonObject, items: Json) -> bool:

@@ -1,21 +1,24 @@
 """The form behind each way of deciding a review."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from django import forms
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
-from approvals.domain import questions, summaries
+from approvals.domain import previews, questions, summaries
 from approvals.domain.errors import Invalid
 from approvals.domain.states import DecisionType, Resolution
-from approvals.domain.values import Json, JsonObject, changed_fields
+from approvals.domain.values import Json, JsonObject, changed_fields, digest
 from approvals.models import Review
 from approvals.services.decisions import MAX_MESSAGE
 from approvals.web.forms.controls import MISSING
 from approvals.web.forms.plain import PlainForm
 from approvals.web.forms.schema import SchemaForm
 
-ANSWER_STYLES = {"yesno": "Yes or no", "text": "Text", "json": "JSON"}
+ANSWER_STYLES = {"yesno": _("Yes or no"), "text": _("Text"), "json": "JSON"}
 _STYLE_SCHEMAS: dict[str, JsonObject] = {
     "yesno": {"type": "boolean"},
     "text": {"type": "string", "format": "multiline"},
@@ -23,28 +26,64 @@ _STYLE_SCHEMAS: dict[str, JsonObject] = {
 }
 
 
+_USUAL_REASONS = [
+    _("The details are wrong."),
+    _("This has already been done."),
+    _("It is against our policy."),
+    _("More information is needed."),
+]
+
+
 class RejectionForm(PlainForm):
+    picked = forms.CharField(
+        label=_("Pick one, or write your own"),
+        required=False,
+        max_length=200,
+        widget=forms.RadioSelect({"class": "choices"}),
+    )
     message = forms.CharField(
-        label="Reason",
+        label=_("Reason"),
+        required=False,
+        max_length=MAX_MESSAGE - 201,
+        widget=forms.Textarea({"rows": 2, "autofocus": True}),
+    )
+
+    def __init__(self, data: Any = None, *, own_reasons: Sequence[str] = ()) -> None:
+        super().__init__(data)
+        reasons = dict.fromkeys([*map(str, _USUAL_REASONS), *own_reasons])
+        self.fields["picked"].widget.choices = [(each, each) for each in reasons]
+
+    def clean(self) -> None:
+        parts = (self.cleaned_data.get(name, "") for name in ("picked", "message"))
+        self.cleaned_data["message"] = " ".join(parts).strip().replace("\r\n", "\n")
+        if not (self.cleaned_data["message"] or self.errors):
+            self.add_error("message", _("Say why, for the agent and for the record."))
+
+
+class CommentForm(PlainForm):
+    comment = forms.CharField(
+        label=_("Add a comment"),
+        help_text=_("For your colleagues. The agent does not see it."),
         max_length=MAX_MESSAGE,
-        widget=forms.Textarea({"rows": 3, "autofocus": True}),
-        error_messages={"required": "Say why, for the agent and for the record."},
+        widget=forms.Textarea({"rows": 2, "maxlength": MAX_MESSAGE // 2}),
     )
 
 
 class ResolutionForm(PlainForm):
     outcome = forms.ChoiceField(
-        label="What did you find?",
+        label=_("What did you find?"),
         widget=forms.RadioSelect({"class": "choices stacked"}),
         choices=[
-            (Resolution.HAPPENED, "It happened. Go on from there."),
-            (Resolution.RETRY, "It did not happen. Try again."),
-            (Resolution.ABANDON, "Abandon this step."),
+            (Resolution.HAPPENED, _("It happened. Go on from there.")),
+            (Resolution.RETRY, _("It did not happen. Try again.")),
+            (Resolution.ABANDON, _("Abandon this step.")),
         ],
     )
     message = forms.CharField(
-        label="How do you know?",
-        help_text="If it happened, give the reference: the agent gets this as the step's result.",
+        label=_("How do you know?"),
+        help_text=_(
+            "If it happened, give the reference: the agent gets this as the step's result."
+        ),
         max_length=MAX_MESSAGE,
         widget=forms.Textarea({"rows": 2}),
     )
@@ -61,30 +100,39 @@ class DecisionDraft:
     """How a question with no schema of its own is being answered."""
 
     @classmethod
-    def of(cls, review: Review, asked: Any, data: Any = None) -> "DecisionDraft":
+    def of(
+        cls, review: Review, asked: Any, data: Any = None, *, own_reasons: Sequence[str] = ()
+    ) -> "DecisionDraft":
         """`asked` holds the choice of `type` and `style`; `data`, if given, what was typed."""
         if data is not None and asked.get("type") not in list(DecisionType):
-            raise Invalid.field("type", "Say whether to approve, edit, reject or respond.")
+            raise Invalid.field("type", gettext("Say whether to approve, edit, reject or respond."))
         default = DecisionType.RESPOND if review.is_question else DecisionType.APPROVE
         kind = DecisionType(asked["type"] if asked.get("type") in list(DecisionType) else default)
         match kind:
             case DecisionType.APPROVE:
                 return cls(review, kind, PlainForm(data))
             case DecisionType.REJECT:
-                return cls(review, kind, RejectionForm(data))
+                return cls(review, kind, RejectionForm(data, own_reasons=own_reasons))
             case DecisionType.EDIT:
                 args = review.current.content
-                form = SchemaForm(data, schema=review.editing_schema, value=args, label="Arguments")
+                form = SchemaForm(
+                    data, schema=review.editing_schema, value=args, label=gettext("Arguments")
+                )
                 return cls(review, kind, form)
         if review.is_question and review.schema:
-            return cls(review, kind, SchemaForm(data, schema=review.schema, label="Your answer"))
+            wants_text = review.schema.get("type") == "string" and "enum" not in review.schema
+            text = questions.content(review.current.content) if wants_text else None
+            form = SchemaForm(
+                data, schema=review.schema, value=text or MISSING, label=gettext("Your answer")
+            )
+            return cls(review, kind, form)
         style = _style(review, asked.get("style")) if review.is_question else ""
         content = questions.content(review.current.content) if style == "text" else None
         form = SchemaForm(
             data,
             schema=_STYLE_SCHEMAS[style or "text"],
             value=MISSING if content is None else content,
-            label="Your answer",
+            label=gettext("Your answer"),
             as_json=style == "json",
         )
         return cls(review, kind, form, style)
@@ -113,7 +161,19 @@ class DecisionDraft:
         args = self.content if self.kind == DecisionType.EDIT else review.current.content
         if review.button and self.is_readable and isinstance(args, dict):
             return summaries.fill(review.button, args, review.schema)
-        return "Approve with changes" if self.kind == DecisionType.EDIT else "Approve"
+        if self.kind == DecisionType.EDIT:
+            return gettext("Approve with changes")
+        payment = previews.payment_in(args, review.schema)
+        return (
+            gettext("Approve {amount}").format(amount=payment)
+            if payment and payment.is_exact
+            else gettext("Approve")
+        )
+
+    @property
+    def digest(self) -> str:
+        """Names what the form says, so that an edit goes through only once its diff was shown."""
+        return digest(self.content) if self.is_readable else ""
 
 
 def _style(review: Review, chosen: str | None) -> str:

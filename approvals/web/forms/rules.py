@@ -66,6 +66,10 @@ class RuleForm(PlainForm):
         required=False,
         widget=forms.CheckboxSelectMultiple({"class": "choices"}),
     )
+    bulk = forms.BooleanField(label="Reviewers may decide several of these at once", required=False)
+    browser_only = forms.BooleanField(
+        label="Take decisions only in the browser, not with a token", required=False
+    )
     questions_only = forms.BooleanField(
         label="Route only this node's own questions; do not stop before it", required=False
     )

@@ -3,30 +3,22 @@
 import copy
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from django import forms
 from django.utils.text import slugify
+from django.utils.translation import gettext as _
 
 from approvals.domain import money, schemas, visible
-from approvals.domain.errors import Invalid
-from approvals.domain.summaries import label_for
+from approvals.domain.errors import Invalid, Path
 from approvals.domain.values import Json, JsonObject
-from approvals.web.forms.controls import MISSING, Control, control_for, json_control
+from approvals.web.forms.controls import MISSING, control_for, json_control
 from approvals.web.forms.plain import PlainForm
+from approvals.web.forms.slots import Item, Slot, slots_of
 
-# Past these, an object is one box of JSON.
-_MAX_FIELDS = 100
-_MAX_DEPTH = 3
-
-
-@dataclass(frozen=True)
-class _Slot:
-    path: tuple[str, ...]
-    label: str
-    schema: JsonObject
-    control: Control
+_MAX_FIELDS = 400
+"""Past this, the value is one box of JSON."""
 
 
 class SchemaForm(PlainForm):
@@ -47,27 +39,61 @@ class SchemaForm(PlainForm):
     ) -> None:
         super().__init__(data)
         self.original = self.value = value
-        self.slots: dict[str, _Slot] = {}
+        self.slots: dict[str, Slot] = {}
+        self._removals: dict[Item, str] = {}
         self.outline = schemas.outline(schema)
-        whole = _Slot((), label, {}, json_control(value))
-        slots = [whole] if as_json else list(_slots((), label, self.outline, value, None))
+        whole = Slot((), label, {}, json_control(value))
+        slots = [whole] if as_json else list(slots_of((), label, self.outline, value, None))
         for slot in slots if len(slots) <= _MAX_FIELDS else [whole]:
             self._add(slot)
+        self._kept: dict[Path, list[int]] = {}
+        """For each list, the places in the form of the items that it ends up with."""
+
+    def sections(self) -> Iterator[tuple[Item | None, list[forms.BoundField], bool]]:
+        """Give the fields in runs: the list item that each is, and whether it holds anything."""
+        for item, names in groupby(self.slots, lambda name: self.slots[name].item):
+            fields = [self[name] for name in names]
+            is_used = any(field.value() for field in fields)
+            yield (
+                item,
+                fields + ([self[self._removals[item]]] if item and not item.is_spare else []),
+                is_used,
+            )
 
     def clean(self) -> None:
         # The value hangs from a holder, so that the whole of it is set like any other field.
         holder: JsonObject = {} if self.original is MISSING else {"": copy.deepcopy(self.original)}
         if all(slot.path for slot in self.slots.values()):
             holder.setdefault("", {})
+        items = self._items_kept(holder)
         # Amounts come last: they are read in the currency that the form ends up with.
         for name, slot in sorted(self.slots.items(), key=lambda item: item[1].control.is_money):
             try:
-                self._apply(name, slot, holder)
+                if slot.item is None or slot.item in items:
+                    self._apply(name, slot, holder)
             except ValueError as error:
                 self.add_error(name, str(error))
+        for path, places in self._kept.items():
+            if isinstance(listed := _at(holder, ("", *path)), list):
+                listed[:] = [listed[place] for place in places]
         self.value = holder.get("", MISSING)
         if self.value is MISSING and not self.errors:
-            self.add_error(next(iter(self.slots)), "This field is required.")
+            self.add_error(next(iter(self.slots)), _("This field is required."))
+
+    def _items_kept(self, holder: JsonObject) -> set[Item]:
+        """Give the items that were kept or filled in, and make room for the new ones."""
+        kept = set()
+        for item, fields, is_used in self.sections():
+            if item is None:
+                continue
+            *path, place = item.path
+            places = self._kept.setdefault(tuple(path), [])
+            if is_used if item.is_spare else not fields[-1].value():
+                kept.add(item)
+                places.append(int(place))
+                listed = _made(holder, ("", *path[:-1])).setdefault(path[-1], [])
+                listed.extend({} for _place in range(len(listed), int(place) + 1))
+        return kept
 
     def suggest(self, value: Json) -> None:
         """Fill the form in, as if someone had typed this value."""
@@ -79,8 +105,8 @@ class SchemaForm(PlainForm):
 
     def show_problems(self, invalid: Invalid) -> None:
         for problem in invalid.problems:
-            root, path = problem.path[0], problem.path[1:]
-            inside = root in ("args", "input", "value")
+            root, path = problem.path[0], self._as_in_the_form(problem.path[1:])
+            inside = root in ("args", "input", "value", "values")
             names = (n for n, slot in self.slots.items() if path[: len(slot.path)] == slot.path)
             if inside and not path and () not in (slot.path for slot in self.slots.values()):
                 self.add_error(None, problem.message)
@@ -90,8 +116,17 @@ class SchemaForm(PlainForm):
             else:
                 self.add_error(None, str(problem))
 
-    def _add(self, slot: _Slot) -> None:
-        name = "field-" + (slugify("-".join(slot.path)) or "value")
+    def _as_in_the_form(self, path: Path) -> Path:
+        for start, places in self._kept.items():
+            if path[: len(start)] == start and len(path) > len(start):
+                return (*start, places[int(path[len(start)])], *path[len(start) + 1 :])
+        return path
+
+    def _add(self, slot: Slot) -> None:
+        if slot.item and not slot.item.is_spare and slot.item not in self._removals:
+            self._removals[slot.item] = removal = f"remove-{len(self._removals)}"
+            self.fields[removal] = forms.BooleanField(label=_("Remove this item"), required=False)
+        name = "field-" + (slugify("-".join(map(str, slot.path))) or "value")
         while name in self.slots:
             name += "-"
         self.slots[name] = slot
@@ -105,7 +140,7 @@ class SchemaForm(PlainForm):
         )
         field.validators.clear()  # An agent's text may hold NUL, and must survive untouched.
 
-    def _apply(self, name: str, slot: _Slot, holder: JsonObject) -> None:
+    def _apply(self, name: str, slot: Slot, holder: JsonObject) -> None:
         if name not in self.data:
             return
         typed, control = _as_browsers_send(self.cleaned_data[name]), slot.control
@@ -114,9 +149,7 @@ class SchemaForm(PlainForm):
         same_unit = money.currency_of(slot.schema, siblings) == money.currency_of(slot.schema, were)
         if typed == _as_browsers_send(control.text) and (same_unit or not typed):
             return
-        parent = holder
-        for step in parents:
-            parent = parent.setdefault(step, {})
+        parent = _made(holder, parents)
         if typed.strip() or (control.is_text and not slot.schema.get("nullable")):
             parent[key] = control.read(typed, siblings)
         elif slot.schema.get("nullable"):
@@ -124,36 +157,27 @@ class SchemaForm(PlainForm):
         elif slot.schema.get("optional"):
             parent.pop(key, None)
         else:
-            raise ValueError("This field is required.")
+            raise ValueError(_("This field is required."))
 
 
-def _slots(
-    path: tuple[str, ...], label: str, schema: JsonObject, value: Json, siblings: Json
-) -> Iterator[_Slot]:
-    given = value if isinstance(value, dict) else {}
-    fields = schemas.properties(schema)
-    names = list({**fields, **given})
-    is_object = isinstance(value, dict) or (value is MISSING and not schema.get("nullable"))
-    if not (names and is_object and len(path) < _MAX_DEPTH):
-        yield _Slot(path, label, schema, control_for(schema, value, siblings))
-        return
-    for name in names:
-        field = fields.get(name, {})
-        if not field.get("readOnly"):
-            field = {**field, "optional": name not in schema.get("required", given)}
-            title = f"{label} / {label_for(name, field)}" if path else label_for(name, field)
-            yield from _slots((*path, name), title, field, given.get(name, MISSING), given)
-
-
-def _hint(slot: _Slot) -> str:
+def _hint(slot: Slot) -> str:
     if marks := dict.fromkeys(piece for piece, mark in visible.pieces(slot.control.text) if mark):
-        return f"This holds characters that you cannot see here: {', '.join(marks)}."
+        return _("This holds what you cannot see here: {marks}.").format(marks=", ".join(marks))
     return slot.control.hint or str(slot.schema.get("description", ""))
 
 
-def _at(value: Json, path: Sequence[str]) -> Json:
+def _at(value: Json, path: Sequence[str | int]) -> Json:
     for step in path:
-        value = value.get(step) if isinstance(value, dict) else None
+        if isinstance(step, int):
+            value = value[step] if isinstance(value, list) and step < len(value) else None
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def _made(value: Json, path: Sequence[str | int]) -> Json:
+    for step in path:
+        value = value[step] if isinstance(step, int) else value.setdefault(step, {})
     return value
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 from uuid import UUID
 
@@ -81,10 +81,10 @@ def receipt(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse
     return render(request, "approvals/review/receipt.html", context)
 
 
-async def _lines(events: QuerySet[AuditEvent], extension: str) -> AsyncIterator[str]:
+def _lines(events: QuerySet[AuditEvent], extension: str) -> Iterator[str]:
     if extension == "csv":
         yield "\ufeff" + _row(_COLUMNS)  # Without the mark, Excel misreads UTF-8.
-    async for event in events.aiterator():
+    for event in events.iterator():
         written = event.written()
         yield _row(written[c] for c in _COLUMNS) if extension == "csv" else dumps(written) + "\n"
 

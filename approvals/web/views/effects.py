@@ -22,7 +22,7 @@ def resolve(request: HttpRequest, actor: Actor, effect_id: UUID) -> HttpResponse
     form = ResolutionForm(request.POST)
     if not form.is_valid():
         draft = DecisionDraft.of(review, {})
-        return show_review(request, actor, review, draft, status=422, resolution=form)
+        return show_review(request, actor, draft, status=422, resolution=form)
     message = form.cleaned_data["message"]
     outcome = Resolution(form.cleaned_data["outcome"])
     effects.resolve(

@@ -1,32 +1,65 @@
 """The lists of reviews."""
 
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
-from approvals.domain.states import ReviewStatus
+from approvals.domain.errors import NotFound
+from approvals.models import Review
 from approvals.queries.actors import Actor
 from approvals.queries.effects import unknown_for
-from approvals.queries.paging import paginate
-from approvals.queries.reviews import visible_reviews, waiting_for
+from approvals.queries.inbox import listing, recent_steps
+from approvals.queries.reviews import get_review
+from approvals.web.forms.inbox import InboxForm
 from approvals.web.pages import page
 
+_UNKNOWN_SHOWN = 50
+
 
 @require_safe
 @page
-def waiting(request: HttpRequest, actor: Actor) -> HttpResponse:
-    context = {
-        "page": paginate(waiting_for(actor), cursor=request.GET.get("cursor")),
-        "unknown": unknown_for(actor).prefetch_related("review__revisions").order_by("created_at"),
+def inbox(request: HttpRequest, actor: Actor, view: str = "") -> HttpResponse:
+    return render(request, "approvals/inbox.html", list_context(request, actor, view))
+
+
+def list_context(request: HttpRequest, actor: Actor, view: str = "") -> dict[str, Any]:
+    """Give what the list needs, on its own page or beside a review."""
+    form = InboxForm({"view": view, **request.GET.dict()})
+    form.offer(recent_steps(actor))
+    cursor, home = request.GET.get("cursor"), reverse("approvals:inbox")
+    listed = listing(actor, form.selection, cursor)
+    is_mine = form.selection.view == "mine"
+    unknown = unknown_for(actor).prefetch_related("review__revisions", "review__decisions__user")
+    tabs = {"": _("For me"), "all": _("All"), "decided": _("Decided")}
+    return {
+        "filters": form,
+        "page": listed,
+        "unknown": unknown.order_by("created_at")[:_UNKNOWN_SHOWN]
+        if is_mine and not cursor
+        else [],
+        "tabs": [
+            (
+                label,
+                home + form.query(view=name, status=""),
+                (name or "mine") == form.selection.view,
+            )
+            for name, label in tabs.items()
+        ],
+        "list_query": form.query(cursor=cursor),
+        "first_page": cursor and home + form.query(),
+        "next_page": listed.next and home + form.query(cursor=listed.next),
+        "cleared": home + ("" if is_mine else f"?view={form.selection.view}"),
+        "just_decided": _just_decided(request, actor),
     }
-    return render(request, "approvals/inbox.html", context)
 
 
-@require_safe
-@page
-def decided(request: HttpRequest, actor: Actor) -> HttpResponse:
-    closed = visible_reviews(actor).exclude(status=ReviewStatus.PENDING).select_related("effect")
-    # A step that a rule names, but does not stop, was decided by nobody.
-    closed = closed.exclude(automatic=True, requirements=[])
-    listed = paginate(closed, order="-closed_at", cursor=request.GET.get("cursor"))
-    return render(request, "approvals/decided.html", {"page": listed})
+def _just_decided(request: HttpRequest, actor: Actor) -> Review | None:
+    with suppress(ValueError, NotFound):
+        return get_review(actor, UUID(request.GET.get("after", "")))
+    return None

@@ -38,6 +38,9 @@ def people(request: HttpRequest, actor: Actor) -> HttpResponse:
 @admin_page
 def person(request: HttpRequest, actor: Actor, pk: int | None = None) -> HttpResponse:
     user = None if pk is None else get_object_or_404(get_user_model(), pk=pk)
+    if user and "remove_second_factor" in request.POST:
+        accounts.remove_second_factor(actor=actor, user=user)
+        return redirect("approvals:person", pk)
     form = UserForm(request.POST if request.method == "POST" else None, user=user)
     if form.is_valid():
         try:

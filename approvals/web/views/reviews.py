@@ -3,114 +3,163 @@
 from typing import Any
 from uuid import UUID
 
+from csp.decorators import csp
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_POST
+from django.urls import reverse
+from django.views.decorators.clickjacking import xframe_options_sameorigin
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from approvals.domain.errors import Conflict, Invalid
-from approvals.domain.rules.sentences import people, sentence
+from approvals.domain.errors import Conflict, Invalid, NotFound
+from approvals.domain.previews import email_in
 from approvals.domain.states import DecisionType
-from approvals.models import Effect, Review
+from approvals.models import Review
 from approvals.queries.actors import Actor
-from approvals.queries.effects import may_resolve
-from approvals.queries.reviews import get_review, is_barred, may_decide, still_needed, waiting_for
-from approvals.services import decisions
-from approvals.web.facts import facts
-from approvals.web.forms.decisions import ANSWER_STYLES, DecisionDraft, ResolutionForm
+from approvals.queries.desk import own_reasons
+from approvals.queries.inbox import next_after
+from approvals.queries.reviews import get_review
+from approvals.services import decisions, desk
+from approvals.web import prose
+from approvals.web.facts import changes, facts
+from approvals.web.forms.decisions import ANSWER_STYLES, CommentForm, DecisionDraft, ResolutionForm
+from approvals.web.forms.inbox import InboxForm
 from approvals.web.pages import page
+from approvals.web.surroundings import surroundings_of
+from approvals.web.views.inbox import list_context
+
+_EMAIL_POLICY = {
+    "default-src": ["'none'"],
+    "style-src": ["'unsafe-inline'"],
+    "frame-ancestors": ["'self'"],
+    "sandbox": True,
+}
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @page
 def review_page(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
     review = get_review(actor, review_id)
+    draft = _draft(request, actor, review)
     if request.method != "POST":
-        return show_review(request, actor, review, DecisionDraft.of(review, request.GET))
-    draft = DecisionDraft.of(review, request.POST, request.POST)
+        return show_review(request, actor, draft)
     try:
-        if _decide(actor, draft, _revision(request)):
-            return redirect(review)
+        # First, so that nobody is asked to correct a form that can no longer be sent.
+        is_valid, revision = draft.form.is_valid(), _revision(request)
+        decisions.require_open(actor, review, revision)
+        if (
+            is_valid
+            and draft.effective_kind == DecisionType.EDIT
+            and request.POST.get("shown") != draft.digest
+        ):
+            decisions.judge_edit(review, draft.content)
+            return show_review(request, actor, draft, status=422, unconfirmed=True)
+        if is_valid:
+            decisions.decide(
+                actor=actor,
+                review_id=review.id,
+                revision=revision,
+                kind=draft.effective_kind,
+                content=draft.content,
+                message=draft.form.cleaned_data.get("message", ""),
+            )
+            return redirect(_afterwards(request, actor, review))
     except Invalid as invalid:
         draft.form.show_problems(invalid)
     except Conflict as conflict:
-        review = get_review(actor, review_id)
-        draft = DecisionDraft.of(review, request.POST, request.POST)
-        return show_review(request, actor, review, draft, status=409, conflict=str(conflict))
-    return show_review(request, actor, review, draft, status=422)
+        draft = _draft(request, actor, get_review(actor, review_id))
+        return show_review(request, actor, draft, status=409, conflict=str(conflict))
+    return show_review(request, actor, draft, status=422)
 
 
 @require_POST
 @page
 def preview(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
     """Say what the form would do as it stands. It changes nothing."""
-    review = get_review(actor, review_id)
-    draft = DecisionDraft.of(review, request.POST, request.POST)
+    draft = _draft(request, actor, get_review(actor, review_id))
     draft.form.is_valid()
     return render(request, "approvals/review/decide.html#preview", _draft_context(draft))
+
+
+@require_POST
+@page
+def comment(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
+    review, form = get_review(actor, review_id), CommentForm(request.POST)
+    if not form.is_valid():
+        return show_review(request, actor, DecisionDraft.of(review, {}), status=422, comment=form)
+    desk.comment(
+        actor=actor, review_id=review.id, text=form.cleaned_data["comment"].replace("\r\n", "\n")
+    )
+    return redirect(f"{review.get_absolute_url()}{InboxForm(request.GET).query()}#comments")
+
+
+@require_POST
+@page
+def presence(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
+    desk.set_present(actor=actor, review_id=review_id, present="leaving" not in request.POST)
+    return HttpResponse(status=204)
+
+
+@require_safe
+@xframe_options_sameorigin
+@csp(_EMAIL_POLICY)
+@page
+def email_body(request: HttpRequest, actor: Actor, review_id: UUID, revision: int) -> HttpResponse:
+    """An HTML email, for a frame that can run, load and send nothing."""
+    review = get_review(actor, review_id)
+    for args in (each.content for each in review.revisions.all() if each.number == revision):
+        if name := (email_in(args, review.schema) or {}).get("html"):
+            return HttpResponse(f"<!doctype html>{prose.inert_email(args[name])}")
+    raise NotFound("This request has no HTML email.")
 
 
 def show_review(
     request: HttpRequest,
     actor: Actor,
-    review: Review,
     draft: DecisionDraft,
     *,
     status: int = 200,
-    conflict: str = "",
     resolution: forms.Form | None = None,
+    comment: forms.Form | None = None,
+    **notes: object,
 ) -> HttpResponse:
-    effect = Effect.objects.filter(review=review).select_related("resolved_by").first()
-    proposed, schema = review.proposed, review.editing_schema
-    content = review.current.content
-    next_up = waiting_for(actor).exclude(pk=review.pk).order_by("created_at")
-    rows = facts(content) if review.is_question else facts(content, schema, proposed)
+    review, listed = draft.review, list_context(request, actor)
+    here = review.get_absolute_url() + listed["list_query"]
+    is_edit = draft.kind == DecisionType.EDIT
+    rows = facts(review.current.content, review.editing_schema) if is_edit else []
     context = {
+        **listed,
         **_draft_context(draft),
+        **surroundings_of(actor, review),
+        **notes,
         "review": review,
-        "facts": rows,
+        "here": here,
+        "live_url": review.get_absolute_url()
+        + listed["filters"].query(cursor=request.GET.get("cursor"), after=request.GET.get("after")),
+        "here_with": here + ("&" if listed["list_query"] else "?"),
         "fixed_facts": [row for row in rows if row.read_only],
-        **(_pending_context(actor, review) if review.is_pending else {}),
-        "conflict": conflict,
-        "effect": effect,
-        "may_resolve": effect and may_resolve(actor, effect),
         "resolution": resolution or ResolutionForm(),
-        "next_in_run": review.run and next_up.filter(run=review.run).first(),
-        "next_up": next_up.first(),
+        "comment": comment or CommentForm(),
+        "next_up": not review.is_pending and next_after(actor, listed["filters"].selection, review),
     }
     return render(request, "approvals/review/page.html", context, status=status)
 
 
-def _pending_context(actor: Actor, review: Review) -> dict[str, Any]:
-    needed, barred = still_needed(review), is_barred(actor, review)
-    offered = review.offered if may_decide(actor, review) else []
-    if barred:
-        offered = [kind for kind in offered if kind == DecisionType.REJECT]
-    elif actor.user in review.voters and needed:
-        offered = [kind for kind in offered if kind != DecisionType.APPROVE]
-    rules = [rule for rule in review.required if not rule.is_default]
-    return {
-        "offered": offered,
-        "barred": barred,
-        "reasons": [(rule, sentence(rule, review.schema or {})) for rule in rules],
-        "needed": [people(rule, count) for rule, count in needed],
-    }
+def _draft(request: HttpRequest, actor: Actor, review: Review) -> DecisionDraft:
+    data = request.POST if request.method == "POST" else None
+    asked = request.GET if data is None else data
+    reasons = own_reasons(actor, review) if asked.get("type") == DecisionType.REJECT else []
+    return DecisionDraft.of(review, asked, data, own_reasons=reasons)
 
 
-def _decide(actor: Actor, draft: DecisionDraft, revision: int) -> bool:
-    # First, so that nobody is asked to correct a form that can no longer be sent.
-    is_valid = draft.form.is_valid()
-    decisions.require_open(actor, draft.review, revision)
-    if is_valid:
-        decisions.decide(
-            actor=actor,
-            review_id=draft.review.id,
-            revision=revision,
-            kind=draft.effective_kind,
-            content=draft.content,
-            message=draft.form.cleaned_data.get("message", "").replace("\r\n", "\n"),
-        )
-    return is_valid
+def _afterwards(request: HttpRequest, actor: Actor, review: Review) -> str:
+    """A click leads to the outcome, and a key to the next request."""
+    filters, cursor = InboxForm(request.GET), request.GET.get("cursor")
+    if request.POST.get("then") != "next":
+        return review.get_absolute_url() + filters.query(cursor=cursor)
+    following = next_after(actor, filters.selection, review)
+    path = following.get_absolute_url() if following else reverse("approvals:inbox")
+    return path + filters.query(after=review.id)
 
 
 def _revision(request: HttpRequest) -> int:
@@ -120,6 +169,8 @@ def _revision(request: HttpRequest) -> int:
 
 def _draft_context(draft: DecisionDraft) -> dict[str, Any]:
     review = draft.review
-    edited = draft.kind == DecisionType.EDIT and draft.is_readable
-    rows = facts(draft.content, review.schema, review.current.content) if edited else []
-    return {"draft": draft, "changes": [row for row in rows if row.was], "styles": ANSWER_STYLES}
+    edited = (
+        draft.kind == DecisionType.EDIT and draft.is_readable and isinstance(draft.content, dict)
+    )
+    rows = changes(review.current.content, draft.content, review.schema) if edited else []
+    return {"draft": draft, "changes": rows, "styles": ANSWER_STYLES}

@@ -1,34 +1,58 @@
 """The list of runs, and one run."""
 
-from uuid import UUID
+from uuid import UUID, uuid4
 
+from django import forms
+from django.db.models import Count, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
+from approvals.domain.errors import Invalid
+from approvals.domain.states import EffectStatus
+from approvals.models import Review, Run
 from approvals.queries.actors import Actor
 from approvals.queries.paging import paginate
 from approvals.queries.reviews import reviews_of
-from approvals.queries.runs import get_run, may_control, visible_runs
+from approvals.queries.runs import get_run, may_control, started, visible_runs
 from approvals.services import runs
+from approvals.web import timeline
+from approvals.web.forms.schema import SchemaForm
 from approvals.web.pages import page
+from approvals.web.views.starting import start_once
+
+_RELATIVES_SHOWN = 20
 
 
 @require_safe
 @page
 def run_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    found = visible_runs(actor).defer("state")
-    listed = paginate(found, order="-created_at", cursor=request.GET.get("cursor"))
-    return render(request, "approvals/runs.html", {"page": listed})
+    found = visible_runs(actor).defer("state", "kept_outputs", "traceback")
+    listed = paginate(found, "-created_at", cursor=request.GET.get("cursor"))
+    return render(request, "approvals/runs/list.html", {"page": listed})
 
 
 @require_safe
 @page
 def run_page(request: HttpRequest, actor: Actor, run_id: UUID) -> HttpResponse:
     run = get_run(actor, run_id)
-    reviews = reviews_of(run).select_related("effect")
-    context = {"run": run, "reviews": reviews, "may_control": may_control(actor, run)}
-    return render(request, "approvals/run.html", context)
+    return _show(request, actor, run, _follow_up_form(run, None))
+
+
+@require_POST
+@page
+def follow_up(request: HttpRequest, actor: Actor, run_id: UUID) -> HttpResponse:
+    run = get_run(actor, run_id)
+    form = _follow_up_form(run, request.POST)
+    if form.is_valid():
+        try:
+            return redirect(
+                "approvals:run", start_once(request, actor, run.agent, form, run.thread_id)
+            )
+        except Invalid as invalid:
+            form.show_problems(invalid)
+    return _show(request, actor, run, form)
 
 
 @require_POST
@@ -43,3 +67,41 @@ def cancel(request: HttpRequest, actor: Actor, run_id: UUID) -> HttpResponse:
 def retry(request: HttpRequest, actor: Actor, run_id: UUID) -> HttpResponse:
     runs.retry_run(actor=actor, run_id=run_id)
     return redirect("approvals:run", run_id)
+
+
+def _follow_up_form(run: Run, data: object) -> SchemaForm:
+    return SchemaForm(data, schema={**run.agent.input_schema, "required": []}, label=_("Input"))
+
+
+def _show(request: HttpRequest, actor: Actor, run: Run, form: forms.Form) -> HttpResponse:
+    steps = paginate(run.steps.all(), "-created_at", cursor=request.GET.get("cursor"))
+    reviews = list(reviews_of(run).select_related("effect"))
+    others = visible_runs(actor).defer("state").exclude(pk=run.pk).order_by("-created_at")
+    thread = list(others.filter(thread_id=run.thread_id)[:_RELATIVES_SHOWN])
+    is_latest = all(other.created_at < run.created_at for other in thread)
+    context = {
+        "run": run,
+        "steps": steps,
+        "entries": timeline.entries(run, steps.items[::-1], reviews),
+        "path": timeline.path_taken(run),
+        "totals": run.steps.aggregate(
+            count=Count("task", distinct=True), read=Sum("tokens_in"), written=Sum("tokens_out")
+        ),
+        "requests": [
+            each for each in reviews if run.pruned or each.is_pending or _is_unknown(each)
+        ],
+        "thread": thread,
+        "forks": others.filter(parent=run)[:_RELATIVES_SHOWN],
+        "may_control": may_control(actor, run),
+        "may_follow_up": started(actor, run)
+        and is_latest
+        and run.agent.hosted
+        and not (run.is_unfinished or run.pruned),
+        "form": form,
+        "form_key": uuid4(),
+    }
+    return render(request, "approvals/runs/page.html", context, status=422 if form.errors else 200)
+
+
+def _is_unknown(review: Review) -> bool:
+    return hasattr(review, "effect") and review.effect.status == EffectStatus.UNKNOWN

@@ -1,0 +1,101 @@
+"""Recognising an email or a payment among an action's arguments.
+
+Each names the fields that it shows, so that the page can list all the others beside it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Context, Decimal
+
+from babel.numbers import is_currency
+
+from approvals.domain import money, schemas
+from approvals.domain.values import Json, JsonObject
+
+KEYWORD = "x-preview"
+"""The JSON Schema keyword that chooses a preview: `{kind}`, and a field's name for each part."""
+
+_EMAIL = {
+    "sender": ("from", "sender", "from_email"),
+    "to": ("to", "recipient", "recipients", "to_email"),
+    "cc": ("cc",),
+    "bcc": ("bcc",),
+    "subject": ("subject",),
+    "body": ("body", "text", "content", "message"),
+    "html": ("html", "html_body", "body_html"),
+}
+_EXACT = Context(prec=1_000)
+_PAYEES = ("payee", "recipient", "to", "vendor", "beneficiary", "customer", "account")
+
+
+@dataclass(frozen=True)
+class Payment:
+    amount: Decimal
+    currency: str
+    is_exact: bool
+    """False if nothing says that the number is money, so that it may be in cents or in euros."""
+    fields: dict[str, str]
+
+    def __str__(self) -> str:
+        if self.is_exact:
+            return money.show_major(self.amount, self.currency)
+        return f"{self.amount:f} {self.currency}".strip()
+
+
+def email_in(args: Json, schema: JsonObject | None) -> dict[str, str] | None:
+    """Give the field that holds each part, if this is an email."""
+    if (chosen := _chosen(args, schema, "email")) is None:
+        return None
+    parts: dict[str, str] = {}
+    for part, usual in _EMAIL.items():
+        name = _field(args, chosen, part, usual)
+        may_be_list = part in ("to", "cc", "bcc") and _is_text_list(args.get(name))
+        if name and name not in parts.values() and (isinstance(args[name], str) or may_be_list):
+            parts[part] = name
+    is_whole = {"to", "subject"} <= parts.keys() and {"body", "html"} & parts.keys()
+    return parts if is_whole or (chosen and "to" in parts) else None
+
+
+def payment_in(args: Json, schema: JsonObject | None) -> Payment | None:
+    if (chosen := _chosen(args, schema, "payment")) is None:
+        return None
+    described = schemas.properties(schemas.outline(schema))
+    marked = [name for name in args if money.KEYWORD in described.get(name, {})]
+    name = _field(args, chosen, "amount", marked if len(marked) == 1 else ("amount", "total"))
+    if type(value := args.get(name)) not in (int, float) or abs(value or 0) > 1e100:
+        return None
+    fields = {"amount": name}
+    if (payee := _field(args, chosen, "payee", _PAYEES)) and isinstance(args[payee], str):
+        fields["payee"] = payee
+    if type(value) is int and (currency := money.currency_of(described.get(name, {}), args)):
+        return Payment(money.major(value, currency), currency, True, fields)
+    code = str(args.get(_field(args, chosen, "currency", ["currency"]))).upper()
+    if not (is_currency(code) or chosen):
+        return None
+    return Payment(Decimal(str(value)), code if is_currency(code) else "", False, fields)
+
+
+def totals(payments: Iterable[Payment]) -> list[Payment]:
+    """Add up each currency. Numbers whose unit is not stated are kept apart from those that are."""
+    sums: dict[tuple[str, bool], Decimal] = {}
+    for each in payments:
+        key = (each.currency, each.is_exact)
+        sums[key] = _EXACT.add(sums.get(key, Decimal()), each.amount)
+    return [Payment(total, code, exact, {}) for (code, exact), total in sorted(sums.items())]
+
+
+def _chosen(args: Json, schema: JsonObject | None, kind: str) -> JsonObject | None:
+    """Give the author's choice of fields, which may be empty, or None for another kind."""
+    chosen = (schema or {}).get(KEYWORD)
+    if not isinstance(args, dict) or (isinstance(chosen, dict) and chosen.get("kind") != kind):
+        return None
+    return chosen if isinstance(chosen, dict) else {}
+
+
+def _field(args: JsonObject, chosen: JsonObject, part: str, usual: Iterable[str]) -> str:
+    names = [chosen[part]] if isinstance(chosen.get(part), str) else usual
+    return next((name for name in names if name in args), "")
+
+
+def _is_text_list(value: Json) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)

@@ -1,0 +1,1 @@
+"""Sending what `services` has queued: notices by email and chat, and webhooks."""

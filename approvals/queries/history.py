@@ -1,0 +1,27 @@
+"""A run's earlier states, put together from their differences."""
+
+from collections.abc import Sequence
+
+from approvals.domain.errors import Invalid
+from approvals.domain.values import JsonObject
+from approvals.models import Checkpoint, Run
+
+
+def get_checkpoint(run: Run, key: str) -> Checkpoint:
+    if found := key.isprintable() and run.checkpoints.filter(key=key).first():
+        return found
+    raise Invalid.field("checkpoint", "This run has no such checkpoint.")
+
+
+def states_at(checkpoints: Sequence[Checkpoint]) -> dict[str, JsonObject]:
+    """Give the state at each of these checkpoints of one run, by key."""
+    if not (keys := sorted(each.key for each in checkpoints)):
+        return {}
+    rows = Checkpoint.objects.filter(run=checkpoints[0].run_id).order_by("key")
+    start = rows.filter(is_whole=True, key__lte=keys[0]).values_list("key", flat=True).last()
+    states: dict[str, JsonObject] = {}
+    state: JsonObject = {}
+    for row in rows.filter(key__gte=start or "", key__lte=keys[-1]):
+        longer = {name: [*state.get(name, ()), *added] for name, added in row.extended.items()}
+        state = states[row.key] = {**({} if row.is_whole else state), **row.replaced, **longer}
+    return states

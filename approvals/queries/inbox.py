@@ -1,0 +1,101 @@
+"""The lists of reviews: which, narrowed how, and in what order."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time
+
+from django.db.models import Q, QuerySet, Value
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from approvals.domain.finding import folded
+from approvals.domain.states import ReviewStatus
+from approvals.models import Review
+from approvals.queries.actors import Actor
+from approvals.queries.effects import unknown_for
+from approvals.queries.paging import Page, cursor_at, paginate
+from approvals.queries.reviews import visible_reviews, waiting_for
+
+MOST_COUNTED = 99
+"""Counting a long backlog on every page would cost more than the page."""
+
+_NEVER = datetime(9000, 1, 1, tzinfo=UTC)
+_ORDERS = {
+    "oldest": ("created_at",),
+    "newest": ("-created_at",),
+    "deadline": ("deadline", "created_at"),
+    "amount": ("-amount", "-created_at"),
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    view: str = "mine"
+    """`mine`, `all` or `decided`."""
+    q: str = ""
+    agent: str = ""
+    action: str = ""
+    status: str = ""
+    since: date | None = None
+    until: date | None = None
+    sort: str = ""
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        usual = {"mine": ("created_at",), "all": ("-created_at",), "decided": ("-closed_at",)}
+        return _ORDERS.get(self.sort, usual[self.view])
+
+
+def listing(actor: Actor, selection: Selection, cursor: str | None) -> Page[Review]:
+    return paginate(_selected(actor, selection), *selection.order, cursor=cursor)
+
+
+def next_after(actor: Actor, selection: Selection, review: Review) -> Review | None:
+    """Give the next one that waits for the actor, going round to the top at the end of the list."""
+    order = (selection if selection.view != "decided" else Selection()).order
+    rows = _selected(actor, replace(selection, view="mine", status="")).exclude(pk=review.pk)
+    vars(review)["deadline"] = review.expires_at or _NEVER
+    pages = (paginate(rows, *order, cursor=at, limit=1) for at in (cursor_at(review, *order), None))
+    return next((page.items[0] for page in pages if page.items), None)
+
+
+def count_waiting(actor: Actor) -> int:
+    """Count to one past `MOST_COUNTED`."""
+    lists = (waiting_for(actor), unknown_for(actor))
+    return sum(len(rows.prefetch_related(None).values("pk")[: MOST_COUNTED + 1]) for rows in lists)
+
+
+def recent_steps(actor: Actor) -> list[tuple[str, str]]:
+    """Give the agent and the name of the latest reviews, for the filters to offer."""
+    rows = visible_reviews(actor).prefetch_related(None).order_by("-created_at")
+    return list(rows.values_list("agent__name", "name")[:300])
+
+
+def _selected(actor: Actor, selection: Selection) -> QuerySet[Review]:
+    if selection.view == "mine":
+        rows = waiting_for(actor)
+    else:
+        # A step that a rule names, but does not stop, was decided by nobody.
+        rows = visible_reviews(actor).exclude(automatic=True, requirements=[])
+        rows = rows.select_related("effect")
+    if selection.view == "decided":
+        rows = rows.filter(closed_at__isnull=False)
+    for word in folded(selection.q).split()[:10]:
+        rows = rows.filter(Q(words__contains=word) | Q(words__contains=word.replace(",", ".")))
+    lookups = {
+        "agent__name": selection.agent,
+        "name": selection.action,
+        "status": selection.status and ReviewStatus(selection.status),
+        "created_at__gte": _moment(selection.since, time.min),
+        "created_at__lte": _moment(selection.until, time.max),
+    }
+    rows = rows.filter(**{key: value for key, value in lookups.items() if value})
+    return rows.annotate(deadline=Coalesce("expires_at", Value(_NEVER)))
+
+
+def _moment(day: date | None, clock: time) -> datetime | None:
+    """The ends of the calendar are pulled in, so that no time zone can push them past it."""
+    if day is None:
+        return None
+    return timezone.make_aware(
+        datetime.combine(min(max(day, date(1970, 1, 2)), _NEVER.date()), clock)
+    )

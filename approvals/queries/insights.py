@@ -1,0 +1,85 @@
+"""How the queue has gone lately, over the reviews that people were asked about."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from statistics import median
+
+from django.db.models import Q
+from django.utils import timezone
+
+from approvals.domain.states import ReviewKind, ReviewStatus
+from approvals.queries.actors import Actor
+from approvals.queries.reviews import visible_reviews
+
+ENOUGH_TO_TELL = 20
+_DECIDED = (ReviewStatus.APPROVED, ReviewStatus.REJECTED, ReviewStatus.ANSWERED)
+
+
+@dataclass
+class Shares:
+    agent: str
+    name: str
+    counts: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def total(self) -> int:
+        return self.counts.total()
+
+    @property
+    def is_a_formality(self) -> bool:
+        """Whether people wave nearly all of them through, so that a rule might do it for them."""
+        return self.total >= ENOUGH_TO_TELL and self.counts["approved"] >= 0.95 * self.total
+
+
+@dataclass(frozen=True)
+class Insights:
+    backlog: dict[date, int]
+    """How many were waiting at the end of each day."""
+    waits: dict[date, timedelta | None]
+    """The median time to a decision, among each day's."""
+    decided: int
+    usual_wait: timedelta | None
+    actions: list[Shares]
+
+
+def insights(actor: Actor, *, days: int) -> Insights:
+    dates = [timezone.localdate() - timedelta(days=back) for back in reversed(range(days))]
+    start = timezone.make_aware(datetime.combine(dates[0], time.min))
+    rows = visible_reviews(actor).prefetch_related(None).filter(automatic=False)
+    rows = rows.filter(Q(status=ReviewStatus.PENDING) | Q(closed_at__gte=start))
+    fields = ("created_at", "closed_at", "status", "revision", "kind", "agent__name", "name")
+    opened, closed = [], []
+    waits: defaultdict[date, list[float]] = defaultdict(list)
+    actions: dict[tuple[str, str], Shares] = {}
+    zone = timezone.get_current_timezone()
+    for created_at, closed_at, status, revision, kind, agent, name in rows.values_list(*fields):
+        opened.append(created_at)
+        if closed_at:
+            closed.append(closed_at)
+        if closed_at and status in _DECIDED:
+            waits[closed_at.astimezone(zone).date()].append(
+                (closed_at - created_at).total_seconds()
+            )
+        if kind == ReviewKind.ACTION and status in (ReviewStatus.APPROVED, ReviewStatus.REJECTED):
+            is_edited = status == ReviewStatus.APPROVED and revision > 1
+            shares = actions.get((agent, name)) or actions.setdefault(
+                (agent, name), Shares(agent, name)
+            )
+            shares.counts["edited" if is_edited else status] += 1
+    opened.sort()
+    closed.sort()
+    ends = {day: timezone.make_aware(datetime.combine(day, time.max)) for day in dates}
+    every_wait = [wait for each in waits.values() for wait in each]
+    return Insights(
+        backlog={d: bisect_left(opened, end) - bisect_left(closed, end) for d, end in ends.items()},
+        waits={day: _median(waits[day]) for day in dates},
+        decided=len(every_wait),
+        usual_wait=_median(every_wait),
+        actions=sorted(actions.values(), key=lambda shares: -shares.total)[:50],
+    )
+
+
+def _median(seconds: list[float]) -> timedelta | None:
+    return timedelta(seconds=median(seconds)) if seconds else None

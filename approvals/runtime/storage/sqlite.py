@@ -1,0 +1,49 @@
+"""Checkpoints and the store in two SQLite files."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.store.base import Op, Result
+from langgraph.store.sqlite import SqliteStore
+
+from approvals.runtime.attempt import Hold
+from approvals.runtime.storage.base import Saver, Storage, Store, fenced
+
+
+class _Saver(Saver, SqliteSaver):
+    pass
+
+
+class _Store(Store, SqliteStore):
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        with fenced():
+            return SqliteStore.batch(self, ops)
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator[Storage]:
+    with (
+        closing(_connect(folder / "checkpoints.sqlite3")) as checkpoints,
+        closing(_connect(folder / "store.sqlite3")) as items,
+    ):
+        items.isolation_level = None  # The store opens its own transactions.
+        saver, store = _Saver(checkpoints), _Store(items)
+        saver.setup()
+        store.setup()
+        try:
+            # The server's file lock makes this the only worker, so every thread is its own.
+            yield Storage(saver, store, hold=lambda thread_id: Hold())
+        finally:
+            # Closing a connection under a thread that is using it would crash the process.
+            with saver.lock, store.lock:
+                checkpoints.close()
+                items.close()
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
+    connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL")
+    return connection

@@ -1,0 +1,183 @@
+"""The client's side of each exchange with the server, as plans."""
+
+import logging
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypedDict
+from uuid import uuid4
+
+import httpx
+
+from approvals.domain.values import Json, JsonObject, jsonable
+from approvals.sdk.errors import Expired, Rejected, SaysoError, Withdrawn
+from approvals.sdk.host import NotDone
+from approvals.sdk.plans import Plan
+
+logger = logging.getLogger(__name__)
+
+WAIT_SECONDS = 50
+"""Each long poll, kept below the minute after which proxies give up."""
+_REFUSALS = {"rejected": Rejected, "expired": Expired, "withdrawn": Withdrawn}
+
+
+class Terms(TypedDict, total=False):
+    description: str
+    schema: JsonObject
+    requester: str
+    expires_in: timedelta | float | str
+    metadata: JsonObject
+    key: str
+    """Asking again under the same key, even from a new process, waits for the same review."""
+
+
+@dataclass(frozen=True)
+class Approval:
+    id: str
+    args: JsonObject
+    """As approved, with any edits."""
+    edited: bool
+    approvers: list[str]
+
+
+@dataclass(frozen=True)
+class Send:
+    method: str
+    path: str
+    body: Json = None
+    key: str | None = None
+
+
+@dataclass(frozen=True)
+class Sleep:
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Act:
+    """Call the user's function."""
+
+    function: Callable[[], Any]
+    key: str
+
+
+@dataclass(frozen=True)
+class Asking:
+    patience: float
+
+    def ask(self, name: str, args: JsonObject, terms: Terms) -> Plan[Approval]:
+        review = yield from self.post({"name": name, "args": args}, terms)
+        review = granted((yield from self.wait(review)))
+        votes = (d for d in review["decisions"] if d["revision"] == review["revision"])
+        approvers = [vote["user"] for vote in votes if vote["user"]]
+        return Approval(review["id"], review["args"], review["revision"] > 1, approvers)
+
+    def question(self, name: str, value: Json, terms: Terms) -> Plan[Json]:
+        review = yield from self.post({"kind": "question", "name": name, "value": value}, terms)
+        return granted((yield from self.wait(review)))["decisions"][-1]["value"]
+
+    def carry_out(
+        self,
+        body: JsonObject,
+        terms: Terms,
+        act: Callable[[JsonObject], Any],
+        report_within: float | None,
+    ) -> Plan[Any]:
+        """Ask, claim, act with the approved arguments, and report."""
+        review = yield from self.post(body, terms)
+        effect = yield from self._claim(review, report_within)
+        try:
+            result = yield Act(lambda: act(effect["args"]), effect["idempotency_key"])
+        except Exception as error:
+            outcome = "failed" if isinstance(error, NotDone) else "unknown"
+            yield from self._report(
+                effect, outcome, error=f"{type(error).__name__}: {error}"[:2_000]
+            )
+            raise
+        yield from self._report(effect, "succeeded", result=result)
+        return result
+
+    def post(self, body: JsonObject, terms: Terms) -> Plan[JsonObject]:
+        given: JsonObject = dict(terms)
+        key = given.pop("key", None) or str(uuid4())
+        if isinstance(given.get("expires_in"), timedelta):
+            given["expires_in"] = given["expires_in"].total_seconds()
+        return (yield from self._send(Send("POST", "/reviews", {**given, **body}, key)))
+
+    def wait(self, review: JsonObject) -> Plan[JsonObject]:
+        while review["status"] == "pending":
+            review = yield from self._send(
+                Send("GET", f"/reviews/{review['id']}?wait={WAIT_SECONDS}")
+            )
+        return review
+
+    def _claim(self, review: JsonObject, report_within: float | None) -> Plan[JsonObject]:
+        path = f"/reviews/{review['id']}"
+        while True:
+            granted((yield from self.wait(review)))
+            # Under one key, so that a claim whose answer was lost is not taken for a second.
+            claim = Send("POST", f"{path}/claim", {"report_within": report_within}, str(uuid4()))
+            try:
+                effect = yield from self._send(claim)
+            except SaysoError as error:
+                if error.status != httpx.codes.CONFLICT:
+                    raise
+                review = yield from self._send(Send("GET", path))
+                if review["status"] == "approved":
+                    raise
+                continue  # The approval stopped counting, and it is being asked again.
+            if effect["status"] != "started":
+                raise SaysoError("The claim's answer came too late, so a person has been asked.")
+            return effect
+
+    def _report(self, effect: JsonObject, outcome: str, **details: Any) -> Plan[None]:
+        """The act is done, so nothing here may raise over its result or its error."""
+        for body in ({"outcome": outcome, **details}, {"outcome": outcome}):
+            try:
+                yield from self._send(Send("POST", f"/effects/{effect['id']}/report", body))
+            except SaysoError as error:
+                if error.status in (413, 422):
+                    continue  # The outcome still counts, without a result that does not fit.
+                logger.warning(
+                    "Effect %s could not be reported, and will be unknown.", effect["id"]
+                )
+            return
+
+    def _send(self, send: Send) -> Plan[JsonObject]:
+        """Every request here is safe to repeat, so an outage is waited out."""
+        send = Send(send.method, send.path, jsonable(send.body), send.key)
+        deadline, pause = None, 0.1
+        while True:
+            try:
+                response: httpx.Response = yield send
+            except httpx.TransportError as error:
+                trouble, asked = SaysoError(f"Sayso could not be reached: {error!r}"), ""
+            else:
+                if response.is_success:
+                    answer: JsonObject = response.json()
+                    return answer
+                trouble, asked = _refusal(response), response.headers.get("Retry-After", "")
+                if not (asked or response.is_server_error):
+                    raise trouble
+            deadline = deadline or time.monotonic() + self.patience
+            if (left := deadline - time.monotonic()) <= 0:
+                raise trouble
+            yield Sleep(
+                min(int(asked) if asked.isdecimal() else pause * random.uniform(1, 2), left)
+            )
+            pause = min(pause * 2, 2)
+
+
+def granted(review: JsonObject) -> JsonObject:
+    if refusal := _REFUSALS.get(review["status"]):
+        has_reason = review["decisions"] and refusal is not Withdrawn
+        raise refusal(review["id"], review["decisions"][-1]["message"] if has_reason else "")
+    return review
+
+
+def _refusal(response: httpx.Response) -> SaysoError:
+    is_problem = response.headers.get("Content-Type") == "application/problem+json"
+    detail = response.json()["detail"] if is_problem else f"HTTP {response.status_code}"
+    return SaysoError(detail, response.status_code)

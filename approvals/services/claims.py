@@ -1,0 +1,79 @@
+"""An outside agent carrying out what was approved: it claims the action once, and reports."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.utils import timezone
+
+from approvals.domain.errors import Conflict, Forbidden, Paused
+from approvals.domain.states import EffectStatus, Resolution, ReviewStatus
+from approvals.domain.values import Json, digest
+from approvals.models import Effect, Review
+from approvals.queries.actors import WORKER, Actor
+from approvals.queries.effects import get_effect
+from approvals.services import audit, effects, lifecycle, verdicts
+from approvals.services.admission import Tampered, check_again, was_overtaken
+from approvals.services.reviews import obey
+from approvals.services.transactions import writing
+
+
+@writing()
+def reconsider(*, actor: Actor, review_id: UUID) -> None:
+    """Ask again if the approval no longer holds. It commits apart, as the claim is then refused."""
+    review = _lock_own(actor, review_id)
+    if review.status != ReviewStatus.APPROVED or Effect.objects.filter(review=review).exists():
+        return
+    if was_overtaken(review):
+        review.status, review.closed_at, review.automatic = ReviewStatus.PENDING, None, False
+        review.save(update_fields=["status", "closed_at", "automatic"])
+        audit.about(review, "review.reopened", WORKER)
+        obey(review, verdicts.verdict_on(review))
+    else:
+        try:
+            check_again(review)
+        except Tampered as error:
+            raise Conflict(str(error)) from None
+
+
+@writing()
+def claim(*, actor: Actor, review_id: UUID, report_within: timedelta) -> Effect:
+    review = _lock_own(actor, review_id)
+    if review.status != ReviewStatus.APPROVED:
+        raise Conflict(f"Only an approved action can be claimed. This one is {review.status}.")
+    effect = Effect.objects.filter(review=review).first()
+    if effect and effect.resolution != Resolution.RETRY:
+        raise Conflict(f"This action has already been claimed. Its status is {effect.status}.")
+    if review.agent.paused:
+        raise Paused("An admin has paused this agent, so it may start nothing.", retry_after=5)
+    effect = effects.start(review, effect, actor, repeatable=False)
+    effect.report_by = timezone.now() + report_within
+    effect.save(update_fields=["report_by"])
+    return effect
+
+
+@writing()
+def report(
+    *, actor: Actor, effect_id: UUID, status: EffectStatus, result: Json, error: str
+) -> None:
+    """Record the outcome. Saying the same again is harmless, and a late report beats "unknown"."""
+    effect = get_effect(actor, effect_id)
+    _lock_own(actor, effect.review_id)
+    if effect.status in (EffectStatus.STARTED, EffectStatus.UNKNOWN) or effect.resolution:
+        effects.record_end(claim=effect, status=status, result=result, error=error, actor=actor)
+    elif (effect.status, digest(effect.result)) != (status, digest(result)):
+        raise Conflict(f"Another outcome has already been reported: {effect.status}.")
+
+
+def doubt_the_silent() -> None:
+    silent = Effect.objects.filter(status=EffectStatus.STARTED, report_by__lte=timezone.now())
+    if silent.exists():
+        with writing():
+            for effect in silent[:100]:
+                effects.doubt(effect, "The agent claimed this and has not said how it went.")
+
+
+def _lock_own(actor: Actor, review_id: UUID) -> Review:
+    review = lifecycle.lock_visible(actor, review_id)
+    if review.run_id or actor.agent is None or review.agent_id != actor.agent.pk:
+        raise Forbidden("Only the agent that posted an action can carry it out.")
+    return review

@@ -1,0 +1,93 @@
+"""Webhooks: registering where they go, and queueing them in the transaction of their event."""
+
+import secrets
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from django.utils import timezone
+
+from approvals import hints
+from approvals.domain.errors import Conflict, NotFound
+from approvals.domain.states import DeliveryStatus, Event, Medium, ReviewStatus
+from approvals.domain.values import JsonObject, dumps, jsonable
+from approvals.models import Agent, Delivery, Endpoint, Review, Run
+from approvals.queries.actors import Actor, require_admin
+from approvals.services import audit
+from approvals.services.transactions import writing
+
+
+def review_closed(review: Review) -> None:
+    def data() -> JsonObject:
+        return {
+            "id": review.id,
+            "run": review.run_id,
+            "agent": review.agent.name,
+            "name": review.name,
+            "status": review.status,
+            "revision": review.revision,
+            "digest": review.current.digest,
+            "metadata": review.metadata,
+        }
+
+    if review.status == ReviewStatus.EXPIRED:
+        _queue(Event.EXPIRED, review.agent_id, data)
+    elif review.status != ReviewStatus.WITHDRAWN and not (review.automatic and review.run_id):
+        _queue(Event.DECIDED, review.agent_id, data)
+
+
+def run_finished(run: Run) -> None:
+    data = {"id": run.id, "agent": run.agent.name, "thread_id": run.thread_id, "status": run.status}
+    _queue(Event.FINISHED, run.agent_id, lambda: data)
+
+
+@writing()
+def add_endpoint(*, actor: Actor, url: str, events: Sequence[str], agent: Agent | None) -> Endpoint:
+    require_admin(actor)
+    secret = f"whsec_{b64encode(secrets.token_bytes(32)).decode()}"
+    endpoint = Endpoint.objects.create(url=url, secret=secret, events=list(events), agent=agent)
+    _audit("webhook.added", actor, endpoint)
+    return endpoint
+
+
+@writing()
+def set_enabled(*, actor: Actor, endpoint: Endpoint, enabled: bool) -> None:
+    if Endpoint.objects.filter(pk=endpoint.pk, enabled=not enabled).update(enabled=enabled):
+        _audit("webhook.enabled" if enabled else "webhook.disabled", actor, endpoint)
+
+
+@writing()
+def delete_endpoint(*, actor: Actor, endpoint: Endpoint) -> None:
+    require_admin(actor)
+    _audit("webhook.deleted", actor, endpoint)
+    Delivery.objects.filter(medium=Medium.WEBHOOK, recipient=endpoint.pk).delete()
+    endpoint.delete()
+
+
+@writing()
+def redeliver(*, actor: Actor, endpoint: Endpoint, delivery_id: UUID) -> None:
+    """Send it again now, under the same id."""
+    require_admin(actor)
+    if not endpoint.enabled:
+        raise Conflict("This endpoint is turned off. Turn it on first.")
+    found = Delivery.objects.filter(pk=delivery_id, medium=Medium.WEBHOOK, recipient=endpoint.pk)
+    if not found.update(status=DeliveryStatus.QUEUED, due_at=timezone.now(), failures=0):
+        raise NotFound("There is no such delivery.")
+    hints.give(hints.DELIVERIES)
+
+
+def _queue(event: Event, agent_id: int, data: Callable[[], JsonObject]) -> None:
+    for endpoint in Endpoint.objects.filter(enabled=True):
+        if event in endpoint.events and endpoint.agent_id in (None, agent_id):
+            body = dumps(jsonable({"type": event, "timestamp": timezone.now(), "data": data()}))
+            Delivery.objects.create(
+                medium=Medium.WEBHOOK, recipient=str(endpoint.pk), event=event, body=body
+            )
+            hints.give(hints.DELIVERIES)
+
+
+def _audit(action: str, actor: Actor, endpoint: Endpoint) -> None:
+    # Only the host: the rest of an address often holds a secret.
+    host = urlsplit(endpoint.url).hostname
+    audit.record(action, actor, endpoint=endpoint.pk, host=host, events=endpoint.events)

@@ -1,0 +1,111 @@
+"""The forms for preferences, tokens and webhooks."""
+
+import re
+from datetime import timedelta
+from typing import Any
+from urllib.parse import urlsplit
+
+from django import forms
+from django.conf import settings
+from django.contrib.auth import get_user_model
+from django.core.validators import URLValidator
+from django.utils.translation import gettext_lazy as _
+
+from approvals.domain.states import Event
+from approvals.localization import time_zones
+from approvals.models import Agent
+from approvals.web.forms.plain import PlainForm
+
+_AS_THE_BROWSER = ("", _("As in my browser"))
+
+
+def _zones() -> list[tuple[str, Any]]:
+    named = sorted(zone for zone in time_zones() if "/" in zone and not zone.startswith("Etc/"))
+    return [_AS_THE_BROWSER, ("UTC", "UTC"), *((zone, zone.replace("_", " ")) for zone in named)]
+
+
+class PreferencesForm(PlainForm):
+    language = forms.ChoiceField(
+        label=_("Language and numbers"),
+        required=False,
+        choices=[_AS_THE_BROWSER, *settings.LANGUAGES],
+    )
+    time_zone = forms.ChoiceField(label=_("Time zone"), required=False, choices=_zones)
+    notices = forms.BooleanField(label=_("Email me when a request needs me"), required=False)
+    shortcuts = forms.BooleanField(label=_("Use single-key shortcuts"), required=False)
+
+
+class TokenForm(PlainForm):
+    label = forms.CharField(
+        label=_("Name"), max_length=100, help_text=_("Say where it will be used.")
+    )
+    days = forms.TypedChoiceField(
+        label=_("Expires"),
+        coerce=lambda days: timedelta(days=int(days)),
+        empty_value=None,
+        required=False,
+        initial="90",
+        choices=[
+            ("7", _("In a week")),
+            ("90", _("In 90 days")),
+            ("365", _("In a year")),
+            ("", _("Never")),
+        ],
+    )
+    agent = forms.CharField(
+        label=_("For an agent"),
+        required=False,
+        help_text=_("A new name makes a new agent. An agent can ask, but never decide."),
+    )
+    user = forms.ModelChoiceField(
+        label=_("Or for a person"),
+        queryset=get_user_model()
+        .objects.filter(is_active=True)
+        .order_by(get_user_model().USERNAME_FIELD),
+        required=False,
+        empty_label=_("Nobody"),
+        help_text=_("The token has all of their rights."),
+    )
+
+    def clean(self) -> None:
+        if not self.errors and bool(self.cleaned_data["agent"]) == bool(self.cleaned_data["user"]):
+            self.add_error("agent", _("Give either an agent or a person."))
+
+
+class _HostMayBeOneWord(URLValidator):
+    """Services in a cluster have names such as `billing`."""
+
+    def __call__(self, value: str | None) -> None:
+        super().__call__(
+            re.sub(r"^(\w+://[a-z][\w-]*)(?=[:/]|$)", r"\1.example", value or "", flags=re.I)
+        )
+
+
+class EndpointForm(PlainForm):
+    url = forms.CharField(
+        label=_("Address"),
+        max_length=2_000,
+        validators=[_HostMayBeOneWord(["https", "http"])],
+        widget=forms.URLInput({"placeholder": "https://"}),
+    )
+    events = forms.MultipleChoiceField(
+        label=_("Send when"),
+        initial=list(Event),
+        choices=[
+            (Event.DECIDED, _("A request is decided")),
+            (Event.EXPIRED, _("A request expires")),
+            (Event.FINISHED, _("A run finishes")),
+        ],
+        widget=forms.CheckboxSelectMultiple({"class": "choices"}),
+    )
+    agent = forms.ModelChoiceField(
+        label=_("Agent"), queryset=Agent.objects.all(), required=False, empty_label=_("Any")
+    )
+
+    def clean_url(self) -> str:
+        url: str = self.cleaned_data["url"]
+        if urlsplit(url).username is not None:
+            raise forms.ValidationError(
+                _("Leave out the password. The signature shows who sent it.")
+            )
+        return url

@@ -1,0 +1,30 @@
+"""An action's arguments, laid out as the email or the payment that they are, with all the rest."""
+
+from dataclasses import dataclass, field
+
+from approvals.domain import previews
+from approvals.models import Review
+from approvals.web.facts import Fact, facts
+
+
+@dataclass(frozen=True)
+class Sheet:
+    rows: list[Fact]
+    """Every field that the preview does not show."""
+    parts: dict[str, Fact] = field(default_factory=dict)
+    payment: previews.Payment | None = None
+
+
+def sheet_of(review: Review) -> Sheet:
+    content = review.current.content
+    if review.is_question:
+        return Sheet(facts(content))
+    rows = facts(content, review.schema, review.proposed)
+    email = previews.email_in(content, review.schema)
+    payment = None if email else previews.payment_in(content, review.schema)
+    shown = email or (payment.fields if payment else {})
+    # An HTML body stays in the list as well, because what it draws need not be all that it holds.
+    taken = {name for part, name in shown.items() if part != "html"}
+    by_name = {row.name: row for row in rows}
+    parts = {part: by_name[name] for part, name in shown.items()}
+    return Sheet([row for row in rows if row.name not in taken], parts, payment)

@@ -1,0 +1,51 @@
+"""Forking a run from one of its checkpoints."""
+
+from uuid import UUID, uuid4
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from approvals.domain.errors import Invalid
+from approvals.queries.actors import Actor, require_admin
+from approvals.queries.forks import done_through
+from approvals.queries.history import get_checkpoint, states_at
+from approvals.queries.runs import get_run
+from approvals.services import request_keys, runs
+from approvals.web.forms.forks import ForkForm
+from approvals.web.pages import page
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@page
+def fork(request: HttpRequest, actor: Actor, run_id: UUID, key: str) -> HttpResponse:
+    run = get_run(actor, run_id)
+    require_admin(actor)
+    checkpoint = get_checkpoint(run, key)
+    state = states_at([checkpoint])[checkpoint.key]
+    form = ForkForm(
+        request.POST if request.method == "POST" else None, agent=run.agent, state=state
+    )
+    if form.is_valid():
+        try:
+            edits = form.edits()
+            fork_id = request_keys.once(
+                actor=actor,
+                key=request.POST.get("form_key"),
+                request=[request.path, edits],
+                create=lambda: (
+                    runs.fork_run(actor=actor, run_id=run.id, checkpoint=key, values=edits).id
+                ),
+            )
+            return redirect("approvals:run", fork_id)
+        except Invalid as invalid:
+            form.show_problems(invalid)
+    context = {
+        "run": run,
+        "checkpoint": checkpoint,
+        "state": state,
+        "form": form,
+        "form_key": uuid4(),
+        "done": done_through(run),
+    }
+    return render(request, "approvals/runs/fork.html", context, status=422 if form.errors else 200)

@@ -1,0 +1,120 @@
+// The inbox by keyboard, its selection, and showing colleagues who has a request open.
+"use strict";
+
+const SEEN_MS = 500; // Less than it takes to read a title, and more than a bounce or a double press.
+const PRESENCE_MS = 20_000;
+const LIST_KEY = "sayso-list";
+let shownAt = performance.now();
+
+const find = (selector) => document.querySelector(selector);
+const firstField = (kind) => find(`#deciding[data-kind="${kind}"] .field :is(input, textarea, select)`);
+const isSeen = () => performance.now() - shownAt >= SEEN_MS;
+
+function move(step) {
+  const links = [...document.querySelectorAll("#queue .rows a")];
+  const at = links.findIndex((link) => link.hasAttribute("aria-current"));
+  const ahead = step > 0 ? links.slice(at + 1) : links.slice(0, Math.max(at, 0)).reverse();
+  (ahead.find((link) => !link.closest(".gone")) ?? (step > 0 && find("#queue [rel=next]")))?.click?.();
+}
+
+function sendAndGoOn(form) {
+  const button = form?.querySelector(".actions .primary");
+  if (!button || form.inert || !isSeen() || !find("[data-outdated]").hidden) return;
+  // The button comes after the facts. Until it is in view, the key turns the page instead.
+  if (form.dataset.kind === "approve" && button.getBoundingClientRect().top > innerHeight) {
+    scrollBy(0, Math.min(innerHeight * 0.85, button.getBoundingClientRect().bottom - innerHeight + 80));
+    shownAt = performance.now();
+    return;
+  }
+  form.elements.then.value = "next";
+  form.requestSubmit(button);
+  form.elements.then.value = "";
+}
+
+const SHORTCUTS = {
+  j: () => move(1),
+  k: () => move(-1),
+  a: () => firstField("respond")?.focus() ?? sendAndGoOn(find('#deciding[data-kind="approve"]')),
+  e: () => firstField("respond")?.focus() ?? find('[data-key="e"]')?.click(),
+  r: () => find('[data-key="r"]')?.click(),
+  x: () => find("#queue li:has([aria-current]) input")?.click(),
+  "/": () => (find("#search").offsetParent ? find("#search").focus() : find("#detail .back").click()),
+  "?": () => find("#help").togglePopover(),
+};
+
+document.addEventListener("keydown", (event) => {
+  const { key, target, ctrlKey, metaKey, altKey } = event;
+  if (!find("#list") || event.isComposing) return;
+  const isTyping = target.matches('textarea, select, input:not([type="checkbox"], [type="radio"])');
+  if (event.repeat) {
+    // A key that is still down from the last request must not press anything on this one.
+    if (key === "Enter" && !target.matches("textarea")) event.preventDefault();
+  } else if (key === "Enter" && (ctrlKey || metaKey)) {
+    event.preventDefault();
+    if (target.form && target.form.id !== "deciding") target.form.requestSubmit();
+    else sendAndGoOn(find("#deciding"));
+  } else if (key === "Escape") {
+    if (isTyping) target.blur();
+    else if (!find(":popover-open") && !find("[data-typed]")) (find('[data-key="Escape"]') ?? find("#detail .back"))?.click();
+  } else if (!(isTyping || ctrlKey || metaKey || altKey) && "shortcuts" in document.body.dataset) {
+    const act = Object.hasOwn(SHORTCUTS, key.toLowerCase()) && SHORTCUTS[key.toLowerCase()];
+    // A stray letter must not lead away from something half written.
+    if (!act || (find("[data-typed]") && key !== "?")) return;
+    event.preventDefault();
+    act();
+  }
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (target.closest("#detail")) target.form?.setAttribute("data-typed", "");
+});
+
+function countSelected() {
+  const counter = find("[data-selected-count]");
+  if (counter) counter.textContent = document.querySelectorAll("#queue :checked").length;
+}
+
+document.addEventListener("change", countSelected);
+document.addEventListener("reset", ({ target }) => target.removeAttribute("data-typed"));
+document.addEventListener("click", ({ target }) => {
+  if (!target.matches("[data-select-all]")) return;
+  for (const box of document.querySelectorAll("#queue li:not(.gone) input")) box.checked = true;
+  countSelected();
+});
+
+function sayPresent(isPresent) {
+  const url = find("[data-presence]")?.dataset.presence;
+  if (!url) return;
+  const body = new URLSearchParams({ csrfmiddlewaretoken: find("[name=csrfmiddlewaretoken]").value });
+  if (!isPresent) body.set("leaving", "");
+  fetch(url, { method: "POST", body, keepalive: true }).then(() => isPresent && refresh(), () => {});
+}
+
+document.addEventListener("visibilitychange", () => {
+  shownAt = performance.now();
+  sayPresent(!document.hidden);
+});
+
+// Each request is a page of its own, so the list's place and its ticks are carried across.
+addEventListener("pagehide", () => {
+  const ticked = [...document.querySelectorAll("#queue :checked")].map((box) => box.value);
+  sessionStorage.setItem(LIST_KEY, JSON.stringify({ top: find("#list")?.scrollTop, ticked }));
+});
+
+function arrive() {
+  if (!find("#list")) return;
+  shownAt = performance.now();
+  const { top = 0, ticked = [] } = JSON.parse(sessionStorage.getItem(LIST_KEY) ?? "{}");
+  const current = find("#queue [aria-current]");
+  if (current) find("#list").scrollTop = top;
+  if (current?.offsetParent) current.scrollIntoView({ block: "nearest" });
+  for (const box of find(".opened") ? document.querySelectorAll("#queue input") : []) box.checked = ticked.includes(box.value);
+  countSelected();
+  find("[data-select-all]").hidden = false;
+  if (matchMedia("(hover: hover)").matches) firstField("edit")?.focus();
+}
+
+document.addEventListener("sayso:replaced", arrive);
+arrive();
+setTimeout(() => document.hidden || sayPresent(true), SEEN_MS);
+setInterval(() => document.hidden || sayPresent(true), PRESENCE_MS);

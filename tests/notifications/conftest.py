@@ -1,0 +1,44 @@
+import pytest
+from django.utils import timezone
+
+from approvals import hints
+from approvals.models import Delivery
+from tests.support.loopback import Handler, LoopbackServer
+from tests.support.waiting import eventually
+
+
+class Receiver(Handler):
+    def do_POST(self):
+        self.server.received.append((dict(self.headers), self.body()))
+        self.send_response(self.server.statuses.pop(0) if self.server.statuses else 200)
+        self.send_header("Location", f"{self.server.url}/elsewhere")
+        self.end_headers()
+
+
+@pytest.fixture
+def receiver():
+    """Takes POSTs, and answers with its `statuses` and then with 200."""
+    with LoopbackServer(Receiver) as server:
+        server.received, server.statuses = [], []
+        yield server
+
+
+@pytest.fixture
+def hurry(host):
+    """Runs the worker. Call it to make every message due, and wait until each has been tried."""
+    host()
+
+    def hurry():
+        def is_quiet():
+            queued = Delivery.objects.filter(status="queued")
+            is_sending = any(
+                each.tried_at and len(each.log) == logs.get(each.pk, 0) for each in queued
+            )
+            return not (is_sending or queued.filter(due_at__lte=timezone.now()))
+
+        logs = {each.pk: len(each.log) for each in Delivery.objects.all()}
+        Delivery.objects.update(due_at=timezone.now(), tried_at=None)
+        hints.announce({hints.DELIVERIES})
+        eventually(is_quiet)
+
+    return hurry
