@@ -27,15 +27,22 @@ CREATE TABLE IF NOT EXISTS transfers (
     id INTEGER PRIMARY KEY,
     key TEXT NOT NULL UNIQUE,
     kind TEXT NOT NULL,
-    order_id TEXT NOT NULL REFERENCES orders,
+    order_id TEXT NOT NULL, -- Empty for a payout.
     amount INTEGER NOT NULL CHECK (amount > 0),
     currency TEXT NOT NULL
 );
 CREATE TABLE IF NOT EXISTS entries (
     transfer INTEGER NOT NULL REFERENCES transfers, account TEXT NOT NULL, amount INTEGER NOT NULL
 );
+CREATE TABLE IF NOT EXISTS payouts (
+    id INTEGER PRIMARY KEY REFERENCES transfers, payee TEXT NOT NULL, purpose TEXT NOT NULL
+);
 """
-_ACCOUNTS = {"sale": ("Bank", "Sales"), "refund": ("Refunds", "Bank")}
+_ACCOUNTS = {
+    "sale": ("Bank", "Sales"),
+    "refund": ("Refunds", "Bank"),
+    "payout": ("Payouts", "Bank"),
+}
 """The account that each kind of transfer debits, and the one that it credits."""
 
 
@@ -72,6 +79,29 @@ def refunds() -> list[Row]:
         return [{**row, "reference": _reference(row["id"])} for row in rows]
 
 
+def pay_out(*, payee: str, amount: int, currency: str, purpose: str, key: str) -> str:
+    """Pay someone from the bank and give the payout's reference. The same key never pays twice."""
+    earlier = "SELECT * FROM transfers LEFT JOIN payouts USING (id) WHERE key = ?"
+    with _books() as books:
+        if done := books.execute(earlier, [key]).fetchone():
+            if (done["payee"], done["amount"], done["currency"]) != (payee, amount, currency):
+                raise Refused("This key was already used for another payment.")
+            return _reference(done["id"], "PO")
+        if amount <= 0:
+            raise Refused("A payout must be more than nothing.")
+        if amount > _in_the_bank(books, currency):
+            raise Refused(f"There is not that much {currency} in the bank.")
+        transfer = _post(books, key, "payout", "", amount, currency)
+        books.execute("INSERT INTO payouts VALUES (?, ?, ?)", [transfer, payee, purpose])
+        return _reference(transfer, "PO")
+
+
+def payouts() -> list[Row]:
+    with _books() as books:
+        rows = books.execute("SELECT * FROM transfers JOIN payouts USING (id) ORDER BY id DESC")
+        return [{**row, "reference": _reference(row["id"], "PO")} for row in rows]
+
+
 def balances() -> list[Row]:
     """Give each account's balance in each currency. Debits are positive."""
     query = """
@@ -80,6 +110,14 @@ def balances() -> list[Row]:
     """
     with _books() as books:
         return [dict(row) for row in books.execute(query)]
+
+
+def _in_the_bank(books: sqlite3.Connection, currency: str) -> int:
+    query = """
+        SELECT COALESCE(SUM(entries.amount), 0) FROM entries JOIN transfers ON id = transfer
+        WHERE account = 'Bank' AND currency = ?
+    """
+    return int(books.execute(query, [currency]).fetchone()[0])
 
 
 def _order(books: sqlite3.Connection, order_id: str) -> Row | None:
@@ -104,8 +142,8 @@ def _post(
     return transfer
 
 
-def _reference(transfer: int) -> str:
-    return f"RF-{transfer:04}"
+def _reference(transfer: int, prefix: str = "RF") -> str:
+    return f"{prefix}-{transfer:04}"
 
 
 @contextmanager
