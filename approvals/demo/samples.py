@@ -18,6 +18,16 @@ from approvals.services.accounts import add_user
 from approvals.services.rules import replace_rules
 from approvals.services.runs import start_run
 
+AGENTS = [
+    "refund",
+    "email",
+    "calculator",
+    "announcement",
+    "triage",
+    "expenses",
+    "payouts",
+    "reminder",
+]
 ACCOUNTS = {"reviewer": "Reviewer", "reviewer2": "Second reviewer", "admin": "Admin"}
 
 _SECONDS_TO_WAIT = 10
@@ -25,7 +35,7 @@ _SECONDS_TO_WAIT = 10
 
 
 def project() -> Project:
-    graphs = [GraphSpec(name, f"approvals.examples.{name}:graph") for name in ("refund", "email")]
+    graphs = [GraphSpec(name, f"approvals.examples.{name}:graph") for name in AGENTS]
     return Project(settings.SAYSO_DATA_DIR, graphs)
 
 

@@ -1,9 +1,7 @@
-import sys
 from importlib import import_module
 
 import pytest
 
-from approvals.runtime.project import GraphSpec, Project
 from tests.support.api import chat, only, problems, tool_results
 from tests.support.openai import calls, says
 
@@ -13,16 +11,8 @@ ENQUIRY = {"to": "amara@example.com", "subject": "Blanket", "message": "Where is
 
 
 @pytest.fixture
-def load(host, tmp_path, mail_server):
-    """Imports the agents afresh, as they choose their model on import."""
-
-    def load():
-        specs = [GraphSpec(n, f"approvals.examples.{n}:graph") for n in ("refund", "email")]
-        for spec in specs:
-            sys.modules.pop(f"approvals.examples.{spec.name}", None)
-        host.project(Project(tmp_path, specs))
-
-    return load
+def load(load):
+    return lambda: load("refund", "email")
 
 
 def refunded():

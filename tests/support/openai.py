@@ -22,7 +22,10 @@ def calls(name, arguments, finish_reason="tool_calls"):
 
 
 class FakeOpenAI(LoopbackServer):
-    """Gives `replies` in order: a choice, an HTTP status, or SILENCE."""
+    """Gives `replies` in order: a choice, an HTTP status, SILENCE, or a function of the request.
+
+    Parallel calls arrive in any order, so they need the function.
+    """
 
     def __init__(self):
         super().__init__(_Handler)
@@ -35,6 +38,8 @@ class _Handler(Handler):
         request = json.loads(self.body())
         self.server.requests.append({"path": self.path, **request})
         reply = self.server.replies.pop(0)
+        if callable(reply):
+            reply = reply(request)
         envelope = {"id": "chat", "created": 0, "model": request["model"]}
         if reply == SILENCE:
             self.server.closing.wait()
