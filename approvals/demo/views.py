@@ -42,8 +42,16 @@ def outside_world(request: HttpRequest, actor: Actor) -> HttpResponse:
     ledger = import_module("approvals.examples.ledger")
     balances: dict[str, dict[str, str]] = {}
     for row in ledger.balances():
-        shown = money.show(abs(row["amount"]), row["currency"])
+        # Sales are credits. The sign is kept otherwise, since refunds can overdraw the bank.
+        amount = -row["amount"] if row["account"] == "Sales" else row["amount"]
+        shown = money.show(amount, row["currency"])
         balances.setdefault(row["currency"], {})[row["account"]] = shown
     refunds = [{**r, "shown": money.show(r["amount"], r["currency"])} for r in ledger.refunds()]
-    context = {"balances": balances, "refunds": refunds, "mail": mailbox.received()}
+    payouts = [{**p, "shown": money.show(p["amount"], p["currency"])} for p in ledger.payouts()]
+    context = {
+        "balances": balances,
+        "refunds": refunds,
+        "payouts": payouts,
+        "mail": mailbox.received(),
+    }
     return render(request, "approvals/demo/outside_world.html", context)

@@ -16,7 +16,7 @@ def test_a_refund_is_edited_approved_paid_and_confirmed(sayso, window, monkeypat
     for page, role in ((starter, "reviewer"), (reviewer, "second reviewer")):
         page.goto(sayso.url)
         page.get_by_role("button", name=f"Sign in as {role}").click()
-    expect(reviewer.locator("#queue li")).to_have_count(5)
+    expect(reviewer.locator("#queue li")).to_have_count(11)
     reviewer.evaluate("window.neverReloaded = true")
 
     starter.get_by_role("link", name="Start a run").click()
@@ -52,6 +52,21 @@ def test_a_refund_is_edited_approved_paid_and_confirmed(sayso, window, monkeypat
     expect(reviewer.get_by_text("We have refunded €89.00")).to_be_visible()
 
 
+def test_an_approved_payout_shows_in_the_ledger(sayso, window):
+    sayso.start("demo")
+    page = window()
+    page.goto(sayso.url)
+    page.get_by_role("button", name="Sign in as reviewer").click()
+    page.get_by_text("Pay £40.00 to Owen Pryce").click()
+    page.get_by_role("button", name="Approve payment of £40.00").click()
+    page.get_by_role("link", name="Mail and ledger").click()
+    expect(page.locator("#payouts tbody td")).to_have_text(["Owen Pryce", "proofreading", "£40.00"])
+    pounds = page.get_by_role("row", name="GBP").get_by_role("cell")
+    expect(pounds).to_have_text(["£74.00", "\u2013", "£40.00", "£34.00"])
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
 def test_the_page_catches_up_after_a_restart_and_keeps_what_was_typed(sayso, window):
     sayso.start("demo")
     page = window()
@@ -66,7 +81,7 @@ def test_the_page_catches_up_after_a_restart_and_keeps_what_was_typed(sayso, win
     expect(page.get_by_text("Your typing is kept")).to_be_visible()
     sayso.start("demo")
     expect(page.get_by_text("Connection lost")).to_be_hidden(timeout=120_000)
-    expect(page.locator("#inbox-count")).to_have_text("4")
+    expect(page.locator("#inbox-count")).to_have_text("10")
     page.get_by_role("button", name="Approve").click()
     expect(page.get_by_role("heading", name="Refund €75.00 on order 1043")).to_be_visible()
 
