@@ -59,6 +59,7 @@ def test_an_approved_payout_shows_in_the_ledger(sayso, window):
     page.get_by_role("button", name="Sign in as reviewer").click()
     page.get_by_text("Pay £40.00 to Owen Pryce").click()
     page.get_by_role("button", name="Approve payment of £40.00").click()
+    expect(page.get_by_text("PO-00").first).to_be_attached()
     page.get_by_role("link", name="Mail and ledger").click()
     expect(page.locator("#payouts tbody td")).to_have_text(["Owen Pryce", "proofreading", "£40.00"])
     pounds = page.get_by_role("row", name="GBP").get_by_role("cell")
