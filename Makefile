@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := $(shell command -v uv 2>/dev/null)
 INSTALL := $(if $(UV),uv pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
 
-.PHONY: demo test check chaos wheel-check pins
+.PHONY: demo test check chaos bench wheel-check pins
 
 demo: .venv/.installed
 	$(BIN)/sayso demo $(if $(PORT),--port $(PORT))
@@ -19,6 +19,9 @@ check: .venv/.installed-dev
 
 chaos: .venv/.installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m tests.bench $(ARGS)
 
 wheel-check: .venv/.installed-dev
 	$(BIN)/python .ci/check_wheel.py

@@ -1,5 +1,6 @@
 """The `sayso` command: Django's management commands, with Sayso's settings."""
 
+import gc
 import io
 import os
 import sys
@@ -30,6 +31,8 @@ Puts a person between an AI agent and anything irreversible.
 
 
 def main() -> None:
+    # By default Python looks for cycles after every 700 objects, which costs a fifth of the time.
+    gc.set_threshold(50_000)
     arguments = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Exports are files, whatever the locale.

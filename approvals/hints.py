@@ -21,6 +21,10 @@ def changed(topic: UUID) -> str:
     return f"changed:{topic}"
 
 
+def busy(run_id: UUID) -> str:
+    return f"busy:{run_id}"
+
+
 def settled(topic: UUID) -> str:
     """This run is no longer busy, or this review no longer pending."""
     return f"settled:{topic}"
@@ -31,8 +35,9 @@ def ending(run_id: UUID) -> str:
     return f"ending:{run_id}"
 
 
-def topics_changed(hints: Set[str]) -> set[str]:
-    return {hint.partition(":")[2] for hint in hints if hint.startswith("changed:")}
+def topics(hints: Set[str], kind: str) -> set[str]:
+    """Give the ids in the hints of one kind, such as `changed`."""
+    return {hint.partition(":")[2] for hint in hints if hint.startswith(f"{kind}:")}
 
 
 def give(hint: str) -> None:

@@ -1,6 +1,7 @@
 """Running the server's process: taking its port, answering, and stopping."""
 
 import asyncio
+import gc
 import os
 import signal
 import socket
@@ -85,8 +86,11 @@ def serve_until_signalled(listener: socket.socket) -> None:
     # Uvicorn raises the signal again once it has stopped, which would skip the worker's drain.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
+    gc.freeze()  # What has been loaded stays, and need not be searched for cycles again.
     with postgres.hearing_others():
-        asyncio.run(answer(web_server(), listener))
+        server = web_server()
+        with asyncio.Runner(loop_factory=server.config.get_loop_factory()) as runner:
+            runner.run(answer(server, listener))
 
 
 def work_until_signalled() -> None:

@@ -15,6 +15,10 @@ from approvals.web import errors
 API = "api/v1/"
 
 
+def handler403(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return errors.page(request, 403, _("This is not open to your account."))
+
+
 def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
     if request.path.startswith(f"/{API}"):
         return problem(404, "There is nothing at this address.")

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import shutil
 import socket
 import threading
 from contextlib import ExitStack
@@ -178,3 +179,16 @@ def sayso(tmp_path):
     """The `sayso` command, in real processes, in an empty folder."""
     with Sayso(tmp_path) as command:
         yield command
+
+
+@pytest.fixture(scope="session")
+def _installed(tmp_path_factory):
+    with Sayso(tmp_path_factory.mktemp("installed")) as command:
+        return command.folder / "data", command.user("rita")
+
+
+@pytest.fixture
+def token(sayso, _installed):
+    """Gives `sayso` its tables and a reviewer, by copying, and gives the reviewer's token."""
+    shutil.copytree(_installed[0], sayso.env["SAYSO_DATA_DIR"])
+    return _installed[1]

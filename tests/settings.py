@@ -1,9 +1,12 @@
 """Sayso's settings, pointed at a folder that goes when the tests end."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
+
+gc.set_threshold(50_000)  # As the command does.
 
 for name in [
     name for name in os.environ if name.startswith(("SAYSO_", "OPENAI_", "STRIPE_", "LANGSMITH_"))

@@ -115,7 +115,7 @@ class Review(BaseModel):
             metadata=review.metadata,
             rules=[each.written() for each in review.required if not each.is_default],
             expires_at=review.expires_at,
-            decisions=[Decision.of(decision) for decision in review.decisions.all()],
+            decisions=[Decision.of(decision) for decision in review.all_decisions],
             created_at=review.created_at,
         )
 

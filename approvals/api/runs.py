@@ -10,10 +10,10 @@ from approvals.api.auth import ApiRequest
 from approvals.api.bodies import NewFork, NewRun, Paging, Patience
 from approvals.api.repeats import Key, once
 from approvals.api.resources import Checkpoint, Listing, Run
-from approvals.domain.states import BUSY, ReviewStatus
+from approvals.domain.states import BUSY
 from approvals.queries.actors import Actor
 from approvals.queries.history import get_checkpoint, states_at
-from approvals.queries.reviews import reviews_of
+from approvals.queries.reviews import pending_in
 from approvals.queries.runs import get_run
 from approvals.services import runs
 
@@ -89,5 +89,4 @@ def retry_run(request: ApiRequest, run_id: UUID) -> Run:
 
 def _run(actor: Actor, run_id: UUID) -> Run:
     run = get_run(actor, run_id)
-    pending = reviews_of(run).filter(status=ReviewStatus.PENDING) if run.is_unfinished else []
-    return Run.of(run, list(pending))
+    return Run.of(run, pending_in(run.id) if run.is_unfinished else [])

@@ -15,10 +15,16 @@ from approvals import hints
 
 _HEADER = b"sayso-wait"
 _WAITABLE = re.compile(r"/api/v1/(?:runs|reviews)/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
+_LONG_WAIT = re.compile(rb"wait=[1-9]\d?")
 _LOOK_EVERY = 20.0
 """Seconds between looks, in case a hint was lost."""
+_HEAD_START = 1.0
+"""Seconds for which a run that was just queued is waited for before the first look."""
+_MOST_REMEMBERED = 1_000
 
 _waiting: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+_busy: set[str] = set()
+"""Runs that were lately queued, and have not been heard to settle."""
 
 
 def hold(response: HttpResponse, seconds: float) -> None:
@@ -29,6 +35,10 @@ def hold(response: HttpResponse, seconds: float) -> None:
 
 def hear(given: Set[str]) -> None:
     """Call it on the server's loop."""
+    if len(_busy) > _MOST_REMEMBERED:
+        _busy.clear()
+    _busy.update(hints.topics(given, "busy"))
+    _busy.difference_update(hints.topics(given, "settled"))
     for hint in list(_waiting) if hints.ANYTHING in given else given:
         for woken in _waiting.get(hint, ()):
             woken.set()
@@ -48,7 +58,7 @@ class LongPolls:
         hung_up = asyncio.ensure_future(_hanging_up(receive))
         hung_up.add_done_callback(lambda _: woken.set())
         try:
-            for message in await self._answer(scope, woken, hung_up):
+            for message in await self._answer(scope, woken, hung_up, target[1] in _busy):
                 await send(message)
         finally:
             hung_up.cancel()
@@ -56,8 +66,12 @@ class LongPolls:
             if not _waiting[hint]:
                 del _waiting[hint]
 
-    async def _answer(self, scope: Any, woken: asyncio.Event, hung_up: Any) -> list[Any]:
+    async def _answer(
+        self, scope: Any, woken: asyncio.Event, hung_up: Any, is_busy: bool
+    ) -> list[Any]:
         began = time.monotonic()
+        if is_busy and _LONG_WAIT.fullmatch(scope["query_string"]):
+            await _sleep(woken, _HEAD_START)
         while True:
             woken.clear()
             answer = await self._look(scope)
@@ -65,8 +79,7 @@ class LongPolls:
             answer[0]["headers"] = [header for header in headers if header[0] != _HEADER]
             left = began + float(dict(headers).get(_HEADER, 0)) - time.monotonic()
             if left > 0:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(woken.wait(), min(left, _LOOK_EVERY))
+                await _sleep(woken, min(left, _LOOK_EVERY))
             if left <= 0 or hung_up.done():
                 return answer
 
@@ -81,6 +94,12 @@ class LongPolls:
 
         await self.app(scope, no_body, keep)
         return messages
+
+
+async def _sleep(woken: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await woken.wait()
 
 
 async def _hanging_up(receive: Any) -> None:

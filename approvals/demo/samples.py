@@ -4,7 +4,6 @@ import time
 from pathlib import Path
 
 from django.conf import settings
-from django.db import transaction
 
 from approvals.domain.rules.file import read_rules
 from approvals.domain.rules.rule import REVIEWERS
@@ -17,6 +16,7 @@ from approvals.runtime.project import GraphSpec, Project
 from approvals.services.accounts import add_user
 from approvals.services.rules import replace_rules
 from approvals.services.runs import start_run
+from approvals.services.transactions import writing
 
 AGENTS = [
     "refund",
@@ -48,7 +48,7 @@ def seed() -> None:
         time.sleep(0.05)
 
 
-@transaction.atomic
+@writing()
 def _populate() -> None:
     for name in ACCOUNTS:
         groups = [REVIEWERS] if name == "admin" else [REVIEWERS, "finance"]

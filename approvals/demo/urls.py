@@ -3,7 +3,7 @@ from django.urls import path
 from approvals import urls
 from approvals.demo import views
 
-handler404, handler500 = urls.handler404, urls.handler500
+handler403, handler404, handler500 = urls.handler403, urls.handler404, urls.handler500
 
 urlpatterns = [
     path("accounts/login/", views.choose_account),

@@ -2,7 +2,8 @@
 
 import re
 
-from approvals.domain import money, schemas, visible
+from approvals.domain import money, previews, schemas, visible
+from approvals.domain.language import gettext as _
 from approvals.domain.values import Json, JsonObject, dumps
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -16,10 +17,24 @@ def humanize(name: str) -> str:
 
 
 def summarize(name: str, template: str, args: JsonObject, schema: JsonObject | None) -> str:
-    """Fill in the author's template or, without one, list the first few arguments."""
+    """Fill in the author's template or, without one, give the arguments that say most."""
     if template:
         return fill(template, args, schema)
     fields = schemas.properties(schemas.outline(schema))
+    if email := previews.email_in(args, schema):
+        subject, to = (
+            show(args.get(email.get(part, ""), ""), {}, args) for part in ("subject", "to")
+        )
+        what = _("“{subject}” to {to}").format(subject=subject, to=to) if subject else to
+        return visible.flat(f"{humanize(name)}: {what}")
+    if (
+        (payment := previews.payment_in(args, schema))
+        and payment.is_exact
+        and "payee" in payment.fields
+    ):
+        payee = shorten(args[payment.fields["payee"]])
+        what = _("{amount} to {payee}").format(amount=payment, payee=payee)
+        return visible.flat(f"{humanize(name)}: {what}")
     short = [key for key, value in args.items() if isinstance(value, str | int | float)][:3]
     details = ", ".join(
         f"{key.replace('_', ' ')} {show(args[key], fields.get(key, {}), args)}" for key in short

@@ -225,7 +225,7 @@ class Migration(migrations.Migration):
                     "created_at",
                     models.DateTimeField(db_index=True, default=django.utils.timezone.now),
                 ),
-                ("closed_at", models.DateTimeField(db_index=True, null=True)),
+                ("closed_at", models.DateTimeField(null=True)),
                 (
                     "kind",
                     models.CharField(
@@ -441,6 +441,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("revision_number", models.PositiveIntegerField()),
                 ("rule", models.CharField(blank=True, max_length=150)),
                 (
                     "type",
@@ -648,6 +649,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "abstract": False,
+            },
         ),
         migrations.CreateModel(
             name="Effect",
@@ -668,7 +672,6 @@ class Migration(migrations.Migration):
                             ("failed", "Failed"),
                             ("unknown", "Unknown"),
                         ],
-                        db_index=True,
                         max_length=16,
                     ),
                 ),
@@ -1134,6 +1137,14 @@ class Migration(migrations.Migration):
                 name="run_has_an_attempt_while_running",
             ),
         ),
+        migrations.AddIndex(
+            model_name="effect",
+            index=models.Index(fields=["run", "status"], name="effects_of_a_run"),
+        ),
+        migrations.AddIndex(
+            model_name="effect",
+            index=models.Index(fields=["status", "report_by"], name="effects_by_status"),
+        ),
         migrations.AddConstraint(
             model_name="effect",
             constraint=models.CheckConstraint(
@@ -1168,6 +1179,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="review",
             index=models.Index(fields=["status", "due_at"], name="review_deadlines"),
+        ),
+        migrations.AddIndex(
+            model_name="review",
+            index=models.Index(
+                condition=models.Q(("closed_at", None), _negated=True),
+                fields=["closed_at"],
+                name="review_history",
+            ),
         ),
         migrations.AddIndex(
             model_name="review",

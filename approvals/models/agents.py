@@ -41,6 +41,12 @@ class Agent(models.Model):
         return self.name
 
 
+def bulky(*ways: str) -> list[str]:
+    """Name the fields to leave unread when agents are joined to other rows in these ways."""
+    names = ("examples", "nodes", "tools", "picture", "state_schema", "context_schema")
+    return [f"{way}__{name}" for way in ways for name in names]
+
+
 class Heartbeat(models.Model):
     """A worker's last sign of life, for readiness and so that its agents stay listed."""
 

@@ -7,11 +7,12 @@ from django.db import models
 from approvals.domain.states import Channel
 from approvals.domain.values import JsonObject, digest
 from approvals.models.fields import ExactJSONField, choices
+from approvals.models.quick import QuickModel
 
 FIRST_HASH = "0" * 64
 
 
-class AuditEvent(models.Model):
+class AuditEvent(QuickModel):
     """Who did what. Each event's hash covers the hash of the one before it.
 
     It holds names and ids, not foreign keys, so that it outlives what it is about.
@@ -38,6 +39,12 @@ class AuditEvent(models.Model):
     @property
     def label(self) -> str:
         return self.action.replace(".", " ").replace("_", " ").capitalize()
+
+    @property
+    def subject(self) -> str:
+        """Name what it is about, where its details do."""
+        about = self.details.get("after") or self.details.get("before") or self.details
+        return str(about.get("name") or about.get("agent") or "")
 
     @property
     def actor_name(self) -> str:

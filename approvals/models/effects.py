@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from approvals.domain.states import EffectStatus, Resolution
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
+from approvals.models.quick import QuickModel
 from approvals.models.reviews import Review
 from approvals.models.runs import Run
 
@@ -18,7 +19,7 @@ KEYS_LAST = timedelta(hours=23)
 """And after this long, because providers such as Stripe forget a key after a day."""
 
 
-class Effect(models.Model):
+class Effect(QuickModel):
     """Committed as `started` before the step runs, so a crash can never hide that it did."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
@@ -29,7 +30,7 @@ class Effect(models.Model):
     digest = models.CharField(max_length=64)
     idempotency_key = models.UUIDField(unique=True)
     repeatable = models.BooleanField(default=False)
-    status = models.CharField(max_length=16, choices=choices(EffectStatus), db_index=True)
+    status = models.CharField(max_length=16, choices=choices(EffectStatus))
     starts = models.PositiveIntegerField(default=0)
     doubts = models.PositiveIntegerField(
         default=0, help_text="Unclear ends that nobody has explained."
@@ -48,6 +49,10 @@ class Effect(models.Model):
 
     class Meta:
         constraints = [one_of("status", EffectStatus, name="effect_status_is_known")]
+        indexes = [
+            models.Index(fields=["run", "status"], name="effects_of_a_run"),
+            models.Index(fields=["status", "report_by"], name="effects_by_status"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.name} ({self.status})"

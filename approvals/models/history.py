@@ -7,10 +7,11 @@ from django.utils import timezone
 
 from approvals.domain.states import RunStatus
 from approvals.models.fields import AnyTextField, ExactJSONField, choices
+from approvals.models.quick import QuickModel
 from approvals.models.runs import Run
 
 
-class Step(models.Model):
+class Step(QuickModel):
     """One try at one node. Going on from a pause is the same try."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
@@ -36,7 +37,7 @@ class Step(models.Model):
         return self.path
 
 
-class Checkpoint(models.Model):
+class Checkpoint(QuickModel):
     """The state between two rounds of a run's graph, mostly as a difference from the one before."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="checkpoints", db_index=False)

@@ -1,12 +1,12 @@
 """Reviews, their revisions, and decisions on them."""
 
-import uuid
 from functools import cached_property
 from typing import Any
+from uuid import UUID, uuid4
 
 from django.conf import settings
 from django.db import models
-from django.db.models import Q
+from django.db.models import Prefetch, Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
@@ -16,14 +16,16 @@ from approvals.domain.states import VOTES, Channel, DecisionType, ReviewKind, Re
 from approvals.domain.values import Json
 from approvals.models.agents import Agent
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
+from approvals.models.prepared import prepared
+from approvals.models.quick import QuickModel
 from approvals.models.rules import StepCall
 from approvals.models.runs import Run
 
 
-class Review(models.Model):
+class Review(QuickModel):
     """One row in the queue: an action or a question."""
 
-    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    id = models.UUIDField(primary_key=True, default=uuid4)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="reviews")
     run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="reviews")
     call = models.ForeignKey(StepCall, models.PROTECT, related_name="reviews")
@@ -32,7 +34,7 @@ class Review(models.Model):
     )
     revision = models.PositiveIntegerField(default=1)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
-    closed_at = models.DateTimeField(null=True, db_index=True)
+    closed_at = models.DateTimeField(null=True)
 
     # What is asked.
     kind = models.CharField(max_length=16, choices=choices(ReviewKind))
@@ -98,6 +100,7 @@ class Review(models.Model):
         indexes = [
             models.Index(fields=["status", "created_at"], name="review_queue"),
             models.Index(fields=["status", "due_at"], name="review_deadlines"),
+            models.Index(fields=["closed_at"], condition=~Q(closed_at=None), name="review_history"),
             models.Index(fields=["status", "amount"], name="review_amounts"),
             models.Index(fields=["agent", "status", "created_at"], name="review_of_an_agent"),
         ]
@@ -109,15 +112,33 @@ class Review(models.Model):
         return reverse("approvals:review", args=[self.id])
 
     @cached_property
+    def all_revisions(self) -> list["Revision"]:
+        return _revisions_of(self.id)
+
+    @cached_property
+    def all_decisions(self) -> list["Decision"]:
+        return _decisions_on(self.id)
+
+    @cached_property
+    def group_names(self) -> dict[int, str]:
+        """The groups that may decide, by id."""
+        return dict(_groups_of(self.id))
+
+    def forget(self, *lists: str) -> None:
+        """Have these read again, after a change to them."""
+        for name in lists:
+            vars(self).pop(name, None)
+
+    @cached_property
     def current(self) -> "Revision":
-        return next(each for each in self.revisions.all() if each.number == self.revision)
+        return next(each for each in self.all_revisions if each.number == self.revision)
 
     @property
     def proposed(self) -> Json:
-        return next(iter(self.revisions.all())).content
+        return self.all_revisions[0].content
 
     @property
-    def topic(self) -> uuid.UUID:
+    def topic(self) -> UUID:
         """What hints about this review are sent under."""
         return self.run_id or self.id
 
@@ -132,7 +153,7 @@ class Review(models.Model):
     @property
     def voters(self) -> list[Any]:
         """The people who have approved the current revision."""
-        votes = (d for d in self.decisions.all() if d.revision_id == self.current.pk)
+        votes = (d for d in self.all_decisions if d.revision_id == self.current.pk)
         return [vote.user for vote in votes if vote.user and vote.type in VOTES]
 
     @property
@@ -179,7 +200,7 @@ class Review(models.Model):
 
     @property
     def last_decision(self) -> "Decision | None":
-        return max(self.decisions.all(), key=lambda decision: decision.pk, default=None)
+        return max(self.all_decisions, key=lambda decision: decision.pk, default=None)
 
     @property
     def refusal(self) -> str | None:
@@ -189,7 +210,7 @@ class Review(models.Model):
         return decision.message if decision else None
 
 
-class Revision(models.Model):
+class Revision(QuickModel):
     """One version of what a review asks. It never changes: an edit makes the next one."""
 
     review = models.ForeignKey(Review, models.PROTECT, related_name="revisions")
@@ -208,11 +229,12 @@ class Revision(models.Model):
         return f"Revision {self.number}"
 
 
-class Decision(models.Model):
+class Decision(QuickModel):
     """One person's word on one revision or, with no user, the rules'."""
 
     review = models.ForeignKey(Review, models.PROTECT, related_name="decisions")
     revision = models.ForeignKey(Revision, models.PROTECT, related_name="decisions")
+    revision_number = models.PositiveIntegerField()
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     rule = models.CharField(max_length=150, blank=True)
     type = models.CharField(max_length=16, choices=choices(DecisionType))
@@ -236,9 +258,30 @@ class Decision(models.Model):
         return f"{self.type} by {self.by}"
 
     @property
-    def revision_number(self) -> int:
-        return next(r.number for r in self.review.revisions.all() if r.pk == self.revision_id)
-
-    @property
     def by(self) -> str:
         return str(self.user or (self.rule and f"the rule “{self.rule}”"))
+
+
+def details(through: str = "") -> list[Any]:
+    """Give what to prefetch for a list of reviews, or of rows that lead to them."""
+    return [
+        Prefetch(f"{through}revisions", to_attr="all_revisions"),
+        Prefetch(f"{through}decisions", Decision.objects.select_related("user"), "all_decisions"),
+    ]
+
+
+@prepared
+def _revisions_of(review_id: UUID) -> QuerySet[Revision]:
+    return Revision.objects.filter(review=review_id)
+
+
+@prepared
+def _decisions_on(review_id: UUID) -> QuerySet[Decision]:
+    return Decision.objects.filter(review=review_id).select_related("user")
+
+
+@prepared
+def _groups_of(review_id: UUID) -> QuerySet[Any, tuple[int, str]]:
+    return Review.groups.through.objects.filter(review=review_id).values_list(
+        "group", "group__name"
+    )

@@ -10,10 +10,11 @@ from approvals.domain.states import Fate, StepKind
 from approvals.domain.values import dumps
 from approvals.models.agents import Agent
 from approvals.models.fields import AnyTextField, ExactJSONField, choices
+from approvals.models.quick import QuickModel
 from approvals.models.runs import Run
 
 # Rules are read before every step, and seldom change.
-_parsed = lru_cache(maxsize=4096)(Rule.model_validate_json)
+parsed_rule = lru_cache(maxsize=4096)(Rule.model_validate_json)
 
 
 class StoredRule(models.Model):
@@ -29,10 +30,10 @@ class StoredRule(models.Model):
 
     @property
     def rule(self) -> Rule:
-        return _parsed(dumps(self.definition))
+        return parsed_rule(dumps(self.definition))
 
 
-class StepCall(models.Model):
+class StepCall(QuickModel):
     """One call of a node or tool, reviewed or not. Rolling totals and rule trials read these."""
 
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="calls")

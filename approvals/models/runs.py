@@ -11,9 +11,10 @@ from django.utils import timezone
 from approvals.domain.states import BUSY, UNFINISHED, RunStatus
 from approvals.models.agents import Agent
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
+from approvals.models.quick import QuickModel
 
 
-class Run(models.Model):
+class Run(QuickModel):
     """One input to a hosted agent, until it ends."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
@@ -83,7 +84,7 @@ class Run(models.Model):
         return self.status in UNFINISHED
 
 
-class Job(models.Model):
+class Job(QuickModel):
     """Says "advance this run". It stays until an attempt has settled, so a crash repeats it."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="jobs")

@@ -1,12 +1,13 @@
 """Telling people, by email or in a chat. A link only leads to the request: it decides nothing."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 from uuid import UUID
 
 from django.conf import settings
 from django.contrib.auth import get_user_model
-from django.core.mail import EmailMessage
+from django.core.mail import EmailMessage, get_connection
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
@@ -15,6 +16,7 @@ from approvals.domain.states import Channel, EffectStatus, Notice
 from approvals.domain.visible import flat
 from approvals.localization import localized
 from approvals.models import Delivery, Effect, Preferences, Review
+from approvals.models.reviews import details
 from approvals.notifications.outgoing import Send, Undelivered
 from approvals.queries.actors import Actor
 from approvals.queries.effects import unknown_for
@@ -54,7 +56,7 @@ def by_email(deliveries: Sequence[Delivery]) -> Send | None:
 
 def by_chat(deliveries: Sequence[Delivery]) -> Send | None:
     ids = _review_ids(deliveries)
-    pending = Review.objects.filter(pk__in=ids, closed_at=None).prefetch_related("revisions")
+    pending = Review.objects.filter(pk__in=ids, closed_at=None).prefetch_related(*details())
     unknown = Effect.objects.filter(review__in=ids, status=EffectStatus.UNKNOWN)
     news = _news(deliveries, list(pending), [effect.review for effect in unknown])
     url = settings.SAYSO_CHAT_URLS.get(deliveries[0].recipient)
@@ -98,7 +100,8 @@ def _link(path: str) -> str:
 
 
 def _mail(message: EmailMessage) -> str:
-    message.send()
+    with closing(get_connection()) as server:
+        server.send_messages([message])
     return "Sent"
 
 

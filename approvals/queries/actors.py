@@ -2,17 +2,28 @@
 
 import hashlib
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from django.contrib.auth import get_user_model
+from django.contrib.auth.models import Group
+from django.db.models import QuerySet
 
 from approvals.domain.errors import Forbidden, Unauthenticated
 from approvals.domain.states import Channel
 from approvals.models import Agent, Token
+from approvals.models.agents import bulky
+from approvals.models.prepared import prepared
 
 if TYPE_CHECKING:
     from django.contrib.auth.models import User
+
+
+class Role(Enum):
+    ADMIN = auto()
+    USER = auto()
+    AGENT = auto()
 
 
 @dataclass(frozen=True)
@@ -35,9 +46,14 @@ class Actor:
     @cached_property
     def groups(self) -> dict[int, str]:
         """The names of the user's groups, by id."""
-        return (
-            dict(self.user.groups.order_by("name").values_list("id", "name")) if self.user else {}
-        )
+        return dict(_groups_of(self.user.pk)) if self.user else {}
+
+    @property
+    def standing(self) -> tuple[Role, int]:
+        """All that decides what it may read: its role, and the user's or the agent's id."""
+        if self.user:
+            return Role.ADMIN if self.is_admin else Role.USER, self.user.pk
+        return Role.AGENT, self.agent.pk if self.agent else 0
 
 
 WORKER = Actor(Channel.WORKER)
@@ -56,8 +72,7 @@ def token_digest(secret: str) -> str:
 
 
 def valid_token(secret: str) -> Token:
-    tokens = Token.objects.select_related("user", "agent").filter(revoked_at=None)
-    token = next(iter(tokens.filter(digest=token_digest(secret))), None)
+    token = next(iter(_tokens(token_digest(secret))), None)
     if token is None or (token.user and not token.user.is_active):
         raise Unauthenticated("This token is not valid.")
     if token.is_expired:
@@ -72,3 +87,14 @@ def user_named(name: str) -> "User | None":
 
 def nobody_can_sign_in() -> bool:
     return not get_user_model().objects.exists()
+
+
+@prepared
+def _tokens(digest: str) -> QuerySet[Token]:
+    tokens = Token.objects.select_related("user", "agent").defer(*bulky("agent"))
+    return tokens.filter(digest=digest, revoked_at=None)
+
+
+@prepared
+def _groups_of(user_id: int) -> QuerySet[Group, tuple[int, str]]:
+    return Group.objects.filter(user=user_id).order_by("name").values_list("id", "name")

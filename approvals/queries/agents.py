@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from approvals.domain.errors import Conflict, NotFound
 from approvals.models import Agent, Heartbeat
+from approvals.models.prepared import prepared
 
 
 def hosted_agents() -> QuerySet[Agent]:
@@ -14,7 +15,7 @@ def hosted_agents() -> QuerySet[Agent]:
 
 
 def startable_agent(name: str) -> Agent:
-    if (agent := hosted_agents().filter(name=name).first()) is None:
+    if (agent := next(iter(_hosted(name)), None)) is None:
         raise NotFound(f"No agent named {name!r} is hosted here.")
     if agent.error:
         raise Conflict(f"The agent {name!r} could not be loaded: {agent.error}")
@@ -24,3 +25,8 @@ def startable_agent(name: str) -> Agent:
 def live_workers() -> QuerySet[Heartbeat]:
     """Give those that have missed at most two beats."""
     return Heartbeat.objects.filter(at__gt=timezone.now() - timedelta(seconds=15))
+
+
+@prepared
+def _hosted(name: str) -> QuerySet[Agent]:
+    return hosted_agents().filter(name=name).defer("nodes", "tools", "picture")

@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from approvals.domain.errors import NotFound
 from approvals.domain.states import EffectStatus
 from approvals.models import Effect
+from approvals.models.prepared import prepared
 from approvals.queries.actors import Actor
 from approvals.queries.reviews import in_groups_of, may_decide, visible_reviews
 
@@ -31,3 +32,9 @@ def get_effect(actor: Actor, effect_id: UUID) -> Effect:
 
 def may_resolve(actor: Actor, effect: Effect) -> bool:
     return actor.is_admin or may_decide(actor, effect.review)
+
+
+@prepared
+def effect_of(review_id: UUID) -> QuerySet[Effect]:
+    """Give its one effect, if it has any."""
+    return Effect.objects.filter(review=review_id)

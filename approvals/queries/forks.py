@@ -6,6 +6,7 @@ from django.db.models import Q, QuerySet
 
 from approvals.domain.states import EffectStatus, ReviewStatus, StepKind
 from approvals.models import Review, Run
+from approvals.models.reviews import details
 
 _MAY_HAVE_ACTED = [status for status in EffectStatus if status != EffectStatus.FAILED]
 
@@ -24,7 +25,7 @@ def done_through(run: Run) -> QuerySet[Review]:
     counts = Q(effect__status__in=_MAY_HAVE_ACTED) | Q(effect__resolution="abandon")
     counts |= Q(effect=None, status__in=[ReviewStatus.APPROVED, ReviewStatus.PENDING])
     found = Review.objects.filter(counts, run__in=[run.id, *_ancestors(run)], kind="action")
-    rows = found.select_related("agent", "effect").prefetch_related("revisions", "decisions__user")
+    rows = found.select_related("agent", "effect").prefetch_related(*details())
     return rows.order_by("created_at")
 
 

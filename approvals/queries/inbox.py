@@ -78,7 +78,7 @@ def _selected(actor: Actor, selection: Selection) -> QuerySet[Review]:
         rows = visible_reviews(actor).exclude(automatic=True, requirements=[])
         rows = rows.select_related("effect")
     if selection.view == "decided":
-        rows = rows.filter(closed_at__isnull=False)
+        rows = rows.exclude(closed_at=None)
     for word in folded(selection.q).split()[:10]:
         rows = rows.filter(Q(words__contains=word) | Q(words__contains=word.replace(",", ".")))
     lookups = {

@@ -3,38 +3,43 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.domain.errors import NotFound
 from approvals.domain.rules.verdicts import Requirement
-from approvals.domain.states import ReviewStatus
+from approvals.domain.states import Channel, ReviewStatus
 from approvals.models import Decision, Review, Run
-from approvals.queries.actors import Actor
-from approvals.queries.runs import BULKY_AGENT_FIELDS, concerning, readable
+from approvals.models.agents import bulky
+from approvals.models.prepared import prepared
+from approvals.models.reviews import details
+from approvals.queries.actors import Actor, Role
+from approvals.queries.runs import concerning, readable
 
 
 def _reviews() -> QuerySet[Review]:
-    decisions = Prefetch("decisions", Decision.objects.select_related("user"))
-    return (
-        Review.objects.select_related("agent")
-        .defer("held_output", "words", *BULKY_AGENT_FIELDS)
-        .prefetch_related("revisions", decisions)
-    )
+    return Review.objects.select_related("agent").defer("held_output", "words", *bulky("agent"))
+
+
+def _visible(role: Role, who: int) -> QuerySet[Review]:
+    if role == Role.ADMIN:
+        return _reviews()
+    directly = Q(run=None, agent=who) if role == Role.AGENT else concerning(who)
+    return _reviews().filter(directly | readable(role, who, run="run"))
 
 
 def visible_reviews(actor: Actor) -> QuerySet[Review]:
-    if actor.is_admin:
-        return _reviews()
-    if actor.user is None:
-        posted = Q(run=None, agent=actor.agent)
-    else:
-        posted = Q(Exists(Review.objects.filter(concerning(actor), pk=OuterRef("pk"))))
-    return _reviews().filter(readable(actor, run="run") | posted)
+    return _visible(*actor.standing).prefetch_related(*details())
 
 
 def reviews_of(run: Run) -> QuerySet[Review]:
     """Whoever may see a run may see all of its reviews."""
-    return _reviews().filter(run=run).order_by("created_at")
+    return _reviews().filter(run=run).order_by("created_at").prefetch_related(*details())
+
+
+@prepared
+def pending_in(run_id: UUID) -> QuerySet[Review]:
+    # By `closed_at`, because with the status a planner may walk the whole queue.
+    return _reviews().filter(run=run_id, closed_at=None).order_by("created_at")
 
 
 def in_groups_of(actor: Actor, *, review: str) -> Exists:
@@ -46,32 +51,26 @@ def in_groups_of(actor: Actor, *, review: str) -> Exists:
 def waiting_for(actor: Actor) -> QuerySet[Review]:
     """Give the pending reviews for the actor's groups that they have not voted on."""
     voted = Decision.objects.filter(
-        review=OuterRef("pk"), revision__number=OuterRef("revision"), user=actor.user
+        review=OuterRef("pk"), revision_number=OuterRef("revision"), user=actor.user
     )
     mine = _reviews().filter(in_groups_of(actor, review="pk"), ~Exists(voted))
-    return mine.filter(status=ReviewStatus.PENDING)
+    return mine.filter(status=ReviewStatus.PENDING).prefetch_related(*details())
 
 
 def get_review(actor: Actor, review_id: UUID) -> Review:
-    return _one(visible_reviews(actor), review_id)
-
-
-def glimpse_review(actor: Actor, review_id: UUID) -> Review:
-    """Give a review with only its id and its run loaded."""
-    return _one(
-        visible_reviews(actor).select_related(None).prefetch_related(None).only("run"), review_id
-    )
-
-
-def _one(reviews: QuerySet[Review], review_id: UUID) -> Review:
-    for review in reviews.filter(pk=review_id):
+    for review in _one(*actor.standing, review_id):
         return review
     raise NotFound("There is no such review, or you may not see it.")
 
 
+@prepared
+def _one(role: Role, who: int, review_id: UUID) -> QuerySet[Review]:
+    return _visible(role, who).filter(pk=review_id)
+
+
 def may_decide(actor: Actor, review: Review) -> bool:
     """Only membership counts: being an admin gives no vote, and an agent has no groups."""
-    return review.groups.filter(pk__in=list(actor.groups)).exists()
+    return bool(review.group_names.keys() & actor.groups.keys())
 
 
 def is_barred(actor: Actor, review: Review) -> bool:
@@ -85,7 +84,7 @@ def still_needed(review: Review) -> list[tuple[Requirement, int]]:
     Groups are read now, so the vote of someone who has since left one no longer counts.
     """
     voters = {
-        user: list(user.groups.values_list("name", flat=True))
+        user: list(Actor(Channel.WORKER, user=user).groups.values())
         for user in review.voters
         if user.is_active
     }

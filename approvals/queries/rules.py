@@ -1,8 +1,10 @@
 """The rules in force, and the calls that they look back on."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from approvals.domain.rules.conditions import Subject
@@ -10,10 +12,12 @@ from approvals.domain.rules.rule import Rule
 from approvals.domain.states import REFUSED, StepKind
 from approvals.domain.values import JsonObject
 from approvals.models import StepCall, StoredRule
+from approvals.models.prepared import prepared
+from approvals.models.rules import parsed_rule
 
 
 def current_rules() -> list[Rule]:
-    return [stored.rule for stored in StoredRule.objects.all()]
+    return [parsed_rule(text) for (text,) in _stored_rules()]
 
 
 def rules_covering(agent: str, kind: StepKind, name: str) -> list[Rule]:
@@ -37,3 +41,9 @@ def subject_of(
         return calls.exclude(pk=call.pk).exclude(fate__in=REFUSED).values_list("args", flat=True)
 
     return Subject(call.agent.name, StepKind(call.kind), call.name, args, requester, others)
+
+
+@prepared
+def _stored_rules() -> QuerySet[StoredRule, Any]:
+    """As text, which is all that it takes to find a rule that has been parsed before."""
+    return StoredRule.objects.values_list(Cast("definition", TextField()))

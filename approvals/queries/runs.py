@@ -5,41 +5,49 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.domain.errors import NotFound
-from approvals.models import Review, Run
-from approvals.queries.actors import Actor
-
-BULKY_AGENT_FIELDS = [
-    f"agent__{name}"
-    for name in ("examples", "nodes", "tools", "picture", "state_schema", "context_schema")
-]
+from approvals.models import Decision, Review, Run
+from approvals.models.agents import bulky
+from approvals.models.prepared import prepared
+from approvals.queries.actors import Actor, Role
 
 
-def readable(actor: Actor, *, run: str) -> Q:
-    """Match rows whose run the actor may read. `run` is the lookup from the row to its run."""
-    if actor.is_admin:
+def readable(role: Role, who: int, *, run: str) -> Q:
+    """Match rows whose run may be read. `run` is the lookup from the row to its run."""
+    if role == Role.ADMIN:
         return Q()
     prefix = "" if run == "pk" else f"{run}__"
-    if actor.user is None:
-        return Q(**{f"{prefix}started_by_agent__in": [actor.agent]})
-    for_them = Review.objects.filter(concerning(actor), run=OuterRef(run))
-    return Q(**{f"{prefix}started_by_user": actor.user}) | Q(Exists(for_them))
+    if role == Role.AGENT:
+        return Q(**{f"{prefix}started_by_agent": who})
+    for_them = Review.objects.filter(concerning(who), run=OuterRef(run))
+    return Q(**{f"{prefix}started_by_user": who}) | Q(Exists(for_them))
 
 
-def concerning(actor: Actor) -> Q:
+def concerning(user_id: int) -> Q:
     """Match reviews for the user's groups, and those that their own edit sent on to others."""
-    return Q(groups__in=list(actor.groups)) | Q(decisions__user__in=[actor.user], revision__gt=1)
+    links = Review.groups.through.objects.filter(review=OuterRef("pk"), group__user=user_id)
+    decisions = Decision.objects.filter(review=OuterRef("pk"), user=user_id)
+    return Q(Exists(links)) | Q(Exists(decisions), revision__gt=1)
 
 
 def visible_runs(actor: Actor) -> QuerySet[Run]:
-    runs = Run.objects.select_related("agent", "started_by_user", "started_by_agent")
-    runs = runs.defer(*BULKY_AGENT_FIELDS, *(f"started_by_{name}" for name in BULKY_AGENT_FIELDS))
-    return runs.filter(readable(actor, run="pk"))
+    return _visible(*actor.standing)
 
 
 def get_run(actor: Actor, run_id: UUID) -> Run:
-    if run := visible_runs(actor).filter(pk=run_id).first():
+    for run in _one(*actor.standing, run_id):
         return run
     raise NotFound("There is no such run, or you may not see it.")
+
+
+def _visible(role: Role, who: int) -> QuerySet[Run]:
+    runs = Run.objects.select_related("agent", "started_by_user", "started_by_agent")
+    runs = runs.defer("kept_outputs", *bulky("agent", "started_by_agent"))
+    return runs.filter(readable(role, who, run="pk"))
+
+
+@prepared
+def _one(role: Role, who: int, run_id: UUID) -> QuerySet[Run]:
+    return _visible(role, who).filter(pk=run_id)
 
 
 def started(actor: Actor, run: Run) -> bool:

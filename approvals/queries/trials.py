@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from django.db.models import Prefetch
+
 from approvals.domain.rules.rule import ANY, Rule
 from approvals.domain.rules.verdicts import judge
 from approvals.domain.states import Fate, StepKind
@@ -33,7 +35,7 @@ def try_on_history(rule: Rule, *, beside: list[Rule]) -> Trial:
     latest = list(
         calls.select_related("agent", "run__started_by_user", "run__started_by_agent")
         .defer("run__input", "run__state")
-        .prefetch_related("reviews__revisions")
+        .prefetch_related(Prefetch("reviews__revisions", to_attr="all_revisions"))
         .order_by("-created_at")[:LATEST]
     )
     trial = Trial()

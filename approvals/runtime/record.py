@@ -2,12 +2,20 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from uuid import UUID
+
+from django.db.models import QuerySet, prefetch_related_objects
 
 from approvals.domain.dialects import DIALECTS, Outcome
 from approvals.domain.states import DecisionType, ReviewStatus, RunStatus, StepKind
 from approvals.domain.values import Json
 from approvals.models import Review, Run, Step
+from approvals.models.prepared import prepared
+from approvals.models.reviews import details
 from approvals.queries.forks import asked_by_ancestors
+
+_FEW = 5
+"""Up to this many reviews, reading each one's decisions is quicker than prefetching."""
 
 
 @dataclass
@@ -35,10 +43,11 @@ class Record:
 def read_record(run: Run) -> Record:
     record = Record(kept_outputs=run.kept_outputs)
     record.done_before = asked_by_ancestors(run)
-    unfinished = run.steps.exclude(status=RunStatus.SUCCEEDED)
-    record.unfinished_steps = list(unfinished.order_by("created_at"))
+    record.unfinished_steps = _unfinished_steps(run.id)
+    if len(reviews := _reviews(run.id)) > _FEW:
+        prefetch_related_objects(reviews, *details())
     batches: defaultdict[str, list[Review]] = defaultdict(list)
-    for review in run.reviews.order_by("closed_at").prefetch_related("revisions", "decisions"):
+    for review in reviews:
         record.paused_tasks.add(review.task)
         record.reviewed_names.add(review.name)
         if review.held_output is not None:
@@ -47,9 +56,9 @@ def read_record(run: Run) -> Record:
             record.gated_tasks.add(review.task)
         if not review.superseded:
             batches[review.key].append(review)
-    for key, reviews in batches.items():
-        first = reviews[0]
-        if len(reviews) < first.batch_size or any(review.is_pending for review in reviews):
+    for key, batch in batches.items():
+        first = batch[0]
+        if len(batch) < first.batch_size or any(review.is_pending for review in batch):
             continue
         if not first.dialect:
             # This only wakes the step, which reads its decision from the tables.
@@ -57,7 +66,7 @@ def read_record(run: Run) -> Record:
         elif first.is_question and first.refusal is not None:
             record.rejected.add(key)
         else:
-            outcomes = map(_outcome, sorted(reviews, key=lambda review: review.position))
+            outcomes = map(_outcome, sorted(batch, key=lambda review: review.position))
             record.answers[key] = DIALECTS[first.dialect].answer(list(outcomes))
             record.last_answered[first.task] = key
     return record
@@ -69,3 +78,15 @@ def _outcome(review: Review) -> Outcome:
     is_edited = review.status == ReviewStatus.APPROVED and review.revision > 1
     kind = DecisionType.EDIT if is_edited else DecisionType(decision.type)
     return Outcome(kind, review.name, review.current.content, decision.value, decision.message)
+
+
+@prepared
+def _reviews(run_id: UUID) -> QuerySet[Review]:
+    return Review.objects.filter(run=run_id).order_by("closed_at")
+
+
+@prepared
+def _unfinished_steps(run_id: UUID) -> QuerySet[Step]:
+    return (
+        Step.objects.filter(run=run_id).exclude(status=RunStatus.SUCCEEDED).order_by("created_at")
+    )

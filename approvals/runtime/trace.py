@@ -13,6 +13,7 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
+from langgraph.types import Overwrite
 
 from approvals.domain.states import RunStatus
 from approvals.domain.values import Json, JsonObject, dumps, jsonable
@@ -105,7 +106,8 @@ class Trace:
 def changes(given: Mapping[str, Any], writes: Iterable[tuple[str, Any]]) -> JsonObject:
     """Give what a node wrote, less the start of a list that it only handed back."""
     found: JsonObject = {}
-    for name, value in writes:
+    for name, written in writes:
+        value = written.value if isinstance(written, Overwrite) else written
         added = _added(given.get(name), value)
         shown: Json = jsonable(value if added is None else added)
         if isinstance(found.get(name), list) and isinstance(shown, list):

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from approvals.domain.dialects import Request
 from approvals.domain.rules.verdicts import judge
 from approvals.domain.states import DecisionType, EffectStatus, ReviewKind, ReviewStatus, StepKind
 from approvals.domain.values import Json, JsonObject, changed_fields, digest
 from approvals.models import Effect, Review, Run
+from approvals.models.prepared import prepared
 from approvals.queries.actors import WORKER
+from approvals.queries.effects import effect_of
 from approvals.queries.reviews import still_needed
 from approvals.queries.rules import rules_covering, subject_of
 from approvals.services import audit, effects, lifecycle, verdicts
@@ -73,7 +75,7 @@ def admit(*, run_id: UUID, attempt: UUID, applicant: Applicant) -> Admission:
         review = open_in_run(
             run, applicant.place, request, call, needs_person=needs_person, **details
         )
-    if review.status == ReviewStatus.APPROVED and not Effect.objects.filter(review=review).exists():
+    if review.status == ReviewStatus.APPROVED and not effect_of(review.id):
         check_again(review)
     if review.status != ReviewStatus.APPROVED:
         return Admission(request.content, refusal=review.refusal)
@@ -88,7 +90,15 @@ def admit(*, run_id: UUID, attempt: UUID, applicant: Applicant) -> Admission:
 
 
 def _standing_review(run: Run, place: Place) -> Review | None:
-    return run.reviews.filter(Q(key=place.key) | Q(used_by=place.key), superseded=False).first()
+    for review in _reviews_for(run.id, place.key):
+        review.run, review.agent = run, run.agent
+        return review
+    return None
+
+
+@prepared
+def _reviews_for(run_id: UUID, key: str) -> QuerySet[Review]:
+    return Review.objects.filter(Q(key=key) | Q(used_by=key), run=run_id, superseded=False)
 
 
 def check_again(review: Review) -> None:

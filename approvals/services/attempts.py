@@ -4,16 +4,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from uuid import UUID, uuid4
 
-from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
 from approvals import hints
 from approvals.domain import dialects
-from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus, RunStatus, StepKind
+from approvals.domain.states import EffectStatus, ReviewKind, RunStatus, StepKind
 from approvals.domain.values import Json, JsonObject
-from approvals.models import Checkpoint, Run, Step, StepCall
+from approvals.models import Checkpoint, Job, Run, Step, StepCall
 from approvals.queries.actors import WORKER
+from approvals.queries.reviews import pending_in
 from approvals.services import effects, lifecycle
 from approvals.services.reviews import Place, TooManyReviews, note_call, open_in_run, review_at
 from approvals.services.transactions import writing
@@ -81,7 +81,7 @@ def begin(*, run_id: UUID) -> Lease | None:
         run.steps.filter(status=RunStatus.RUNNING).update(status=RunStatus.FAILED, error=why)
     if run.ending:
         lifecycle.end(run, RunStatus(run.ending), WORKER, error=run.error)
-    job_ids = list(run.jobs.filter(due_at__lte=timezone.now()).values_list("pk", flat=True))
+    job_ids = [pk for pk, due_at in lifecycle.jobs_of(run.id) if due_at <= timezone.now()]
     if not job_ids:
         return None
     run.status, run.attempt, run.awaits_unpause = RunStatus.RUNNING, uuid4(), False
@@ -106,11 +106,9 @@ def note(*, lease: Lease, steps: Sequence[Step], checkpoints: Sequence[Checkpoin
 
 def _save_history(steps: Sequence[Step], checkpoints: Sequence[Checkpoint]) -> None:
     changing = ["status", "seconds", "changes", "tokens_in", "tokens_out", "error", "traceback"]
-    Step.objects.bulk_create(
-        steps, update_conflicts=True, unique_fields=["id"], update_fields=changing
-    )
+    Step.merge(steps, updating=changing)
     # A run that goes on from a pause meets its last checkpoint again.
-    Checkpoint.objects.bulk_create(checkpoints, ignore_conflicts=True)
+    Checkpoint.merge(checkpoints)
 
 
 @writing()
@@ -130,7 +128,7 @@ def settle(
     run = lifecycle.lock_run(lease.run.pk)
     for call in calls:
         call.run, call.agent_id = run, run.agent_id
-    StepCall.objects.bulk_create(calls, ignore_conflicts=True)
+    StepCall.merge(calls)
     if built_on:
         run.reviews.filter(key__in=built_on).update(built_on=True)
     if run.attempt == lease.token or run.status in (RunStatus.CANCELLED, RunStatus.REJECTED):
@@ -151,29 +149,28 @@ def settle(
         case Failed():
             _fail(run, ending)
         case Paused():
-            run.jobs.filter(pk__in=lease.job_ids).delete()
+            Job.discard(lease.job_ids)
             _pause(run, ending)
         case Stopped():
             lifecycle.set_status(run, RunStatus.QUEUED)
 
 
 def _pause(run: Run, paused: Paused) -> None:
-    keys = [*paused.held, *(asked.place.key for asked in paused.asked)]
-    lifecycle.withdraw(run.reviews.exclude(key__in=keys).exclude(used_by__in=keys), WORKER)
+    keys = {*paused.held, *(asked.place.key for asked in paused.asked)}
+    lifecycle.withdraw([r for r in pending_in(run.id) if not keys & {r.key, r.used_by}], WORKER)
     try:
-        with transaction.atomic():
-            for asked in paused.asked:
-                _ask(run, asked)
+        for asked in paused.asked:
+            _ask(run, asked)
     except TooManyReviews as error:
         return _fail(run, Failed(str(error)))
     if not run.is_unfinished:
         return None  # A rule denied what it asked.
-    if run.jobs.exists():
+    if lifecycle.jobs_of(run.id):
         return lifecycle.set_status(run, RunStatus.QUEUED)
     if (
         run.awaits_unpause
-        or run.reviews.filter(status=ReviewStatus.PENDING).exists()
-        or run.effects.filter(status=EffectStatus.UNKNOWN).exists()
+        or pending_in(run.id)
+        or lifecycle.effects_in(run.id, EffectStatus.UNKNOWN)
     ):
         return lifecycle.set_status(run, RunStatus.WAITING)
     return _fail(run, Failed("The agent paused, but not on anything that a person can answer."))

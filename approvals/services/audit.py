@@ -4,12 +4,14 @@ import logging
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import hints
 from approvals.domain.values import jsonable
 from approvals.models import AuditEvent, Review
 from approvals.models.audit import FIRST_HASH
+from approvals.models.prepared import prepared
 from approvals.queries.actors import Actor
 
 logger = logging.getLogger(__name__)
@@ -24,7 +26,7 @@ def record(
     **details: object,
 ) -> None:
     """Add an event, in the transaction of the change that it describes."""
-    number, previous = AuditEvent.objects.values_list("number", "hash").last() or (0, FIRST_HASH)
+    number, previous = next(iter(_head()), (0, FIRST_HASH))
     event = AuditEvent(
         number=number + 1,
         at=timezone.now(),
@@ -50,3 +52,8 @@ def about(review: Review, action: str, actor: Actor, **details: object) -> None:
     """Add an event about a review, with the digest of its current revision."""
     digest = review.current.digest
     record(action, actor, run_id=review.run_id, review_id=review.id, digest=digest, **details)
+
+
+@prepared
+def _head() -> QuerySet[AuditEvent, tuple[int, str]]:
+    return AuditEvent.objects.values_list("number", "hash").reverse()[:1]

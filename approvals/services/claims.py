@@ -10,7 +10,7 @@ from approvals.domain.states import EffectStatus, Resolution, ReviewStatus
 from approvals.domain.values import Json, digest
 from approvals.models import Effect, Review
 from approvals.queries.actors import WORKER, Actor
-from approvals.queries.effects import get_effect
+from approvals.queries.effects import effect_of, get_effect
 from approvals.services import audit, effects, lifecycle, verdicts
 from approvals.services.admission import Tampered, check_again, was_overtaken
 from approvals.services.reviews import obey
@@ -21,7 +21,7 @@ from approvals.services.transactions import writing
 def reconsider(*, actor: Actor, review_id: UUID) -> None:
     """Ask again if the approval no longer holds. It commits apart, as the claim is then refused."""
     review = _lock_own(actor, review_id)
-    if review.status != ReviewStatus.APPROVED or Effect.objects.filter(review=review).exists():
+    if review.status != ReviewStatus.APPROVED or effect_of(review.id):
         return
     if was_overtaken(review):
         review.status, review.closed_at, review.automatic = ReviewStatus.PENDING, None, False

@@ -4,6 +4,7 @@ from approvals.domain.rules.rule import Rule
 from approvals.domain.states import Channel, DecisionType, Fate, ReviewStatus, RunStatus
 from approvals.models import Decision, Review
 from approvals.queries.actors import WORKER, Actor
+from approvals.queries.reviews import pending_in
 from approvals.services import audit, lifecycle
 
 
@@ -17,7 +18,7 @@ def conclude(review: Review, status: ReviewStatus, fate: Fate, actor: Actor) -> 
         lifecycle.end(run, RunStatus.REJECTED, actor)
     elif review.automatic and not review.dialect:
         pass  # The step that asked is running, and gets its verdict straight away.
-    elif not run.reviews.filter(key=review.key, status=ReviewStatus.PENDING).exists():
+    elif review.batch_size == 1 or all(each.key != review.key for each in pending_in(run.id)):
         # A batch is answered as a whole, so the run sleeps on until its last review is decided.
         lifecycle.wake(run)
 
@@ -42,8 +43,10 @@ def _decide_by_rule(review: Review, kind: DecisionType, rule_name: str, message:
     Decision.objects.create(
         review=review,
         revision=review.current,
+        revision_number=review.revision,
         rule=rule_name,
         type=kind,
         message=message,
         channel=Channel.WORKER,
     )
+    review.forget("all_decisions")

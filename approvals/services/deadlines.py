@@ -28,7 +28,7 @@ def _enforce(seen: Review) -> None:
     elif review.is_pending:
         escalated = [_escalated(review, each) for each in review.required]
         verdicts.require(review, escalated, Notice.ESCALATED)
-        groups = sorted(review.groups.values_list("name", flat=True))
+        groups = sorted(review.group_names.values())
         audit.about(review, "review.escalated", WORKER, to=groups)
 
 

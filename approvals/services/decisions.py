@@ -59,7 +59,7 @@ def decide(
 def require_open(actor: Actor, review: Review, revision: int) -> None:
     """Refuse unless this actor can decide this revision now."""
     if not may_decide(actor, review):
-        groups = " or ".join(review.groups.values_list("name", flat=True))
+        groups = " or ".join(review.group_names.values())
         raise Forbidden(f"Only people in the group {groups or 'for this review'} can decide this.")
     if not review.is_pending:
         decision = review.last_decision
@@ -149,12 +149,14 @@ def _record(
     Decision.objects.create(
         review=review,
         revision=review.current,
+        revision_number=review.revision,
         user=actor.user,
         type=kind,
         value=value,
         message=message,
         channel=actor.channel,
     )
+    review.forget("all_decisions")
     answer = {"value": value} if kind == DecisionType.RESPOND else {}
     audit.about(
         review, _AUDITED_AS[kind], actor, revision=review.revision, message=message, **answer

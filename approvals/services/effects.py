@@ -18,7 +18,7 @@ from approvals.domain.states import (
 from approvals.domain.values import Json
 from approvals.models import Effect, Review, Run
 from approvals.queries.actors import WORKER, Actor
-from approvals.queries.effects import get_effect, may_resolve
+from approvals.queries.effects import effect_of, get_effect, may_resolve
 from approvals.queries.rules import rules_covering
 from approvals.services import audit, lifecycle, notices
 from approvals.services.decisions import check_message
@@ -31,7 +31,8 @@ REPEAT_AFTER = timedelta(seconds=1)
 
 def claim(run: Run, review: Review, *, repeatable: bool) -> tuple[Effect | None, bool]:
     """Start an approved review's effect if that is safe, and say whether it was. Lock the run."""
-    effect = run.effects.filter(review=review).first()
+    if effect := next(iter(effect_of(review.id)), None):
+        effect.run = run
     if effect and effect.status == EffectStatus.STARTED:
         doubt(effect, "The step was entered again before it had reported back.")
     if effect and not effect.may_start:
@@ -84,7 +85,8 @@ def record_end(
 
 def doubt_started(run: Run, why: str) -> None:
     """Mark as unknown every effect that an attempt left behind. The run must be locked."""
-    for effect in run.effects.filter(status=EffectStatus.STARTED):
+    for effect in lifecycle.effects_in(run.id, EffectStatus.STARTED):
+        effect.run = run
         doubt(effect, why)
 
 
@@ -141,9 +143,9 @@ def _wake(effect: Effect, *, after: timedelta = timedelta()) -> None:
 
 
 def _lock(seen: Effect) -> Effect:
-    if seen.run_id is None:
-        return Effect.objects.select_for_update().get(pk=seen.pk)
-    return lifecycle.lock_run(seen.run_id).effects.get(pk=seen.pk)
+    (effect,) = effect_of(seen.review_id)
+    effect.run = lifecycle.lock_run(seen.run_id) if seen.run_id else None
+    return effect
 
 
 def _change(

@@ -1,10 +1,12 @@
 """Groups."""
 
 from django.contrib.auth.models import Group
+from django.db.models import QuerySet
 
 from approvals.domain.errors import Conflict, Invalid
 from approvals.domain.rules.rule import REVIEWERS
 from approvals.models import Review
+from approvals.models.prepared import prepared
 from approvals.queries.actors import Actor, require_admin
 from approvals.queries.rules import current_rules
 from approvals.services import audit
@@ -17,7 +19,7 @@ def group_named(name: str) -> Group:
     if not (0 < len(name) <= 150 and name.isprintable()) or "," in name:
         raise Invalid.field("group", "A group's name has 1 to 150 characters, and no comma.")
     # SQLite's `iexact` knows only ASCII.
-    found = (group for group in Group.objects.all() if group.name.casefold() == name.casefold())
+    found = (group for group in _groups() if group.name.casefold() == name.casefold())
     return next(found, None) or Group.objects.create(name=name)
 
 
@@ -42,3 +44,8 @@ def delete_group(*, actor: Actor, group: Group) -> None:
         "group.changed", actor, before={"name": group.name, "members": members}, after=None
     )
     group.delete()
+
+
+@prepared
+def _groups() -> QuerySet[Group]:
+    return Group.objects.all()

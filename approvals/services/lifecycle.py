@@ -1,7 +1,7 @@
 """The moves of a run that other services share. Each expects the run to be locked."""
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -9,9 +9,11 @@ from django.utils import timezone
 
 from approvals import hints
 from approvals.domain.states import EffectStatus, Fate, ReviewStatus, RunStatus
-from approvals.models import Job, Review, Run, StepCall
+from approvals.models import Effect, Job, Review, Run, StepCall
+from approvals.models.agents import bulky
+from approvals.models.prepared import prepared
 from approvals.queries.actors import Actor
-from approvals.queries.reviews import glimpse_review
+from approvals.queries.reviews import get_review, pending_in
 from approvals.services import audit, webhooks
 
 
@@ -20,19 +22,22 @@ class Abandoned(Exception):
 
 
 def lock_run(run_id: UUID) -> Run:
-    runs = Run.objects.select_for_update(of=["self"]).select_related("agent")
-    return runs.get(pk=run_id)
+    return _run(run_id)[0]
 
 
 def lock_review(seen: Review) -> Review:
-    """Read a review afresh under its run's lock or, if it was posted, under its own."""
-    if seen.run_id is None:
-        return Review.objects.select_for_update().get(pk=seen.pk)
-    return lock_run(seen.run_id).reviews.get(pk=seen.pk)
+    """Read a review afresh, with its run."""
+    return _with_run(Review.objects.get(pk=seen.pk))
 
 
 def lock_visible(actor: Actor, review_id: UUID) -> Review:
-    return lock_review(glimpse_review(actor, review_id))
+    return _with_run(get_review(actor, review_id))
+
+
+def _with_run(review: Review) -> Review:
+    if review.run_id:
+        review.run = lock_run(review.run_id)
+    return review
 
 
 def lock_for_attempt(run_id: UUID, attempt: UUID) -> Run:
@@ -57,30 +62,30 @@ def wake(run: Run, *, after: timedelta = timedelta()) -> None:
     if run.is_unfinished:
         Job.objects.create(run=run, due_at=timezone.now() + after)
         hints.give(hints.JOBS)
+        if run.status != RunStatus.RUNNING:
+            hints.give(hints.busy(run.id))
     if run.status == RunStatus.WAITING:
         set_status(run, RunStatus.QUEUED)
 
 
 def end(run: Run, status: RunStatus, actor: Actor, *, error: str = "") -> None:
     """End the run and withdraw its reviews. An effect that has started is waited for."""
-    withdraw(run.reviews.all(), actor)
+    withdraw(pending_in(run.id), actor)
     run.error = error
     if run.attempt:
         hints.give(hints.ending(run.id))
-    if run.attempt and run.effects.filter(status=EffectStatus.STARTED).exists():
+    if run.attempt and effects_in(run.id, EffectStatus.STARTED):
         run.ending = status
         run.save(update_fields=["ending", "error"])
         audit.record("run.ending", actor, run_id=run.id, status=status)
         return
-    run.jobs.all().delete()
+    Job.discard(pk for pk, _ in jobs_of(run.id))
     set_status(run, status)
     audit.record(f"run.{status}", actor, run_id=run.id, error=error)
     webhooks.run_finished(run)
 
 
-def withdraw(reviews: QuerySet[Review], actor: Actor) -> None:
-    """Take the pending ones among these reviews out of the queue."""
-    pending: Iterable[Review] = reviews.filter(status=ReviewStatus.PENDING)
+def withdraw(pending: Iterable[Review], actor: Actor) -> None:
     for review in pending:
         review.superseded = True
         close(review, ReviewStatus.WITHDRAWN, Fate.DROPPED)
@@ -93,4 +98,20 @@ def close(review: Review, status: ReviewStatus, fate: Fate) -> None:
     hints.give(hints.settled(review.id))
     webhooks.review_closed(review)
     if fate != Fate.RAN:
-        StepCall.objects.filter(pk=review.call_id).update(fate=fate)
+        StepCall(pk=review.call_id, fate=fate).save(update_fields=["fate"])
+
+
+@prepared
+def effects_in(run_id: UUID, status: EffectStatus) -> QuerySet[Effect]:
+    return Effect.objects.filter(run=run_id, status=status)
+
+
+@prepared
+def jobs_of(run_id: UUID) -> QuerySet[Job, tuple[int, datetime]]:
+    return Job.objects.filter(run=run_id).values_list("pk", "due_at")
+
+
+@prepared
+def _run(run_id: UUID) -> QuerySet[Run]:
+    runs = Run.objects.select_related("agent", "started_by_user").defer("state", *bulky("agent"))
+    return runs.filter(pk=run_id)

@@ -64,4 +64,4 @@ def withdraw_review(*, actor: Actor, review_id: UUID) -> None:
         raise Conflict("A run is waiting for this review. Cancel the run instead.")
     if not review.is_pending:
         raise Conflict(f"This review was already {review.status}.")
-    lifecycle.withdraw(Review.objects.filter(pk=review.pk), actor)
+    lifecycle.withdraw([review], actor)

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from approvals.domain import finding, previews, schemas
 from approvals.domain.dialects import Request
@@ -13,6 +14,7 @@ from approvals.domain.rules.verdicts import DEFAULT, Verdict
 from approvals.domain.states import DecisionType, Fate, ReviewKind, ReviewStatus, StepKind
 from approvals.domain.values import Json, JsonObject, brief, digest
 from approvals.models import Agent, Mention, Review, Revision, Run, StepCall
+from approvals.models.prepared import prepared
 from approvals.queries.actors import WORKER, Actor
 from approvals.queries.forks import done_through
 from approvals.services import audit, closing, verdicts
@@ -38,20 +40,20 @@ class Place:
 
 
 def review_at(run: Run, key: str, position: int = 0) -> Review | None:
-    return run.reviews.filter(key=key, position=position, superseded=False).first()
+    return next(iter(_at(run.id, key, position)), None)
 
 
 def note_call(run: Run, key: str, kind: StepKind, name: str, args: JsonObject) -> StepCall:
-    details = {"agent": run.agent, "kind": kind, "name": name, "args": brief(args)}
-    call = run.calls.update_or_create(key=key, defaults={**details, "fate": Fate.RAN})[0]
-    call.agent = run.agent
+    call = next(iter(_calls(run.id, key)), None) or StepCall(run=run, key=key)
+    call.agent, call.kind, call.name = run.agent, kind, name
+    call.args, call.fate = brief(args), Fate.RAN
+    call.save(force_insert=call.pk is None)
     return call
 
 
 def open_in_run(run: Run, place: Place, request: Request, call: StepCall, **details: Any) -> Review:
     """Open a review for a run, which must be locked. `details` are further fields."""
-    uncounted = Q(status=ReviewStatus.WITHDRAWN) | Q(automatic=True, dialect="")
-    if run.reviews.exclude(uncounted).count() >= settings.SAYSO_MAX_REVIEWS:
+    if len(_counted(run.id)) >= settings.SAYSO_MAX_REVIEWS:
         raise TooManyReviews
     if run.parent and request.kind == ReviewKind.ACTION:
         details["notice"] = f"{_fork_notice(run.parent)} {details.get('notice', '')}".strip()
@@ -103,6 +105,7 @@ def add_revision(review: Review, content: Json) -> None:
     review.current = Revision.objects.create(
         review=review, number=review.revision, content=content, digest=digest(content)
     )
+    review.forget("all_revisions")
     Mention.objects.bulk_create(Mention(review=review, key=k) for k in finding.mentions_in(content))
 
 
@@ -142,3 +145,19 @@ def _fork_notice(parent: Run) -> str:
     more = f", and {len(done) - _TITLES_IN_A_NOTICE} more" * (len(done) > _TITLES_IN_A_NOTICE)
     listed = "; ".join(done[:_TITLES_IN_A_NOTICE])
     return f"This run is a fork. The original already did this: {listed}{more}."
+
+
+@prepared
+def _at(run_id: UUID, key: str, position: int) -> QuerySet[Review]:
+    return Review.objects.filter(run=run_id, key=key, position=position, superseded=False)
+
+
+@prepared
+def _calls(run_id: UUID, key: str) -> QuerySet[StepCall]:
+    return StepCall.objects.filter(run=run_id, key=key)
+
+
+@prepared
+def _counted(run_id: UUID) -> QuerySet[Review, tuple[int]]:
+    uncounted = Q(status=ReviewStatus.WITHDRAWN) | Q(automatic=True, dialect="")
+    return Review.objects.filter(run=run_id).exclude(uncounted).values_list("position")

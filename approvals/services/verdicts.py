@@ -40,10 +40,13 @@ def require(review: Review, requirements: Sequence[Requirement], why: Notice = N
     review.save(update_fields=["requirements", "expires_at", "due_at"])
     if requirements:
         groups = {group_named(name) for each in requirements for name in each.groups}
-        before = set(review.groups.all())
-        review.groups.remove(*before - groups)
-        review.groups.add(*groups - before)
-        notices.tell(review, why, groups - before)
+        if gone := review.group_names.keys() - {group.pk for group in groups}:
+            review.groups.remove(*gone)
+        added = [group for group in groups if group.pk not in review.group_names]
+        link = Review.groups.through
+        link.objects.bulk_create(link(review_id=review.pk, group_id=each.pk) for each in added)
+        review.forget("group_names")
+        notices.tell(review, why, added)
         notices.warn_of_deadline(review, groups)
 
 

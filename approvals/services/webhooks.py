@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from urllib.parse import urlsplit
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import hints
@@ -13,6 +14,7 @@ from approvals.domain.errors import Conflict, NotFound
 from approvals.domain.states import DeliveryStatus, Event, Medium, ReviewStatus
 from approvals.domain.values import JsonObject, dumps, jsonable
 from approvals.models import Agent, Delivery, Endpoint, Review, Run
+from approvals.models.prepared import prepared
 from approvals.queries.actors import Actor, require_admin
 from approvals.services import audit
 from approvals.services.transactions import writing
@@ -78,7 +80,7 @@ def redeliver(*, actor: Actor, endpoint: Endpoint, delivery_id: UUID) -> None:
 
 
 def _queue(event: Event, agent_id: int, data: Callable[[], JsonObject]) -> None:
-    for endpoint in Endpoint.objects.filter(enabled=True):
+    for endpoint in _enabled():
         if event in endpoint.events and endpoint.agent_id in (None, agent_id):
             body = dumps(jsonable({"type": event, "timestamp": timezone.now(), "data": data()}))
             Delivery.objects.create(
@@ -91,3 +93,8 @@ def _audit(action: str, actor: Actor, endpoint: Endpoint) -> None:
     # Only the host: the rest of an address often holds a secret.
     host = urlsplit(endpoint.url).hostname
     audit.record(action, actor, endpoint=endpoint.pk, host=host, events=endpoint.events)
+
+
+@prepared
+def _enabled() -> QuerySet[Endpoint]:
+    return Endpoint.objects.filter(enabled=True)

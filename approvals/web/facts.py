@@ -130,7 +130,7 @@ def _is_message(value: Json) -> bool:
     return isinstance(value, dict) and "content" in value and bool({"type", "role"} & value.keys())
 
 
-def _message(message: JsonObject, depth: int) -> Fact:
+def _message(message: JsonObject, depth: int, tools: JsonObject | None = None) -> Fact:
     """Show what was said and called, without a message's bookkeeping."""
     kind = str(message.get("type") or message.get("role"))
     label = f"{message.get('name') or kind}".replace("_", " ").capitalize()
@@ -143,8 +143,10 @@ def _message(message: JsonObject, depth: int) -> Fact:
         return _fact(label, content, {}, None, depth + 1)
     said = [_fact(_("Says"), message["content"], {}, None, depth + 1)] if message["content"] else []
     asked = [
-        _fact(_("Calls {tool}").format(tool=c.get("name")), c.get("args"), {}, None, depth + 1)
-        for c in calls
+        _fact(_("Calls {tool}").format(tool=name), call.get("args"), schema, None, depth + 1)
+        for call in calls
+        for name in [str(call.get("name"))]
+        for schema in [schemas.outline((tools or {}).get(name))]
     ]
     return Fact(label, style="object", parts=said + asked)
 
@@ -174,7 +176,7 @@ def state_facts(state: Json, schema: JsonObject | None = None) -> list[Fact]:
     return rows[0].parts if len(rows) == 1 and rows[0].style == "list" and fields else rows
 
 
-def conversation(messages: Json) -> list[Fact]:
+def conversation(messages: Json, tools: JsonObject) -> list[Fact]:
     """Give a list of messages as turns, each styled by who speaks. Anything else gives none."""
     if not (isinstance(messages, list) and all(map(_is_message, messages))):
         return []
@@ -186,5 +188,5 @@ def conversation(messages: Json) -> list[Fact]:
             parts=[turn],
         )
         for each in messages
-        for turn in [_message(each, 0)]
+        for turn in [_message(each, 0, tools)]
     ]

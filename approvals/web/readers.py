@@ -24,8 +24,6 @@ def preferences_of(request: HttpRequest) -> Preferences:
 
 def as_the_reader_reads(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
-        if request.path.startswith("/api/"):
-            return get_response(request)
         chosen = preferences_of(request)
         language = chosen.language or translation.get_language_from_request(request)
         tags = [

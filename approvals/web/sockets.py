@@ -65,7 +65,7 @@ class _Crier:
 
     def hear(self, given: Set[str]) -> None:
         """Call it on the server's loop."""
-        if self.pages and (hints.ANYTHING in given or hints.topics_changed(given)):
+        if self.pages and (hints.ANYTHING in given or hints.topics(given, "changed")):
             self._unsaid |= given
             if self._telling is None or self._telling.done():
                 self._telling = asyncio.create_task(self._keep_telling())
@@ -82,7 +82,7 @@ class _Crier:
     async def _tell(self, given: Set[str]) -> None:
         """Sessions are read afresh, so that signing out or losing a group ends access here too."""
         pages = list(self.pages)
-        keys, topics = {page.session_key for page in pages}, hints.topics_changed(given)
+        keys, topics = {page.session_key for page in pages}, hints.topics(given, "changed")
         heard = await database_sync_to_async(heard_by)(keys, topics)
         for page in pages:
             with suppress(OSError, RuntimeError):  # It has just gone.

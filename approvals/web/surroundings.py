@@ -26,7 +26,7 @@ _LATEST_TURNS = 12
 def surroundings_of(actor: Actor, review: Review) -> dict[str, Any]:
     effect = Effect.objects.filter(review=review).select_related("resolved_by").first()
     same, alike = related(actor, review)
-    editors = {d.revision_id: d.by for d in review.decisions.all() if d.type == DecisionType.EDIT}
+    editors = {d.revision_id: d.by for d in review.all_decisions if d.type == DecisionType.EDIT}
     return {
         **(_while_pending(actor, review) if review.is_pending else {}),
         **(_of_its_run(actor, review, review.run) if review.run else {}),
@@ -35,7 +35,7 @@ def surroundings_of(actor: Actor, review: Review) -> dict[str, Any]:
         "may_resolve": effect and may_resolve(actor, effect),
         "edits": [
             (new, editors.get(new.pk), changes(old.content, new.content, review.schema))
-            for old, new in pairwise(review.revisions.all())
+            for old, new in pairwise(review.all_revisions)
         ],
         "same": same,
         "alike": alike,
@@ -68,7 +68,7 @@ def _of_its_run(actor: Actor, review: Review, run: Run) -> dict[str, Any]:
     others = waiting_for(actor).filter(run=run).order_by("created_at")
     inherited = done_through(run.parent) if run.parent else Review.objects.none()
     return {
-        "turns": conversation([*messages[:1], *messages[1 + left_out :]]),
+        "turns": conversation([*messages[:1], *messages[1 + left_out :]], review.agent.tools),
         "turns_left_out": left_out,
         "next_in_run": None if review.is_pending else others.first(),
         "inherited": inherited.filter(pk__in=visible_reviews(actor).values("pk")),

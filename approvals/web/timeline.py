@@ -30,7 +30,7 @@ def entries(run: Run, steps: Sequence[Step], reviews: Sequence[Review]) -> list[
     for step in steps:
         # A subgraph hands back all that its own steps wrote.
         changes = {} if step.task in outer else dict(step.changes)
-        turns = conversation(_listed(changes.get("messages")))
+        turns = conversation(_listed(changes.get("messages")), run.agent.tools)
         changes = {
             name: value for name, value in changes.items() if name != "messages" or not turns
         }

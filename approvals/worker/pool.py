@@ -7,13 +7,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Set
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from uuid import UUID
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import hints, postgres
 from approvals.models import Agent, Heartbeat, Job
+from approvals.models.prepared import prepared
 from approvals.runtime import database
 from approvals.runtime.advancing import Advance
 from approvals.runtime.agents import HostedAgent, load_agents
@@ -92,12 +95,9 @@ class Worker:
             self._woken.clear()
 
     def _start_due_jobs(self, *, abandoned_too: bool) -> None:
-        busy = dict(self._active)
-        load = Counter(active.agent for active in busy.values())
+        load = Counter(active.agent for active in list(self._active.values()))
         limit = settings.SAYSO_MAX_PARALLEL_RUNS
-        full = [agent for agent, count in load.items() if count >= limit]
-        due = database.call(self._due_jobs, list(busy), full, abandoned_too=abandoned_too)
-        for run_id, thread_id, agent in due:
+        for run_id, thread_id, agent in database.call(self._due_jobs, load, abandoned_too):
             has_room = thread_id not in self._active and load[agent] < limit
             if has_room and (hold := self._storage.hold(thread_id)):
                 load[agent] += 1
@@ -108,21 +108,15 @@ class Worker:
                 self._active[thread_id] = _Active(advance, agent, thread)
                 thread.start()
 
-    def _due_jobs(
-        self, busy_threads: list[str], full_agents: list[str], *, abandoned_too: bool
-    ) -> list[tuple[UUID, str, str]]:
-        jobs = Job.objects.filter(due_at__lte=timezone.now()).order_by("pk")
-        if busy_threads:
-            jobs = jobs.exclude(run__thread_id__in=busy_threads)
-        if full_agents:
-            jobs = jobs.exclude(run__agent__name__in=full_agents)
-        if postgres.is_used():
-            # Another worker may have the other agents. Alone, it takes their jobs to fail them.
-            jobs = jobs.filter(run__agent__name__in=list(self._agents))
-        rows = jobs.values_list("run_id", "run__thread_id", "run__agent__name")
+    def _due_jobs(self, load: Counter[str], abandoned_too: bool) -> list[tuple[UUID, str, str]]:
+        # Another worker may have the other agents. The only one takes their jobs, to fail them.
+        mine = frozenset(self._agents) if postgres.is_used() else None
+        full = frozenset(a for a, n in load.items() if n >= settings.SAYSO_MAX_PARALLEL_RUNS)
+        if mine is not None and not mine - full:
+            return []
         # A run that is under way is another worker's, unless its thread turns out to be free.
-        under_way = list(rows.exclude(run__attempt=None)) if abandoned_too else []
-        return [*under_way, *rows.filter(run__attempt=None)[:_BATCH]]
+        under_way = _due(timezone.now(), True, mine, full) if abandoned_too else []
+        return [*under_way, *_due(timezone.now(), False, mine, full)]
 
     def _work(self, advance: Advance, thread_id: str, hold: Hold) -> None:
         try:
@@ -136,6 +130,17 @@ class Worker:
             hold.release()
             del self._active[thread_id]
             self._woken.set()
+
+
+@prepared
+def _due(
+    now: datetime, under_way: bool, mine: frozenset[str] | None, full: frozenset[str]
+) -> QuerySet[Job, tuple[UUID, str, str]]:
+    jobs = Job.objects.filter(due_at__lte=now, run__attempt__isnull=not under_way).order_by("pk")
+    jobs = jobs.filter(run__agent__name__in=mine) if mine else jobs
+    jobs = jobs.exclude(run__agent__name__in=full)
+    rows = jobs.values_list("run_id", "run__thread_id", "run__agent__name")
+    return rows if under_way else rows[:_BATCH]
 
 
 @contextmanager

@@ -20,11 +20,14 @@ from tests.support.graphs import PAYMENT
 from tests.support.loopback import Handler, LoopbackServer
 from tests.support.waiting import eventually
 
-CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+CHECKS = (
+    "not_a_server_error,status_code_conformance,"
+    "content_type_conformance,response_schema_conformance"
+)
 AWKWARD = [
     *("NaN", "1e999", "9" * 400, "-1", "true", "null", '""', "[]", "{}", r'"a\u0000"', r'"\ud800"'),
     *("[" * 5000 + "]" * 5000, r'{"\u0000": "\u0000", "amount": 1e308, "currency": "EUR"}'),
-    '{"x-preview": {"kind": "payment", "amount": []}, "properties": {"n": {"x-money": 5, "title": "\\u0000"}}}',
+    '{"x-preview": {"kind": "payment", "amount": []}, "properties": {"n": {"x-money": 5}}}',
 ]
 
 

@@ -9,7 +9,7 @@ from tests.support.api import Api
 
 NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=int(os.environ.get("T", 30_000)))
 
 
 @pytest.fixture
@@ -46,9 +46,9 @@ def connect(site):
 def desk(site, signed_in, window):
     """Opens a page of the in-process server as the reviewer."""
 
-    def open_page(path="", **options):
+    def open_page(path="", client=signed_in, **options):
         page = window(**options)
-        cookies = signed_in.cookies.items()
+        cookies = client.cookies.items()
         page.context.add_cookies([{"name": k, "value": v.value, "url": site} for k, v in cookies])
         page.goto(site + path)
         return page

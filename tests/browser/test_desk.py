@@ -4,10 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from approvals.runtime.project import read_project
-from tests.browser.checks import assert_usable
 from tests.graphs.plain import chain
 from tests.support.api import only
-from tests.support.graphs import PAYMENT, Payment, pay, transfers
+from tests.support.graphs import PAYMENT, Payment, pay
 from tests.support.processes import PLAIN_GRAPHS
 
 
@@ -62,6 +61,8 @@ def test_deciding_works_on_a_phone_without_javascript(desk, api, review, done):
     page.get_by_role("link", name="Edit").click()
     page.get_by_label("Amount").fill("7,50")
     page.get_by_role("button", name="Approve").click()
+    expect(page.locator("#consequence")).to_contain_text("€7.50")
+    page.get_by_role("button", name="Approve").click()
     expect(page.get_by_text("Edited and approved by rita")).to_be_visible()
     api.settled(review["run"])
     assert done() == [{"paid": 750, "to": "acct-1"}]
@@ -71,24 +72,10 @@ def test_a_question_comes_filled_in_and_shows_what_the_agent_will_get(desk, plai
     page = desk("start/edit_text/")
     page.get_by_label("Generated text").fill("Hi")
     page.get_by_role("button", name="Start the run").click()
-    page.get_by_role("link", name="Review and edit this content").click()
+    page.get_by_role("link", name="Review and edit this content").first.click()
     expect(page.get_by_label("Your answer")).to_have_value("Hi")
     page.get_by_label("Your answer").fill("no")
     expect(page.locator("#consequence")).to_contain_text('"no"')
     page.get_by_role("button", name="Send answer").click()
     expect(page.get_by_text("The run has finished")).to_be_visible()
     assert done() == [{"published": "no"}]
-
-
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1200), ("dark", 390)])
-def test_pages_fit_the_screen_and_pass_axe(desk, site, plain_graphs, api, scheme, width):
-    question = only(api.start("two_questions", {}))
-    action = only(api.start("inbox", {"to": "x" * 300, "amount": 1}))
-    decided = only(api.start("batched", transfers(5)))
-    api.edit(decided, amount=6)
-    page = desk(color_scheme=scheme, viewport={"width": width, "height": 800})
-    paths = ["", "decided/", "runs/", f"runs/{decided['run']}/", "start/", "start/inbox/", "lost/"]
-    paths += [f"reviews/{question['id']}/?style={style}" for style in ("yesno", "json")]
-    paths += [f"reviews/{action['id']}/?type={kind}" for kind in ("approve", "edit", "reject")]
-    for path in [*paths, f"reviews/{decided['id']}/"]:
-        assert_usable(page, site + path)

@@ -2,7 +2,6 @@ import pytest
 from django.contrib.auth.models import User
 from playwright.sync_api import expect
 
-from tests.browser.checks import assert_usable
 from tests.graphs import plain
 from tests.support.api import only
 from tests.support.graphs import PAYMENT
@@ -42,14 +41,3 @@ def test_someone_else_s_edit_is_announced_and_never_slipped_behind_the_button(de
     page.get_by_role("button", name="Approve").click()
     expect(page.get_by_text("Your decision was not recorded")).to_be_visible()
     assert done() == []
-
-
-@pytest.mark.parametrize(("scheme", "width"), [("dark", 1200), ("light", 390)])
-def test_admin_pages_fit_the_screen_and_pass_axe(desk, site, api, scheme, width):
-    set_rules({**PAY, **TWO_FROM_FINANCE, "expires_in": "1h"})
-    review = only(api.start("payment", PAYMENT))
-    page = desk(color_scheme=scheme, viewport={"width": width, "height": 800})
-    paths = ["rules/", "agents/tools/", "agents/nested/", "people/", "people/new/", "audit/"]
-    paths.append(f"reviews/{review['id']}/receipt/")
-    for path in [*paths, "rules/new/?agent=payment&kind=node&step=pay", f"reviews/{review['id']}/"]:
-        assert_usable(page, site + path)

@@ -108,33 +108,78 @@ class Office:
         return dict(zip(FAULTS, (unapproved, len(paid) - len(counts), lost, stuck), strict=True))
 
 
-def run(folder, *, runs, kills, seed):
+class OneServer:
+    """`sayso serve` on SQLite."""
+
+    def __init__(self, sayso, rng):
+        self.sayso = sayso
+        sayso.start("serve")
+
+    def url(self):
+        return self.sayso.url
+
+    def kill(self):
+        self.sayso.kill()
+
+    def revive(self):
+        self.sayso.start("serve")
+
+
+class ManyServers:
+    """Two web processes and three workers on PostgreSQL. Any one of them is killed."""
+
+    def __init__(self, sayso, rng):
+        self.sayso, self.rng, self.victim = sayso, rng, -1
+        self.commands = [("serve", "--no-worker", "--port", "0")] * 2 + [("worker",)] * 3
+        self.processes = [sayso.spawn(*command) for command in self.commands]
+        self.urls = [sayso.ready(process) for process in self.processes]
+
+    def url(self):
+        return self.rng.choice(self.urls[:2])
+
+    def kill(self):
+        self.sayso.kill(self.processes[self.victim])
+
+    def revive(self):
+        self.processes[self.victim] = self.sayso.spawn(*self.commands[self.victim])
+        self.urls[self.victim] = self.sayso.ready(self.processes[self.victim])
+        self.victim = self.rng.randrange(len(self.commands))
+
+
+def run(folder, *, runs, kills, seed, database_url=None):
     rng = random.Random(seed)
-    with LoopbackServer(Provider) as provider, Sayso(folder) as sayso:
+    with LoopbackServer(Provider) as provider, Sayso(folder, database_url) as sayso:
         provider.paid, provider.under_way, provider.lock = [], 0, threading.Lock()
         sayso.env["PROVIDER_URL"] = provider.url
         sayso.configure(
             **{name: f"{Path(__file__).with_name('graphs.py')}:{name}" for name in AGENTS}
         )
         token = sayso.user("rita")
-        sayso.start("serve")
-        office = Office(sayso.api(token), provider, rng, runs)
+        fleet = (ManyServers if database_url else OneServer)(sayso, rng)
+        office = Office(sayso.api(token, fleet.url()), provider, rng, runs)
+
+        def work(up_to):
+            office.api.base_url = f"{fleet.url()}api/v1"
+            office.work(up_to)
+
         for kill in range(1, kills + 1):
-            # Each life takes its share of the runs, and dies with the last of them in flight.
-            share, timer = runs * kill // kills, threading.Timer(rng.uniform(0, 0.4), sayso.kill)
+            # Each life takes its share of the runs, and ends with the last of them in flight.
+            share, timer = runs * kill // kills, threading.Timer(rng.uniform(0, 0.4), fleet.kill)
+            while len(office.run_ids) < share:
+                work(share)
+            timer.start()
             with suppress(httpx.TransportError):
-                while len(office.run_ids) < share:
-                    office.work(share)
-                timer.start()
-                while True:
-                    office.work(share)
+                while timer.is_alive():
+                    work(share)
             timer.join()
-            sayso.start("serve")
+            fleet.revive()
         deadline = time.monotonic() + SECONDS_TO_FINISH
-        while office.unfinished() and time.monotonic() < deadline:
+        while time.monotonic() < deadline:
             for _ in range(20):
-                office.work(runs)
+                work(runs)
                 time.sleep(0.05)
+            if not office.unfinished():
+                break
         assert "whole" in sayso.output("audit", "verify")
         return Report(
             len(office.run_ids), kills, len(provider.paid), len(office.unknowns), office.faults()

@@ -1,17 +1,22 @@
 import argparse
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from tests import chaos
+from tests.support.postgres import Cluster
 
 parser = argparse.ArgumentParser(description=chaos.__doc__)
 parser.add_argument("--runs", type=int, default=500)
 parser.add_argument("--kills", type=int, default=50)
 parser.add_argument("--seed", type=int, default=1)
 
-with tempfile.TemporaryDirectory() as folder:
-    report = chaos.run(Path(folder), **vars(parser.parse_args()))
+parser.add_argument("--postgres", action="store_true", help="Two web processes and three workers.")
+options = vars(parser.parse_args())
+with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+    url = stack.enter_context(Cluster()).new_database() if options.pop("postgres") else None
+    report = chaos.run(Path(folder), **options, database_url=url)
 print(f"{report.runs} runs, {report.kills} kills")
 print(f"{report.payments} payments, {report.unknowns} unknown")
 print(", ".join(f"{count} {fault}" for fault, count in report.faults.items()))

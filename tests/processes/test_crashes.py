@@ -18,10 +18,9 @@ ledger = import_module("approvals.examples.ledger")
 
 
 @pytest.fixture
-def shop(sayso, mail_server, monkeypatch):
+def shop(sayso, token, mail_server, monkeypatch):
     monkeypatch.setenv("SAYSO_DATA_DIR", sayso.env["SAYSO_DATA_DIR"])
     sayso.configure(refund="approvals.examples.refund:graph")
-    token = sayso.user("rita")
     sayso.start("serve")
     return sayso.api(token)
 
@@ -70,9 +69,8 @@ def test_of_twenty_simultaneous_decisions_one_wins(sayso, shop):
 
 
 @pytest.fixture
-def mid_payment(sayso, done):
+def mid_payment(sayso, token, done):
     def approve(seconds):
-        token = sayso.user("rita")
         sayso.start("serve", "--config", PLAIN_GRAPHS)
         api = sayso.api(token)
         run = api.start("breakpoint_payment", {**PAYMENT, "seconds": seconds})
@@ -115,9 +113,8 @@ def test_sigterm_lets_a_payment_finish_and_the_run_goes_on_later(sayso, mid_paym
         ("checkpoint written", False),
     ],
 )
-def test_a_kill_at_each_recovery_point_pays_once(sayso, done, point, is_unknown):
+def test_a_kill_at_each_recovery_point_pays_once(sayso, token, done, point, is_unknown):
     sayso.configure(payer=f"{Path(__file__).with_name('dying.py')}:graph")
-    token = sayso.user("rita")
     sayso.env["DIE_AT"] = point
     sayso.start("serve")
     api = sayso.api(token)
@@ -180,3 +177,23 @@ def test_a_short_run_of_the_chaos_script_finds_nothing(tmp_path):
         30,
         True,
     )
+
+
+def test_a_run_killed_at_its_fourth_node_goes_on_from_there(sayso, token, done):
+    sayso.configure(five=f"{Path(__file__).with_name('slow.py')}:five")
+    sayso.start("serve")
+    api = sayso.api(token)
+    run = api.submit("five", {})
+    eventually(
+        lambda: [each for each in api.history(run) if each["next"] == ["four"]] and len(done()) == 4
+    )
+    sayso.kill()
+    sayso.start("serve")
+    assert api.settled(run["id"])["output"]["log"] == ["one", "two", "three", "four", "five"]
+    assert [line["ran"] for line in done()] == ["one", "two", "three", "four", "four", "five"]
+    assert [each["values"]["log"] for each in api.history(run)][1] == [
+        "one",
+        "two",
+        "three",
+        "four",
+    ]

@@ -5,9 +5,11 @@ from unittest import mock
 
 import pytest
 
+from approvals import postgres
 from approvals.domain.errors import Refusal
 from approvals.runtime.project import read_project
 from tests.support.api import ok, only
+from tests.support.graphs import Log, single
 
 PRELUDE = """
 from contextlib import asynccontextmanager, contextmanager
@@ -172,3 +174,16 @@ def test_ignored_keys_and_a_missing_env_file_are_named(tmp_path):
         "These keys of langgraph.json are ignored: auth, http.",
         "The env file .env does not exist, so it is skipped.",
     ]
+
+
+def test_a_worker_leaves_other_workers_agents_alone(host, api):
+    host(first=single(Log, lambda state: {}))
+    host.stop()
+    run = api.submit("first", {})
+    host(second=single(Log, lambda state: {}))
+    assert api.start("second", {})["status"] == "succeeded"
+    if postgres.is_used():
+        assert (api.run(run["id"])["status"], list(api.agents())) == ("queued", ["first", "second"])
+    else:
+        # There is no other worker to wait for.
+        assert (api.settled(run["id"])["status"], list(api.agents())) == ("failed", ["second"])

@@ -108,6 +108,10 @@ def test_an_argument_that_changes_during_the_wait_runs_as_it_was_approved(client
         assert sent.result(30) == ["a"]
 
 
+def pay_as_answered(state):
+    plain.record(paid=state["response"]["args"]["args"]["amount"])
+
+
 EDITED = {"args": {**PAYMENT, "amount": 7}}
 
 
@@ -116,7 +120,12 @@ EDITED = {"args": {**PAYMENT, "amount": 7}}
     [
         (plain.batched, transfers(900, 5), [("edit", EDITED), ("reject", {})], [7]),
         (plain.per_call, transfers(900, 5), [("approve", {})] * 2, [5, 900]),
-        (plain.inbox, PAYMENT, [("edit", EDITED)], [7]),
+        (
+            plain.chain(plain.Payment, plain.ask_inbox, pay_as_answered),
+            PAYMENT,
+            [("edit", EDITED)],
+            [7],
+        ),
         (plain.chain(Payment, graphs.pay), PAYMENT, [("edit", EDITED)], [7]),
     ],
     ids=["batched", "per call", "Agent Inbox", "irreversible"],

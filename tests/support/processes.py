@@ -4,7 +4,9 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from tests.support.api import Api
 from tests.support.waiting import eventually
@@ -15,12 +17,16 @@ PASSWORD = "correct horse battery"
 
 
 class Sayso(ExitStack):
-    def __init__(self, folder):
+    """With a `database_url`, several servers and workers can be started side by side."""
+
+    def __init__(self, folder, database_url=None):
         super().__init__()
         self.folder = folder
         self.env = {"SAYSO_DATA_DIR": str(folder / "data")}
+        self.env |= {"SAYSO_DATABASE_URL": database_url} if database_url else {}
         self.log = folder / "server.log"
         self.process = self.url = None
+        self._numbers = count()
 
     def run(self, *arguments, stdin=""):
         return subprocess.run(
@@ -47,29 +53,39 @@ class Sayso(ExitStack):
         (self.folder / "langgraph.json").write_text(json.dumps({"graphs": graphs}))
 
     def start(self, *arguments):
-        """Start a server on a free port or, after a restart, on the one that it had."""
-        port = self.url.split(":")[2].strip("/") if self.url else "0"
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                [COMMAND, *arguments, "--port", port],
+        """Start the server on a free port or, after a restart, on the one that it had."""
+        port = urlsplit(self.url).port if self.url else 0
+        self.process = self.spawn(*arguments, "--port", str(port), log=self.log)
+        self.url = self.ready(self.process)
+
+    def spawn(self, *arguments, log=None):
+        log = log or self.folder / f"process-{next(self._numbers)}.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                [COMMAND, *arguments],
                 stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdout=output,
+                stderr=output,
                 cwd=self.folder,
                 env=os.environ | self.env,
             )
-        self.callback(self.kill, self.process)
+        process.log = log
+        self.callback(self.kill, process)
+        return process
 
-        def address():
-            assert self.process.poll() is None, self.log.read_text()
-            return re.search(r" is at (http://\S+/)", self.log.read_text())
+    def ready(self, process):
+        """Wait for a server or a worker, and give a server's address."""
 
-        self.url = eventually(address, seconds=120)[1]
+        def announcement():
+            assert process.poll() is None, process.log.read_text()
+            return re.search(r" is at (http://\S+/)|worker is ready", process.log.read_text())
+
+        return eventually(announcement, seconds=120)[1]
 
     def kill(self, process=None):
         process = process or self.process
         process.kill()
         process.wait()
 
-    def api(self, token):
-        return self.enter_context(Api(self.url, token))
+    def api(self, token, url=None):
+        return self.enter_context(Api(url or self.url, token))

@@ -34,7 +34,8 @@ def test_an_email_shows_every_recipient_and_every_other_field(signed_in, bot):
 
 
 def test_an_html_email_keeps_its_layout_and_nothing_that_runs_or_loads(signed_in, bot):
-    markup = '<b style="color:red" onclick="x()">Hi</b><script>x()</script><img src="//t/p"><a href="//t">go</a>'
+    markup = '<b style="color:red" onclick="x()">Hi</b>'
+    markup += '<script>x()</script><img src="//t/p"><a href="//t">go</a>'
     review = bot.ask("mail", {**EMAIL, "html": markup})
     assert html.escape(markup) in deciding(signed_in, review)
     frame = page_of(signed_in, review, "email/1/")

@@ -7,8 +7,6 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import Any
 
-import cel
-
 from approvals.domain.rules import durations
 from approvals.domain.states import StepKind
 from approvals.domain.values import Json, JsonObject, dumps
@@ -33,6 +31,8 @@ class Subject:
 
 @lru_cache(maxsize=1024)
 def compiled(source: str) -> Any:
+    import cel  # It loads its own command line too, which would slow every start.
+
     try:
         return cel.compile(source)
     except ValueError as error:

@@ -147,7 +147,8 @@ class SchemaForm(PlainForm):
         *parents, key = ("", *slot.path)
         siblings, were = _at(holder, parents), _at({"": self.original}, parents)
         same_unit = money.currency_of(slot.schema, siblings) == money.currency_of(slot.schema, were)
-        if typed == _as_browsers_send(control.text) and (same_unit or not typed):
+        is_owed = slot.item and slot.item.is_spare and not slot.schema.get("optional")
+        if typed == _as_browsers_send(control.text) and (same_unit or not typed) and not is_owed:
             return
         parent = _made(holder, parents)
         if typed.strip() or (control.is_text and not slot.schema.get("nullable")):

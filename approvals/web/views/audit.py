@@ -67,7 +67,7 @@ def export(request: HttpRequest, actor: Actor, extension: str) -> Any:
 @page
 def receipt(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
     review = get_review(actor, review_id)
-    revisions = list(review.revisions.all())
+    revisions = list(review.all_revisions)
     schema = None if review.is_question else review.schema
     context = {
         "review": review,

@@ -12,6 +12,7 @@ from django.views.decorators.http import require_safe
 
 from approvals.domain.errors import NotFound
 from approvals.models import Review
+from approvals.models.reviews import details
 from approvals.queries.actors import Actor
 from approvals.queries.effects import unknown_for
 from approvals.queries.inbox import listing, recent_steps
@@ -35,7 +36,7 @@ def list_context(request: HttpRequest, actor: Actor, view: str = "") -> dict[str
     cursor, home = request.GET.get("cursor"), reverse("approvals:inbox")
     listed = listing(actor, form.selection, cursor)
     is_mine = form.selection.view == "mine"
-    unknown = unknown_for(actor).prefetch_related("review__revisions", "review__decisions__user")
+    unknown = unknown_for(actor).prefetch_related(*details("review__"))
     tabs = {"": _("For me"), "all": _("All"), "decided": _("Decided")}
     return {
         "filters": form,

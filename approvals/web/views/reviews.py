@@ -28,6 +28,7 @@ from approvals.web.pages import page
 from approvals.web.surroundings import surroundings_of
 from approvals.web.views.inbox import list_context
 
+_EMAIL_START = '<!doctype html><body style="margin: 1rem; font: 15px/1.5 sans-serif">'
 _EMAIL_POLICY = {
     "default-src": ["'none'"],
     "style-src": ["'unsafe-inline'"],
@@ -107,9 +108,9 @@ def presence(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpRespons
 def email_body(request: HttpRequest, actor: Actor, review_id: UUID, revision: int) -> HttpResponse:
     """An HTML email, for a frame that can run, load and send nothing."""
     review = get_review(actor, review_id)
-    for args in (each.content for each in review.revisions.all() if each.number == revision):
+    for args in (each.content for each in review.all_revisions if each.number == revision):
         if name := (email_in(args, review.schema) or {}).get("html"):
-            return HttpResponse(f"<!doctype html>{prose.inert_email(args[name])}")
+            return HttpResponse(f"{_EMAIL_START}{prose.inert_email(args[name])}")
     raise NotFound("This request has no HTML email.")
 
 

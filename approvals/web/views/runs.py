@@ -28,7 +28,7 @@ _RELATIVES_SHOWN = 20
 @require_safe
 @page
 def run_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    found = visible_runs(actor).defer("state", "kept_outputs", "traceback")
+    found = visible_runs(actor).defer("state", "traceback")
     listed = paginate(found, "-created_at", cursor=request.GET.get("cursor"))
     return render(request, "approvals/runs/list.html", {"page": listed})
 

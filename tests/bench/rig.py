@@ -1,0 +1,82 @@
+"""A fresh installation to measure, and a client that costs the machine little."""
+
+import http.client
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median, quantiles
+from urllib.parse import urlsplit
+
+from tests.support.processes import Sayso
+
+HERE = Path(__file__).parent
+
+
+class Line(http.client.HTTPConnection):
+    def __init__(self, url, **headers):
+        super().__init__(urlsplit(url).netloc, timeout=120)
+        self.headers = headers
+
+    def fetch(self, path, body=None):
+        data = None if body is None else json.dumps(body).encode()
+        self.request("POST" if data else "GET", path, data, self.headers)
+        response = self.getresponse()
+        text = response.read()
+        assert response.status < 300, (path, response.status, text[:300])
+        return text
+
+    def api(self, path, body=None):
+        return json.loads(self.fetch(f"/api/v1{path}", body))
+
+    def settled(self, run):
+        return self.api(f"/runs/{run['id']}?wait=60")
+
+
+class Rig(Sayso):
+    def line(self):
+        return Line(self.url, Authorization=f"Bearer {self.token}")
+
+    def browser(self, session):
+        return Line(self.url, Cookie=f"sayso_session={session}")
+
+    def script(self, *arguments):
+        """Run `seed.py` on this installation, and give what it prints."""
+        command = [sys.executable, "-m", "tests.bench.seed", *map(str, arguments)]
+        environment = os.environ | self.env | {"DJANGO_SETTINGS_MODULE": "approvals.settings"}
+        return json.loads(subprocess.check_output(command, env=environment))
+
+
+@contextmanager
+def serving(cluster, graph="graphs.py:three", **env):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Rig(Path(folder), cluster and cluster.new_database()) as rig,
+    ):
+        rig.env |= {"SAYSO_MAX_REQUESTS_PER_MINUTE": "1000000", **env}
+        rig.configure(bench=f"{HERE}/{graph}")
+        rig.token = rig.user("rita")
+        rig.start("serve")
+        yield rig
+
+
+def timed(function):
+    began = time.perf_counter()
+    function()
+    return time.perf_counter() - began
+
+
+def p50(seconds):
+    return 1000 * median(seconds)
+
+
+def p95(seconds):
+    return 1000 * quantiles(seconds, n=20)[-1]
+
+
+def report(measure, figures, target, is_met):
+    print(f"| {measure} | {figures} | {target} | {'met' if is_met else '**missed**'} |", flush=True)
