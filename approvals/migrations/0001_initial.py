@@ -1,3 +1,4 @@
+import datetime
 import uuid
 
 import django.db.models.deletion
@@ -304,6 +305,13 @@ class Migration(migrations.Migration):
                 ),
                 ("expires_at", models.DateTimeField(null=True)),
                 (
+                    "deadline",
+                    models.DateTimeField(
+                        default=datetime.datetime(9000, 1, 1, 0, 0, tzinfo=datetime.UTC),
+                        help_text="`expires_at`, for sorting.",
+                    ),
+                ),
+                (
                     "due_at",
                     models.DateTimeField(
                         help_text="Its next escalation, or its expiry.", null=True
@@ -473,6 +481,7 @@ class Migration(migrations.Migration):
                 (
                     "user",
                     models.ForeignKey(
+                        db_index=False,
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
@@ -1078,6 +1087,10 @@ class Migration(migrations.Migration):
                 fields=("review", "number"), name="revisions_are_numbered"
             ),
         ),
+        migrations.AddIndex(
+            model_name="decision",
+            index=models.Index(fields=["type", "user"], name="decisions_of_a_person"),
+        ),
         migrations.AddConstraint(
             model_name="decision",
             constraint=models.CheckConstraint(
@@ -1190,7 +1203,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="review",
-            index=models.Index(fields=["status", "amount"], name="review_amounts"),
+            index=models.Index(fields=["status", "amount", "created_at"], name="review_amounts"),
+        ),
+        migrations.AddIndex(
+            model_name="review",
+            index=models.Index(fields=["status", "deadline", "created_at"], name="review_urgency"),
         ),
         migrations.AddIndex(
             model_name="review",

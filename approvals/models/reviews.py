@@ -1,6 +1,6 @@
 """Reviews, their revisions, and decisions on them."""
 
-from functools import cached_property
+from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -9,6 +9,7 @@ from django.db import models
 from django.db.models import Prefetch, Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.functional import cached_property
 
 from approvals.domain import questions, schemas, summaries
 from approvals.domain.rules.verdicts import Requirement, fixed_fields
@@ -20,6 +21,8 @@ from approvals.models.prepared import prepared
 from approvals.models.quick import QuickModel
 from approvals.models.rules import StepCall
 from approvals.models.runs import Run
+
+_NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class Review(QuickModel):
@@ -60,6 +63,7 @@ class Review(QuickModel):
     groups = models.ManyToManyField("auth.Group", related_name="+")
     wanted_by = models.DateTimeField(null=True, help_text="An outside agent's own deadline.")
     expires_at = models.DateTimeField(null=True)
+    deadline = models.DateTimeField(default=_NEVER, help_text="`expires_at`, for sorting.")
     due_at = models.DateTimeField(null=True, help_text="Its next escalation, or its expiry.")
 
     # Where the graph waits for it. docs/architecture.md explains keys.
@@ -101,7 +105,8 @@ class Review(QuickModel):
             models.Index(fields=["status", "created_at"], name="review_queue"),
             models.Index(fields=["status", "due_at"], name="review_deadlines"),
             models.Index(fields=["closed_at"], condition=~Q(closed_at=None), name="review_history"),
-            models.Index(fields=["status", "amount"], name="review_amounts"),
+            models.Index(fields=["status", "amount", "created_at"], name="review_amounts"),
+            models.Index(fields=["status", "deadline", "created_at"], name="review_urgency"),
             models.Index(fields=["agent", "status", "created_at"], name="review_of_an_agent"),
         ]
 
@@ -123,6 +128,9 @@ class Review(QuickModel):
     def group_names(self) -> dict[int, str]:
         """The groups that may decide, by id."""
         return dict(_groups_of(self.id))
+
+    def expire_at(self, moment: datetime | None) -> None:
+        self.expires_at, self.deadline = moment, moment or _NEVER
 
     def forget(self, *lists: str) -> None:
         """Have these read again, after a change to them."""
@@ -235,7 +243,10 @@ class Decision(QuickModel):
     review = models.ForeignKey(Review, models.PROTECT, related_name="decisions")
     revision = models.ForeignKey(Revision, models.PROTECT, related_name="decisions")
     revision_number = models.PositiveIntegerField()
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    # With an index of its own, SQLite would look for one review's votes among all of a person's.
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False
+    )
     rule = models.CharField(max_length=150, blank=True)
     type = models.CharField(max_length=16, choices=choices(DecisionType))
     value = ExactJSONField()
@@ -253,6 +264,7 @@ class Decision(QuickModel):
                 name="one_vote_per_person",
             ),
         ]
+        indexes = [models.Index(fields=["type", "user"], name="decisions_of_a_person")]
 
     def __str__(self) -> str:
         return f"{self.type} by {self.by}"

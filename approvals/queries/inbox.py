@@ -1,10 +1,9 @@
 """The lists of reviews: which, narrowed how, and in what order."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime, time
 
-from django.db.models import Q, QuerySet, Value
-from django.db.models.functions import Coalesce
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals.domain.finding import folded
@@ -18,7 +17,6 @@ from approvals.queries.reviews import visible_reviews, waiting_for
 MOST_COUNTED = 99
 """Counting a long backlog on every page would cost more than the page."""
 
-_NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 _ORDERS = {
     "oldest": ("created_at",),
     "newest": ("-created_at",),
@@ -53,7 +51,6 @@ def next_after(actor: Actor, selection: Selection, review: Review) -> Review | N
     """Give the next one that waits for the actor, going round to the top at the end of the list."""
     order = (selection if selection.view != "decided" else Selection()).order
     rows = _selected(actor, replace(selection, view="mine", status="")).exclude(pk=review.pk)
-    vars(review)["deadline"] = review.expires_at or _NEVER
     pages = (paginate(rows, *order, cursor=at, limit=1) for at in (cursor_at(review, *order), None))
     return next((page.items[0] for page in pages if page.items), None)
 
@@ -88,8 +85,7 @@ def _selected(actor: Actor, selection: Selection) -> QuerySet[Review]:
         "created_at__gte": _moment(selection.since, time.min),
         "created_at__lte": _moment(selection.until, time.max),
     }
-    rows = rows.filter(**{key: value for key, value in lookups.items() if value})
-    return rows.annotate(deadline=Coalesce("expires_at", Value(_NEVER)))
+    return rows.filter(**{key: value for key, value in lookups.items() if value})
 
 
 def _moment(day: date | None, clock: time) -> datetime | None:
@@ -97,5 +93,5 @@ def _moment(day: date | None, clock: time) -> datetime | None:
     if day is None:
         return None
     return timezone.make_aware(
-        datetime.combine(min(max(day, date(1970, 1, 2)), _NEVER.date()), clock)
+        datetime.combine(min(max(day, date(1970, 1, 2)), date(9000, 1, 1)), clock)
     )

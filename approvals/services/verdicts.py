@@ -35,9 +35,9 @@ def require(review: Review, requirements: Sequence[Requirement], why: Notice = N
         return [review.created_at + durations.parse(delay) for delay in delays if delay]
 
     expiries = [*after(each.expires_in for each in requirements), *filter(None, [review.wanted_by])]
-    review.expires_at = min(expiries, default=None)
+    review.expire_at(min(expiries, default=None))
     review.due_at = min([*expiries, *after(r.escalate_after for r in requirements)], default=None)
-    review.save(update_fields=["requirements", "expires_at", "due_at"])
+    review.save(update_fields=["requirements", "expires_at", "deadline", "due_at"])
     if requirements:
         groups = {group_named(name) for each in requirements for name in each.groups}
         if gone := review.group_names.keys() - {group.pk for group in groups}:

@@ -1,0 +1,58 @@
+"""The docs' own examples, run as they are printed."""
+
+import os
+import re
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from tests.support.api import ok
+from tests.support.waiting import eventually
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", (DOCS / page).read_text())
+
+
+def test_each_way_of_asking_from_elsewhere_waits_through_a_restart(sayso, token):
+    agent = sayso.output("token", "--agent", "billing").strip()
+    sayso.start("serve")
+    api = sayso.api(token)
+    env = os.environ | {"SAYSO_URL": sayso.url, "SAYSO_TOKEN": agent, "no_proxy": "127.0.0.1"}
+    del env["DJANGO_SETTINGS_MODULE"]
+    commands = [[sys.executable, "-c", code] for code in blocks("outside-agents.md", "python")]
+    commands += [["bash", "-c", code] for code in blocks("outside-agents.md", "sh")]
+    programs = [
+        sayso.enter_context(subprocess.Popen(each, env=env, stdout=subprocess.PIPE, text=True))
+        for each in commands
+    ]
+    for program in programs:
+        sayso.callback(program.kill)
+    eventually(lambda: len(ok(api.get("/reviews"))["items"]) == len(programs), seconds=120)
+
+    sayso.kill()
+    sayso.start("serve")
+    for review in ok(api.get("/reviews"))["items"]:
+        if review["kind"] == "question":
+            ok(api.send_decision(review, "respond", value="We open at ten."))
+        else:
+            args = {
+                name: 7 if name == "amount" else f"{value}!"
+                for name, value in review["args"].items()
+            }
+            ok(api.send_decision(review, "edit", args=args))
+    outputs = [program.communicate(timeout=120)[0] for program in programs]
+    for output, expected in zip(outputs, ["C-17!", "'paid': 7", "at ten", "1042!"], strict=True):
+        assert expected in output
+    effects = {each["name"]: each["status"] for each in ok(api.get("/effects"))["items"]}
+    assert effects == {"pay": "succeeded", "ship": "succeeded"}
+
+
+def test_the_testing_example(tmp_path, monkeypatch, mail_server):
+    monkeypatch.setenv("SAYSO_DATA_DIR", str(tmp_path))
+    (code,) = [each for each in blocks("sdk.md", "python") if "sdk.testing" in each]
+    exec(code, {"graph": import_module("approvals.examples.refund").graph})
+    assert "€89.00" in mail_server.received[0].get_content()
