@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(shell command -v uv 2>/dev/null)
 INSTALL := $(if $(UV),uv pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
+SPANISH := approvals/locale/es/LC_MESSAGES/django
 
-.PHONY: demo test check chaos bench wheel-check pins
+.PHONY: demo test check chaos bench wheel-check pins messages
 
 demo: .venv/.installed
 	$(BIN)/sayso demo $(if $(PORT),--port $(PORT))
@@ -30,6 +31,16 @@ wheel-check: .venv/.installed-dev
 pins:
 	uv pip compile --quiet $(ARGS) --universal --python-version 3.11 --extra dev \
 		--no-header --no-annotate pyproject.toml -o constraints.txt
+
+# Brings the Spanish catalogue in line with the source, and compiles it. Needs GNU gettext.
+# The templates lie outside the app, so Django has to be told where their messages go.
+messages: .venv/.installed
+	$(BIN)/python -c "from django.conf import settings; from django.core import management; \
+		settings.configure(LOCALE_PATHS=['approvals/locale']); management.execute_from_command_line()" \
+		makemessages --locale es --no-location --no-obsolete --ignore agents --ignore tests
+	msgattrib --clear-fuzzy --empty --clear-previous --no-wrap $(SPANISH).po -o $(SPANISH).tmp
+	grep -v '^"POT-Creation-Date:' $(SPANISH).tmp > $(SPANISH).po && rm $(SPANISH).tmp
+	msgfmt --check-format --statistics $(SPANISH).po -o $(SPANISH).mo
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Sayso needs Python 3.11 or newer. Try: make PYTHON=python3.12 ...")'

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 from django.conf import settings
+from django.utils.translation import gettext_lazy as _
 
 from approvals.domain.rules.file import read_rules
 from approvals.domain.rules.rule import REVIEWERS
@@ -28,7 +29,11 @@ AGENTS = [
     "payouts",
     "reminder",
 ]
-ACCOUNTS = {"reviewer": "Reviewer", "reviewer2": "Second reviewer", "admin": "Admin"}
+ACCOUNTS = {
+    "reviewer": _("Sign in as reviewer"),
+    "reviewer2": _("Sign in as second reviewer"),
+    "admin": _("Sign in as admin"),
+}
 
 _SECONDS_TO_WAIT = 10
 """For the first reviews. With a slow model the rest arrive while the inbox is open."""

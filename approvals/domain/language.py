@@ -1,6 +1,6 @@
 """The language and the number format of whoever is reading. Outside a page, it is English."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -32,3 +32,11 @@ def gettext(text: str) -> str:
 def gettext_noop(text: str) -> str:
     """Mark text that is stored, or made on import, and translated when it is shown."""
     return text
+
+
+def all_of(words: Iterable[str]) -> str:
+    return gettext(" and ").join(words)
+
+
+def any_of(words: Iterable[str]) -> str:
+    return gettext(" or ").join(words)

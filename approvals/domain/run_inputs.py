@@ -2,6 +2,7 @@
 
 from approvals.domain import schemas
 from approvals.domain.errors import Invalid, Problem
+from approvals.domain.language import gettext as _
 from approvals.domain.values import Json, JsonObject
 
 _CONFIG = {
@@ -23,12 +24,14 @@ _RESERVED_PREFIXES = ("__", "checkpoint_", "langgraph_", "sayso_")
 
 def check_input(value: Json, schema: JsonObject, *, follow_up: bool) -> None:
     if value is None:
-        raise Invalid.field("input", "This field is required.")
+        raise Invalid.field("input", _("This field is required."))
     # A later run on a thread adds to a state that already has its required fields.
     schemas.check(value, {**schema, "required": []} if follow_up else schema, at="input")
     fields = schemas.properties(schema)
     if fields and isinstance(value, dict) and value and fields.keys().isdisjoint(value):
-        message = f"There is no such field. The agent takes: {', '.join(fields)}."
+        message = _("There is no such field. The agent takes: {fields}.").format(
+            fields=", ".join(fields)
+        )
         raise Invalid(Problem(("input", name), message) for name in list(value)[:20])
 
 

@@ -15,6 +15,8 @@ from referencing.exceptions import Unresolvable
 
 from approvals.domain import money
 from approvals.domain.errors import Invalid, Path, Problem
+from approvals.domain.language import any_of, gettext_noop
+from approvals.domain.language import gettext as _
 from approvals.domain.values import Json, JsonObject, changed_fields, dumps
 
 _MAX_PROBLEMS = 20
@@ -28,42 +30,44 @@ _TYPES = {
     dict: "object",
 }
 _NOUNS = {
-    "array": "a list",
-    "boolean": "true or false",
-    "integer": "a whole number",
-    "null": "empty",
-    "number": "a number",
-    "object": "an object",
-    "string": "text",
+    "array": gettext_noop("a list"),
+    "boolean": gettext_noop("true or false"),
+    "integer": gettext_noop("a whole number"),
+    "null": gettext_noop("empty"),
+    "number": gettext_noop("a number"),
+    "object": gettext_noop("an object"),
+    "string": gettext_noop("text"),
 }
 _BOUNDS = {
-    "minimum": "Must be at least {}.",
-    "maximum": "Must be at most {}.",
-    "exclusiveMinimum": "Must be more than {}.",
-    "exclusiveMaximum": "Must be less than {}.",
-    "multipleOf": "Must be a multiple of {}.",
-    "minLength": "Must have at least {} character(s).",
-    "maxLength": "Must have at most {} character(s).",
-    "minItems": "Must have at least {} item(s).",
-    "maxItems": "Must have at most {} item(s).",
-    "pattern": "Must match the pattern {}.",
-    "format": "Must be a valid {}.",
+    "minimum": gettext_noop("Must be at least {limit}."),
+    "maximum": gettext_noop("Must be at most {limit}."),
+    "exclusiveMinimum": gettext_noop("Must be more than {limit}."),
+    "exclusiveMaximum": gettext_noop("Must be less than {limit}."),
+    "multipleOf": gettext_noop("Must be a multiple of {limit}."),
+    "minLength": gettext_noop("Must have at least {limit} character(s)."),
+    "maxLength": gettext_noop("Must have at most {limit} character(s)."),
+    "minItems": gettext_noop("Must have at least {limit} item(s)."),
+    "maxItems": gettext_noop("Must have at most {limit} item(s)."),
+    "pattern": gettext_noop("Must match the pattern {limit}."),
+    "format": gettext_noop("Must be a valid {limit}."),
 }
 
 
-def _multiple_of(validator: Any, step: float, value: Json, _: Json) -> Iterator[ValidationError]:
+def _multiple_of(
+    validator: Any, step: float, value: Json, schema: Json
+) -> Iterator[ValidationError]:
     # jsonschema divides floats, by which 19.99 is no multiple of 0.01.
     if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
         yield ValidationError("not a multiple")
 
 
-def _pattern(validator: Any, pattern: str, value: Json, _: Json) -> Iterator[ValidationError]:
+def _pattern(validator: Any, pattern: str, value: Json, schema: Json) -> Iterator[ValidationError]:
     # Python's own `re` cannot be stopped, and some patterns take years on the wrong text.
     try:
         if isinstance(value, str) and not regex.search(pattern, value, timeout=_PATTERN_SECONDS):
             yield ValidationError("no match")
     except (TimeoutError, regex.error):
-        raise Invalid.field("schema", "One of its patterns is too slow to check.") from None
+        raise Invalid.field("schema", _("One of its patterns is too slow to check.")) from None
 
 
 _Validator = validators.extend(  # type: ignore[no-untyped-call]
@@ -112,7 +116,7 @@ def check_edit(before: JsonObject, after: Json, schema: JsonObject | None) -> No
     fields = properties(outline(schema))
     fixed = [name for name in changed_fields(before, after) if fields.get(name, {}).get("readOnly")]
     if fixed:
-        raise Invalid(Problem(("args", name), "This field cannot be changed.") for name in fixed)
+        raise Invalid(Problem(("args", name), _("This field cannot be changed.")) for name in fixed)
 
 
 def infer(value: Json) -> JsonObject:
@@ -177,20 +181,25 @@ def _explain(error: ValidationError, root: Json) -> Iterator[tuple[Path, str]]:
     limit: Json = error.validator_value
     match error.validator:
         case "required":
-            yield from (((*path, n), "This field is required.") for n in limit if n not in instance)
+            yield from (
+                ((*path, n), _("This field is required.")) for n in limit if n not in instance
+            )
         case "additionalProperties":
             extra = (name for name in instance if name not in properties(schema))
-            yield from (((*path, name), "There is no such field.") for name in extra)
+            yield from (((*path, name), _("There is no such field.")) for name in extra)
         case "type":
             names = [limit] if isinstance(limit, str) else limit
-            yield path, f"Must be {' or '.join(_NOUNS[name] for name in names)}."
+            yield path, _("Must be {kind}.").format(kind=any_of(_(_NOUNS[name]) for name in names))
         case "enum" | "const":
             choices = limit if error.validator == "enum" else [limit]
-            yield path, f"Must be one of: {', '.join(map(dumps, choices))}."
+            yield (
+                path,
+                _("Must be one of: {choices}.").format(choices=", ".join(map(dumps, choices))),
+            )
         case str(keyword) if keyword in _BOUNDS:
             siblings = reduce(lambda value, key: value[key], path[:-1], root)
             if isinstance(limit, int) and (currency := money.currency_of(schema, siblings)):
                 limit = money.show(limit, currency)
-            yield path, _BOUNDS[keyword].format(limit)
+            yield path, _(_BOUNDS[keyword]).format(limit=limit)
         case _:
-            yield path, "This value is not in an allowed form."
+            yield path, _("This value is not in an allowed form.")

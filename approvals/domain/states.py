@@ -2,15 +2,17 @@
 
 from enum import StrEnum
 
+from approvals.domain.language import gettext_noop
+
 
 class RunStatus(StrEnum):
-    QUEUED = "queued"
-    RUNNING = "running"
-    WAITING = "waiting"
-    SUCCEEDED = "succeeded"
-    REJECTED = "rejected"
-    FAILED = "failed"
-    CANCELLED = "cancelled"
+    QUEUED = gettext_noop("queued")
+    RUNNING = gettext_noop("running")
+    WAITING = gettext_noop("waiting")
+    SUCCEEDED = gettext_noop("succeeded")
+    REJECTED = gettext_noop("rejected")
+    FAILED = gettext_noop("failed")
+    CANCELLED = gettext_noop("cancelled")
 
 
 BUSY = (RunStatus.QUEUED, RunStatus.RUNNING)
@@ -23,48 +25,48 @@ class ReviewKind(StrEnum):
 
 
 class ReviewStatus(StrEnum):
-    PENDING = "pending"
-    APPROVED = "approved"
-    REJECTED = "rejected"
-    ANSWERED = "answered"
-    EXPIRED = "expired"
-    WITHDRAWN = "withdrawn"
+    PENDING = gettext_noop("pending")
+    APPROVED = gettext_noop("approved")
+    REJECTED = gettext_noop("rejected")
+    ANSWERED = gettext_noop("answered")
+    EXPIRED = gettext_noop("expired")
+    WITHDRAWN = gettext_noop("withdrawn")
 
 
 class DecisionType(StrEnum):
-    APPROVE = "approve"
-    EDIT = "edit"
-    REJECT = "reject"
-    RESPOND = "respond"
+    APPROVE = gettext_noop("approve")
+    EDIT = gettext_noop("edit")
+    REJECT = gettext_noop("reject")
+    RESPOND = gettext_noop("respond")
 
 
 VOTES = (DecisionType.APPROVE, DecisionType.EDIT)
 
 
 class EffectStatus(StrEnum):
-    STARTED = "started"
-    SUSPENDED = "suspended"
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    UNKNOWN = "unknown"
+    STARTED = gettext_noop("started")
+    SUSPENDED = gettext_noop("suspended")
+    SUCCEEDED = gettext_noop("succeeded")
+    FAILED = gettext_noop("failed")
+    UNKNOWN = gettext_noop("unknown")
 
 
 class Resolution(StrEnum):
     """What a person says about an effect whose outcome is unknown."""
 
-    HAPPENED = "happened"
-    RETRY = "retry"
-    ABANDON = "abandon"
+    HAPPENED = gettext_noop("happened")
+    RETRY = gettext_noop("retry")
+    ABANDON = gettext_noop("abandon")
 
 
 class StepKind(StrEnum):
     """What a rule can be about."""
 
-    TOOL = "tool"
-    NODE = "node"
-    ACTION = "action"
+    TOOL = gettext_noop("tool")
+    NODE = gettext_noop("node")
+    ACTION = gettext_noop("action")
     """Something that a graph asks about by itself, or that is posted from outside."""
-    QUESTION = "question"
+    QUESTION = gettext_noop("question")
 
 
 class Fate(StrEnum):

@@ -14,6 +14,8 @@ import rfc8785
 from pydantic import BaseModel, RootModel
 from pydantic_core import to_jsonable_python
 
+from approvals.domain.language import gettext as _
+
 Json = Any
 JsonObject = dict[str, Any]
 
@@ -25,7 +27,7 @@ _LARGEST_EXACT = 2**53 - 1
 
 class RepeatedKey(ValueError):
     def __init__(self, key: str) -> None:
-        super().__init__(f"The key {key[:50]!r} is given twice.")
+        super().__init__(_("The key {key} is given twice.").format(key=repr(key[:50])))
         self.key = key
 
 
@@ -91,8 +93,10 @@ def loads(text: str | bytes) -> Json:
     except UnicodeDecodeError:
         raise ValueError("The text is not UTF-8.") from None
     except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, column {error.colno}"
-        raise ValueError(f"This is not valid JSON ({where}): {error.msg}.") from None
+        message = _("This is not valid JSON (line {line}, column {column}): {detail}.")
+        raise ValueError(
+            message.format(line=error.lineno, column=error.colno, detail=error.msg)
+        ) from None
     except RecursionError:
         _too_deep()
     _check_contents(value, MAX_DEPTH)
@@ -128,11 +132,11 @@ def _within_rfc8785(value: Json) -> Json:
 
 
 def _not_a_number(text: str) -> NoReturn:
-    raise ValueError(f"{text[:20]} is not a number that JSON can hold.")
+    raise ValueError(_("{text} is not a number that JSON can hold.").format(text=text[:20]))
 
 
 def _too_deep() -> NoReturn:
-    raise ValueError(f"Values may be nested at most {MAX_DEPTH} levels deep.")
+    raise ValueError(_("Values may be nested at most {most} levels deep.").format(most=MAX_DEPTH))
 
 
 def _finite_float(text: str) -> float:
@@ -141,7 +145,7 @@ def _finite_float(text: str) -> float:
 
 def _bounded_int(text: str) -> int:
     if len(text) > MAX_DIGITS:
-        raise ValueError(f"Numbers may have at most {MAX_DIGITS} digits.")
+        raise ValueError(_("Numbers may have at most {most} digits.").format(most=MAX_DIGITS))
     return int(text)
 
 
@@ -161,4 +165,4 @@ def _check_contents(value: Json, depth: int) -> None:
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             _check_contents(item, depth - 1)
     elif isinstance(value, str) and jsonable(value) != value:
-        raise ValueError("The text holds half of a surrogate pair, which is not a character.")
+        raise ValueError(_("The text holds half of a surrogate pair, which is not a character."))

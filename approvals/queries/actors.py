@@ -11,6 +11,7 @@ from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 
 from approvals.domain.errors import Forbidden, Unauthenticated
+from approvals.domain.language import gettext as _
 from approvals.domain.states import Channel
 from approvals.models import Agent, Token
 from approvals.models.agents import bulky
@@ -63,7 +64,7 @@ OPERATOR = Actor(Channel.COMMAND)
 def require_admin(actor: Actor) -> None:
     """Whoever can run a command on the server has an admin's powers already."""
     if not (actor.is_admin or actor == OPERATOR):
-        raise Forbidden("Only an admin can do that.")
+        raise Forbidden(_("Only an admin can do that."))
 
 
 def token_digest(secret: str) -> str:

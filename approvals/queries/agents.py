@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.domain.errors import Conflict, NotFound
+from approvals.domain.language import gettext as _
 from approvals.models import Agent, Heartbeat
 from approvals.models.prepared import prepared
 
@@ -16,9 +17,13 @@ def hosted_agents() -> QuerySet[Agent]:
 
 def startable_agent(name: str) -> Agent:
     if (agent := next(iter(_hosted(name)), None)) is None:
-        raise NotFound(f"No agent named {name!r} is hosted here.")
+        raise NotFound(_("No agent named {name} is hosted here.").format(name=repr(name)))
     if agent.error:
-        raise Conflict(f"The agent {name!r} could not be loaded: {agent.error}")
+        raise Conflict(
+            _("The agent {name} could not be loaded: {error}").format(
+                name=repr(name), error=agent.error
+            )
+        )
     return agent
 
 

@@ -5,6 +5,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, QuerySet
 
 from approvals.domain.errors import NotFound
+from approvals.domain.language import gettext as _
 from approvals.domain.states import EffectStatus
 from approvals.models import Effect
 from approvals.models.prepared import prepared
@@ -27,7 +28,7 @@ def unknown_for(actor: Actor) -> QuerySet[Effect]:
 def get_effect(actor: Actor, effect_id: UUID) -> Effect:
     if effect := visible_effects(actor).filter(pk=effect_id).first():
         return effect
-    raise NotFound("There is no such effect, or you may not see it.")
+    raise NotFound(_("There is no such effect, or you may not see it."))
 
 
 def may_resolve(actor: Actor, effect: Effect) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from approvals.domain.errors import Invalid
+from approvals.domain.language import gettext as _
 from approvals.domain.values import JsonObject
 from approvals.models import Checkpoint, Run
 
@@ -10,7 +11,7 @@ from approvals.models import Checkpoint, Run
 def get_checkpoint(run: Run, key: str) -> Checkpoint:
     if found := key.isprintable() and run.checkpoints.filter(key=key).first():
         return found
-    raise Invalid.field("checkpoint", "This run has no such checkpoint.")
+    raise Invalid.field("checkpoint", _("This run has no such checkpoint."))
 
 
 def states_at(checkpoints: Sequence[Checkpoint]) -> dict[str, JsonObject]:

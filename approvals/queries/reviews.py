@@ -6,6 +6,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.domain.errors import NotFound
+from approvals.domain.language import gettext as _
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import Channel, ReviewStatus
 from approvals.models import Decision, Review, Run
@@ -60,12 +61,18 @@ def waiting_for(actor: Actor) -> QuerySet[Review]:
 def get_review(actor: Actor, review_id: UUID) -> Review:
     for review in _one(*actor.standing, review_id):
         return review
-    raise NotFound("There is no such review, or you may not see it.")
+    raise NotFound(_("There is no such review, or you may not see it."))
 
 
 @prepared
 def _one(role: Role, who: int, review_id: UUID) -> QuerySet[Review]:
     return _visible(role, who).filter(pk=review_id)
+
+
+def decider(decision: Decision) -> str:
+    """Name who made it, in the reader's language."""
+    is_by_rule = decision.rule and not decision.user
+    return _("the rule “{rule}”").format(rule=decision.rule) if is_by_rule else decision.by
 
 
 def may_decide(actor: Actor, review: Review) -> bool:

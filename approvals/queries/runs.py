@@ -5,6 +5,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.domain.errors import NotFound
+from approvals.domain.language import gettext as _
 from approvals.models import Decision, Review, Run
 from approvals.models.agents import bulky
 from approvals.models.prepared import prepared
@@ -36,7 +37,7 @@ def visible_runs(actor: Actor) -> QuerySet[Run]:
 def get_run(actor: Actor, run_id: UUID) -> Run:
     for run in _one(*actor.standing, run_id):
         return run
-    raise NotFound("There is no such run, or you may not see it.")
+    raise NotFound(_("There is no such run, or you may not see it."))
 
 
 def _visible(role: Role, who: int) -> QuerySet[Run]:

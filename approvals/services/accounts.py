@@ -12,6 +12,7 @@ from django.core.exceptions import ValidationError
 
 from approvals import hints
 from approvals.domain.errors import Invalid, Problem
+from approvals.domain.language import gettext as _
 from approvals.domain.rules.rule import REVIEWERS
 from approvals.domain.states import Channel
 from approvals.domain.values import JsonObject
@@ -38,7 +39,7 @@ def add_user(
     """Create a user. Without a password, they can act only with a token."""
     require_admin(actor)
     if user_named(name):
-        raise Invalid.field("name", f"There is already a user named {name}.")
+        raise Invalid.field("name", _("There is already a user named {name}.").format(name=name))
     model = get_user_model()
     user = model(**{model.USERNAME_FIELD: name})
     user.set_unusable_password()
@@ -61,7 +62,7 @@ def change_user(
     """Users are deactivated and never deleted, because their decisions must keep a name."""
     require_admin(actor)
     if user == actor.user and not (admin and active):
-        raise Invalid.field("admin", "You cannot lock yourself out. Ask another admin.")
+        raise Invalid.field("admin", _("You cannot lock yourself out. Ask another admin."))
     user = get_user_model().objects.select_for_update().get(pk=user.pk)
     before, user.is_active = _standing(user), active
     _save(user, groups, admin=admin, email=email, password=password)

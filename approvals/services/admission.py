@@ -6,6 +6,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from approvals.domain.dialects import Request
+from approvals.domain.remarks import Remark
 from approvals.domain.rules.verdicts import judge
 from approvals.domain.states import DecisionType, EffectStatus, ReviewKind, ReviewStatus, StepKind
 from approvals.domain.values import Json, JsonObject, changed_fields, digest
@@ -22,7 +23,7 @@ from approvals.services.transactions import writing
 
 class Tampered(Exception):
     def __str__(self) -> str:
-        return "The stored arguments are not the ones that were approved, so the step was not run."
+        return Remark.TAMPERED.value
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def check_again(review: Review) -> None:
     is_late = review.expires_at is not None and last.created_at > review.expires_at
     if is_late or (not review.automatic and still_needed(review)):
         review.status, review.closed_at = ReviewStatus.PENDING, None
-        review.notice = "An approval stopped counting before this ran, so it is asked again."
+        review.notice = Remark.REOPENED
         if review.dialect:
             # The graph has already taken its answer, so an edit could no longer reach it.
             review.allowed = [DecisionType.APPROVE, DecisionType.REJECT]
@@ -165,7 +166,7 @@ def _repeat_notice(run: Run, applicant: Applicant) -> str:
         superseded=False,
     ).order_by("created_at")
     if done := earlier.filter(effect__isnull=False).last():
-        return f"This step of the agent has already started this action once: {done.title}."
+        return Remark.STARTED_BEFORE.format(title=done.title)
     if approved := earlier.last():
-        return f"This differs from what was approved earlier, which has not run: {approved.title}."
+        return Remark.DIFFERS.format(title=approved.title)
     return ""

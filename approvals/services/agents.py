@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from approvals import hints, postgres
 from approvals.domain.errors import Invalid, Path, Problem
+from approvals.domain.language import gettext as _
 from approvals.models import Agent, Heartbeat
 from approvals.queries.actors import Actor, require_admin
 from approvals.queries.agents import live_workers
@@ -19,7 +20,8 @@ _MAY_COME_BACK = timedelta(minutes=10)
 
 def check_agent_name(name: str, *, at: Path = ("agent",)) -> None:
     if not (0 < len(name) <= 200 and name.isprintable() and name == name.strip()):
-        raise Invalid([Problem(at, f"{name!r} is not a name of 1 to 200 printable characters.")])
+        message = _("{name} is not a name of 1 to 200 printable characters.")
+        raise Invalid([Problem(at, message.format(name=repr(name)))])
 
 
 @writing()

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from approvals import hints
 from approvals.domain import dialects
+from approvals.domain.remarks import Remark
 from approvals.domain.states import EffectStatus, ReviewKind, RunStatus, StepKind
 from approvals.domain.values import Json, JsonObject
 from approvals.models import Checkpoint, Job, Run, Step, StepCall
@@ -76,7 +77,7 @@ def begin(*, run_id: UUID) -> Lease | None:
     """Take the run, from a dead attempt if need be. Give None if there is nothing to do."""
     run = lifecycle.lock_run(run_id)
     if run.attempt:
-        why = "The server stopped while this step was running."
+        why = Remark.SERVER_STOPPED
         effects.doubt_started(run, why)
         run.steps.filter(status=RunStatus.RUNNING).update(status=RunStatus.FAILED, error=why)
     if run.ending:
@@ -136,7 +137,7 @@ def settle(
         hints.give(hints.changed(run.id))
     if run.attempt != lease.token:
         return
-    effects.doubt_started(run, "The step had not reported back when its time ran out.")
+    effects.doubt_started(run, Remark.OUT_OF_TIME)
     if isinstance(ending, Finished | Paused):
         run.state = ending.state
         run.kept_outputs = ending.kept_outputs if isinstance(ending, Paused) else {}
@@ -173,12 +174,11 @@ def _pause(run: Run, paused: Paused) -> None:
         or lifecycle.effects_in(run.id, EffectStatus.UNKNOWN)
     ):
         return lifecycle.set_status(run, RunStatus.WAITING)
-    return _fail(run, Failed("The agent paused, but not on anything that a person can answer."))
+    return _fail(run, Failed(Remark.UNANSWERABLE))
 
 
 def _ask(run: Run, asked: Asked) -> None:
     dialect, requests = dialects.read(asked.payload, asked.response_schema)
-    notice = "The question changed after it was answered, so the earlier answer was not used."
     for position, request in enumerate(requests):
         if not run.is_unfinished or review_at(run, asked.place.key, position):
             continue
@@ -195,7 +195,7 @@ def _ask(run: Run, asked: Asked) -> None:
             dialect=dialect.name,
             position=position,
             batch_size=len(requests),
-            notice=notice if asked.changed else "",
+            notice=Remark.QUESTION_CHANGED if asked.changed else "",
         )
 
 

@@ -6,6 +6,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals.domain.errors import Conflict, Forbidden, Paused
+from approvals.domain.remarks import Remark
 from approvals.domain.states import EffectStatus, Resolution, ReviewStatus
 from approvals.domain.values import Json, digest
 from approvals.models import Effect, Review
@@ -69,7 +70,7 @@ def doubt_the_silent() -> None:
     if silent.exists():
         with writing():
             for effect in silent[:100]:
-                effects.doubt(effect, "The agent claimed this and has not said how it went.")
+                effects.doubt(effect, Remark.UNREPORTED)
 
 
 def _lock_own(actor: Actor, review_id: UUID) -> Review:

@@ -1,5 +1,6 @@
 """Closing a review, and letting its run go on. Each function expects the run to be locked."""
 
+from approvals.domain.remarks import Remark
 from approvals.domain.rules.rule import Rule
 from approvals.domain.states import Channel, DecisionType, Fate, ReviewStatus, RunStatus
 from approvals.models import Decision, Review
@@ -34,7 +35,7 @@ def deny(review: Review, rule: Rule) -> None:
 
 
 def expire(review: Review) -> None:
-    _decide_by_rule(review, DecisionType.REJECT, "", "It expired before anyone decided.")
+    _decide_by_rule(review, DecisionType.REJECT, "", Remark.EXPIRED)
     audit.about(review, "review.expired", WORKER)
     conclude(review, ReviewStatus.EXPIRED, Fate.DROPPED, WORKER)
 

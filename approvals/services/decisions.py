@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from uuid import UUID
 
+from babel.numbers import format_decimal
+
 from approvals.domain import schemas
 from approvals.domain.errors import Conflict, Forbidden, Invalid
+from approvals.domain.language import any_of, reader
 from approvals.domain.language import gettext as _
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import Verdict, check_edit, tightened
@@ -12,7 +15,7 @@ from approvals.domain.states import Channel, DecisionType, Fate, ReviewStatus
 from approvals.domain.values import Json, brief
 from approvals.models import Decision, Review
 from approvals.queries.actors import Actor
-from approvals.queries.reviews import is_barred, may_decide, still_needed
+from approvals.queries.reviews import decider, is_barred, may_decide, still_needed
 from approvals.services import audit, closing, lifecycle, verdicts
 from approvals.services.reviews import add_revision
 from approvals.services.transactions import writing
@@ -59,21 +62,32 @@ def decide(
 def require_open(actor: Actor, review: Review, revision: int) -> None:
     """Refuse unless this actor can decide this revision now."""
     if not may_decide(actor, review):
-        groups = " or ".join(review.group_names.values())
-        raise Forbidden(f"Only people in the group {groups or 'for this review'} can decide this.")
+        if groups := any_of(review.group_names.values()):
+            raise Forbidden(
+                _("Only people in the group {groups} can decide this.").format(groups=groups)
+            )
+        raise Forbidden(_("Only people in the group for this review can decide this."))
     if not review.is_pending:
-        decision = review.last_decision
-        by = f" by {decision.by}" if decision and decision.by else ""
-        raise Conflict(f"This review was already {review.status}{by}.")
+        name = decider(review.last_decision) if review.last_decision else ""
+        words = (
+            _("This review was already {status} by {name}.")
+            if name
+            else _("This review was already {status}.")
+        )
+        raise Conflict(words.format(status=_(review.status), name=name))
     if review.is_overdue:
-        raise Conflict("This review has expired.")
+        raise Conflict(_("This review has expired."))
     if revision != review.revision:
-        raise Conflict(f"This review is at revision {review.revision}, not {revision}. Look again.")
+        words = _("This review is at revision {current}, not {seen}. Look again.")
+        raise Conflict(words.format(current=review.revision, seen=revision))
 
 
 def check_message(message: str) -> None:
     if len(message) > MAX_MESSAGE or "\0" in message:
-        raise Invalid.field("message", f"Use at most {MAX_MESSAGE:,} characters, and no NUL.")
+        words = _("Use at most {most} characters, and no NUL.")
+        raise Invalid.field(
+            "message", words.format(most=format_decimal(MAX_MESSAGE, locale=reader.get().locale))
+        )
 
 
 def require_possible(
@@ -87,10 +101,11 @@ def require_possible(
         raise Forbidden(_("This is a question. Open it to answer it."))
     # Where a graph takes only edits, a second person must still be able to vote for one.
     if kind not in review.allowed and not (kind == DecisionType.APPROVE and review.revision > 1):
-        raise Invalid.field("type", f"This review allows only: {', '.join(review.allowed)}.")
+        kinds = ", ".join(map(_, review.allowed))
+        raise Invalid.field("type", _("This review allows only: {kinds}.").format(kinds=kinds))
     _require_browser(actor, review.required)
     if kind != DecisionType.REJECT and is_barred(actor, review):
-        raise Forbidden("You asked for this, so someone else must approve it.")
+        raise Forbidden(_("You asked for this, so someone else must approve it."))
 
 
 def _require_browser(actor: Actor, rules: Sequence[Rule]) -> None:
@@ -103,7 +118,7 @@ def _approve(review: Review, actor: Actor, message: str) -> None:
     if actor.user not in review.voters:
         _record(review, actor, DecisionType.APPROVE, message)
     elif still_needed(review):
-        raise Conflict("You have already approved this. It needs someone else as well.")
+        raise Conflict(_("You have already approved this. It needs someone else as well."))
     _release_if_approved(review, actor)
 
 
@@ -119,7 +134,8 @@ def judge_edit(review: Review, args: Json) -> Verdict:
     ]
     verdict = verdicts.verdict_on(review, args, also=held_by)
     if verdict.outcome == "deny":
-        raise Invalid.field("args", f"The rule “{verdict.rules[0].name}” forbids these values.")
+        words = _("The rule “{rule}” forbids these values.")
+        raise Invalid.field("args", words.format(rule=verdict.rules[0].name))
     return verdict
 
 

@@ -6,6 +6,8 @@ from uuid import UUID, uuid5
 from django.utils import timezone
 
 from approvals.domain.errors import Conflict, Forbidden
+from approvals.domain.language import gettext as _
+from approvals.domain.remarks import Remark
 from approvals.domain.rules.rule import REVIEWERS
 from approvals.domain.states import (
     EffectStatus,
@@ -34,7 +36,7 @@ def claim(run: Run, review: Review, *, repeatable: bool) -> tuple[Effect | None,
     if effect := next(iter(effect_of(review.id)), None):
         effect.run = run
     if effect and effect.status == EffectStatus.STARTED:
-        doubt(effect, "The step was entered again before it had reported back.")
+        doubt(effect, Remark.ENTERED_AGAIN)
     if effect and not effect.may_start:
         return effect, False
     if run.agent.paused:
@@ -97,11 +99,15 @@ def resolve(
     """Take a person's word for what became of an unknown effect."""
     seen = get_effect(actor, effect_id)
     if not may_resolve(actor, seen):
-        raise Forbidden("Only an admin, or someone who could approve this step, can resolve it.")
+        raise Forbidden(_("Only an admin, or someone who could approve this step, can resolve it."))
     effect = _lock(seen)
     if effect.status != EffectStatus.UNKNOWN:
-        by = f", as resolved by {effect.resolved_by}" if effect.resolved_by else ""
-        raise Conflict(f"This outcome is no longer unknown: its status is {effect.status}{by}.")
+        words = (
+            _("This outcome is no longer unknown: its status is {status}, as resolved by {name}.")
+            if effect.resolved_by
+            else _("This outcome is no longer unknown: its status is {status}.")
+        )
+        raise Conflict(words.format(status=_(effect.status), name=effect.resolved_by))
     check_message(message)
     happened = outcome == Resolution.HAPPENED
     effect.status = EffectStatus.SUCCEEDED if happened else EffectStatus.FAILED

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from uuid import UUID
 
 from approvals.domain.errors import Invalid
+from approvals.domain.language import gettext as _
 from approvals.domain.values import Json, digest
 from approvals.models import RequestKey
 from approvals.queries.actors import Actor
@@ -22,5 +23,5 @@ def once(*, actor: Actor, key: str | None, request: Json, create: Callable[[], U
         caller=str(actor), key=key, request_digest=digest(request), object_id=create()
     )
     if used.request_digest != digest(request):
-        raise Invalid.field("Idempotency-Key", "This key was already used for another request.")
+        raise Invalid.field("Idempotency-Key", _("This key was already used for another request."))
     return used.object_id

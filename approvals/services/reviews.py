@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 from approvals.domain import finding, previews, schemas
 from approvals.domain.dialects import Request
 from approvals.domain.language import ENGLISH, written_for
+from approvals.domain.remarks import Remark
 from approvals.domain.rules.verdicts import DEFAULT, Verdict
 from approvals.domain.states import DecisionType, Fate, ReviewKind, ReviewStatus, StepKind
 from approvals.domain.values import Json, JsonObject, brief, digest
@@ -24,10 +25,7 @@ _TITLES_IN_A_NOTICE = 5
 
 class TooManyReviews(Exception):
     def __str__(self) -> str:
-        return (
-            f"The run reached its limit of {settings.SAYSO_MAX_REVIEWS} reviews "
-            "(SAYSO_MAX_REVIEWS)."
-        )
+        return Remark.TOO_MANY_REVIEWS.format(count=settings.SAYSO_MAX_REVIEWS)
 
 
 @dataclass(frozen=True)
@@ -141,10 +139,10 @@ def _fork_notice(parent: Run) -> str:
     with written_for(ENGLISH):
         done = [each.title for each in done_through(parent) if not each.is_pending]
     if not done:
-        return "This run is a fork. The original had done nothing irreversible when this was asked."
-    more = f", and {len(done) - _TITLES_IN_A_NOTICE} more" * (len(done) > _TITLES_IN_A_NOTICE)
-    listed = "; ".join(done[:_TITLES_IN_A_NOTICE])
-    return f"This run is a fork. The original already did this: {listed}{more}."
+        return Remark.FORK
+    titles, more = "; ".join(done[:_TITLES_IN_A_NOTICE]), len(done) - _TITLES_IN_A_NOTICE
+    remark = Remark.FORK_AFTER_MANY if more > 0 else Remark.FORK_AFTER
+    return remark.format(titles=titles, count=more)
 
 
 @prepared

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from approvals.domain.errors import Conflict, Invalid, Problem
+from approvals.domain.language import gettext as _
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import tightened
 from approvals.domain.states import ReviewStatus
@@ -36,7 +37,7 @@ def save_rule(*, actor: Actor, rule: Rule, replacing: StoredRule | None = None) 
     stored = _as_seen(replacing) if replacing else StoredRule()
     others = {each.name.casefold() for each in current_rules() if each.name != stored.name}
     if rule.name.casefold() in others:
-        raise Invalid.field("name", "Another rule has this name.")
+        raise Invalid.field("name", _("Another rule has this name."))
     last = StoredRule.objects.last()
     position = stored.position if replacing else last.position + 1 if last else 0
     if _store(actor, stored, rule, position):
@@ -52,7 +53,7 @@ def delete_rule(*, actor: Actor, stored: StoredRule) -> None:
 def _as_seen(seen: StoredRule) -> StoredRule:
     stored = StoredRule.objects.select_for_update().filter(pk=seen.pk).first()
     if stored is None or stored.definition != seen.definition:
-        raise Conflict("Someone else has just changed this rule. Look at it again.")
+        raise Conflict(_("Someone else has just changed this rule. Look at it again."))
     return stored
 
 

@@ -4,6 +4,7 @@ from uuid import UUID, uuid4
 
 from approvals.domain import run_inputs
 from approvals.domain.errors import Conflict, Forbidden, Invalid, NotFound
+from approvals.domain.language import gettext as _
 from approvals.domain.states import RunStatus
 from approvals.domain.values import Json, JsonObject, digest
 from approvals.models import Agent, Run
@@ -50,7 +51,9 @@ def start_run(
 def cancel_run(*, actor: Actor, run_id: UUID) -> None:
     run = _lock_own(actor, run_id)
     if not run.is_unfinished:
-        raise Conflict(f"This run has already ended: its status is {run.status}.")
+        raise Conflict(
+            _("This run has already ended: its status is {status}.").format(status=_(run.status))
+        )
     lifecycle.end(run, RunStatus.CANCELLED, actor)
 
 
@@ -59,9 +62,10 @@ def retry_run(*, actor: Actor, run_id: UUID) -> None:
     """Go on from the step that failed. Finished steps do not run again."""
     run = _lock_own(actor, run_id)
     if run.status != RunStatus.FAILED:
-        raise Conflict(f"Only a failed run can be retried. This one's status is {run.status}.")
+        words = _("Only a failed run can be retried. This one's status is {status}.")
+        raise Conflict(words.format(status=_(run.status)))
     if _latest_on(run.thread_id) != run:
-        raise Conflict("A later run has continued this thread, so this one cannot be retried.")
+        raise Conflict(_("A later run has continued this thread, so this one cannot be retried."))
     _require_checkpoints(run)
     run.error = ""
     lifecycle.set_status(run, RunStatus.QUEUED)
@@ -104,7 +108,7 @@ def fork_run(*, actor: Actor, run_id: UUID, checkpoint: str, values: JsonObject)
 
 def _require_checkpoints(run: Run) -> None:
     if run.pruned:
-        raise Conflict("This thread's checkpoints have been pruned, so it cannot go on.")
+        raise Conflict(_("This thread's checkpoints have been pruned, so it cannot go on."))
 
 
 def _latest_on(thread_id: str) -> Run | None:
@@ -114,9 +118,9 @@ def _latest_on(thread_id: str) -> Run | None:
 def _require_continuable(earlier: Run, actor: Actor, agent: Agent) -> None:
     """A thread belongs to the caller and the agent of its first run."""
     if not started(actor, earlier):
-        raise NotFound("You have no thread with this id, and the id is taken. Choose another.")
+        raise NotFound(_("You have no thread with this id, and the id is taken. Choose another."))
     if earlier.is_unfinished:
-        raise Conflict(f"This thread has an unfinished run: {earlier.id}.")
+        raise Conflict(_("This thread has an unfinished run: {id}.").format(id=earlier.id))
     _require_checkpoints(earlier)
     if earlier.agent_id != agent.pk:
         raise Invalid.field("thread_id", f"This thread belongs to the agent {earlier.agent}.")
@@ -124,5 +128,5 @@ def _require_continuable(earlier: Run, actor: Actor, agent: Agent) -> None:
 
 def _lock_own(actor: Actor, run_id: UUID) -> Run:
     if not may_control(actor, get_run(actor, run_id)):
-        raise Forbidden("Only whoever started this run, or an admin, can do that.")
+        raise Forbidden(_("Only whoever started this run, or an admin, can do that."))
     return lifecycle.lock_run(run_id)

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from approvals import hints
 from approvals.domain.errors import Conflict, NotFound
+from approvals.domain.language import gettext as _
 from approvals.domain.states import DeliveryStatus, Event, Medium, ReviewStatus
 from approvals.domain.values import JsonObject, dumps, jsonable
 from approvals.models import Agent, Delivery, Endpoint, Review, Run
@@ -72,10 +73,10 @@ def redeliver(*, actor: Actor, endpoint: Endpoint, delivery_id: UUID) -> None:
     """Send it again now, under the same id."""
     require_admin(actor)
     if not endpoint.enabled:
-        raise Conflict("This endpoint is turned off. Turn it on first.")
+        raise Conflict(_("This endpoint is turned off. Turn it on first."))
     found = Delivery.objects.filter(pk=delivery_id, medium=Medium.WEBHOOK, recipient=endpoint.pk)
     if not found.update(status=DeliveryStatus.QUEUED, due_at=timezone.now(), failures=0):
-        raise NotFound("There is no such delivery.")
+        raise NotFound(_("There is no such delivery."))
     hints.give(hints.DELIVERIES)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
 from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from approvals.domain.rules.rule import Rule
 from approvals.domain.states import StepKind
@@ -24,10 +25,10 @@ class Step:
     @property
     def marks(self) -> list[tuple[str, str]]:
         """Give `(style, words)` for each thing that checks this step."""
-        marks = [("ruled", "Has a rule")] * self.is_ruled
-        marks += [("irreversible", "Irreversible")] * self.is_irreversible
-        marks += [("irreversible", "Breakpoint")] * self.has_breakpoint
-        return marks or [("unchecked", "Unchecked")]
+        marks = [("ruled", _("Has a rule"))] * self.is_ruled
+        marks += [("irreversible", _("Irreversible"))] * self.is_irreversible
+        marks += [("irreversible", _("Breakpoint"))] * self.has_breakpoint
+        return marks or [("unchecked", _("Unchecked"))]
 
 
 def steps_of(agent: Agent, rules: list[Rule]) -> list[Step]:

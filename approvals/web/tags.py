@@ -11,24 +11,29 @@ from django.templatetags.static import static
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
-from django.utils.translation import get_language, gettext_lazy
+from django.utils.translation import get_language, gettext_lazy, pgettext_lazy
 from django.utils.translation import gettext as _
 
-from approvals.domain import summaries, values
+from approvals.domain import remarks, summaries, values
 from approvals.domain.language import reader
+from approvals.domain.rules.rule import ANY, Rule
+from approvals.domain.states import StepKind
 from approvals.domain.visible import flat
-from approvals.models import Effect, Preferences, Review, Run
+from approvals.models import AuditEvent, Effect, Preferences, Review, Run
 from approvals.queries.actors import nobody_can_sign_in
 from approvals.queries.inbox import MOST_COUNTED, count_waiting
+from approvals.queries.reviews import decider
 from approvals.queries.rule_checks import orphans
 from approvals.web import facts, prose
 from approvals.web.pages import actor_of
 from approvals.web.readers import preferences_of
 
 register = template.Library()
+register.filter("decider", decider)
 register.filter("humanize", summaries.humanize)
 register.filter("last_words", facts.last_words)
 register.filter("markdown", prose.markdown)
+register.filter("remark", remarks.translated)
 register.filter("reveal", prose.reveal)
 register.filter("state_facts", facts.state_facts)
 register.simple_tag(nobody_can_sign_in)
@@ -48,10 +53,73 @@ _STATUS_WORDS = {
     "waiting": gettext_lazy("Waiting"),
     "withdrawn": gettext_lazy("Withdrawn"),
 }
+_STEP_STATUS_WORDS = {
+    "cancelled": pgettext_lazy("step", "Cancelled"),
+    "failed": pgettext_lazy("step", "Failed"),
+    "rejected": pgettext_lazy("step", "Rejected"),
+    "succeeded": pgettext_lazy("step", "Succeeded"),
+}
 _DECIDED_BY = {
     "answered": gettext_lazy("answered by {names}"),
     "approved": gettext_lazy("approved by {names}"),
     "rejected": gettext_lazy("rejected by {names}"),
+}
+_VERDICT_WORDS = {
+    "allow": pgettext_lazy("verdict", "allow"),
+    "deny": pgettext_lazy("verdict", "deny"),
+    "review": pgettext_lazy("verdict", "review"),
+}
+_EVERY_STEP = {
+    StepKind.TOOL: gettext_lazy("every tool"),
+    StepKind.NODE: gettext_lazy("every node"),
+    StepKind.ACTION: gettext_lazy("every action"),
+}
+_ONE_STEP = {
+    StepKind.TOOL: gettext_lazy("the tool <code>{name}</code>"),
+    StepKind.NODE: gettext_lazy("the node <code>{name}</code>"),
+    StepKind.ACTION: gettext_lazy("the action <code>{name}</code>"),
+}
+_EVENT_LABELS = {
+    "agent.paused": gettext_lazy("Agent paused"),
+    "agent.unpaused": gettext_lazy("Agent unpaused"),
+    "effect.failed": gettext_lazy("Effect failed"),
+    "effect.reported_late": gettext_lazy("Effect reported late"),
+    "effect.resolved": gettext_lazy("Effect resolved"),
+    "effect.started": gettext_lazy("Effect started"),
+    "effect.succeeded": gettext_lazy("Effect succeeded"),
+    "effect.suspended": gettext_lazy("Effect suspended"),
+    "effect.unknown": gettext_lazy("Effect unknown"),
+    "group.changed": gettext_lazy("Group changed"),
+    "review.answered": gettext_lazy("Review answered"),
+    "review.approved": gettext_lazy("Review approved"),
+    "review.commented": gettext_lazy("Review commented"),
+    "review.edited": gettext_lazy("Review edited"),
+    "review.escalated": gettext_lazy("Review escalated"),
+    "review.expired": gettext_lazy("Review expired"),
+    "review.proposed": gettext_lazy("Review proposed"),
+    "review.rejected": gettext_lazy("Review rejected"),
+    "review.reopened": gettext_lazy("Review reopened"),
+    "review.withdrawn": gettext_lazy("Review withdrawn"),
+    "rule.changed": gettext_lazy("Rule changed"),
+    "rule.verdict": gettext_lazy("Rule verdict"),
+    "run.cancelled": gettext_lazy("Run cancelled"),
+    "run.ending": gettext_lazy("Run ending"),
+    "run.failed": gettext_lazy("Run failed"),
+    "run.forked": gettext_lazy("Run forked"),
+    "run.rejected": gettext_lazy("Run rejected"),
+    "run.retried": gettext_lazy("Run retried"),
+    "run.started": gettext_lazy("Run started"),
+    "run.succeeded": gettext_lazy("Run succeeded"),
+    "runs.pruned": gettext_lazy("Runs pruned"),
+    "token.issued": gettext_lazy("Token issued"),
+    "token.revoked": gettext_lazy("Token revoked"),
+    "user.changed": gettext_lazy("User changed"),
+    "user.password_changed": gettext_lazy("User password changed"),
+    "user.second_factor_removed": gettext_lazy("User second factor removed"),
+    "webhook.added": gettext_lazy("Webhook added"),
+    "webhook.deleted": gettext_lazy("Webhook deleted"),
+    "webhook.disabled": gettext_lazy("Webhook disabled"),
+    "webhook.enabled": gettext_lazy("Webhook enabled"),
 }
 
 
@@ -62,14 +130,49 @@ def icon(name: str) -> SafeString:
     return format_html('<svg class="icon" aria-hidden="true"><use href="{}"></use></svg>', link)
 
 
-@register.filter
 def status_word(name: str) -> str:
     return str(_STATUS_WORDS.get(name, name))
 
 
 @register.filter
+def step_status(name: str) -> str:
+    return str(_STEP_STATUS_WORDS.get(name) or status_word(name))
+
+
+@register.filter
 def step_label(path: str) -> str:
-    return path.rpartition("/")[2].replace("__error_handler__", "error in ")
+    name = path.rpartition("/")[2]
+    guarded = name.removeprefix("__error_handler__")
+    return name if guarded == name else _("error in {step}").format(step=guarded)
+
+
+@register.filter
+def verdict_word(outcome: str) -> str:
+    return str(_VERDICT_WORDS.get(outcome, outcome))
+
+
+@register.filter
+def event_label(action: str) -> str:
+    return str(_EVENT_LABELS.get(action) or AuditEvent(action=action).label)
+
+
+@register.filter
+def actor_name(event: AuditEvent) -> str:
+    kind, _colon, name = event.actor.partition(":")
+    return _("{agent} agent").format(agent=name) if kind == "agent" else event.actor_name
+
+
+@register.filter
+def scope(rule: Rule) -> SafeString:
+    """Say which steps a rule is about."""
+    steps = _EVERY_STEP if rule.step == ANY else _ONE_STEP
+    step = format_html(str(steps[rule.kind]), name=rule.step)
+    words = (
+        _("For {step} of every agent")
+        if rule.agent == ANY
+        else _("For {step} of the {agent} agent")
+    )
+    return format_html(words, step=step, agent=rule.agent)
 
 
 @register.simple_tag
@@ -107,7 +210,7 @@ def byline(review: Review) -> str:
         is_edited = review.status == "approved" and review.revision > 1
         words = _("edited and approved by {names}") if is_edited else _DECIDED_BY[review.status]
         parts.append(
-            words.format(names=voters if review.status == "approved" and voters else last.by)
+            words.format(names=voters if review.status == "approved" and voters else decider(last))
         )
     return " · ".join(parts)
 

@@ -7,19 +7,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from approvals.domain import money, schemas
+from approvals.domain.language import gettext as _
+from approvals.domain.language import gettext_noop
 from approvals.domain.rules import durations
 from approvals.domain.summaries import label_for
 from approvals.domain.values import Json, JsonObject, dumps
 
 COMPARISONS = {
-    ">": "is more than",
-    ">=": "is at least",
-    "<": "is less than",
-    "<=": "is at most",
-    "==": "is",
-    "!=": "is not",
-    "contains": "contains",
-    "endsWith": "ends with",
+    ">": gettext_noop("{subject} is more than {value}"),
+    ">=": gettext_noop("{subject} is at least {value}"),
+    "<": gettext_noop("{subject} is less than {value}"),
+    "<=": gettext_noop("{subject} is at most {value}"),
+    "==": gettext_noop("{subject} is {value}"),
+    "!=": gettext_noop("{subject} is not {value}"),
+    "contains": gettext_noop("{subject} contains {value}"),
+    "endsWith": gettext_noop("{subject} ends with {value}"),
 }
 TWO_DECIMALS = "USD"
 """Stands in where a condition does not fix the currency."""
@@ -97,14 +99,16 @@ def describe(operand: str, schema: JsonObject) -> tuple[str, JsonObject]:
     with suppress(ValueError):
         match re.findall(r"[\"']([\w ]+)[\"']", operand):
             case [field, same, window]:
-                words = (
-                    f"total {label(field)} for the same {label(same)} in {durations.show(window)}"
+                words = _("total {field} for the same {same} in {window}").format(
+                    field=label(field), same=label(same), window=durations.show(window)
                 )
                 return words, fields.get(field, {"type": "number"})
             case [same, window]:
-                words = f"number of calls for the same {label(same)} in {durations.show(window)}"
+                words = _("number of calls for the same {same} in {window}").format(
+                    same=label(same), window=durations.show(window)
+                )
                 return words, {"type": "integer"}
-    return operand, {"type": "string"}
+    return _("requester") if operand == "requester" else operand, {"type": "string"}
 
 
 def currency_in(clauses: Sequence[Clause], field: JsonObject) -> str | None:

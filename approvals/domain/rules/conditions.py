@@ -7,6 +7,9 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import Any
 
+from approvals.domain.language import ENGLISH, written_for
+from approvals.domain.language import gettext as _
+from approvals.domain.remarks import Remark
 from approvals.domain.rules import durations
 from approvals.domain.states import StepKind
 from approvals.domain.values import Json, JsonObject, dumps
@@ -36,9 +39,12 @@ def compiled(source: str) -> Any:
     try:
         return cel.compile(source)
     except ValueError as error:
-        place = re.search(r"<input>:\d+:(\d+)", str(error))
-        where = f" at character {place[1]}" if place else ""
-        raise ValueError(f"This condition cannot be read{where}.") from None
+        message = _("This condition cannot be read.")
+        if place := re.search(r"<input>:\d+:(\d+)", str(error)):
+            message = _("This condition cannot be read at character {place}.").format(
+                place=place[1]
+            )
+        raise ValueError(message) from None
 
 
 def holds(source: str, subject: Subject) -> bool:
@@ -63,15 +69,16 @@ def holds(source: str, subject: Subject) -> bool:
         "recent_sum": recent_sum,
     }
     try:
-        result = compiled(source).execute(context)
+        with written_for(ENGLISH):  # The review keeps any error, for every reader.
+            result = compiled(source).execute(context)
     except KeyError as error:
-        raise Undecidable(f"there is no field {error}") from None
+        raise Undecidable(Remark.NO_FIELD.format(name=error)) from None
     except Exception as error:
         if "No such overload" in str(error):
-            raise Undecidable("it compares values of different types") from None
+            raise Undecidable(Remark.MIXED_TYPES) from None
         raise Undecidable(str(error).split(". ")[0][:200]) from None
     if not isinstance(result, bool):
-        raise Undecidable("it gave something other than true or false")
+        raise Undecidable(Remark.NOT_TRUE_OR_FALSE)
     return result
 
 

@@ -3,7 +3,16 @@
 import re
 from datetime import timedelta
 
+from approvals.domain.language import gettext as _
+from approvals.domain.language import gettext_noop
+
 _UNITS = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
+_ONE_AND_MANY = {
+    "day": (gettext_noop("1 day"), gettext_noop("{count} days")),
+    "hour": (gettext_noop("1 hour"), gettext_noop("{count} hours")),
+    "minute": (gettext_noop("1 minute"), gettext_noop("{count} minutes")),
+    "second": (gettext_noop("1 second"), gettext_noop("{count} seconds")),
+}
 _SPELLINGS = {
     **{name[:length]: size for name, size in _UNITS.items() for length in (1, 3, None)},
     "hr": 3_600,
@@ -16,19 +25,27 @@ _LONGEST = 366 * 86_400
 
 def parse(text: str) -> timedelta:
     if not re.fullmatch(f"(?:{_PART})+", text):
-        raise ValueError(f"{text!r} is not a length of time. Write it like 30m, 4h or 2d.")
+        raise ValueError(
+            _("{text} is not a length of time. Write it like 30m, 4h or 2d.").format(
+                text=repr(text)
+            )
+        )
     seconds = 0.0
     for number, unit in re.findall(_PART, text):
         if unit == "M":
             raise ValueError(
-                f"{text!r} could mean minutes or months. Write m, or a number of days."
+                _("{text} could mean minutes or months. Write m, or a number of days.").format(
+                    text=repr(text)
+                )
             )
         name = unit.lower() if len(unit) < 3 else unit.lower().removesuffix("s")
         if name not in _SPELLINGS:
-            raise ValueError(f"{unit!r} is not a unit of time. Use s, m, h, d or w.")
+            raise ValueError(
+                _("{unit} is not a unit of time. Use s, m, h, d or w.").format(unit=repr(unit))
+            )
         seconds += float(number.replace(",", ".")) * _SPELLINGS[name]
     if not 1 <= seconds <= _LONGEST:
-        raise ValueError("A length of time must be between a second and a year.")
+        raise ValueError(_("A length of time must be between a second and a year."))
     return timedelta(seconds=round(seconds))
 
 
@@ -37,5 +54,5 @@ def show(text: str) -> str:
     left, parts = int(parse(text).total_seconds()), []
     for name, size in _UNITS.items():
         count, left = divmod(left, size)
-        parts += [f"{count} {name}{'s' * (count > 1)}"] * (count > 0)
+        parts += [_(_ONE_AND_MANY[name][count > 1]).format(count=count)] * (count > 0)
     return " ".join(parts)

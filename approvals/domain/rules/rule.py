@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from approvals.domain.errors import Invalid, Problem
+from approvals.domain.language import gettext as _
 from approvals.domain.rules import conditions, durations
 from approvals.domain.states import StepKind
 from approvals.domain.values import Json, JsonObject
@@ -27,7 +28,9 @@ SELECTORS = (StepKind.TOOL, StepKind.NODE, StepKind.ACTION)
 def _printable(text: str) -> str:
     text = text.replace("\u00a0", " ")  # As pasted from a document.
     if not text.isprintable():
-        raise ValueError(f"{text!a} holds a character that cannot be seen.")
+        raise ValueError(
+            _("{text} holds a character that cannot be seen.").format(text=ascii(text))
+        )
     return text
 
 
@@ -94,12 +97,12 @@ class Rule(_Strict):
         if sum(getattr(self, selector) is not None for selector in SELECTORS) != 1:
             raise ValueError("Give exactly one of tool, node and action.")
         if bool(self.escalate_after) != bool(self.escalate_to):
-            raise ValueError("Escalation needs both a time and a group.")
+            raise ValueError(_("Escalation needs both a time and a group."))
         times = [durations.parse(each) for each in (self.escalate_after, self.expires_in) if each]
         if len(times) == 2 and times[0] >= times[1]:
-            raise ValueError("Escalation must come before the deadline.")
+            raise ValueError(_("Escalation must come before the deadline."))
         if self.questions_only and (self.node is None or self.then != "review"):
-            raise ValueError("questions_only is for review rules on a node.")
+            raise ValueError(_("questions_only is for review rules on a node."))
         return self
 
     @classmethod
@@ -142,5 +145,5 @@ def _worded(error: Any) -> str:
         near = difflib.get_close_matches(str(error["loc"][-1]), Rule.model_fields, n=1)
         return "There is no such key." + (f" Did you mean {near[0]}?" if near else "")
     if error["type"] in ("string_too_short", "too_short", "missing"):
-        return "This needs a value."
+        return _("This needs a value.")
     return str(error["msg"]).removeprefix("Value error, ").rstrip(".") + "."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from approvals.domain.errors import Invalid, Problem
+from approvals.domain.language import gettext as _
 from approvals.domain.rules import conditions, durations
 from approvals.domain.rules.conditions import Subject, Undecidable
 from approvals.domain.rules.rule import ANY, REVIEWERS, Bound, Rule
@@ -114,20 +115,26 @@ def fixed_fields(requirements: Iterable[Requirement], fields: Iterable[str]) -> 
 
 def check_edit(requirements: Sequence[Requirement], before: JsonObject, after: JsonObject) -> None:
     changed = changed_fields(before, after)
-    refusals = dict.fromkeys(fixed_fields(requirements, changed), "This field cannot be changed.")
+    refusals = dict.fromkeys(
+        fixed_fields(requirements, changed), _("This field cannot be changed.")
+    )
     for rule in requirements:
         for name in rule.bounds.keys() & changed:
             if why := _out_of_bounds(rule.bounds[name], before.get(name), after.get(name)):
-                refusals.setdefault(name, f"The rule “{rule.name}” {why}.")
+                refusals.setdefault(name, why.format(rule=rule.name))
     if refusals:
         raise Invalid(Problem(("args", name), why) for name, why in sorted(refusals.items()))
 
 
 def _out_of_bounds(bound: Bound, old: Json, new: Json) -> str:
     if not {type(old), type(new)} <= {int, float}:
-        return "lets this be changed only from one number to another"
-    if (bound.only == "lower" and new > old) or (bound.only == "raise" and new < old):
-        return f"lets you only {bound.only} this"
+        return _("The rule “{rule}” lets this be changed only from one number to another.")
+    if bound.only == "lower" and new > old:
+        return _("The rule “{rule}” lets you only lower this.")
+    if bound.only == "raise" and new < old:
+        return _("The rule “{rule}” lets you only raise this.")
     if bound.min is not None and new < bound.min:
-        return "does not let this go so low"
-    return "does not let this go so high" if bound.max is not None and new > bound.max else ""
+        return _("The rule “{rule}” does not let this go so low.")
+    if bound.max is not None and new > bound.max:
+        return _("The rule “{rule}” does not let this go so high.")
+    return ""

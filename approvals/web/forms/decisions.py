@@ -8,8 +8,9 @@ from django import forms
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from approvals.domain import previews, questions, summaries
+from approvals.domain import previews, questions, remarks, summaries
 from approvals.domain.errors import Invalid
+from approvals.domain.remarks import Remark
 from approvals.domain.states import DecisionType, Resolution
 from approvals.domain.values import Json, JsonObject, changed_fields, digest
 from approvals.models import Review
@@ -27,10 +28,10 @@ _STYLE_SCHEMAS: dict[str, JsonObject] = {
 
 
 _USUAL_REASONS = [
-    _("The details are wrong."),
-    _("This has already been done."),
-    _("It is against our policy."),
-    _("More information is needed."),
+    Remark.WRONG_DETAILS,
+    Remark.ALREADY_DONE,
+    Remark.AGAINST_POLICY,
+    Remark.TOO_LITTLE_KNOWN,
 ]
 
 
@@ -51,7 +52,9 @@ class RejectionForm(PlainForm):
     def __init__(self, data: Any = None, *, own_reasons: Sequence[str] = ()) -> None:
         super().__init__(data)
         reasons = dict.fromkeys([*map(str, _USUAL_REASONS), *own_reasons])
-        self.fields["picked"].widget.choices = [(each, each) for each in reasons]
+        self.fields["picked"].widget.choices = [
+            (each, remarks.translated(each)) for each in reasons
+        ]
 
     def clean(self) -> None:
         parts = (self.cleaned_data.get(name, "") for name in ("picked", "message"))

@@ -4,25 +4,26 @@ from typing import Any
 
 from django import forms
 from django.contrib.auth.models import Group
+from django.utils.translation import gettext_lazy as _
 
 from approvals.web.forms.plain import PlainForm
 
 
 class UserForm(PlainForm):
-    name = forms.CharField(label="Username", widget=forms.TextInput({"autocapitalize": "none"}))
-    email = forms.EmailField(label="Email", required=False)
+    name = forms.CharField(label=_("Username"), widget=forms.TextInput({"autocapitalize": "none"}))
+    email = forms.EmailField(label=_("Email"), required=False)
     password = forms.CharField(
-        label="Password",
+        label=_("Password"),
         strip=False,
         required=False,
         widget=forms.PasswordInput({"autocomplete": "new-password"}, render_value=True),
-        help_text="Without one, they cannot sign in.",
+        help_text=_("Without one, they cannot sign in."),
     )
     groups = forms.MultipleChoiceField(
-        label="Groups", widget=forms.CheckboxSelectMultiple({"class": "choices"})
+        label=_("Groups"), widget=forms.CheckboxSelectMultiple({"class": "choices"})
     )
-    admin = forms.BooleanField(label="Admin: sees everything and manages rules", required=False)
-    active = forms.BooleanField(label="Active: may sign in and use tokens", required=False)
+    admin = forms.BooleanField(label=_("Admin: sees everything and manages rules"), required=False)
+    active = forms.BooleanField(label=_("Active: may sign in and use tokens"), required=False)
 
     def __init__(self, data: Any = None, *, user: Any = None) -> None:
         super().__init__(data)
@@ -33,7 +34,7 @@ class UserForm(PlainForm):
             return
         del self.fields["name"]
         groups.required = False
-        self.fields["password"].help_text = "Leave it empty to keep the one that they have."
+        self.fields["password"].help_text = _("Leave it empty to keep the one that they have.")
         self.initial = {
             "email": user.email,
             "groups": list(user.groups.values_list("name", flat=True)),
@@ -46,4 +47,4 @@ class UserForm(PlainForm):
 
 
 class GroupForm(PlainForm):
-    group = forms.CharField(label="New group", widget=forms.TextInput({"class": "short"}))
+    group = forms.CharField(label=_("New group"), widget=forms.TextInput({"class": "short"}))

@@ -4,6 +4,8 @@ from typing import Any
 
 from django import forms
 from django.contrib.auth.models import Group
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
 from approvals.domain import money, schemas
 from approvals.domain.errors import Invalid
@@ -18,66 +20,73 @@ from approvals.web.forms.plain import PlainForm
 
 _SPARE_CLAUSES = 2
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
-_EDITING = {"any": "May edit", "lower": "Only lower", "raise": "Only raise", "no": "Locked"}
+_EDITING = {
+    "any": _("May edit"),
+    "lower": _("Only lower"),
+    "raise": _("Only raise"),
+    "no": _("Locked"),
+}
 
 
 class RuleForm(PlainForm):
     """Edits what a rule says about one step. Which step that is stays as in `start`."""
 
-    name = forms.CharField(label="Name", max_length=150)
+    name = forms.CharField(label=_("Name"), max_length=150)
     then = forms.ChoiceField(
-        label="Then",
-        choices=[("review", "Ask for approval"), ("allow", "Allow"), ("deny", "Refuse")],
+        label=_("Then"),
+        choices=[("review", _("Ask for approval")), ("allow", _("Allow")), ("deny", _("Refuse"))],
         widget=forms.RadioSelect({"class": "choices"}),
     )
     when = forms.CharField(
-        label="Condition in CEL",
+        label=_("Condition in CEL"),
         required=False,
         widget=forms.Textarea({"rows": 2, "class": "code", "spellcheck": "false"}),
-        help_text="Over args, name, agent and requester. Amounts are in minor units (cents).",
+        help_text=_("Over args, name, agent and requester. Amounts are in minor units (cents)."),
     )
     groups = forms.MultipleChoiceField(
-        label="Who may approve", widget=forms.CheckboxSelectMultiple({"class": "choices"})
+        label=_("Who may approve"), widget=forms.CheckboxSelectMultiple({"class": "choices"})
     )
     approvals = forms.IntegerField(
-        label="How many people",
+        label=_("How many people"),
         min_value=1,
         max_value=10,
         widget=forms.NumberInput({"class": "short"}),
     )
     requester_may_approve = forms.TypedChoiceField(
-        label="May whoever asked for it approve?",
-        choices=[("", "Only if one approval is enough"), ("True", "Yes"), ("False", "No")],
+        label=_("May whoever asked for it approve?"),
+        choices=[("", _("Only if one approval is enough")), ("True", _("Yes")), ("False", _("No"))],
         coerce=lambda text: text == "True",
         empty_value=None,
         required=False,
     )
     expires_in = forms.CharField(
-        label="Reject if undecided after",
+        label=_("Reject if undecided after"),
         required=False,
         widget=forms.TextInput({"class": "short"}),
-        help_text="Such as 30m, 4h or 2d. Leave it empty to wait for ever.",
+        help_text=_("Such as 30m, 4h or 2d. Leave it empty to wait for ever."),
     )
     escalate_after = forms.CharField(
-        label="Escalate after", required=False, widget=forms.TextInput({"class": "short"})
+        label=_("Escalate after"), required=False, widget=forms.TextInput({"class": "short"})
     )
     escalate_to = forms.MultipleChoiceField(
-        label="Escalate to",
+        label=_("Escalate to"),
         required=False,
         widget=forms.CheckboxSelectMultiple({"class": "choices"}),
     )
-    bulk = forms.BooleanField(label="Reviewers may decide several of these at once", required=False)
+    bulk = forms.BooleanField(
+        label=_("Reviewers may decide several of these at once"), required=False
+    )
     browser_only = forms.BooleanField(
-        label="Take decisions only in the browser, not with a token", required=False
+        label=_("Take decisions only in the browser, not with a token"), required=False
     )
     questions_only = forms.BooleanField(
-        label="Route only this node's own questions; do not stop before it", required=False
+        label=_("Route only this node's own questions; do not stop before it"), required=False
     )
     repeatable = forms.BooleanField(
-        label="Running this step twice is harmless, so try again after an error", required=False
+        label=_("Running this step twice is harmless, so try again after an error"), required=False
     )
     dynamic = forms.BooleanField(
-        label="This step is made at run time, so its name cannot be checked", required=False
+        label=_("This step is made at run time, so its name cannot be checked"), required=False
     )
 
     def __init__(self, data: Any = None, *, start: Rule) -> None:
@@ -105,7 +114,7 @@ class RuleForm(PlainForm):
     def clean(self) -> None:
         built = self._built_clauses()
         if built and self.cleaned_data.get("when"):
-            self.add_error("when", "Use either the menus or CEL, not both.")
+            self.add_error("when", _("Use either the menus or CEL, not both."))
         if self.errors:
             return
         given = {k: v for k, v in self.cleaned_data.items() if k in Rule.model_fields}
@@ -123,17 +132,26 @@ class RuleForm(PlainForm):
             given = []
         operands = dict.fromkeys([*clauses.operands(self.schema), *(c.operand for c in given)])
         labels = [(each, clauses.describe(each, self.schema)[0]) for each in operands]
-        menus = {
-            "operand": [("", "Choose a field…"), *((o, t[:1].upper() + t[1:]) for o, t in labels)],
-            "comparison": list(clauses.COMPARISONS.items()),
+        menus: dict[str, list[tuple[str, Any]]] = {
+            "operand": [
+                ("", _("Choose a field…")),
+                *((o, t[:1].upper() + t[1:]) for o, t in labels),
+            ],
+            "comparison": [
+                (sign, gettext(words).format(subject="", value="").strip())
+                for sign, words in clauses.COMPARISONS.items()
+            ],
         }
+        titles = (_("Field {number}"), _("Comparison {number}"))
         self._rows = len(given) + _SPARE_CLAUSES
         for row in range(self._rows):
-            for (part, choices), label in zip(menus.items(), ("Field", "Comparison"), strict=True):
+            for (part, choices), title in zip(menus.items(), titles, strict=True):
                 self.fields[f"{part}-{row}"] = forms.ChoiceField(
-                    label=f"{label} {row + 1}", choices=choices, required=False
+                    label=title.format(number=row + 1), choices=choices, required=False
                 )
-            self.fields[f"value-{row}"] = forms.CharField(label=f"Value {row + 1}", required=False)
+            self.fields[f"value-{row}"] = forms.CharField(
+                label=_("Value {number}").format(number=row + 1), required=False
+            )
         for row, clause in enumerate(given):
             self.initial[f"operand-{row}"] = clause.operand
             self.initial[f"comparison-{row}"] = clause.comparison
@@ -152,19 +170,20 @@ class RuleForm(PlainForm):
         if money.KEYWORD in field and type(clause.value) is int:
             return money.plain(clause.value, _currency(siblings, field))
         if isinstance(clause.value, bool):
-            return "yes" if clause.value else "no"
+            return gettext("yes") if clause.value else gettext("no")
         return str(clause.value)
 
     def _read(self, operand: str, text: str, siblings: list[Clause]) -> Json:
         field = clauses.describe(operand, self.schema)[1]
         if not text:
-            raise ValueError("Enter a value.")
+            raise ValueError(_("Enter a value."))
         if money.KEYWORD in field:
             return money.parse(text, _currency(siblings, field))
         if field.get("type") == "boolean":
-            if text.lower() not in _YES_OR_NO:
-                raise ValueError("Enter yes or no.")
-            return _YES_OR_NO[text.lower()]
+            answers = {**_YES_OR_NO, gettext("yes"): True, gettext("no"): False}
+            if text.lower() not in answers:
+                raise ValueError(_("Enter yes or no."))
+            return answers[text.lower()]
         return read_number(text) if field.get("type") in ("integer", "number") else text
 
     def _built_clauses(self) -> list[Clause]:
@@ -177,7 +196,7 @@ class RuleForm(PlainForm):
                     value = self._read(operand, text, as_typed)
                     built.append(_comparable(Clause(operand, comparison, value)))
                 elif text:
-                    raise ValueError("Choose a field for this value.")
+                    raise ValueError(_("Choose a field for this value."))
             except ValueError as error:
                 self.add_error(f"value-{number}", str(error))
         return built
@@ -223,5 +242,5 @@ def _comparable(clause: Clause) -> Clause:
     if clause.comparison not in ("==", "!=") and not (
         is_text if clause.comparison.isalpha() else is_number
     ):
-        raise ValueError("That comparison does not suit this field.")
+        raise ValueError(_("That comparison does not suit this field."))
     return clause

@@ -34,10 +34,11 @@ class SchemaForm(PlainForm):
         *,
         schema: JsonObject | None,
         value: Json = MISSING,
-        label: str = "Value",
+        label: str = "",
         as_json: bool = False,
     ) -> None:
         super().__init__(data)
+        label = label or _("Value")
         self.original = self.value = value
         self.slots: dict[str, Slot] = {}
         self._removals: dict[Item, str] = {}

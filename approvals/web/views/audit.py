@@ -9,6 +9,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from approvals.domain.errors import Invalid, NotFound
@@ -53,9 +54,9 @@ def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
 def export(request: HttpRequest, actor: Actor, extension: str) -> Any:
     form = AuditFilter(request.GET, all_events(actor))
     if extension not in _TYPES:
-        raise NotFound("The trail can be exported as csv or jsonl.")
+        raise NotFound(_("The trail can be exported as csv or jsonl."))
     if not form.is_valid():
-        raise Invalid.field(next(iter(form.errors)), "This filter cannot be read.")
+        raise Invalid.field(next(iter(form.errors)), _("This filter cannot be read."))
     return StreamingHttpResponse(
         _lines(form.events(), extension),
         content_type=_TYPES[extension],

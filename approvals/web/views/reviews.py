@@ -8,6 +8,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils.translation import gettext as _
 from django.views.decorators.clickjacking import xframe_options_sameorigin
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
@@ -111,7 +112,7 @@ def email_body(request: HttpRequest, actor: Actor, review_id: UUID, revision: in
     for args in (each.content for each in review.all_revisions if each.number == revision):
         if name := (email_in(args, review.schema) or {}).get("html"):
             return HttpResponse(f"{_EMAIL_START}{prose.inert_email(args[name])}")
-    raise NotFound("This request has no HTML email.")
+    raise NotFound(_("This request has no HTML email."))
 
 
 def show_review(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from approvals.domain.errors import Conflict, Invalid
@@ -67,7 +68,7 @@ def agent_page(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 def new_rule(request: HttpRequest, actor: Actor) -> HttpResponse:
     agent, kind, step = (request.GET.get(key, "").strip() for key in ("agent", "kind", "step"))
     if kind not in SELECTORS:
-        raise Invalid.field("kind", "Choose a tool, a node or an action.")
+        raise Invalid.field("kind", _("Choose a tool, a node or an action."))
     name = base = f"Every {kind}" if step == ANY else humanize(step)[:140] or "Rule"
     for number in range(2, StoredRule.objects.count() + 3):
         if StoredRule.objects.filter(name__iexact=name).exists():
@@ -96,7 +97,7 @@ def _editor(
     form = RuleForm(request.POST if request.method == "POST" else None, start=start)
     version, intent = digest(start.written()) if stored else "", request.POST.get("intent", "save")
     if form.is_bound and request.POST.get("version", "") != version:
-        raise Conflict("Someone else has just changed this rule. Open it again.")
+        raise Conflict(_("Someone else has just changed this rule. Open it again."))
     if form.is_valid() and intent == "save":
         try:
             rules.save_rule(actor=actor, rule=form.rule, replacing=stored)
