@@ -1,6 +1,7 @@
 """Builds the wheel, installs it in a new environment, and runs the demo from an empty folder."""
 
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,8 @@ def install(folder: Path) -> Path:
     venv.create(folder / "venv")
     python = folder / "venv" / "bin" / "python"
     pip = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile"]
+    if shutil.which("uv"):
+        pip = ["uv", "pip", "install", "--python", python, "--quiet"]
     subprocess.run([*pip, "-c", ROOT / "constraints.txt", wheel], check=True)
     return python.with_name("sayso")
 
@@ -32,6 +35,8 @@ def visit(url: str) -> None:
         form = {"csrfmiddlewaretoken": browser.cookies["sayso_demo_csrf"]}
         inbox = browser.post("/demo/sign-in/reviewer/", data=form).text
         assert "Refund €150.00 on order 1043" in inbox, inbox
+        spanish = browser.get("/", headers={"Accept-Language": "es"}).text
+        assert "Bandeja" in spanish, spanish
         for asset in re.findall(r'"(/static/[^"#]+)', inbox):
             browser.get(asset).raise_for_status()
 

@@ -31,6 +31,33 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+# Locks, constraints, queries, checkpoints and the store. The rest only pass through these.
+ON_BOTH_DATABASES = (
+    *(
+        "api/test_api",
+        "api/test_claims",
+        "api/test_posted",
+        "notifications/",
+        "rules/test_verdicts",
+    ),
+    *(
+        "runtime/test_effects",
+        "runtime/test_history",
+        "runtime/test_forks",
+        "runtime/test_questions",
+    ),
+    *("runtime/test_what_nodes_expect", "test_a_worker_leaves", "test_no_field_of_any_body"),
+    *("test_audit", "test_prepared", "test_who_may_do_what", "web/test_inbox", "web/test_socket"),
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if any(part in item.nodeid for part in ON_BOTH_DATABASES):
+            item.add_marker(pytest.mark.both_databases)
+
+
 @pytest.fixture(scope="session")
 def cluster():
     if postgres.programs() is None:

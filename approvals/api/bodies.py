@@ -75,6 +75,7 @@ class NewReport(Body):
         description="`failed` means that it certainly did nothing."
     )
     result: Any = None
+    start: int | None = Field(None, description="The claim's. Needed after a second claim.")
     error: Annotated[str, Field(max_length=10_000)] | None = None
 
 

@@ -49,6 +49,7 @@ def report_effect(request: ApiRequest, effect_id: UUID, body: NewReport) -> Effe
         actor=request.auth,
         effect_id=effect_id,
         status=EffectStatus(body.outcome),
+        start=body.start,
         result=body.result,
         error=body.error or "",
     )

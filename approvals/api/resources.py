@@ -108,7 +108,7 @@ class Review(BaseModel):
             digest=review.current.digest,
             summary=review.title,
             description=review.description,
-            notice=review.notice,
+            notice=f"{review.family_notice} {review.notice}".strip(),
             json_schema=review.schema,
             allowed=[DecisionType(kind) for kind in review.offered],
             requester=review.requester or None,
@@ -171,6 +171,7 @@ class Effect(BaseModel):
     args: dict[str, Any]
     digest: str
     idempotency_key: UUID
+    start: int = Field(description="How many times it has been started.")
     result: Any
     error: str | None
 
@@ -185,6 +186,7 @@ class Effect(BaseModel):
             args=effect.args,
             digest=effect.digest,
             idempotency_key=effect.idempotency_key,
+            start=effect.starts,
             result=effect.result,
             error=effect.error or None,
         )

@@ -41,13 +41,18 @@ def show_major(amount: Decimal, currency: str) -> str:
 @lru_cache(maxsize=4096)
 def _formatted(amount: Decimal, currency: str, locale: str) -> str:
     with localcontext(prec=len(str(amount)) + 10):
-        return numbers.format_currency(amount, currency, locale=locale)
+        shown = numbers.format_currency(amount, currency, locale=locale)
+    # Right-to-left formats add direction marks, which the pages would flag as hidden characters.
+    return re.sub("[\u200e\u200f\u061c]", "", shown)
 
 
 def plain(minor: int, currency: str) -> str:
     """12900 and EUR give "129.00", the form to put in a text box."""
-    writes_comma = numbers.get_decimal_symbol(reader.get().locale) == ","
-    return f"{major(minor, currency):f}".replace(".", "," if writes_comma else ".")
+    return f"{major(minor, currency):f}".replace(".", "," if writes_decimal_comma() else ".")
+
+
+def writes_decimal_comma() -> bool:
+    return numbers.get_decimal_symbol(reader.get().locale) == ","
 
 
 def parse(text: str, currency: str) -> int:

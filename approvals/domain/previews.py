@@ -3,6 +3,7 @@
 Each names the fields that it shows, so that the page can list all the others beside it.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Context, Decimal
@@ -25,7 +26,7 @@ _EMAIL = {
     "html": ("html", "html_body", "body_html"),
 }
 _EXACT = Context(prec=1_000)
-_PAYEES = ("payee", "recipient", "to", "vendor", "beneficiary", "customer", "account")
+_PAYEES = ("payee", "recipient", "to", "vendor", "beneficiary")
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,9 @@ def payment_in(args: Json, schema: JsonObject | None) -> Payment | None:
     described = schemas.properties(schemas.outline(schema))
     marked = [name for name in args if money.KEYWORD in described.get(name, {})]
     name = _field(args, chosen, "amount", marked if len(marked) == 1 else ("amount", "total"))
-    if type(value := args.get(name)) not in (int, float) or abs(value or 0) > 1e100:
+    value = args.get(name)
+    is_decimal = isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,30}(\.[0-9]{1,30})?", value)
+    if not (is_decimal or (type(value) in (int, float) and abs(value) < 1e100)):
         return None
     fields = {"amount": name}
     if (payee := _field(args, chosen, "payee", _PAYEES)) and isinstance(args[payee], str):
@@ -76,12 +79,12 @@ def payment_in(args: Json, schema: JsonObject | None) -> Payment | None:
 
 
 def totals(payments: Iterable[Payment]) -> list[Payment]:
-    """Add up each currency. Numbers whose unit is not stated are kept apart from those that are."""
-    sums: dict[tuple[str, bool], Decimal] = {}
+    """Add up each currency, keeping apart negative amounts and those whose unit is not stated."""
+    sums: dict[tuple[str, bool, bool], Decimal] = {}
     for each in payments:
-        key = (each.currency, each.is_exact)
+        key = (each.currency, each.is_exact, each.amount < 0)
         sums[key] = _EXACT.add(sums.get(key, Decimal()), each.amount)
-    return [Payment(total, code, exact, {}) for (code, exact), total in sorted(sums.items())]
+    return [Payment(total, code, exact, {}) for (code, exact, _), total in sorted(sums.items())]
 
 
 def _chosen(args: Json, schema: JsonObject | None, kind: str) -> JsonObject | None:

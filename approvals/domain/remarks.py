@@ -18,14 +18,11 @@ class Remark(StrEnum):
     DIFFERS = gettext_noop(
         "This differs from what was approved earlier, which has not run: {title}."
     )
-    FORK = gettext_noop(
-        "This run is a fork. The original had done nothing irreversible when this was asked."
+    FORK = gettext_noop("This run is a fork. The original has done nothing irreversible so far.")
+    FORK_AFTER = gettext_noop(
+        "This run is a fork. The original, or another fork, already did this: {titles}."
     )
-    # Before the next one, which would match it too.
-    FORK_AFTER_MANY = gettext_noop(
-        "This run is a fork. The original already did this: {titles}, and {count} more."
-    )
-    FORK_AFTER = gettext_noop("This run is a fork. The original already did this: {titles}.")
+    FORKED = gettext_noop("A fork of this run already did this: {titles}.")
 
     # Why it was rejected.
     EXPIRED = gettext_noop("It expired before anyone decided.")

@@ -1,7 +1,10 @@
 """JSON Schema: checking values against one, and reading one to lay out a page."""
 
+import math
+import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from fractions import Fraction
 from functools import reduce
 from itertools import islice
@@ -17,10 +20,12 @@ from approvals.domain import money
 from approvals.domain.errors import Invalid, Path, Problem
 from approvals.domain.language import any_of, gettext_noop
 from approvals.domain.language import gettext as _
-from approvals.domain.values import Json, JsonObject, changed_fields, dumps
+from approvals.domain.values import Json, JsonObject, changed_fields, digest, dumps
 
 _MAX_PROBLEMS = 20
 _PATTERN_SECONDS = 0.25
+_CHECK_SECONDS = 2
+"""Of this thread's own work. An edit is checked while other writes wait."""
 _TYPES = {
     bool: "boolean",
     int: "number",
@@ -70,8 +75,32 @@ def _pattern(validator: Any, pattern: str, value: Json, schema: Json) -> Iterato
         raise Invalid.field("schema", _("One of its patterns is too slow to check.")) from None
 
 
+def _unique(validator: Any, wanted: bool, value: Json, _: Json) -> Iterator[ValidationError]:
+    # jsonschema compares every object with every other.
+    if wanted and isinstance(value, list) and len(set(map(digest, value))) < len(value):
+        yield ValidationError("not unique")
+
+
+_deadline: ContextVar[float] = ContextVar("sayso_schema_deadline", default=math.inf)
+
+
+def _in_time(keyword: Any) -> Any:
+    def check_keyword(*arguments: Any) -> Any:
+        if time.thread_time() > _deadline.get():
+            raise Invalid.field("schema", "Checking this value against it takes too long.")
+        return keyword(*arguments)
+
+    return check_keyword
+
+
+_KEYWORDS = {
+    **Draft202012Validator.VALIDATORS,
+    "multipleOf": _multiple_of,
+    "pattern": _pattern,
+    "uniqueItems": _unique,
+}
 _Validator = validators.extend(  # type: ignore[no-untyped-call]
-    Draft202012Validator, {"multipleOf": _multiple_of, "pattern": _pattern}
+    Draft202012Validator, {name: _in_time(keyword) for name, keyword in _KEYWORDS.items()}
 )
 
 
@@ -93,6 +122,7 @@ def check(value: Json, schema: JsonObject | None, *, at: str) -> None:
         format_checker=Draft202012Validator.FORMAT_CHECKER,
     )
     problems: dict[Path, Problem] = {}
+    _deadline.set(time.thread_time() + _CHECK_SECONDS)
     with suppress(Unresolvable, RecursionError):
         for error in islice(validator.iter_errors(value), _MAX_PROBLEMS):
             for path, message in _explain(error, value):
@@ -147,8 +177,10 @@ def outline(schema: Json, root: Json = None, seen: tuple[str, ...] = ()) -> Json
         return {}
     root = root or schema
     result = {key: item for key, item in schema.items() if key not in ("$ref", "$defs")}
+    inherited: dict[str, JsonObject] = {}
     if (reference := schema.get("$ref")) and reference not in seen:
-        result = {**outline(follow(reference, root), root, (*seen, reference)), **result}
+        target = outline(follow(reference, root), root, (*seen, reference))
+        result, inherited = {**target, **result}, properties(target)
     if isinstance(result.get("type"), list):
         result["anyOf"] = [{"type": name} for name in result.pop("type")]
     if options := result.pop("anyOf", None):
@@ -157,7 +189,9 @@ def outline(schema: Json, root: Json = None, seen: tuple[str, ...] = ()) -> Json
         result = {**only, **result, "nullable": len(real) < len(options)}
     if "properties" in schema:
         fields = schema["properties"].items()
-        result["properties"] = {name: outline(item, root, seen) for name, item in fields}
+        own = {name: outline(item, root, seen) for name, item in fields}
+        both = {name: {**inherited.get(name, {}), **field} for name, field in own.items()}
+        result["properties"] = inherited | both
     if "items" in schema:
         result["items"] = outline(schema["items"], root, seen)
     return result

@@ -8,6 +8,7 @@ from approvals.domain.values import Json, JsonObject, dumps
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _LONGEST = 80
+_READ = 1_000
 
 
 def humanize(name: str) -> str:
@@ -58,8 +59,10 @@ def show(value: Json, schema: JsonObject, siblings: Json) -> str:
 
 
 def shorten(text: str) -> str:
-    line = visible.flat(text)
-    return line if len(line) <= _LONGEST else re.sub(r" \S{0,12}$", "", line[: _LONGEST - 1]) + "…"
+    line = visible.flat(text[:_READ])
+    if len(line) <= _LONGEST and len(text) <= _READ:
+        return line
+    return re.sub(r" \S{0,12}$", "", line[: _LONGEST - 1]) + "…"
 
 
 def label_for(name: str, schema: JsonObject) -> str:

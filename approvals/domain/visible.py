@@ -14,7 +14,7 @@ _BLANK = re.compile(
     "\U000e0100-\U000e01ef]"
 )
 _HIDDEN_CATEGORIES = {"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp"}
-_SUSPECT = re.compile(r"([ \t\r\n\u00a0\u2000-\u200a\u202f\u3000]{4,})|[^\t\n\r -~]")
+_SUSPECT = re.compile(r"([ \t\r\n\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]{4,})|[^\t\n\r -~]")
 _DOT = "[.\u3002\uff0e\uff61]"
 _LABEL = r"[\w\u0300-\u036f-]{1,63}"
 # After `@` or `//` anything is a domain. Elsewhere it must end like one, or prose would match.

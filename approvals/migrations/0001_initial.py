@@ -266,6 +266,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "family_notice",
+                    approvals.models.fields.AnyTextField(
+                        blank=True, help_text="What the original run and its forks did."
+                    ),
+                ),
+                (
                     "ends_run",
                     models.BooleanField(
                         default=False, help_text="Whether a rejection ends the run."
@@ -571,6 +577,12 @@ class Migration(migrations.Migration):
                         ],
                         help_text="The status that the run takes once its started effects are over.",
                         max_length=16,
+                    ),
+                ),
+                (
+                    "family",
+                    models.UUIDField(
+                        help_text="Shared by a run and all that descend from it.", null=True
                     ),
                 ),
                 (
@@ -1104,6 +1116,14 @@ class Migration(migrations.Migration):
                 condition=models.Q(("type__in", ["approve", "edit"])),
                 fields=("revision", "user"),
                 name="one_vote_per_person",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("family", None), _negated=True),
+                fields=["family"],
+                name="run_families",
             ),
         ),
         migrations.AddConstraint(

@@ -48,6 +48,7 @@ class Review(QuickModel):
     button = AnyTextField(blank=True, help_text="A template over the arguments.")
     description = AnyTextField(blank=True, help_text="The agent's own words.")
     notice = AnyTextField(blank=True, help_text="What Sayso wants the reviewer to know.")
+    family_notice = AnyTextField(blank=True, help_text="What the original run and its forks did.")
     ends_run = models.BooleanField(default=False, help_text="Whether a rejection ends the run.")
     metadata = ExactJSONField(default=dict, help_text="What an outside agent wants handed back.")
 

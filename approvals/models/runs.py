@@ -40,6 +40,7 @@ class Run(QuickModel):
         help_text="The status that the run takes once its started effects are over.",
     )
     parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="forks")
+    family = models.UUIDField(null=True, help_text="Shared by a run and all that descend from it.")
     forked_at = models.CharField(max_length=64, blank=True, help_text="The parent's checkpoint.")
     fork_edits = ExactJSONField(default=dict)
     pruned = models.BooleanField(default=False, help_text="Its checkpoints have been deleted.")
@@ -64,6 +65,8 @@ class Run(QuickModel):
                 name="run_has_an_attempt_while_running",
             ),
         ]
+
+        indexes = [models.Index(fields=["family"], condition=~Q(family=None), name="run_families")]
 
     def __str__(self) -> str:
         return f"Run {self.id}"

@@ -1,37 +1,78 @@
-"""What the runs that a fork descends from have done."""
-
-from uuid import UUID
+"""What the other runs of a fork's family have asked and done."""
 
 from django.db.models import Q, QuerySet
 
-from approvals.domain.states import EffectStatus, ReviewStatus, StepKind
+from approvals.domain.states import EffectStatus, Resolution, ReviewKind, ReviewStatus, StepKind
 from approvals.models import Review, Run
 from approvals.models.reviews import details
 
 _MAY_HAVE_ACTED = [status for status in EffectStatus if status != EffectStatus.FAILED]
 
 
-def asked_by_ancestors(run: Run) -> set[tuple[StepKind, str]]:
-    """Name the steps that were held there, even by a rule that has since gone."""
+def must_ask_again(run: Run) -> set[tuple[StepKind, str]]:
+    """Name the steps that go to a person in this fork, whatever the rules now say.
+
+    They are those that its family had to ask about, and the tools whose calls it has edited:
+    the graph's own middleware has already looked at the calls as they were.
+    """
     if run.parent_id is None:
         return set()
-    held = Q(dialect="", held_output=None) | Q(effect__isnull=False)
-    found = Review.objects.filter(held, run__in=_ancestors(run)).values_list("call__kind", "name")
-    return {(StepKind.NODE if k == StepKind.NODE else StepKind.TOOL, name) for k, name in found}
+    actions = _of_relatives(run).filter(kind=ReviewKind.ACTION, held_output=None)
+    found = actions.values_list("call__kind", "name")
+    asked = {(StepKind.NODE if k == StepKind.NODE else StepKind.TOOL, name) for k, name in found}
+    return asked | {(StepKind.TOOL, name) for name in _tools_called_in(run.fork_edits)}
 
 
-def done_through(run: Run) -> QuerySet[Review]:
-    """Give what this run and its ancestors did, may have done, or are still asking to do."""
-    counts = Q(effect__status__in=_MAY_HAVE_ACTED) | Q(effect__resolution="abandon")
+def nodes_before(run: Run) -> list[str]:
+    """Name the nodes of the round that led to a fork's checkpoint."""
+    if run.parent is None:
+        return []
+    earlier = run.parent.checkpoints.filter(key__lt=run.forked_at).order_by("key").last()
+    return list(earlier.next) if earlier else nodes_before(run.parent)
+
+
+def starts_on_an_answer(run: Run) -> bool:
+    """Whether this fork's state may hold a person's yes to a question of the graph's own.
+
+    Nothing says which later step that was for, so the fork must stop before its first.
+    """
+    if run.parent_id is None:
+        return False
+    at = run.parent.checkpoints.filter(key=run.forked_at).first() if run.parent else None
+    own = Review.objects.filter(~Q(dialect="") | ~Q(held_output=None), used_by="")
+    earlier = own.filter(run=run.parent_id, **({"created_at__lt": at.created_at} if at else {}))
+    is_before = earlier.exclude(kind=ReviewKind.ACTION, name__in=list(run.agent.tools)).exists()
+    return is_before or bool(run.parent and starts_on_an_answer(run.parent))
+
+
+def done_in_family(run: Run, *, itself_too: bool = False) -> QuerySet[Review]:
+    """Give what the others did, may have done, or are still asking to do."""
+    counts = Q(effect__status__in=_MAY_HAVE_ACTED) | Q(effect__resolution=Resolution.ABANDON)
     counts |= Q(effect=None, status__in=[ReviewStatus.APPROVED, ReviewStatus.PENDING])
-    found = Review.objects.filter(counts, run__in=[run.id, *_ancestors(run)], kind="action")
-    rows = found.select_related("agent", "effect").prefetch_related(*details())
-    return rows.order_by("created_at")
+    found = (
+        _of_relatives(run) | Review.objects.filter(run=run) if itself_too else _of_relatives(run)
+    )
+    found = found.filter(counts, kind=ReviewKind.ACTION).select_related("agent", "effect")
+    return found.prefetch_related(*details()).order_by("created_at")
 
 
-def _ancestors(run: Run) -> list[UUID]:
-    found, parent = [], run.parent_id
-    while parent:
-        found.append(parent)
-        parent = Run.objects.values_list("parent", flat=True).get(pk=parent)
-    return found
+def starters_of(run: Run) -> set[object]:
+    """Whoever asked for the original has asked for its forks too."""
+    return {run.started_by_user_id, *(starters_of(run.parent) if run.parent else ())}
+
+
+def _of_relatives(run: Run) -> QuerySet[Review]:
+    if run.family is None:
+        return Review.objects.none()
+    return Review.objects.filter(run__family=run.family).exclude(run=run)
+
+
+def _tools_called_in(value: object) -> list[str]:
+    match value:
+        case {"name": str(name), "args": _} | {"name": str(name), "arguments": _}:
+            return [name]
+        case dict():
+            return _tools_called_in(list(value.values()))
+        case list():
+            return [name for item in value for name in _tools_called_in(item)]
+    return []

@@ -14,6 +14,7 @@ from approvals.models.agents import bulky
 from approvals.models.prepared import prepared
 from approvals.models.reviews import details
 from approvals.queries.actors import Actor, Role
+from approvals.queries.forks import starters_of
 from approvals.queries.runs import concerning, readable
 
 
@@ -105,6 +106,6 @@ def still_needed(review: Review) -> list[tuple[Requirement, int]]:
 
 def _asked_for(user: Any, review: Review) -> bool:
     if review.run is not None:
-        return user is not None and review.run.started_by_user_id == user.pk
+        return user is not None and user.pk in starters_of(review.run)
     names = {user.get_username().casefold(), user.email.casefold()} - {""} if user else set()
     return review.requester.casefold() in names

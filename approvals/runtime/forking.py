@@ -1,48 +1,80 @@
 """Starting a fork's thread from a copy of one of its parent's checkpoints."""
 
+import asyncio
+import logging
 from typing import Any
 
-from langgraph.types import Send
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.pregel import Pregel
 
 from approvals.domain.values import JsonObject
 from approvals.models import Run
 from approvals.runtime import internals
 from approvals.runtime.describing import Graph
+from approvals.runtime.record import Record
 from approvals.runtime.storage import Saver
 
+logger = logging.getLogger(__name__)
 
-def copy_checkpoint(graph: Graph, saver: Saver, run: Run, metadata: JsonObject) -> None:
-    """Only the state is copied. No answer, approval or half-done work comes with it."""
-    assert run.parent is not None
-    source = {
-        "thread_id": run.parent.thread_id,
-        "checkpoint_ns": "",
-        "checkpoint_id": run.forked_at,
-    }
-    if (copied := internals.edited_copy(graph, {"configurable": source}, run.fork_edits)) is None:
+STOPS_FIRST = "sayso_stops_first"
+"""In a checkpoint's metadata: the nodes that run from here go to a person."""
+
+
+async def begin(
+    graph: Graph, saver: Saver, run: Run, record: Record, config: RunnableConfig
+) -> None:
+    """Only the state is copied: no answer, approval or half-done work comes with it.
+
+    The last write carries the config's metadata, so that until then this is done again.
+    """
+    await asyncio.to_thread(_copy_subgraphs, graph, saver, run)
+    branches = graph.builder.branches if isinstance(graph, CompiledStateGraph) else {}
+    marked = {**config["metadata"], STOPS_FIRST: record.stops_first}
+    # An edit may change the way ahead, as to a manager's approval for a larger amount.
+    if run.fork_edits and any(branches.get(node) for node in record.before_fork):
+        if len(record.before_fork) == 1:
+            await asyncio.to_thread(_copy, graph, saver, run, {}, {})
+            edits = internals.typed(graph, run.fork_edits)
+            try:
+                await graph.aupdate_state(
+                    {**config, "metadata": marked}, edits, record.before_fork[0]
+                )
+            except Exception:
+                logger.exception("The way ahead of fork %s could not be chosen again.", run.id)
+            else:
+                return
+        marked[STOPS_FIRST] = True
+    await asyncio.to_thread(_copy, graph, saver, run, run.fork_edits, marked)
+
+
+def _copy(graph: Graph, saver: Saver, run: Run, edits: JsonObject, metadata: JsonObject) -> None:
+    if (copied := internals.edited_copy(graph, _source(run, ""), edits)) is None:
         raise LookupError("The checkpoint that this run was forked from is no longer stored.")
-    values = copied.checkpoint["channel_values"]
-    if run.fork_edits and values.get(internals.SENDS):
-        # An agent has already put its next tool calls into `Send`s, beside its messages.
-        edited = [values.get(name) for name in run.fork_edits]
-        lasts = [each[-1] for each in edited if isinstance(each, list) and each]
-        calls = {c["id"]: c for last in lasts for c in getattr(last, "tool_calls", ())}
-        sends = values[internals.SENDS]
-        values[internals.SENDS] = [Send(s.node, _with_calls(s.arg, calls)) for s in sends]
+    _put(saver, run, "", copied, metadata)
+
+
+def _copy_subgraphs(graph: Graph, saver: Saver, run: Run) -> None:
+    """One that is compiled with `checkpointer=True` remembers its state between calls."""
+    for namespace, subgraph in graph.get_subgraphs(recurse=True):
+        if isinstance(subgraph, Pregel) and subgraph.checkpointer is True:
+            at = _source(run, namespace)
+            every: Any = {"configurable": {**at["configurable"], "checkpoint_id": None}}
+            for last in list(saver.list(every, before=at, limit=1)):
+                _put(saver, run, namespace, last, {})
+
+
+def _source(run: Run, namespace: str) -> RunnableConfig:
+    assert run.parent is not None
+    where = {"thread_id": run.parent.thread_id, "checkpoint_ns": namespace}
+    return {"configurable": {**where, "checkpoint_id": run.forked_at}}
+
+
+def _put(saver: Saver, run: Run, namespace: str, copied: CheckpointTuple, metadata: Any) -> None:
     saver.put(
-        {"configurable": {"thread_id": run.thread_id, "checkpoint_ns": ""}},
+        {"configurable": {"thread_id": run.thread_id, "checkpoint_ns": namespace}},
         copied.checkpoint,
         {"source": "fork", "step": copied.metadata["step"], "parents": {}, **metadata},
         copied.checkpoint["channel_versions"],
     )
-
-
-def _with_calls(sent: Any, calls: JsonObject) -> Any:
-    match sent:
-        case {"id": str(call_id), "args": _} if call_id in calls:
-            return calls[call_id]
-        case {"tool_call": call}:
-            return {**sent, "tool_call": _with_calls(call, calls)}
-        case list():
-            return [_with_calls(each, calls) for each in sent]
-    return sent

@@ -77,6 +77,7 @@ class Gate(Runnable[Any, Any]):
         path = places.path_of(f"{self.level.namespace}|{self.node_name}".lstrip("|"))
         return (
             self.node_name in self.level.before | self.level.after
+            or self.attempt.record.stop_at is not None
             or is_guarded(internals.function_of(self.node))
             or self.attempt.is_ruled(StepKind.NODE, path)
         )
@@ -170,7 +171,8 @@ class Visit:
 
     @property
     def _has_breakpoint(self) -> bool:
-        return self.gate.node_name in self.gate.level.before
+        level, record = self.gate.level, self.gate.attempt.record
+        return self.gate.node_name in level.before or level.position()[1] == record.stop_at
 
     def call(self) -> Call:
         call = _call(places.path_of(self.task), self.state, self._hints())

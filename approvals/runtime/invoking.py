@@ -68,6 +68,10 @@ async def _invoke_either_way(
     agent: HostedAgent, graph: Graph, run: Run, attempt: Attempt, control: RunControl
 ) -> Any:
     """Go async, as LangGraph's server does, unless the agent has sync-only middleware."""
+    if run.parent and not await _has_begun(agent, run):
+        config = _config(run)
+        config["metadata"] |= {_RUN: str(run.id)}
+        await forking.begin(graph, agent.storage.saver, run, attempt.record, config)
     arguments = partial(_arguments, agent, graph, run, attempt, control)
     if not agent.sync_only:
         try:
@@ -80,14 +84,19 @@ async def _invoke_either_way(
     return await asyncio.to_thread(lambda: graph.invoke(**arguments()))
 
 
+async def _has_begun(agent: HostedAgent, run: Run) -> bool:
+    latest = await agent.storage.saver.aget_tuple({"configurable": {"thread_id": run.thread_id}})
+    return latest is not None and _RUN in latest.metadata
+
+
 def _arguments(
     agent: HostedAgent, graph: Graph, run: Run, attempt: Attempt, control: RunControl
 ) -> dict[str, Any]:
     saver, thread = agent.storage.saver, RunnableConfig(configurable={"thread_id": run.thread_id})
-    if (latest := saver.get_tuple(thread)) is None and run.parent:
-        forking.copy_checkpoint(graph, saver, run, {_RUN: str(run.id)})
-        latest = saver.get_tuple(thread)
+    latest = saver.get_tuple(thread)
     metadata: JsonObject = dict(latest.metadata) if latest else {}
+    if latest and metadata.get(forking.STOPS_FIRST):
+        attempt.record.stop_at = latest.checkpoint["id"]
     begun = metadata.get(_RUN) == str(run.id)
     step = metadata.get("step", -1)
     first_step = metadata.get(_FIRST_STEP, step) if begun else step

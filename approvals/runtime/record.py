@@ -12,7 +12,7 @@ from approvals.domain.values import Json
 from approvals.models import Review, Run, Step
 from approvals.models.prepared import prepared
 from approvals.models.reviews import details
-from approvals.queries.forks import asked_by_ancestors
+from approvals.queries.forks import must_ask_again, nodes_before, starts_on_an_answer
 
 _FEW = 5
 """Up to this many reviews, reading each one's decisions is quicker than prefetching."""
@@ -35,14 +35,21 @@ class Record:
     held_outputs: set[str] = field(default_factory=set)
     """The tasks that were held after their node."""
     done_before: set[tuple[StepKind, str]] = field(default_factory=set)
-    """In a fork, the steps that its ancestors had to ask about. They ask here too."""
+    """In a fork, the steps that go to a person whatever the rules say."""
+    before_fork: list[str] = field(default_factory=list)
+    """In a fork, the nodes that had just run."""
+    stops_first: bool = False
+    """In a fork, whether its first nodes go to a person too."""
+    stop_at: str | None = None
+    """The checkpoint that those start from, while they have yet to."""
     unfinished_steps: list[Step] = field(default_factory=list)
     kept_outputs: dict[str, str] = field(default_factory=dict)
 
 
 def read_record(run: Run) -> Record:
     record = Record(kept_outputs=run.kept_outputs)
-    record.done_before = asked_by_ancestors(run)
+    record.done_before = must_ask_again(run)
+    record.before_fork, record.stops_first = nodes_before(run), starts_on_an_answer(run)
     record.unfinished_steps = _unfinished_steps(run.id)
     if len(reviews := _reviews(run.id)) > _FEW:
         prefetch_related_objects(reviews, *details())

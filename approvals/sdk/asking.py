@@ -134,7 +134,8 @@ class Asking:
 
     def _report(self, effect: JsonObject, outcome: str, **details: Any) -> Plan[None]:
         """The act is done, so nothing here may raise over its result or its error."""
-        for body in ({"outcome": outcome, **details}, {"outcome": outcome}):
+        bare = {"outcome": outcome, "start": effect["start"]}
+        for body in ({**bare, **details}, bare):
             try:
                 yield from self._send(Send("POST", f"/effects/{effect['id']}/report", body))
             except SaysoError as error:

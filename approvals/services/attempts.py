@@ -89,7 +89,7 @@ def begin(*, run_id: UUID) -> Lease | None:
     run.save(update_fields=["status", "attempt", "awaits_unpause"])
     hints.give(hints.changed(run.id))
     if run.parent_id:
-        run.parent = Run.objects.only("thread_id", "parent").get(pk=run.parent_id)
+        run.parent = lifecycle.lock_run(run.parent_id)  # The graph's loop cannot query for it.
     return Lease(run, run.attempt, job_ids)
 
 

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from approvals.domain.errors import Conflict, Forbidden, Paused
+from approvals.domain.errors import Conflict, Forbidden, Invalid, Paused
 from approvals.domain.remarks import Remark
 from approvals.domain.states import EffectStatus, Resolution, ReviewStatus
 from approvals.domain.values import Json, digest
@@ -54,12 +54,22 @@ def claim(*, actor: Actor, review_id: UUID, report_within: timedelta) -> Effect:
 
 @writing()
 def report(
-    *, actor: Actor, effect_id: UUID, status: EffectStatus, result: Json, error: str
+    *,
+    actor: Actor,
+    effect_id: UUID,
+    start: int | None,
+    status: EffectStatus,
+    result: Json,
+    error: str,
 ) -> None:
     """Record the outcome. Saying the same again is harmless, and a late report beats "unknown"."""
     effect = get_effect(actor, effect_id)
     _lock_own(actor, effect.review_id)
-    if effect.status in (EffectStatus.STARTED, EffectStatus.UNKNOWN) or effect.resolution:
+    if start is None and effect.starts > 1:
+        raise Invalid.field("start", "This was claimed more than once. Give your claim's start.")
+    is_open = effect.status in (EffectStatus.STARTED, EffectStatus.UNKNOWN) or effect.resolution
+    if is_open or start not in (None, effect.starts):
+        effect.starts = effect.starts if start is None else start
         effects.record_end(claim=effect, status=status, result=result, error=error, actor=actor)
     elif (effect.status, digest(effect.result)) != (status, digest(result)):
         raise Conflict(f"Another outcome has already been reported: {effect.status}.")

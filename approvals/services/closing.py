@@ -6,13 +6,14 @@ from approvals.domain.states import Channel, DecisionType, Fate, ReviewStatus, R
 from approvals.models import Decision, Review
 from approvals.queries.actors import WORKER, Actor
 from approvals.queries.reviews import pending_in
-from approvals.services import audit, lifecycle
+from approvals.services import audit, families, lifecycle
 
 
 def conclude(review: Review, status: ReviewStatus, fate: Fate, actor: Actor) -> None:
     lifecycle.close(review, status, fate)
     if (run := review.run) is None:
         return
+    families.tell_relatives(run)
     is_refused = status in (ReviewStatus.REJECTED, ReviewStatus.EXPIRED)
     # A graph that offers no way to refuse cannot be told of a refusal.
     if is_refused and (review.ends_run or DecisionType.REJECT not in review.allowed):

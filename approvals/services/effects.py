@@ -70,10 +70,11 @@ def record_end(
     """Record how a claimed step ended.
 
     An attempt that was given up on may still report, because a fact beats "unknown". It may
-    not overrule a person, or a later start.
+    not overrule a later start, or a person, except to save them from a retry that is not needed.
     """
     effect = _lock(claim)
-    late = effect.status == EffectStatus.UNKNOWN
+    spares_a_retry = (effect.resolution, status) == (Resolution.RETRY, EffectStatus.SUCCEEDED)
+    late = effect.status == EffectStatus.UNKNOWN or spares_a_retry
     if effect.starts != claim.starts or not (late or effect.status == EffectStatus.STARTED):
         _audit("effect.reported_late", effect, actor, status=status, result=result, error=error)
     elif status != EffectStatus.UNKNOWN:

@@ -16,8 +16,8 @@ def once(*, actor: Actor, key: str | None, request: Json, create: Callable[[], U
     """Give the id that `create` gave the first time this caller used this key."""
     if key is None:
         return create()
-    if not 0 < len(key) <= 255:
-        raise Invalid.field("Idempotency-Key", "Must have 1 to 255 characters.")
+    if not (0 < len(key) <= 255 and key.isprintable()):
+        raise Invalid.field("Idempotency-Key", "Must have 1 to 255 printable characters.")
     used = RequestKey.objects.filter(caller=str(actor), key=key).first()
     used = used or RequestKey.objects.create(
         caller=str(actor), key=key, request_digest=digest(request), object_id=create()

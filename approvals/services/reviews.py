@@ -17,10 +17,7 @@ from approvals.domain.values import Json, JsonObject, brief, digest
 from approvals.models import Agent, Mention, Review, Revision, Run, StepCall
 from approvals.models.prepared import prepared
 from approvals.queries.actors import WORKER, Actor
-from approvals.queries.forks import done_through
-from approvals.services import audit, closing, verdicts
-
-_TITLES_IN_A_NOTICE = 5
+from approvals.services import audit, closing, families, verdicts
 
 
 class TooManyReviews(Exception):
@@ -53,8 +50,8 @@ def open_in_run(run: Run, place: Place, request: Request, call: StepCall, **deta
     """Open a review for a run, which must be locked. `details` are further fields."""
     if len(_counted(run.id)) >= settings.SAYSO_MAX_REVIEWS:
         raise TooManyReviews
-    if run.parent and request.kind == ReviewKind.ACTION:
-        details["notice"] = f"{_fork_notice(run.parent)} {details.get('notice', '')}".strip()
+    if run.family and request.kind == ReviewKind.ACTION:
+        details["family_notice"] = families.notice_for(run)
     return open_review(
         WORKER,
         request,
@@ -133,16 +130,6 @@ def _schema_for(agent: Agent, request: Request) -> JsonObject | None:
     if declared and schemas.fits(request.content, declared):
         return declared
     return schemas.infer(request.content)
-
-
-def _fork_notice(parent: Run) -> str:
-    with written_for(ENGLISH):
-        done = [each.title for each in done_through(parent) if not each.is_pending]
-    if not done:
-        return Remark.FORK
-    titles, more = "; ".join(done[:_TITLES_IN_A_NOTICE]), len(done) - _TITLES_IN_A_NOTICE
-    remark = Remark.FORK_AFTER_MANY if more > 0 else Remark.FORK_AFTER
-    return remark.format(titles=titles, count=more)
 
 
 @prepared

@@ -81,6 +81,8 @@ def fork_run(*, actor: Actor, run_id: UUID, checkpoint: str, values: JsonObject)
     _require_checkpoints(parent)
     agent, at = startable_agent(parent.agent.name), get_checkpoint(parent, checkpoint)
     run_inputs.check_edits(values, agent.state_schema)
+    parent.family = parent.family or parent.id
+    parent.save(update_fields=["family"])
     run = Run.objects.create(
         agent=agent,
         thread_id=str(uuid4()),
@@ -89,6 +91,7 @@ def fork_run(*, actor: Actor, run_id: UUID, checkpoint: str, values: JsonObject)
         context=parent.context,
         config=parent.config,
         parent=parent,
+        family=parent.family,
         forked_at=at.key,
         fork_edits=values,
     )

@@ -63,7 +63,7 @@ def facts(value: Json, schema: JsonObject | None = None, before: Json = None) ->
             return Fact(label, _("Not set"), "absent", name=name)
         described = fields.get(name, {})
         fact = _fact(label, source[name], described, source, 1)
-        return replace(fact, name=name, read_only=bool(described.get("readOnly")))
+        return replace(fact, name=name, read_only=_has_fixed_part(described))
 
     shown = {**value, **dict.fromkeys(changed)}
     names = [name for name in {**fields, **shown} if name in shown]
@@ -71,6 +71,11 @@ def facts(value: Json, schema: JsonObject | None = None, before: Json = None) ->
         replace(row(name, value), was=row(name, before) if name in changed else None)
         for name in names
     ]
+
+
+def _has_fixed_part(schema: JsonObject) -> bool:
+    parts = [*schemas.properties(schema).values(), *filter(None, [schema.get("items")])]
+    return bool(schema.get("readOnly")) or any(map(_has_fixed_part, parts))
 
 
 def changes(before: Json, after: Json, schema: JsonObject | None) -> list[Fact]:

@@ -9,7 +9,7 @@ from approvals.models import Effect, Review, Run
 from approvals.queries.actors import Actor
 from approvals.queries.desk import others_present, related
 from approvals.queries.effects import may_resolve
-from approvals.queries.forks import done_through
+from approvals.queries.forks import done_in_family
 from approvals.queries.reviews import (
     is_barred,
     may_decide,
@@ -66,7 +66,7 @@ def _of_its_run(actor: Actor, review: Review, run: Run) -> dict[str, Any]:
     # The first message is usually the request itself, so it is always kept.
     left_out = max(len(messages) - _LATEST_TURNS - 1, 0)
     others = waiting_for(actor).filter(run=run).order_by("created_at")
-    inherited = done_through(run.parent) if run.parent else Review.objects.none()
+    inherited = done_in_family(run)
     return {
         "turns": conversation([*messages[:1], *messages[1 + left_out :]], review.agent.tools),
         "turns_left_out": left_out,

@@ -5,6 +5,7 @@ const SEEN_MS = 500; // Less than it takes to read a title, and more than a boun
 const PRESENCE_MS = 20_000;
 const LIST_KEY = "sayso-list";
 let shownAt = performance.now();
+let isLeaving = false;
 
 const find = (selector) => document.querySelector(selector);
 const firstField = (kind) => find(`#deciding[data-kind="${kind}"] .field :is(input, textarea, select)`);
@@ -17,12 +18,22 @@ function move(step) {
   (ahead.find((link) => !link.closest(".gone")) ?? (step > 0 && find("#queue [rel=next]")))?.click?.();
 }
 
+// The button comes after the facts. Until both have been in view, the key scrolls instead.
+function turnPage(form, button) {
+  const hasSkippedFacts = (location.hash && !("revisited" in form.dataset)) || button.top < 0;
+  if (hasSkippedFacts) {
+    form.dataset.revisited = "";
+    scrollTo(0, 0);
+  } else if (button.top > innerHeight) {
+    scrollBy(0, Math.min(innerHeight * 0.85, button.bottom - innerHeight + 80));
+  }
+  return hasSkippedFacts || button.top > innerHeight;
+}
+
 function sendAndGoOn(form) {
   const button = form?.querySelector(".actions .primary");
   if (!button || form.inert || !isSeen() || !find("[data-outdated]").hidden) return;
-  // The button comes after the facts. Until it is in view, the key turns the page instead.
-  if (form.dataset.kind === "approve" && button.getBoundingClientRect().top > innerHeight) {
-    scrollBy(0, Math.min(innerHeight * 0.85, button.getBoundingClientRect().bottom - innerHeight + 80));
+  if (form.dataset.kind === "approve" && turnPage(form, button.getBoundingClientRect())) {
     shownAt = performance.now();
     return;
   }
@@ -44,7 +55,8 @@ const SHORTCUTS = {
 
 document.addEventListener("keydown", (event) => {
   const { key, target, ctrlKey, metaKey, altKey } = event;
-  if (!find("#list") || event.isComposing) return;
+  // While the next page loads, what is typed is meant for that one, and "a" may start a reason.
+  if (!find("#list") || event.isComposing || isLeaving || find("form[inert]")) return;
   const isTyping = target.matches('textarea, select, input:not([type="checkbox"], [type="radio"])');
   if (event.repeat) {
     // A key that is still down from the last request must not press anything on this one.
@@ -63,6 +75,12 @@ document.addEventListener("keydown", (event) => {
     event.preventDefault();
     act();
   }
+});
+
+document.addEventListener("submit", ({ defaultPrevented }) => (isLeaving ||= !defaultPrevented));
+document.addEventListener("click", ({ target, ctrlKey, metaKey, shiftKey }) => {
+  const link = target.closest("a[href]:not([href^='#'], [target])");
+  if (link && !(ctrlKey || metaKey || shiftKey)) isLeaving = true;
 });
 
 document.addEventListener("input", ({ target }) => {
@@ -114,7 +132,10 @@ function arrive() {
   if (matchMedia("(hover: hover)").matches) firstField("edit")?.focus();
 }
 
-document.addEventListener("sayso:replaced", arrive);
+document.addEventListener("sayso:replaced", () => {
+  arrive();
+  find("#deciding[data-keep]")?.setAttribute("data-typed", ""); // It came back with its typing.
+});
 arrive();
 setTimeout(() => document.hidden || sayPresent(true), SEEN_MS);
 setInterval(() => document.hidden || sayPresent(true), PRESENCE_MS);

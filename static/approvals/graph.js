@@ -18,7 +18,7 @@ function parentOf(path) {
 function addTerminal(stage, path) {
   const terminal = stage.appendChild(document.createElement("div"));
   terminal.className = "terminal";
-  terminal.textContent = path.endsWith("__start__") ? "Start" : "End";
+  terminal.textContent = path.endsWith("__start__") ? stage.dataset.start : stage.dataset.end;
   return terminal;
 }
 

@@ -10,6 +10,7 @@ const CLOCK_MS = 60_000; // Keeps "3 minutes ago" true.
 const HIDDEN_REST_MS = 5_000;
 const served = new WeakMap(); // The markup that each live element came with.
 let leaving = false; // A form went through, and the next page is on its way.
+let focusedBeforeSending = null;
 let refreshing = false;
 let refreshAgain = false;
 
@@ -150,12 +151,15 @@ document.addEventListener("input", ({ target }) => {
 
 // A form is sent in the background, so that it is still there if the answer never comes.
 document.addEventListener("htmx:beforeRequest", ({ detail }) => {
-  if (detail.elt.matches("form")) detail.elt.inert = true;
+  if (!detail.elt.matches("form")) return;
+  focusedBeforeSending = document.activeElement;
+  detail.elt.inert = true;
 });
 
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (!detail.elt.matches("form")) return;
   detail.elt.inert = leaving;
+  focusedBeforeSending?.focus({ preventScroll: true }); // Or further typing would be taken for shortcuts.
   if (!detail.xhr.status) showTrouble("unsent");
 });
 

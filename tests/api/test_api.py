@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 from django.db import connection
 
+from approvals import postgres
 from approvals.models import Run, Token
 from tests.graphs.plain import chain
 from tests.support.api import ok, only, problems
@@ -152,9 +153,17 @@ def test_the_schema_lists_the_routes(api):
 
 def test_a_locked_database_gives_an_error_and_records_nothing(host, api, review, monkeypatch):
     host.stop()
-    monkeypatch.setitem(connection.settings_dict["OPTIONS"], "timeout", 0.05)
+    if postgres.is_used():
+        other, impatience = postgres.connect(), {"options": "-c lock_timeout=50"}
+        lock = "BEGIN; LOCK approvals_auditevent"
+    else:
+        other, impatience = sqlite3.connect(connection.settings_dict["NAME"]), {"timeout": 0.05}
+        lock = "BEGIN IMMEDIATE"
+    monkeypatch.setitem(
+        connection.settings_dict, "OPTIONS", connection.settings_dict["OPTIONS"] | impatience
+    )
     connection.close()
-    with closing(sqlite3.connect(connection.settings_dict["NAME"])) as other:
-        other.execute("BEGIN IMMEDIATE")
+    with closing(other), closing(connection):
+        other.execute(lock)
         assert "cannot be used" in ok(api.send_decision(review, "approve"), 503)["detail"]
     assert api.review(review) == review

@@ -87,7 +87,18 @@ def test_a_silent_claim_becomes_unknown(host, bot, api, approved, signed_in, end
     if ending == "retry":
         ok(api.post(resolve, json={"outcome": "retry"}))
         assert ok(claim(bot, approved), 201)["idempotency_key"] == effect["idempotency_key"]
+        assert list(problems(report(bot, effect, "failed"))) == ["start"]
+        assert ok(report(bot, effect, "failed", start=1))["status"] == "started"
+    start = 2 if ending == "retry" else None
+    assert ok(report(bot, effect, "succeeded", start=start))["status"] == "succeeded"
+
+
+def test_a_late_success_calls_off_a_retry_that_has_not_started(bot, api, approved):
+    effect = ok(claim(bot, approved), 201)
+    ok(report(bot, effect, "unknown"))
+    ok(api.post(f"/effects/{effect['id']}/resolve", json={"outcome": "retry"}))
     assert ok(report(bot, effect, "succeeded"))["status"] == "succeeded"
+    ok(claim(bot, approved), 409)
 
 
 def test_a_paused_agent_must_wait(bot, approved):

@@ -80,3 +80,15 @@ DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in ran
 def test_a_schema_that_could_hang_the_server_is_refused(agent, schema):
     body = {"name": "x", "args": {"text": "a" * 100 + "!"}, "schema": schema}
     assert list(problems(agent.post("/reviews", json=body))) == ["schema"]
+
+
+def test_a_schema_cannot_keep_the_server_busy(agent, monkeypatch):
+    args = {"items": [{"n": n} for n in range(5000)]}
+    unique = {"properties": {"items": {"uniqueItems": True}}}
+    agent.ask("many", args, schema=unique)
+    twice = {"name": "many", "args": {"items": [{"n": 1}, {"n": 1.0}]}, "schema": unique}
+    assert list(problems(agent.post("/reviews", json=twice))) == ["args.items"]
+    monkeypatch.setattr("approvals.domain.schemas._CHECK_SECONDS", 0.05)
+    slow = {"properties": {"items": {"items": {"allOf": [{"type": "object"}] * 1000}}}}
+    refused = agent.post("/reviews", json={"name": "many", "args": args, "schema": slow})
+    assert "too long" in problems(refused)["schema"]

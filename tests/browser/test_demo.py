@@ -41,7 +41,6 @@ def test_a_refund_is_edited_approved_paid_and_confirmed(sayso, window, monkeypat
     reviewer.get_by_role("button", name="Approve and send").click()
     expect(reviewer.get_by_text("The run has finished")).to_be_visible()
 
-    starter.get_by_text("Show the agent's workings").click()
     expect(starter.get_by_text("What ran: Refund €89.00 on order 1042")).to_be_visible()
     (stored,) = mailbox.Maildir(data / "mail")
     email = message_from_bytes(stored.as_bytes(), policy=policy.default)

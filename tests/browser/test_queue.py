@@ -149,3 +149,27 @@ def test_bulk_works_without_javascript(desk, bot, three):
     page.get_by_role("button", name="Approve…").click()
     page.get_by_role("button", name="Approve 1 request").click()
     assert [status for status, _ in outcomes(bot, three)] == ["pending", "pending", "approved"]
+
+
+@pytest.mark.parametrize("key", ["r", "j"])
+def test_what_is_typed_while_the_next_page_loads_is_no_shortcut(desk, three, key):
+    page = desk(f"reviews/{three[0]['id']}/")
+    shows(page, "Ash")
+    # In one go, so that the second key is sure to come before the next page.
+    page.evaluate(
+        """keys => keys.forEach(key => document.body.dispatchEvent(
+            new KeyboardEvent("keydown", {key, bubbles: true})))""",
+        [key, "a"],
+    )
+    page.wait_for_url(re.compile(f"reject|{three[1]['id']}"))
+    shows(page, "Pay")
+    assert Decision.objects.count() == 0
+
+
+def test_typing_on_after_a_comment_is_no_shortcut(desk, three):
+    page = desk(f"reviews/{three[0]['id']}/")
+    page.get_by_label("Add a comment").fill("Do not pay this")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#comments")).to_contain_text("Do not pay this")
+    page.keyboard.type("also")
+    expect(page.get_by_label("Add a comment")).to_have_value("also")

@@ -27,7 +27,7 @@ def test_a_finished_refund_is_forked_before_its_payment(
     page.get_by_label("Amount").fill("5")
     page.get_by_role("button", name="Start the fork").click()
     page.locator("#run").get_by_text("Refund €5.00 on order 1042").click()
-    expect(page.get_by_text("The original already did this: Refund €20.00")).to_be_visible()
+    expect(page.get_by_text("already did this: Refund €20.00")).to_be_visible()
     assert [refund["amount"] for refund in ledger.refunds()] == [2000]
     page.get_by_role("button", name="Approve refund of €5.00").click()
     expect(page.get_by_text("The agent has another request")).to_be_visible()

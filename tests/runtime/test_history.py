@@ -199,7 +199,8 @@ def test_a_fork_s_form_edits_the_tool_call_even_after_its_rule_has_gone(
 def test_a_fork_s_edits_go_through_reducers_and_earlier_steps_do_not_run(host, admin_api):
     host(counter=counter(3))
     fork = admin_api.fork(admin_api.start("counter", {"n": 0}), "add", n=10, log=["x"])
-    assert fork["output"] == {"n": 11, "log": [0, 1, "x", 10]}
+    # The edge after `add` looks at the edited state, and ends the run.
+    assert fork["output"] == {"n": 10, "log": [0, 1, "x"]}
 
 
 def test_the_functional_api_is_replayed_whole(host, admin_api):

@@ -9,7 +9,9 @@ from langchain_core.tools import BaseTool
 from langgraph._internal import _constants
 from langgraph._internal._scratchpad import PregelScratchpad
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.prebuilt import ToolNode, tool_node
+from langgraph.pregel import _checkpoint
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._read import PregelNode
 from langgraph.types import Command, interrupt
@@ -41,6 +43,12 @@ CONFIG = {"configurable": {"thread_id": "1"}}
         (RunnableRetry, "_patch_config"),
         (plain.payment, "_output_mapper"),
         (plain.payment, "_state_mapper"),
+        (plain.payment, "_apply_checkpointer_allowlist"),
+        (PostgresSaver, "_cursor"),
+        (PostgresSaver, "_dump_blobs"),
+        (PostgresSaver, "UPSERT_CHECKPOINT_BLOBS_SQL"),
+        (_checkpoint, "channels_from_checkpoint"),
+        (PregelLoop, "tick"),
         (PregelLoop, "_first"),
         (PregelNode, "copy"),
         (RunnableRetry, "_kwargs_retrying"),

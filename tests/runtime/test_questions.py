@@ -13,6 +13,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, RetryPolicy, interrupt
 from pydantic import BaseModel
 
+from approvals import postgres
 from tests.graphs import plain
 from tests.graphs.plain import Scripted, chain, record
 from tests.support.api import ok, only, problems, tool_results
@@ -185,14 +186,18 @@ def test_a_renamed_node_fails_the_run_until_it_is_back(host, api, wrap):
     assert api.retry(run)["output"]["log"] == ["kept"]
 
 
-def test_a_removed_agent_fails_the_run_until_it_is_back(host, api):
+def test_a_removed_agent_s_run_goes_on_once_it_is_back(host, api):
     host(asker=chain(Log, ask))
     review = only(api.start("asker", {}))
     host()
-    run = api.answer(review, "kept")
-    assert (run["status"], "is not loaded" in run["error"]) == ("failed", True)
+    ok(api.send_decision(review, "respond", value="kept"))
+    if not postgres.is_used():  # There, it waits for a worker that has the agent.
+        run = api.settled(review["run"])
+        assert (run["status"], "is not loaded" in run["error"]) == ("failed", True)
     host(asker=chain(Log, ask))
-    assert api.retry(run)["output"]["log"] == ["kept"]
+    if not postgres.is_used():
+        api.retry(run)
+    assert api.settled(review["run"])["output"]["log"] == ["kept"]
 
 
 @pytest.mark.parametrize("ending", ["rejected", "cancelled"])

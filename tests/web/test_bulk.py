@@ -18,7 +18,7 @@ def test_the_confirmation_totals_each_currency_and_decides_nothing(signed_in, bo
     reviews.append(bot.ask("pay", {"amount": 7, "currency": "EUR"}))
     page = send(signed_in, reviews)
     assert [str(total) for total in page.context["totals"]] == ["7 EUR", "€0.30", "¥900"]
-    assert "1 request has no amount" in page.text
+    assert "1 request is not in the total" in page.text
     assert set(statuses(bot, reviews)) == {"pending"}
 
 
@@ -65,3 +65,10 @@ def test_a_bad_selection_is_explained(signed_in, selected):
     assert (
         "Tick between" in signed_in.post("/bulk/", {"type": "approve", "selected": selected}).text
     )
+
+
+def test_a_total_hides_nothing_and_twins_are_pointed_out(signed_in, bot):
+    reviews = [bot.ask_to_pay(amount) for amount in (1000, 1000, -2000)]
+    page = send(signed_in, [*reviews, bot.ask("pay", {"amount": "9500.00", "currency": "EUR"})])
+    assert [str(total) for total in page.context["totals"]] == ["9500.00 EUR", "€20.00", "-€20.00"]
+    assert page.text.count("very same action") == 2

@@ -13,7 +13,7 @@ from approvals.models import AuditEvent
 from approvals.sdk import EmailPreview, PaymentPreview, irreversible
 from approvals.web.facts import changes
 from approvals.web.prose import markdown
-from tests.support.api import ok, only
+from tests.support.api import MONEY, ok, only
 from tests.support.graphs import Euros, react, transfers
 from tests.support.rules import set_rules
 
@@ -87,6 +87,7 @@ def test_no_preview_hides_a_field(signed_in, bot, kinds):
     [
         ("pay\u202egnp.exe", "pay[U+202E]gnp.exe"),
         ("a" + "\n" * 80 + "b", "a[80 line breaks]b"),
+        ("a" + "\n\n\u205f" * 30 + "b", "a[60 line breaks]b"),
         ("bob@p\u0430ypal.com", "bob@p\u0430ypal.com[xn--pypal-4ve.com]"),
         ("see https://bücher.de/x", "see https://bücher.de[xn--bcher-kva.de]/x"),
         ("or \u0430pple.com.", "or \u0430pple.com[xn--pple-43d.com]."),
@@ -178,3 +179,49 @@ def test_a_rule_can_insist_on_the_browser(signed_in, api, bot):
     ok(api.send_decision(small, "edit", args=large["args"]), 403)
     signed_in.post(f"/reviews/{large['id']}/", {"type": "approve", "revision": 1})
     assert [bot.review(each)["status"] for each in (small, large)] == ["pending", "approved"]
+
+
+def test_a_late_edit_does_not_undo_a_colleague_s(signed_in, bot, api_as):
+    set_rules({"agent": "bot", "action": "pay", "approvals": 2})
+    review = bot.ask_to_pay(900, payee="Wrong")
+    ok(api_as("sam").send_decision(review, "edit", args={**review["args"], "payee": "Right"}))
+    form = {"type": "edit", "revision": 1, "field-amount": "5", "field-payee": "Wrong"}
+    draft = signed_in.post(f"/reviews/{review['id']}/", form).context["draft"]
+    assert draft.content == {"payee": "Right", "amount": 500, "currency": "EUR"}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"$ref": "#/$defs/Pay", "$defs": {"Pay": MONEY}},
+        {"properties": {"amount": {"type": "number", "x-money": {"currency": "EUR"}}}},
+    ],
+)
+def test_what_is_shown_as_money_is_edited_as_money(signed_in, bot, schema):
+    review = bot.ask("pay", {"amount": 12900, "currency": "EUR"}, schema=schema)
+    assert "€129.00" in deciding(signed_in, review)
+    assert 'value="129.00"' in page_of(signed_in, review, "?type=edit").text
+
+
+def test_a_request_that_takes_only_edits_can_go_through_unchanged(signed_in, bot):
+    review = bot.ask_to_pay(900, allowed=["edit"])
+    shown = re.search(r'name="shown" value="(\w+)"', page_of(signed_in, review, "?type=edit").text)
+    signed_in.post(f"/reviews/{review['id']}/", {"type": "edit", "revision": 1, "shown": shown[1]})
+    assert bot.review(review)["status"] == "approved"
+
+
+def test_a_title_guesses_no_payee_and_a_fixed_part_is_shown_while_editing(signed_in, bot):
+    bank = {"properties": {"iban": {"readOnly": True}}}
+    args = {"account": "Ours", "amount": 5, "currency": "EUR", "bank": {"iban": "DE1", "name": "B"}}
+    review = bot.ask("send", args, schema={"properties": {**MONEY["properties"], "bank": bank}})
+    assert "to Ours" not in review["summary"]
+    assert "DE1" in page_of(signed_in, review, "?type=edit").text
+
+
+def test_a_reader_s_locale_causes_no_guess_and_no_false_alarm(signed_in, bot):
+    review = bot.ask("act", {"weight": 2, "refundAmount": 2})
+    form = {"type": "edit", "revision": 1, "field-weight": "1.250", "field-refundamount": "1.250"}
+    page = signed_in.post(f"/reviews/{review['id']}/", form, headers={"Accept-Language": "es"})
+    assert len(page.context["draft"].form.errors) == 2
+    url = f"/reviews/{bot.ask_to_pay(5)['id']}/"
+    assert "U+200F" not in signed_in.get(url, headers={"Accept-Language": "he"}).text

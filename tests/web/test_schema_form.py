@@ -138,3 +138,9 @@ def test_addresses_may_be_pasted_with_commas():
 )
 def test_an_untouched_list_of_objects_is_kept_exactly(items):
     assert dumps(submit(None, {"items": items})) == dumps({"items": items})
+
+
+def test_an_item_with_nothing_to_edit_stays():
+    schema = {"properties": {"lines": {"items": {"properties": {"id": {"readOnly": True}}}}}}
+    args = {"lines": [{"id": 1}, {"id": 2, "n": 3}]}
+    assert submit(schema, args) == args

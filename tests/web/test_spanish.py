@@ -141,12 +141,13 @@ def test_a_doubt_that_a_spanish_reader_s_edit_raises_is_stored_in_english(signed
 
 
 def test_stored_remarks_are_translated_around_what_they_quote():
-    fork = Remark.FORK_AFTER_MANY.format(titles="J. {Doe} 5%s", count=2)
+    fork = Remark.FORK_AFTER.format(titles="J. {Doe} 5%s")
     text = f"{fork} {Remark.DIFFERS.format(title='Pay Ann')}"
     assert translated(text) == text
     with localized("es", "UTC"):
         assert translated(text) == (
-            "Esta ejecución es una bifurcación. La original ya hizo esto: J. {Doe} 5%s y 2 más. "
+            "Esta ejecución es una bifurcación. La original, u otra bifurcación, ya hizo esto: "
+            "J. {Doe} 5%s. "
             "Esto difiere de lo que se aprobó antes, que no se ha ejecutado: Pay Ann."
         )
 

@@ -4,7 +4,7 @@ The hooks are process-wide, because a graph can hide another anywhere, as inside
 They do nothing outside a hosted run.
 """
 
-from approvals.runtime.internals.checkpoints import SENDS, edited_copy, hook_rounds
+from approvals.runtime.internals.checkpoints import edited_copy, hook_rounds, typed
 from approvals.runtime.internals.graphs import (
     WHOLE_STATE,
     Level,
@@ -41,7 +41,6 @@ from approvals.runtime.internals.tools import (
 )
 
 __all__ = [
-    "SENDS",
     "WHOLE_STATE",
     "Level",
     "Node",
@@ -67,6 +66,7 @@ __all__ = [
     "raised",
     "state_with",
     "step_scope",
+    "typed",
     "whereabouts",
     "without_output_coercion",
     "worth_saving",

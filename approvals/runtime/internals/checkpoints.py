@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
-from langgraph._internal import _constants as keys
 from langgraph.channels import LastValue
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, copy_checkpoint
 from langgraph.constants import END, START
@@ -14,9 +13,6 @@ from langgraph.pregel._loop import PregelLoop
 
 from approvals.domain.annotations import restore
 from approvals.runtime.attempt import current_attempt
-
-SENDS = keys.TASKS
-"""The channel that holds the `Send`s of the next round."""
 
 
 def hook_rounds(is_hosted: Callable[[BaseCheckpointSaver[Any] | None], bool]) -> None:
@@ -50,15 +46,24 @@ def edited_copy(
     values, versions = checkpoint["channel_values"], checkpoint["channel_versions"]
     channels, _ = channels_from_checkpoint(graph.channels, checkpoint, saver=saver, config=at)
     if edits and isinstance(values.get(START), dict):
-        values[START], edits = {**values[START], **edits}, {}  # The input is yet to be applied.
-    for name, value in edits.items():
-        is_plain = isinstance(channel := channels[name], LastValue)
-        channel.update([restore(value, channel.ValueType) if is_plain else value])
+        # The input is yet to be applied, and would overwrite an edit to any of its fields.
+        given = {name: edits[name] for name in edits if name in values[START]}
+        values[START] = {**values[START], **given}
+        edits = {name: value for name, value in edits.items() if name not in given}
+    for name, value in typed(graph, edits).items():
+        channels[name].update([value])
     for name in _fields(graph.stream_channels_asis):
         if channels[name].is_available():
             values[name] = channels[name].get()
-            versions.setdefault(name, saver.get_next_version(None, None))
+            if name in edits or name not in versions:
+                versions[name] = saver.get_next_version(versions.get(name), None)
     return CheckpointTuple(at, checkpoint, saved.metadata)
+
+
+def typed(graph: Pregel[Any, Any, Any, Any], edits: Mapping[str, Any]) -> dict[str, Any]:
+    """Give plain fields their declared types. What a reducer takes is its own business."""
+    plain = {n: c.ValueType for n, c in graph.channels.items() if isinstance(c, LastValue)}
+    return {n: restore(value, plain[n]) if n in plain else value for n, value in edits.items()}
 
 
 def _fields(stream_keys: Any) -> list[str]:

@@ -1,5 +1,6 @@
 """Checkpoints and the store in PostgreSQL."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -25,6 +26,19 @@ class _Saver(Saver, PostgresSaver):
         super().__init__(session.connection)
         self._session = session
 
+    def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        """Simple values are kept in JSONB. Those that it cannot hold go among the binary ones."""
+        values = checkpoint["channel_values"]
+        if odd := {name: v for name, v in values.items() if _is_beyond_jsonb(v)}:
+            thread_id, namespace = map(config["configurable"].get, ("thread_id", "checkpoint_ns"))
+            versions = {name: checkpoint["channel_versions"][name] for name in odd}
+            with fenced(), self._cursor() as cursor:
+                rows = self._dump_blobs(thread_id, namespace, odd, versions)
+                cursor.executemany(self.UPSERT_CHECKPOINT_BLOBS_SQL, rows)
+            rest = {name: value for name, value in values.items() if name not in odd}
+            checkpoint = {**checkpoint, "channel_values": rest}
+        return super().put(config, checkpoint, metadata, new_versions)
+
     @contextmanager
     def _cursor(self, *, pipeline: bool = False) -> Iterator[Any]:
         attempt = current_attempt.get()
@@ -39,6 +53,12 @@ class _Saver(Saver, PostgresSaver):
             if attempt:
                 attempt.check_hold()  # Stops the attempt, where the error would fail the run.
             raise
+
+
+def _is_beyond_jsonb(value: object) -> bool:
+    if isinstance(value, float):
+        return not math.isfinite(value)
+    return isinstance(value, str) and "\0" in value
 
 
 class _Store(Store, PostgresStore):

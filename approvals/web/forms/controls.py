@@ -16,7 +16,7 @@ from approvals.domain.values import Json, JsonObject
 MISSING: Json = object()
 """Stands for a field that has no value, which is not the same as null."""
 
-_AMOUNT_NAME = re.compile(r"(^|_)(amount|total|price|cost|fee)($|_)", re.IGNORECASE)
+_AMOUNT_NAME = re.compile(r"amount|total|price|(?<![a-z])(cost|fee)s?\b|(cost|fee)$", re.IGNORECASE)
 _LONG_TEXT = 32
 """What a one-line box shows on a phone. Anything longer wraps, so that none of it is hidden."""
 
@@ -41,7 +41,7 @@ def control_for(schema: JsonObject, value: Json, siblings: Json, name: str = "")
     options = [True, False] if kind == "boolean" else schema.get("enum")
     if options or "const" in schema:
         return _choice(options or [schema["const"]], value, optional=bool(schema.get("nullable")))
-    if money.KEYWORD in schema and kind == "integer":
+    if money.KEYWORD in schema and kind in ("integer", "number"):
         currency = money.currency_of(schema, siblings)
         if blank or (currency and type(value) is int):
             return _money(schema, "" if blank else money.plain(value, currency or ""), currency)
@@ -146,10 +146,15 @@ def read_number(text: str) -> int | float:
     text = text.strip().replace("\u2212", "-")
     if re.fullmatch(rf"[+-]?\d{{1,{values.MAX_DIGITS}}}", text):
         return int(text)
-    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
-        whole, decimal = text.replace(",", ""), text.replace(",", ".")
+    # A point can be a thousands mark only for someone who writes decimals with a comma.
+    marks = ",." if money.writes_decimal_comma() else ","
+    if found := re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{marks}])\d{{3}}", text):
+        whole, decimal = (
+            text.replace(found[1], ""),
+            text.replace(",", ".") + "0" * (found[1] == "."),
+        )
         doubt = _("Is “{mark}” a thousands mark or a decimal mark here? Write {one}, or {other}.")
-        raise ValueError(doubt.format(mark=",", one=whole, other=decimal))
+        raise ValueError(doubt.format(mark=found[1], one=whole, other=decimal))
     is_decimal = re.fullmatch(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?", text)
     if not is_decimal or not math.isfinite(number := float(text.replace(",", "."))):
         raise ValueError(_("Enter a number without thousands marks, such as 1250 or 12.5."))

@@ -140,6 +140,17 @@ class DecisionDraft:
         )
         return cls(review, kind, form, style)
 
+    def carried_over(self, revision: int) -> "DecisionDraft":
+        """Move an edit of an earlier revision onto the current one, undoing nobody's work."""
+        began = [each for each in self.review.all_revisions if each.number == revision]
+        if not (began and self.kind == DecisionType.EDIT and isinstance(self.form, SchemaForm)):
+            return self
+        then = SchemaForm(self.form.data, schema=self.review.editing_schema, value=began[0].content)
+        data = then.typed_over(self.form)
+        draft = self.of(self.review, data, data)
+        draft.form.is_valid()
+        return draft
+
     @property
     def content(self) -> Json:
         return self.form.value if isinstance(self.form, SchemaForm) else None

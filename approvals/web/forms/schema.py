@@ -88,13 +88,26 @@ class SchemaForm(PlainForm):
             if item is None:
                 continue
             *path, place = item.path
-            places = self._kept.setdefault(tuple(path), [])
-            if is_used if item.is_spare else not fields[-1].value():
+            # An item with nothing to edit has no fields, and stays.
+            stored = range(len(_at(self.original, path) or ()))
+            places = self._kept.setdefault(tuple(path), list(stored))
+            if not item.is_spare and fields[-1].value():
+                places.remove(int(place))
+            elif not item.is_spare:
+                kept.add(item)
+            elif is_used:
                 kept.add(item)
                 places.append(int(place))
                 listed = _made(holder, ("", *path[:-1])).setdefault(path[-1], [])
                 listed.extend({} for _place in range(len(listed), int(place) + 1))
         return kept
+
+    def typed_over(self, other: "SchemaForm") -> dict[str, str]:
+        """Give the data for another value's form, with only what was changed in this one."""
+        data = {name: field.initial for name, field in other.fields.items() if field.initial}
+        shown = {name: _as_browsers_send(slot.control.text) for name, slot in self.slots.items()}
+        typed = ((name, self.data[name]) for name in self.data)
+        return data | {n: text for n, text in typed if _as_browsers_send(text) != shown.get(n)}
 
     def suggest(self, value: Json) -> None:
         """Fill the form in, as if someone had typed this value."""

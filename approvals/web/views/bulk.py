@@ -15,6 +15,7 @@ from approvals.domain.errors import Invalid, Problem, Refusal
 from approvals.domain.states import DecisionType
 from approvals.models import Review
 from approvals.queries.actors import Actor
+from approvals.queries.desk import related
 from approvals.queries.reviews import visible_reviews
 from approvals.services import decisions
 from approvals.web.forms.decisions import RejectionForm
@@ -33,6 +34,7 @@ class Choice:
     revision: int
     review: Review | None
     refusal: str = ""
+    has_twin: bool = False
 
     @cached_property
     def sheet(self) -> Sheet | None:
@@ -65,6 +67,7 @@ def bulk(request: HttpRequest, actor: Actor) -> HttpResponse:
                 decisions.require_possible(
                     actor, choice.review, choice.revision, kind, in_bulk=True
                 )
+                choice.has_twin = bool(related(actor, choice.review)[0])
         except Refusal as refusal:
             choice.refusal = str(refusal).removeprefix("type: ")
     fit = [choice for choice in choices if not choice.refusal]

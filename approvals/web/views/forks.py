@@ -8,7 +8,7 @@ from django.views.decorators.http import require_http_methods
 
 from approvals.domain.errors import Invalid
 from approvals.queries.actors import Actor, require_admin
-from approvals.queries.forks import done_through
+from approvals.queries.forks import done_in_family
 from approvals.queries.history import get_checkpoint, states_at
 from approvals.queries.runs import get_run
 from approvals.services import request_keys, runs
@@ -46,6 +46,6 @@ def fork(request: HttpRequest, actor: Actor, run_id: UUID, key: str) -> HttpResp
         "state": state,
         "form": form,
         "form_key": uuid4(),
-        "done": done_through(run),
+        "done": done_in_family(run, itself_too=True),
     }
     return render(request, "approvals/runs/fork.html", context, status=422 if form.errors else 200)

@@ -69,7 +69,9 @@ def review_page(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResp
     except Invalid as invalid:
         draft.form.show_problems(invalid)
     except Conflict as conflict:
-        draft = _draft(request, actor, get_review(actor, review_id))
+        draft = _draft(request, actor, get_review(actor, review_id)).carried_over(
+            _revision(request)
+        )
         return show_review(request, actor, draft, status=409, conflict=str(conflict))
     return show_review(request, actor, draft, status=422)
 
