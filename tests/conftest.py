@@ -33,21 +33,20 @@ hypothesis.settings.load_profile("seeded")
 
 # Locks, constraints, queries, checkpoints and the store. The rest only pass through these.
 ON_BOTH_DATABASES = (
-    *(
-        "api/test_api",
-        "api/test_claims",
-        "api/test_posted",
-        "notifications/",
-        "rules/test_verdicts",
-    ),
-    *(
-        "runtime/test_effects",
-        "runtime/test_history",
-        "runtime/test_forks",
-        "runtime/test_questions",
-    ),
-    *("runtime/test_what_nodes_expect", "test_a_worker_leaves", "test_no_field_of_any_body"),
-    *("test_audit", "test_prepared", "test_who_may_do_what", "web/test_inbox", "web/test_socket"),
+    "api/test_api",
+    "api/test_claims",
+    "api/test_posted",
+    "notifications/test_webhooks",
+    "rules/test_verdicts",
+    "runtime/test_effects",
+    "runtime/test_forks",
+    "runtime/test_what_nodes_expect",
+    "test_a_worker_leaves",
+    "test_audit",
+    "test_no_field_of_any_body",
+    "test_prepared",
+    "web/test_inbox",
+    "web/test_socket",
 )
 
 

@@ -5,9 +5,7 @@ import logging
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.pregel import Pregel
 
 from approvals.domain.values import JsonObject
 from approvals.models import Run
@@ -29,7 +27,6 @@ async def begin(
 
     The last write carries the config's metadata, so that until then this is done again.
     """
-    await asyncio.to_thread(_copy_subgraphs, graph, saver, run)
     branches = graph.builder.branches if isinstance(graph, CompiledStateGraph) else {}
     marked = {**config["metadata"], STOPS_FIRST: record.stops_first}
     # An edit may change the way ahead, as to a manager's approval for a larger amount.
@@ -49,31 +46,17 @@ async def begin(
     await asyncio.to_thread(_copy, graph, saver, run, run.fork_edits, marked)
 
 
-def _copy(graph: Graph, saver: Saver, run: Run, edits: JsonObject, metadata: JsonObject) -> None:
-    if (copied := internals.edited_copy(graph, _source(run, ""), edits)) is None:
-        raise LookupError("The checkpoint that this run was forked from is no longer stored.")
-    _put(saver, run, "", copied, metadata)
-
-
-def _copy_subgraphs(graph: Graph, saver: Saver, run: Run) -> None:
-    """One that is compiled with `checkpointer=True` remembers its state between calls."""
-    for namespace, subgraph in graph.get_subgraphs(recurse=True):
-        if isinstance(subgraph, Pregel) and subgraph.checkpointer is True:
-            at = _source(run, namespace)
-            every: Any = {"configurable": {**at["configurable"], "checkpoint_id": None}}
-            for last in list(saver.list(every, before=at, limit=1)):
-                _put(saver, run, namespace, last, {})
-
-
-def _source(run: Run, namespace: str) -> RunnableConfig:
+def _copy(graph: Graph, saver: Saver, run: Run, edits: JsonObject, metadata: Any) -> None:
     assert run.parent is not None
-    where = {"thread_id": run.parent.thread_id, "checkpoint_ns": namespace}
-    return {"configurable": {**where, "checkpoint_id": run.forked_at}}
-
-
-def _put(saver: Saver, run: Run, namespace: str, copied: CheckpointTuple, metadata: Any) -> None:
+    source = {
+        "thread_id": run.parent.thread_id,
+        "checkpoint_ns": "",
+        "checkpoint_id": run.forked_at,
+    }
+    if (copied := internals.edited_copy(graph, {"configurable": source}, edits)) is None:
+        raise LookupError("The checkpoint that this run was forked from is no longer stored.")
     saver.put(
-        {"configurable": {"thread_id": run.thread_id, "checkpoint_ns": namespace}},
+        {"configurable": {"thread_id": run.thread_id, "checkpoint_ns": ""}},
         copied.checkpoint,
         {"source": "fork", "step": copied.metadata["step"], "parents": {}, **metadata},
         copied.checkpoint["channel_versions"],

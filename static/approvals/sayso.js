@@ -65,7 +65,8 @@ function update(element, fresh) {
     element.querySelector("[data-outdated]").hidden = false;
     return;
   }
-  if (served.get(element) === markup(fresh) || element.querySelector("[data-keep]")) return;
+  // A form that is on its way stays too: its answer would not reach a page that it has left.
+  if (served.get(element) === markup(fresh) || element.querySelector("[data-keep], form[inert]")) return;
   const list = listInUse(element);
   if (list) {
     served.set(element, "");

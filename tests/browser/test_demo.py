@@ -75,6 +75,7 @@ def test_the_page_catches_up_after_a_restart_and_keeps_what_was_typed(sayso, win
     page.get_by_text("Refund €150.00").click()
     page.get_by_role("link", name="Edit", exact=True).click()
     page.get_by_label("Amount").fill("75")
+    expect(page.locator("#consequence")).to_contain_text("€75.00")
     sayso.kill()
     expect(page.get_by_text("Connection lost")).to_be_visible()
     page.get_by_role("button", name="Approve").click()

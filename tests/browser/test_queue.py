@@ -173,3 +173,20 @@ def test_typing_on_after_a_comment_is_no_shortcut(desk, three):
     expect(page.locator("#comments")).to_contain_text("Do not pay this")
     page.keyboard.type("also")
     expect(page.get_by_label("Add a comment")).to_have_value("also")
+
+
+def test_a_live_update_that_overtakes_a_decision_s_answer_does_not_lose_it(desk, bot, three):
+    page, held = desk(f"reviews/{three[0]['id']}/"), []
+    shows(page, "Ash")
+
+    def hold(route):
+        if route.request.method == "POST":
+            held.append((route, route.fetch(max_redirects=0)))
+        else:
+            route.continue_()
+
+    page.route(page.url, hold)
+    page.keyboard.press("a")
+    expect(page).to_have_title(re.compile(r"^\(2\) "))
+    held[0][0].fulfill(response=held[0][1])
+    shows(page, "Birch")

@@ -30,11 +30,11 @@ def hurry(host):
 
     def hurry():
         def is_quiet():
-            queued = Delivery.objects.filter(status="queued")
+            queued = list(Delivery.objects.filter(status="queued"))
             is_sending = any(
                 each.tried_at and len(each.log) == logs.get(each.pk, 0) for each in queued
             )
-            return not (is_sending or queued.filter(due_at__lte=timezone.now()))
+            return not (is_sending or any(each.due_at <= timezone.now() for each in queued))
 
         logs = {each.pk: len(each.log) for each in Delivery.objects.all()}
         Delivery.objects.update(due_at=timezone.now(), tried_at=None)

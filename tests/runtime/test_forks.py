@@ -6,6 +6,7 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.graph import START, StateGraph
+from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
 from tests.graphs import plain
@@ -60,8 +61,8 @@ def test_an_edited_call_does_not_slip_past_middleware_that_has_seen_it(
 def test_an_edit_is_routed_again_or_else_shown_to_a_person(
     host, admin_api, done, needs_context, asked
 ):
-    def route(state, runtime=None):
-        limit = runtime.context["limit"] if needs_context else 1000
+    def route(state):
+        limit = get_runtime().context["limit"] if needs_context else 1000
         return "manager" if state["amount"] > limit else "pay"
 
     builder = StateGraph(plain.Payment).add_node(prepare).add_node(manager).add_node(plain.pay)
@@ -96,14 +97,15 @@ class Memory(Total, total=False):
     calls: int
 
 
-def test_a_subgraph_keeps_what_it_remembers(host, admin_api):
+def test_a_subgraph_s_own_memory_starts_empty(host, admin_api):
     builder = StateGraph(Memory).add_node(
         "count", lambda s: dict.fromkeys(["n", "calls"], s.get("calls", 0) + 1)
     )
     host(parent=single(Total, builder.add_edge(START, "count").compile(checkpointer=True)))
     first = admin_api.start("parent", {"n": 0})
     second = admin_api.start("parent", {"n": 0}, thread_id=first["thread_id"])
-    assert admin_api.fork(second, "step")["output"] == second["output"] == {"n": 2}
+    assert second["output"] == {"n": 2}
+    assert admin_api.fork(second, "step")["output"] == {"n": 1}
 
 
 def test_an_edit_at_the_start_may_be_to_a_field_that_the_input_lacks(host, admin_api):
