@@ -10,7 +10,7 @@ demo: .venv/.installed
 	$(BIN)/sayso demo $(if $(PORT),--port $(PORT))
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 3 $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 check: .venv/.installed-dev
 	$(BIN)/ruff check .
