@@ -57,7 +57,8 @@ def next_after(actor: Actor, selection: Selection, review: Review) -> Review | N
 
 def count_waiting(actor: Actor) -> int:
     """Count to one past `MOST_COUNTED`."""
-    lists = (waiting_for(actor), unknown_for(actor))
+    # In order, or a planner may look for the first hundred among all that were ever decided.
+    lists = (waiting_for(actor).order_by("created_at"), unknown_for(actor))
     return sum(len(rows.prefetch_related(None).values("pk")[: MOST_COUNTED + 1]) for rows in lists)
 
 

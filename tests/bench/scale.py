@@ -49,6 +49,7 @@ def dashboards(cluster):
         agent = Line(
             rig.url, Authorization=f"Bearer {rig.output('token', '--agent', 'bot').strip()}"
         )
+        asyncio.run(_told(rig, agent, sessions[:1]))  # To warm up.
         one, all_ = (p95(asyncio.run(_told(rig, agent, sessions[:n]))) for n in (1, 200))
         figures = f"{all_:.0f} ms against {one:.0f} ms for one"
         report(
