@@ -57,15 +57,19 @@ def next_after(actor: Actor, selection: Selection, review: Review) -> Review | N
 
 def count_waiting(actor: Actor) -> int:
     """Count to one past `MOST_COUNTED`."""
-    # In order, or a planner may look for the first hundred among all that were ever decided.
-    lists = (waiting_for(actor).order_by("created_at"), unknown_for(actor))
+    lists = (waiting_for(actor), unknown_for(actor))
     return sum(len(rows.prefetch_related(None).values("pk")[: MOST_COUNTED + 1]) for rows in lists)
 
 
 def recent_steps(actor: Actor) -> list[tuple[str, str]]:
     """Give the agent and the name of the latest reviews, for the filters to offer."""
-    rows = visible_reviews(actor).prefetch_related(None).order_by("-created_at")
-    return list(rows.values_list("agent__name", "name")[:300])
+    # Narrowed first, or PostgreSQL works out who may see every review that there has ever been.
+    latest = Review.objects.order_by("-created_at").values("pk")[:300]
+    return [
+        step
+        for rows in (visible_reviews(actor).filter(pk__in=latest), waiting_for(actor))
+        for step in rows.order_by("-created_at").values_list("agent__name", "name")[:300]
+    ]
 
 
 def _selected(actor: Actor, selection: Selection) -> QuerySet[Review]:

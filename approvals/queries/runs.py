@@ -1,10 +1,8 @@
 """Which runs an actor may see and control."""
 
-from typing import Any
 from uuid import UUID
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
-from django.db.models.lookups import IsNull
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.domain.errors import NotFound
 from approvals.domain.language import gettext as _
@@ -22,19 +20,14 @@ def readable(role: Role, who: int, *, run: str) -> Q:
     if role == Role.AGENT:
         return Q(**{f"{prefix}started_by_agent": who})
     for_them = Review.objects.filter(concerning(who), run=OuterRef(run))
-    return Q(**{f"{prefix}started_by_user": who}) | _any(for_them)
+    return Q(**{f"{prefix}started_by_user": who}) | Q(Exists(for_them))
 
 
 def concerning(user_id: int) -> Q:
     """Match reviews for the user's groups, and those that their own edit sent on to others."""
     links = Review.groups.through.objects.filter(review=OuterRef("pk"), group__user=user_id)
     decisions = Decision.objects.filter(review=OuterRef("pk"), user=user_id)
-    return _any(links) | (Q(revision__gt=1) & _any(decisions))
-
-
-def _any(rows: QuerySet[Any]) -> Q:
-    """Like `Exists`, which PostgreSQL answers inside an OR by reading the whole table."""
-    return Q(IsNull(Subquery(rows.order_by().values("pk")[:1]), False))
+    return Q(Exists(links)) | Q(Exists(decisions), revision__gt=1)
 
 
 def visible_runs(actor: Actor) -> QuerySet[Run]:
