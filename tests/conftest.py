@@ -50,11 +50,14 @@ ON_BOTH_DATABASES = (
 )
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if any(part in item.nodeid for part in ON_BOTH_DATABASES):
             item.add_marker(pytest.mark.both_databases)
+    yield
+    # These are slow and bring their own databases. Left for last, they keep the other workers idle.
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/processes/"))
 
 
 @pytest.fixture(scope="session")
