@@ -10,10 +10,11 @@ import ninja
 from a2wsgi import WSGIMiddleware
 from channels.routing import ProtocolTypeRouter
 from django.conf import settings
+from django.core.signals import request_started
 from django.core.wsgi import get_wsgi_application
 from servestatic import ServeStaticASGI
 
-from approvals import paths
+from approvals import paths, postgres
 from approvals.api.problems import problem
 from approvals.api.waiting import LongPolls
 from approvals.web.sockets import socket_application
@@ -24,6 +25,8 @@ _THREADS = 8
 
 def application() -> Any:
     django: Any = get_wsgi_application()
+    if postgres.is_used():
+        request_started.connect(postgres.spare_the_health_check)
     http = ServeStaticASGI(WholeBody(LongPolls(WSGIMiddleware(django, workers=_THREADS))))
     vendored = (
         Path(package.__path__[0], "static")

@@ -102,7 +102,13 @@ def _postgres(url: str) -> dict[str, Any]:
         **given,
         "CONN_MAX_AGE": None,
         "CONN_HEALTH_CHECKS": True,
-        "OPTIONS": {"connect_timeout": 5, **keepalives, **options, "options": server},
+        "OPTIONS": {
+            "connect_timeout": 5,
+            "prepare_threshold": 0,  # Only the cursors of statements.py act on it.
+            **keepalives,
+            **options,
+            "options": server,
+        },
     }
 
 

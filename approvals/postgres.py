@@ -5,11 +5,12 @@ import threading
 import time
 from collections.abc import Iterator, Set
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connection, connections
 
-from approvals import hints
+from approvals import hints, statements
 
 if TYPE_CHECKING:
     import psycopg
@@ -22,6 +23,7 @@ _HINTS_PER_NOTICE = 100
 _THIS_PROCESS = secrets.token_hex(8)
 
 
+@cache
 def is_used() -> bool:
     return connection.vendor == "postgresql"
 
@@ -37,6 +39,16 @@ def connect(**options: Any) -> "psycopg.Connection[Any]":
     import psycopg  # An extra.
 
     return psycopg.connect(**parameters(**options))
+
+
+def spare_the_health_check(**_: object) -> None:
+    """Before a request. A server that has hung up has said so, without being asked."""
+    line: Any = connections[DEFAULT_DB_ALIAS]
+    if line.connection is not None:
+        with suppress(line.Database.Error):
+            line.connection.pgconn.consume_input()  # Its last words, if it had any.
+            line.connection.pgconn.consume_input()
+            line.health_check_done = True
 
 
 def lock_for_writing() -> None:
@@ -90,6 +102,4 @@ def _listen(stopping: threading.Event) -> None:
 
 
 def _run(query: str, *values: int | str) -> Any:
-    with connection.cursor() as cursor:
-        cursor.execute(query, values)
-        return cursor.fetchone()[0]
+    return statements.send(connections[DEFAULT_DB_ALIAS], query, values).fetchone()[0]

@@ -1,15 +1,19 @@
 """`Idempotency-Key`."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, TypeVar
 from uuid import UUID
 
+from django.db.models import Model
 from ninja import Header
 from pydantic import BaseModel
 
 from approvals.api.auth import ApiRequest
 from approvals.domain.values import jsonable
+from approvals.queries.actors import Actor
 from approvals.services import request_keys
+
+Row = TypeVar("Row", bound=Model)
 
 Key = Annotated[
     str | None,
@@ -17,6 +21,16 @@ Key = Annotated[
 ]
 
 
-def once(request: ApiRequest, key: str | None, body: BaseModel, create: Callable[[], UUID]) -> UUID:
+def once(
+    request: ApiRequest,
+    key: str | None,
+    body: BaseModel,
+    create: Callable[[], Row],
+    find: Callable[[Actor, UUID], Row],
+) -> Row:
+    """Give what `create` makes or, if this key has been used, what it made then."""
+    if key is None:
+        return create()
     sent = [request.path, jsonable(body.model_dump(exclude_none=True))]
-    return request_keys.once(actor=request.auth, key=key, request=sent, create=create)
+    made = request_keys.once(actor=request.auth, key=key, request=sent, create=lambda: create().pk)
+    return find(request.auth, made)

@@ -6,6 +6,7 @@ from uuid import UUID
 from django.http import HttpResponse
 from ninja import Query, Router, Status
 
+from approvals import models
 from approvals.api import waiting
 from approvals.api.auth import ApiRequest
 from approvals.api.bodies import NewClaim, NewDecision, NewReview, Paging, Patience
@@ -51,16 +52,16 @@ def post_review(
     """Ask for approval of an action that the calling agent will carry out, or ask a question."""
     posting.check_request(asked := _request_in(body))
 
-    def create() -> UUID:
+    def create() -> models.Review:
         return posting.post_review(
             actor=request.auth,
             request=asked,
             requester=body.requester or "",
             expires_in=body.expires_in,
             metadata=body.metadata,
-        ).id
+        )
 
-    return Status(201, Review.of(get_review(request.auth, once(request, key, body, create))))
+    return Status(201, Review.of(once(request, key, body, create, get_review)))
 
 
 @router.post("/reviews/{uuid:review_id}/claim", response={201: Effect})
@@ -70,11 +71,11 @@ def claim_review(
     """Take an approved action, once, to carry it out with the arguments in the answer."""
     claims.reconsider(actor=request.auth, review_id=review_id)
 
-    def create() -> UUID:
+    def create() -> models.Effect:
         within = body.report_within or _TIME_TO_REPORT
-        return claims.claim(actor=request.auth, review_id=review_id, report_within=within).id
+        return claims.claim(actor=request.auth, review_id=review_id, report_within=within)
 
-    return Status(201, Effect.of(get_effect(request.auth, once(request, key, body, create))))
+    return Status(201, Effect.of(once(request, key, body, create, get_effect)))
 
 
 @router.post("/reviews/{uuid:review_id}/withdraw", response=Review)
@@ -100,9 +101,9 @@ def decide(
     body: NewDecision,
     key: Key = None,
 ) -> Review:
-    def create() -> UUID:
+    def create() -> models.Review:
         _require_matching_fields(body)
-        decisions.decide(
+        return decisions.decide(
             actor=request.auth,
             review_id=review_id,
             revision=body.revision,
@@ -110,10 +111,8 @@ def decide(
             content=body.args if body.type == "edit" else body.value,
             message=body.message or "",
         )
-        return review_id
 
-    once(request, key, body, create)
-    return Review.of(get_review(request.auth, review_id))
+    return Review.of(once(request, key, body, create, get_review))
 
 
 def _require_matching_fields(body: NewDecision) -> None:

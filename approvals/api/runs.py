@@ -5,13 +5,13 @@ from uuid import UUID
 from django.http import HttpResponse
 from ninja import Query, Router, Status
 
+from approvals import models
 from approvals.api import waiting
 from approvals.api.auth import ApiRequest
 from approvals.api.bodies import NewFork, NewRun, Paging, Patience
 from approvals.api.repeats import Key, once
 from approvals.api.resources import Checkpoint, Listing, Run
 from approvals.domain.states import BUSY
-from approvals.queries.actors import Actor
 from approvals.queries.history import get_checkpoint, states_at
 from approvals.queries.reviews import pending_in
 from approvals.queries.runs import get_run
@@ -26,7 +26,7 @@ def start_run(
     body: NewRun,
     key: Key = None,
 ) -> Status[Run]:
-    def create() -> UUID:
+    def create() -> models.Run:
         return runs.start_run(
             actor=request.auth,
             agent_name=body.agent,
@@ -34,10 +34,10 @@ def start_run(
             thread_id=body.thread_id,
             context=body.context,
             config=body.config,
-        ).id
+        )
 
-    run_id = once(request, key, body, create)
-    return Status(201, _run(request.auth, run_id))
+    run = once(request, key, body, create, get_run)
+    return Status(201, _shown(run) if key else Run.of(run, []))
 
 
 @router.get("/runs/{uuid:run_id}", response=Run)
@@ -45,7 +45,7 @@ def read_run(
     request: ApiRequest, response: HttpResponse, run_id: UUID, query: Query[Patience]
 ) -> Run:
     """With `wait`, holds while the run is queued or running."""
-    run = _run(request.auth, run_id)
+    run = _shown(get_run(request.auth, run_id))
     waiting.hold(response, query.wait * (run.status in BUSY))
     return run
 
@@ -67,26 +67,25 @@ def read_history(request: ApiRequest, run_id: UUID, paging: Query[Paging]) -> Li
 def fork_run(request: ApiRequest, run_id: UUID, body: NewFork, key: Key = None) -> Status[Run]:
     """Go on from a checkpoint as a new run, in which every irreversible step asks a person."""
 
-    def create() -> UUID:
+    def create() -> models.Run:
         return runs.fork_run(
             actor=request.auth, run_id=run_id, checkpoint=body.checkpoint, values=body.values or {}
-        ).id
+        )
 
-    return Status(201, _run(request.auth, once(request, key, body, create)))
+    return Status(201, _shown(once(request, key, body, create, get_run)))
 
 
 @router.post("/runs/{uuid:run_id}/cancel", response=Run)
 def cancel_run(request: ApiRequest, run_id: UUID) -> Run:
     runs.cancel_run(actor=request.auth, run_id=run_id)
-    return _run(request.auth, run_id)
+    return _shown(get_run(request.auth, run_id))
 
 
 @router.post("/runs/{uuid:run_id}/retry", response=Run)
 def retry_run(request: ApiRequest, run_id: UUID) -> Run:
     runs.retry_run(actor=request.auth, run_id=run_id)
-    return _run(request.auth, run_id)
+    return _shown(get_run(request.auth, run_id))
 
 
-def _run(actor: Actor, run_id: UUID) -> Run:
-    run = get_run(actor, run_id)
+def _shown(run: models.Run) -> Run:
     return Run.of(run, pending_in(run.id) if run.is_unfinished else [])

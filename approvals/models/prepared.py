@@ -14,6 +14,7 @@ from uuid import UUID
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models import Expression, QuerySet, query
 
+from approvals import statements
 from approvals.models.fields import AnyTextField
 
 P = ParamSpec("P")
@@ -81,9 +82,8 @@ class _Statement:
             else each
             for each in self.parameters
         ]
-        with line.cursor() as cursor:
-            cursor.execute(self.sql, parameters)
-            return [self._made_from(list(row), line) for row in cursor.fetchall()]
+        rows = statements.send(line, self.sql, parameters).fetchall()
+        return [self._made_from(list(row), line) for row in rows]
 
     def _made_from(self, row: list[Any], line: Any) -> Any:
         for index, (converters, column) in self.converters.items():

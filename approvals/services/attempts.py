@@ -1,6 +1,6 @@
 """The start and the end of one attempt to advance a run."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from uuid import UUID, uuid4
 
@@ -12,7 +12,8 @@ from approvals.domain import dialects
 from approvals.domain.remarks import Remark
 from approvals.domain.states import EffectStatus, ReviewKind, RunStatus, StepKind
 from approvals.domain.values import Json, JsonObject
-from approvals.models import Checkpoint, Job, Run, Step, StepCall
+from approvals.models import Checkpoint, Job, Review, Run, Step, StepCall
+from approvals.models.quick import merge
 from approvals.queries.actors import WORKER
 from approvals.queries.reviews import pending_in
 from approvals.services import effects, lifecycle
@@ -107,9 +108,9 @@ def note(*, lease: Lease, steps: Sequence[Step], checkpoints: Sequence[Checkpoin
 
 def _save_history(steps: Sequence[Step], checkpoints: Sequence[Checkpoint]) -> None:
     changing = ["status", "seconds", "changes", "tokens_in", "tokens_out", "error", "traceback"]
-    Step.merge(steps, updating=changing)
+    merge(steps, updating=changing)
     # A run that goes on from a pause meets its last checkpoint again.
-    Checkpoint.merge(checkpoints)
+    merge(checkpoints)
 
 
 @writing()
@@ -129,7 +130,7 @@ def settle(
     run = lifecycle.lock_run(lease.run.pk)
     for call in calls:
         call.run, call.agent_id = run, run.agent_id
-    StepCall.merge(calls)
+    merge(calls)
     if built_on:
         run.reviews.filter(key__in=built_on).update(built_on=True)
     if run.attempt == lease.token or run.status in (RunStatus.CANCELLED, RunStatus.REJECTED):
@@ -138,6 +139,7 @@ def settle(
     if run.attempt != lease.token:
         return
     effects.doubt_started(run, Remark.OUT_OF_TIME)
+    run.attempt = None  # Nothing is under way now. Each case below saves this with a new status.
     if isinstance(ending, Finished | Paused):
         run.state = ending.state
         run.kept_outputs = ending.kept_outputs if isinstance(ending, Paused) else {}
@@ -160,8 +162,7 @@ def _pause(run: Run, paused: Paused) -> None:
     keys = {*paused.held, *(asked.place.key for asked in paused.asked)}
     lifecycle.withdraw([r for r in pending_in(run.id) if not keys & {r.key, r.used_by}], WORKER)
     try:
-        for asked in paused.asked:
-            _ask(run, asked)
+        opened = [review for asked in paused.asked for review in _ask(run, asked)]
     except TooManyReviews as error:
         return _fail(run, Failed(str(error)))
     if not run.is_unfinished:
@@ -170,6 +171,7 @@ def _pause(run: Run, paused: Paused) -> None:
         return lifecycle.set_status(run, RunStatus.QUEUED)
     if (
         run.awaits_unpause
+        or any(review.is_pending for review in opened)
         or pending_in(run.id)
         or lifecycle.effects_in(run.id, EffectStatus.UNKNOWN)
     ):
@@ -177,7 +179,7 @@ def _pause(run: Run, paused: Paused) -> None:
     return _fail(run, Failed(Remark.UNANSWERABLE))
 
 
-def _ask(run: Run, asked: Asked) -> None:
+def _ask(run: Run, asked: Asked) -> Iterator[Review]:
     dialect, requests = dialects.read(asked.payload, asked.response_schema)
     for position, request in enumerate(requests):
         if not run.is_unfinished or review_at(run, asked.place.key, position):
@@ -187,7 +189,7 @@ def _ask(run: Run, asked: Asked) -> None:
             call = note_call(run, key, StepKind.QUESTION, asked.step, asked.node_input)
         else:
             call = note_call(run, key, StepKind.ACTION, request.name, request.content)
-        open_in_run(
+        yield open_in_run(
             run,
             asked.place,
             replace(request, name=call.name),

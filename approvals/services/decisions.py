@@ -40,7 +40,7 @@ def decide(
     content: Json = None,
     message: str = "",
     in_bulk: bool = False,
-) -> None:
+) -> Review:
     """Record a decision. `content` is an edit's whole argument set, or an answer."""
     review = lifecycle.lock_visible(actor, review_id)
     require_possible(actor, review, revision, kind, in_bulk=in_bulk)
@@ -57,6 +57,7 @@ def decide(
             schemas.check(content, review.answer_schema, at="value")
             _record(review, actor, kind, message, content)
             closing.conclude(review, ReviewStatus.ANSWERED, Fate.DROPPED, actor)
+    return review
 
 
 def require_open(actor: Actor, review: Review, revision: int) -> None:

@@ -16,6 +16,7 @@ from approvals.domain.states import DecisionType, Fate, ReviewKind, ReviewStatus
 from approvals.domain.values import Json, JsonObject, brief, digest
 from approvals.models import Agent, Mention, Review, Revision, Run, StepCall
 from approvals.models.prepared import prepared
+from approvals.models.quick import merge
 from approvals.queries.actors import WORKER, Actor
 from approvals.services import audit, closing, families, verdicts
 
@@ -79,6 +80,7 @@ def open_review(actor: Actor, request: Request, call: StepCall, **details: Any) 
         **details,
     )
     add_revision(review, request.content)
+    review.group_names = {}
     audit.about(review, "review.proposed", actor, name=review.name)
     obey(review, verdicts.verdict_on(review))
     return review
@@ -101,7 +103,7 @@ def add_revision(review: Review, content: Json) -> None:
         review=review, number=review.revision, content=content, digest=digest(content)
     )
     review.forget("all_revisions")
-    Mention.objects.bulk_create(Mention(review=review, key=k) for k in finding.mentions_in(content))
+    merge([Mention(review=review, key=key) for key in finding.mentions_in(content)])
 
 
 def obey(review: Review, verdict: Verdict) -> None:

@@ -9,6 +9,7 @@ from approvals.domain.rules.verdicts import Requirement, Verdict, judge
 from approvals.domain.states import Notice, StepKind
 from approvals.domain.values import JsonObject
 from approvals.models import Review
+from approvals.models.quick import merge
 from approvals.queries.actors import Actor
 from approvals.queries.rules import current_rules, subject_of
 from approvals.services import audit, notices
@@ -44,7 +45,7 @@ def require(review: Review, requirements: Sequence[Requirement], why: Notice = N
             review.groups.remove(*gone)
         added = [group for group in groups if group.pk not in review.group_names]
         link = Review.groups.through
-        link.objects.bulk_create(link(review_id=review.pk, group_id=each.pk) for each in added)
+        merge([link(review_id=review.pk, group_id=each.pk) for each in added])
         review.forget("group_names")
         notices.tell(review, why, added)
         notices.warn_of_deadline(review, groups)

@@ -54,6 +54,8 @@ class Worker:
         self._active: dict[str, _Active] = {}
         self._woken = threading.Event()
         self._stopping = False
+        self._has_backlog = False
+        """Whether a job may be waiting for one of this worker's attempts to end."""
         self._dispatcher = threading.Thread(target=self._dispatch, name="sayso-jobs", daemon=True)
 
     def start(self) -> None:
@@ -95,10 +97,13 @@ class Worker:
             self._woken.clear()
 
     def _start_due_jobs(self, *, abandoned_too: bool) -> None:
+        self._has_backlog = True  # Until it is known, since an attempt may end meanwhile.
         load = Counter(active.agent for active in list(self._active.values()))
         limit = settings.SAYSO_MAX_PARALLEL_RUNS
+        is_any_left = any(count >= limit for count in load.values())
         for run_id, thread_id, agent in database.call(self._due_jobs, load, abandoned_too):
             has_room = thread_id not in self._active and load[agent] < limit
+            is_any_left |= not has_room
             if has_room and (hold := self._storage.hold(thread_id)):
                 load[agent] += 1
                 advance = Advance(run_id, self._agents, hold)
@@ -107,6 +112,7 @@ class Worker:
                 )
                 self._active[thread_id] = _Active(advance, agent, thread)
                 thread.start()
+        self._has_backlog = is_any_left
 
     def _due_jobs(self, load: Counter[str], abandoned_too: bool) -> list[tuple[UUID, str, str]]:
         # Another worker may have the other agents. The only one takes their jobs, to fail them.
@@ -129,7 +135,8 @@ class Worker:
         finally:
             hold.release()
             del self._active[thread_id]
-            self._woken.set()
+            if self._has_backlog:
+                self._woken.set()
 
 
 @prepared
