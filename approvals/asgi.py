@@ -7,27 +7,22 @@ import allauth.account
 import allauth.mfa
 import django_htmx
 import ninja
-from a2wsgi import WSGIMiddleware
 from channels.routing import ProtocolTypeRouter
 from django.conf import settings
 from django.core.signals import request_started
-from django.core.wsgi import get_wsgi_application
 from servestatic import ServeStaticASGI
 
 from approvals import paths, postgres
 from approvals.api.problems import problem
 from approvals.api.waiting import LongPolls
+from approvals.handler import Handler, part, start_of
 from approvals.web.sockets import socket_application
-
-_THREADS = 8
-"""Each keeps one database connection. Under ASGI, Django would open both anew for every request."""
 
 
 def application() -> Any:
-    django: Any = get_wsgi_application()
     if postgres.is_used():
         request_started.connect(postgres.spare_the_health_check)
-    http = ServeStaticASGI(WholeBody(LongPolls(WSGIMiddleware(django, workers=_THREADS))))
+    http = ServeStaticASGI(WholeBody(LongPolls(Handler())))
     vendored = (
         Path(package.__path__[0], "static")
         for package in (allauth.account, allauth.mfa, django_htmx, ninja)
@@ -54,12 +49,12 @@ class WholeBody:
             if len(body) > settings.SAYSO_MAX_BODY_BYTES:
                 await _refuse(send)
                 return
-        unread = [{"type": "http.request", "body": bytes(body)}] if body else []
+        unread = [{"type": "http.request", "body": bytes(body)}]
 
         async def replay() -> Any:
             return unread.pop() if unread else await receive()
 
-        # With an underscore, a header would pass in WSGI for the one with a hyphen.
+        # With an underscore, a header could pass in Django for the one with a hyphen.
         headers = [(k, v) for k, v in scope["headers"] if b"_" not in k and k != b"content-length"]
         headers.append((b"content-length", b"%d" % len(body)))
         await self.app({**scope, "headers": headers}, replay, send)
@@ -68,6 +63,5 @@ class WholeBody:
 async def _refuse(send: Any) -> None:
     limit = settings.SAYSO_MAX_BODY_BYTES
     refusal = problem(413, f"A request's body may have at most {limit:,} bytes.")
-    headers = [(name.encode(), value.encode()) for name, value in refusal.items()]
-    await send({"type": "http.response.start", "status": 413, "headers": headers})
-    await send({"type": "http.response.body", "body": refusal.content})
+    await send(start_of(refusal))
+    await send(part(refusal.content))

@@ -27,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 _LOOK_EVERY = 0.25
 """Seconds between saves of the steps taken, which is how closely the run page follows."""
+_BUSY = 5
+"""With more attempts than this under way, each saves its steps that much less often."""
 _CHECK_EVERY = 1.0
 """Seconds between checks that the run has not been ended, in case the hint was lost."""
 
@@ -95,7 +97,7 @@ class Advance:
     ) -> Ending | None:
         """Wait for the graph to end by itself, or say why it must be stopped."""
         checked_at = time.monotonic()
-        while not ended.wait(_LOOK_EVERY):
+        while not ended.wait(min(_LOOK_EVERY * max(len(live_attempts) / _BUSY, 1), _CHECK_EVERY)):
             if time.monotonic() > deadline:
                 return Failed(
                     f"The agent worked for {settings.SAYSO_MAX_SECONDS} seconds without pausing or "

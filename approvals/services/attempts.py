@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from uuid import UUID, uuid4
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals import hints
@@ -13,6 +13,7 @@ from approvals.domain.remarks import Remark
 from approvals.domain.states import EffectStatus, ReviewKind, RunStatus, StepKind
 from approvals.domain.values import Json, JsonObject
 from approvals.models import Checkpoint, Job, Review, Run, Step, StepCall
+from approvals.models.prepared import prepared
 from approvals.models.quick import merge
 from approvals.queries.actors import WORKER
 from approvals.queries.reviews import pending_in
@@ -95,13 +96,13 @@ def begin(*, run_id: UUID) -> Lease | None:
 
 
 def is_held(lease: Lease) -> bool:
-    return Run.objects.filter(pk=lease.run.pk, attempt=lease.token, ending="").exists()
+    return _ending_under(lease.run.pk, lease.token) == [("",)]
 
 
 @writing()
 def note(*, lease: Lease, steps: Sequence[Step], checkpoints: Sequence[Checkpoint]) -> None:
     """Record how far the attempt has come."""
-    if Run.objects.filter(pk=lease.run.pk, attempt=lease.token).exists():
+    if _ending_under(lease.run.pk, lease.token):
         _save_history(steps, checkpoints)
         hints.give(hints.changed(lease.run.id))
 
@@ -210,3 +211,8 @@ def _fail(run: Run, failed: Failed) -> None:
         given.update(superseded=True)
     Run.objects.filter(pk=run.pk).update(traceback=failed.traceback)
     lifecycle.end(run, RunStatus.FAILED, WORKER, error=failed.error)
+
+
+@prepared
+def _ending_under(run_id: UUID, attempt: UUID) -> QuerySet[Run, tuple[str]]:
+    return Run.objects.filter(pk=run_id, attempt=attempt).values_list("ending")
