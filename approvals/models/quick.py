@@ -34,10 +34,10 @@ class QuickModel(models.Model):
         return None
 
     @classmethod
-    def discard(cls, ids: Iterable[int]) -> None:
-        """Delete rows that nothing refers to."""
-        for pk in ids:
-            statements.send(connections[DEFAULT_DB_ALIAS], _delete(cls), [pk])
+    def discard(cls, field: str, value: object) -> None:
+        """Delete the rows that have this value. Nothing may refer to them."""
+        line, (sql, column) = connections[DEFAULT_DB_ALIAS], _delete(cls, field)
+        statements.send(line, sql, [column.get_db_prep_value(value, line)])
 
 
 def merge(rows: Sequence[models.Model], *, updating: Iterable[str] = ()) -> None:
@@ -77,5 +77,6 @@ def _insert(model: Any, with_key: bool, ending: str) -> tuple[str, list[Any]]:
 
 
 @cache
-def _delete(model: Any) -> str:
-    return f'DELETE FROM "{model._meta.db_table}" WHERE id = %s'
+def _delete(model: Any, name: str) -> tuple[str, Any]:
+    field = model._meta.get_field(name)
+    return f'DELETE FROM "{model._meta.db_table}" WHERE "{field.column}" = %s', field

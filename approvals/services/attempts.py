@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from uuid import UUID, uuid4
 
 from django.db.models import Q, QuerySet
@@ -84,7 +85,7 @@ def begin(*, run_id: UUID) -> Lease | None:
         run.steps.filter(status=RunStatus.RUNNING).update(status=RunStatus.FAILED, error=why)
     if run.ending:
         lifecycle.end(run, RunStatus(run.ending), WORKER, error=run.error)
-    job_ids = [pk for pk, due_at in lifecycle.jobs_of(run.id) if due_at <= timezone.now()]
+    job_ids = [pk for pk, due_at in _jobs_of(run.id) if due_at <= timezone.now()]
     if not job_ids:
         return None
     run.status, run.attempt, run.awaits_unpause = RunStatus.RUNNING, uuid4(), False
@@ -153,7 +154,8 @@ def settle(
         case Failed():
             _fail(run, ending)
         case Paused():
-            Job.discard(lease.job_ids)
+            for pk in lease.job_ids:
+                Job.discard("id", pk)
             _pause(run, ending)
         case Stopped():
             lifecycle.set_status(run, RunStatus.QUEUED)
@@ -168,7 +170,7 @@ def _pause(run: Run, paused: Paused) -> None:
         return _fail(run, Failed(str(error)))
     if not run.is_unfinished:
         return None  # A rule denied what it asked.
-    if lifecycle.jobs_of(run.id):
+    if _jobs_of(run.id):
         return lifecycle.set_status(run, RunStatus.QUEUED)
     if (
         run.awaits_unpause
@@ -216,3 +218,8 @@ def _fail(run: Run, failed: Failed) -> None:
 @prepared
 def _ending_under(run_id: UUID, attempt: UUID) -> QuerySet[Run, tuple[str]]:
     return Run.objects.filter(pk=run_id, attempt=attempt).values_list("ending")
+
+
+@prepared
+def _jobs_of(run_id: UUID) -> QuerySet[Job, tuple[int, datetime]]:
+    return Job.objects.filter(run=run_id).values_list("pk", "due_at")

@@ -1,8 +1,9 @@
 """An outside agent carrying out what was approved: it claims the action once, and reports."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.domain.errors import Conflict, Forbidden, Invalid, Paused
@@ -10,6 +11,7 @@ from approvals.domain.remarks import Remark
 from approvals.domain.states import EffectStatus, Resolution, ReviewStatus
 from approvals.domain.values import Json, digest
 from approvals.models import Effect, Review
+from approvals.models.prepared import prepared
 from approvals.queries.actors import WORKER, Actor
 from approvals.queries.effects import effect_of, get_effect
 from approvals.services import audit, effects, lifecycle, verdicts
@@ -76,10 +78,9 @@ def report(
 
 
 def doubt_the_silent() -> None:
-    silent = Effect.objects.filter(status=EffectStatus.STARTED, report_by__lte=timezone.now())
-    if silent.exists():
+    if _silent(timezone.now()):
         with writing():
-            for effect in silent[:100]:
+            for effect in _silent(timezone.now()):
                 effects.doubt(effect, Remark.UNREPORTED)
 
 
@@ -88,3 +89,8 @@ def _lock_own(actor: Actor, review_id: UUID) -> Review:
     if review.run_id or actor.agent is None or review.agent_id != actor.agent.pk:
         raise Forbidden("Only the agent that posted an action can carry it out.")
     return review
+
+
+@prepared
+def _silent(now: datetime) -> QuerySet[Effect]:
+    return Effect.objects.filter(status=EffectStatus.STARTED, report_by__lte=now)[:100]

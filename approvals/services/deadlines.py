@@ -1,11 +1,15 @@
 """Escalation and expiry. The times are in the table, so they outlast a restart."""
 
+from datetime import datetime
+
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.domain.rules import durations
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import Notice, ReviewStatus
 from approvals.models import Review
+from approvals.models.prepared import prepared
 from approvals.queries.actors import WORKER
 from approvals.services import audit, claims, closing, lifecycle, verdicts
 from approvals.services.transactions import writing
@@ -14,8 +18,7 @@ _BATCH = 100
 
 
 def enforce_deadlines() -> None:
-    due = Review.objects.filter(status=ReviewStatus.PENDING, due_at__lte=timezone.now())
-    for review in due.only("pk", "run").order_by("due_at")[:_BATCH]:
+    for review in _due(timezone.now()):
         _enforce(review)
     claims.doubt_the_silent()
 
@@ -38,3 +41,9 @@ def _escalated(review: Review, rule: Requirement) -> Requirement:
         return rule
     groups = tuple(dict.fromkeys([*rule.groups, *rule.escalate_to]))
     return rule.model_copy(update={"groups": groups, "escalate_after": None, "escalate_to": ()})
+
+
+@prepared
+def _due(now: datetime) -> QuerySet[Review]:
+    due = Review.objects.filter(status=ReviewStatus.PENDING, due_at__lte=now)
+    return due.only("pk", "run").order_by("due_at")[:_BATCH]

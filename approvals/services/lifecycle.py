@@ -1,7 +1,7 @@
 """The moves of a run that other services share. Each expects the run to be locked."""
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import timedelta
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -79,7 +79,7 @@ def end(run: Run, status: RunStatus, actor: Actor, *, error: str = "") -> None:
         run.save(update_fields=["ending", "error"])
         audit.record("run.ending", actor, run_id=run.id, status=status)
         return
-    Job.discard(pk for pk, _ in jobs_of(run.id))
+    Job.discard("run", run.id)
     set_status(run, status)
     audit.record(f"run.{status}", actor, run_id=run.id, error=error)
     webhooks.run_finished(run)
@@ -104,11 +104,6 @@ def close(review: Review, status: ReviewStatus, fate: Fate) -> None:
 @prepared
 def effects_in(run_id: UUID, status: EffectStatus) -> QuerySet[Effect]:
     return Effect.objects.filter(run=run_id, status=status)
-
-
-@prepared
-def jobs_of(run_id: UUID) -> QuerySet[Job, tuple[int, datetime]]:
-    return Job.objects.filter(run=run_id).values_list("pk", "due_at")
 
 
 @prepared
