@@ -67,6 +67,7 @@ def web_server() -> uvicorn.Server:
         server_header=False,
         ws="websockets-sansio",
         ws_max_size=1024,
+        ws_per_message_deflate=False,  # It would compress the same list once for every page.
         timeout_graceful_shutdown=_SECONDS_FOR_REQUESTS,
     )
     return uvicorn.Server(config)

@@ -1,18 +1,20 @@
 """Who should hear of a change, worked out for every open page at once."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 
 from django.conf import settings
 from django.contrib.auth import HASH_SESSION_KEY, SESSION_KEY, get_user_model
 from django.contrib.sessions.models import Session
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
+from approvals.domain.states import Channel, ReviewStatus
 from approvals.models import Decision, Review, Run
+from approvals.queries.actors import Actor
 
 
 @dataclass
@@ -21,32 +23,54 @@ class _Readers:
     groups: set[int] = field(default_factory=set)
 
 
-def heard_by(session_keys: Collection[str], topics: Collection[str]) -> dict[str, list[str]]:
-    """Give the topics that each session may read. One that is no longer signed in is left out.
-
-    This is `queries.runs.readable` turned round, and a test holds the two together.
-    """
+def signed_in(session_keys: Collection[str]) -> dict[str, Actor]:
+    """Give who is behind each session, with their groups. One that has ended is left out."""
     decode = import_module(settings.SESSION_ENGINE).SessionStore().decode
     rows = Session.objects.filter(pk__in=session_keys, expire_date__gt=timezone.now())
     sessions = {key: decode(data) for key, data in rows.values_list("pk", "session_data")}
     ids = {session[SESSION_KEY] for session in sessions.values() if SESSION_KEY in session}
     active = get_user_model().objects.filter(pk__in=ids, is_active=True)
-    users = {str(user.pk): user for user in active}
-    groups = defaultdict(set)
-    for user_id, group_id in active.values_list("pk", "groups"):
-        groups[user_id].add(group_id)
-    readers, heard = _readers_of(topics), {}
+    users = {str(user.pk): user for user in active.select_related("sayso_preferences")}
+    groups: defaultdict[int, dict[int, str]] = defaultdict(dict)
+    for user_id, group_id, name in active.values_list("pk", "groups", "groups__name"):
+        groups[user_id] |= {group_id: name} if group_id else {}
+    actors = {}
     for key, session in sessions.items():
         user = users.get(session.get(SESSION_KEY, ""))
         if user and constant_time_compare(
             session.get(HASH_SESSION_KEY), user.get_session_auth_hash()
         ):
-            heard[key] = [
-                topic
-                for topic, who in readers.items()
-                if user.is_superuser or user.pk in who.users or groups[user.pk] & who.groups
-            ]
-    return heard
+            actors[key] = Actor(Channel.WEB, user=user)
+            vars(actors[key])["groups"] = groups[user.pk]
+    return actors
+
+
+def heard_by(actors: Mapping[str, Actor], topics: Collection[str]) -> dict[str, list[str]]:
+    """Give the topics that each session may read.
+
+    This is `queries.runs.readable` turned round, and a test holds the two together.
+    """
+    readers = _readers_of(topics)
+    return {
+        key: [
+            topic
+            for topic, who in readers.items()
+            if actor.is_admin or actor.standing[1] in who.users or actor.groups.keys() & who.groups
+        ]
+        for key, actor in actors.items()
+    }
+
+
+def inbox_kinds(actors: Mapping[str, Actor]) -> dict[str, object]:
+    """Give each session a value that it shares only with those for whom the same things wait."""
+    votes = Decision.objects.filter(
+        review__status=ReviewStatus.PENDING, revision_number=F("review__revision")
+    )
+    voters = set(votes.order_by().values_list("user", flat=True).distinct())
+    return {
+        key: (frozenset(actor.groups), actor.is_admin, actor.standing[1] in voters and actor.user)
+        for key, actor in actors.items()
+    }
 
 
 def _readers_of(topics: Collection[str]) -> dict[str, _Readers]:

@@ -17,22 +17,24 @@ _ZONE_COOKIE = "sayso_zone"
 View = Callable[[HttpRequest], HttpResponse]
 
 
-def preferences_of(request: HttpRequest) -> Preferences:
+def preferences_of(user: object) -> Preferences:
     """Give the saved ones, or the defaults. Django keeps either answer on the user."""
-    return getattr(request.user, "sayso_preferences", None) or Preferences()
+    return getattr(user, "sayso_preferences", None) or Preferences()
+
+
+def habits_of(user: object, request: HttpRequest) -> tuple[str, str, str]:
+    """Give the language, the time zone and the region, as `localized` takes them."""
+    chosen = preferences_of(user)
+    language = chosen.language or translation.get_language_from_request(request)
+    tags = [tag for tag, _ in parse_accept_lang_header(request.headers.get("Accept-Language", ""))]
+    # Someone who reads German gets English words, but still their own numbers.
+    region = next((tag for tag in tags if tag.startswith(chosen.language)), "")
+    return language, chosen.time_zone or unquote(request.COOKIES.get(_ZONE_COOKIE, "")), region
 
 
 def as_the_reader_reads(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
-        chosen = preferences_of(request)
-        language = chosen.language or translation.get_language_from_request(request)
-        tags = [
-            tag for tag, _ in parse_accept_lang_header(request.headers.get("Accept-Language", ""))
-        ]
-        # Someone who reads German gets English words, but still their own numbers.
-        region = next((tag for tag in tags if tag.startswith(chosen.language)), "")
-        zone = chosen.time_zone or unquote(request.COOKIES.get(_ZONE_COOKIE, ""))
-        with localized(language, zone, region):
+        with localized(*habits_of(request.user, request)):
             response = get_response(request)
         patch_vary_headers(response, ["Accept-Language"])
         return response

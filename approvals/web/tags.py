@@ -21,11 +21,11 @@ from approvals.domain.states import StepKind
 from approvals.domain.visible import flat
 from approvals.models import AuditEvent, Effect, Preferences, Review, Run
 from approvals.queries.actors import nobody_can_sign_in
-from approvals.queries.inbox import MOST_COUNTED, count_waiting
 from approvals.queries.reviews import decider
 from approvals.queries.rule_checks import orphans
 from approvals.web import facts, prose
 from approvals.web.pages import actor_of
+from approvals.web.queue import shown_count
 from approvals.web.readers import preferences_of
 
 register = template.Library()
@@ -260,10 +260,9 @@ def headline(run: Run) -> str:
 
 @register.simple_tag(takes_context=True)
 def inbox_count(context: Any) -> str:
-    count = count_waiting(actor_of(context["request"]))
-    return f"{MOST_COUNTED}+" if count > MOST_COUNTED else str(count or "")
+    return shown_count(actor_of(context["request"]))
 
 
 @register.simple_tag(takes_context=True)
 def preferences(context: Any) -> Preferences:
-    return preferences_of(context["request"])
+    return preferences_of(context["request"].user)

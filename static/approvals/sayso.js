@@ -1,7 +1,8 @@
 // Live updates, and forms that survive a lost connection. Every page also works without this.
 //
 // An element marked data-live is replaced by its namesake from a fresh copy of the page, whose
-// address is the attribute's value. With data-run, only changes to that run cause a refresh.
+// address is the attribute's value. Within data-topic, only a change to that run or review counts.
+// The inbox's count and its usual list come ready over the socket, and need no fresh copy.
 "use strict";
 
 const SIGNED_OUT = 4401;
@@ -13,6 +14,7 @@ let leaving = false; // A form went through, and the next page is on its way.
 let focusedBeforeSending = null;
 let refreshing = false;
 let refreshAgain = false;
+let fetching = false;
 
 function showTrouble(name, shown = true) {
   document.querySelector(`[data-trouble="${name}"]`).hidden = !shown;
@@ -94,12 +96,24 @@ function replaceMain(page) {
   return main;
 }
 
+function take(element, html) {
+  const fresh = element.cloneNode(false);
+  fresh.innerHTML = html;
+  fresh.querySelector(`[id="${element.dataset.current}"] a`)?.setAttribute("aria-current", "true");
+  update(element, fresh);
+}
+
+function countInTitle() {
+  const count = document.getElementById("inbox-count").textContent;
+  document.title = document.title.replace(/^(\(\d+\+?\) )?/, count && `(${count}) `);
+}
+
 async function refresh() {
   if (refreshing) {
     refreshAgain = true;
     return;
   }
-  refreshing = true;
+  refreshing = fetching = true;
   const source = document.querySelector('[data-live]:not([data-live=""])');
   const began = performance.now();
   try {
@@ -111,12 +125,12 @@ async function refresh() {
       const fresh = page.getElementById(element.id);
       if (fresh) update(element, fresh);
     }
-    const count = document.getElementById("inbox-count").textContent;
-    document.title = document.title.replace(/^(\(\d+\+?\) )?/, count && `(${count}) `);
+    countInTitle();
     document.dispatchEvent(new Event("sayso:refreshed"));
   } catch {
     // The socket notices a lost connection too, and refreshes when it is back.
   }
+  fetching = false;
   // The slower the server answers, the longer each page leaves it in peace.
   const rest = document.hidden ? HIDDEN_REST_MS : Math.min(2 * (performance.now() - began), HIDDEN_REST_MS);
   setTimeout(() => {
@@ -139,9 +153,16 @@ document.addEventListener("htmx:wsClose", ({ detail }) => {
 
 document.addEventListener("htmx:wsBeforeMessage", (event) => {
   event.preventDefault();
-  const run = document.querySelector("[data-run]")?.dataset.run;
-  const { changed } = JSON.parse(event.detail.message);
-  if (!run || !changed.length || changed.includes(run)) refresh();
+  const { changed, parts = {} } = JSON.parse(event.detail.message);
+  // A copy that is on its way may be older than these parts.
+  let isStale = fetching || !changed.length;
+  for (const element of document.querySelectorAll("[data-live]")) {
+    const topic = element.closest("[data-topic]")?.dataset.topic;
+    if (Object.hasOwn(parts, element.id)) take(element, parts[element.id]);
+    else isStale ||= !topic || changed.includes(topic);
+  }
+  countInTitle();
+  if (isStale) refresh();
 });
 
 document.addEventListener("input", ({ target }) => {

@@ -44,37 +44,27 @@ def pages(cluster):
 
 
 def dashboards(cluster):
+    """Each is another person's, and has the new row once the message is in. It is the 50th."""
     with serving(cluster) as rig:
+        rig.script("reviews", 490)
         sessions = rig.script("sessions", 200)
-        agent = Line(
-            rig.url, Authorization=f"Bearer {rig.output('token', '--agent', 'bot').strip()}"
-        )
+        token = rig.output("token", "--agent", "bot").strip()
+        agent = Line(rig.url, Authorization=f"Bearer {token}")
         asyncio.run(_told(rig, agent, sessions[:1]))  # To warm up.
         one, all_ = (p95(asyncio.run(_told(rig, agent, sessions[:n]))) for n in (1, 200))
         figures = f"{all_:.0f} ms against {one:.0f} ms for one"
-        report(
-            "200 dashboards told of a review, p95",
-            figures,
-            "3 times, or 250 ms",
-            all_ <= max(3 * one, 250),
-        )
-        with ThreadPoolExecutor(200) as pool:
-            took = p95(
-                list(pool.map(lambda key: timed(lambda: rig.browser(key).fetch("/")), sessions))
-            )
-        report(
-            "All 200 then fetching their list at once, p95", f"{took:.0f} ms", "250 ms", took <= 250
-        )
+        is_met = all_ <= max(3 * one, 250)
+        report("A new review on 200 dashboards, p95", figures, "3 times, or 250 ms", is_met)
 
 
 async def _told(rig, agent, sessions):
     async def hear(socket):
-        message = json.loads(await socket.recv())
-        return time.perf_counter() - began, message["changed"]
+        message = await socket.recv()
+        return time.perf_counter() - began, message
 
     async with AsyncExitStack() as stack:
         options = {"origin": rig.url.rstrip("/"), "proxy": None}
-        url, waits = f"{rig.url.replace('http', 'ws')}ws/", []
+        url, waits = f"{rig.url.replace('http', 'ws')}ws/?list", []
         sockets = [
             await stack.enter_async_context(
                 connect(url, additional_headers={"Cookie": f"sayso_session={key}"}, **options)
@@ -82,12 +72,15 @@ async def _told(rig, agent, sessions):
             for key in sessions
         ]
         for _ in range(20):
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(0.5)
             began = time.perf_counter()
             posting = asyncio.to_thread(agent.api, "/reviews", {"name": "pay", "args": {"n": 1}})
             review, *heard = await asyncio.gather(posting, *map(hear, sockets))
-            assert all(topics == [review["id"]] for _, topics in heard)
+            assert all(review["id"] in json.loads(text)["parts"]["queue"] for _, text in heard)
             waits += [seconds for seconds, _ in heard]
+            await asyncio.sleep(0.5)
+            await asyncio.to_thread(agent.api, f"/reviews/{review['id']}/withdraw", {"": ""})
+            await asyncio.gather(*map(hear, sockets))
     return waits
 
 

@@ -35,7 +35,10 @@ def sessions(count):
 
 @transaction.atomic
 def reviews(count):
-    """Five agents and a thousand payees. The newest tenth is pending."""
+    """Five agents and a thousand payees. The newest tenth is pending.
+
+    The last few share a payee, so that the last one's page lists as many others at any size.
+    """
     count, rng, now = int(count), random.Random(1), timezone.now()
     agents = [Agent.objects.create(name=f"agent{n}") for n in range(5)]
     group, rita = Group.objects.get(name="reviewers"), User.objects.get(username="rita")
@@ -44,9 +47,9 @@ def reviews(count):
             model: []
             for model in (StepCall, Review, Revision, Decision, Mention, Review.groups.through)
         }
-        for n in range(start, start + 1000):
+        for n in range(start, min(start + 1000, count)):
             args = {
-                "payee": f"Payee {rng.randrange(1000)}",
+                "payee": f"Payee {0 if n >= count - 7 else rng.randrange(1000)}",
                 "amount": rng.randrange(10**5),
                 "currency": "EUR",
             }

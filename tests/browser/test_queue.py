@@ -190,3 +190,14 @@ def test_a_live_update_that_overtakes_a_decision_s_answer_does_not_lose_it(desk,
     expect(page).to_have_title(re.compile(r"^\(2\) "))
     held[0][0].fulfill(response=held[0][1])
     shows(page, "Birch")
+
+
+def test_a_new_request_appears_beside_an_open_one_without_a_fetch(desk, bot, three):
+    page = desk(f"reviews/{three[1]['id']}/")
+    shows(page, "Birch")
+    page.wait_for_function("() => !refreshing")
+    page.route("**/*", lambda route: route.abort())
+    bot.ask_to_pay(5, payee="Elm")
+    expect(page.locator("#queue li")).to_have_count(4)
+    expect(page.locator("#queue [aria-current]")).to_contain_text("Birch")
+    expect(page).to_have_title(re.compile(r"^\(4\) "))

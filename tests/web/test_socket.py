@@ -1,6 +1,10 @@
 """The socket, on a real server in this process."""
 
+import asyncio
 import json
+import re
+import threading
+from contextlib import ExitStack
 
 import pytest
 from django.contrib.auth.models import User
@@ -12,10 +16,12 @@ from websockets.sync.client import connect
 from approvals.domain.states import Channel
 from approvals.queries.actors import OPERATOR, Actor
 from approvals.queries.audience import heard_by
+from approvals.queries.audience import signed_in as behind
 from approvals.queries.reviews import visible_reviews
 from approvals.queries.runs import visible_runs
 from approvals.services.accounts import change_user
-from tests.support.api import only
+from approvals.web import news, sockets
+from tests.support.api import ok, only
 from tests.support.graphs import Log, single
 from tests.support.rules import set_rules
 
@@ -24,10 +30,12 @@ from tests.support.rules import set_rules
 def listen(site, host):
     host(asker=single(Log, lambda state: {"log": [interrupt("A secret?")]}))
 
-    def listen(client, origin=site.rstrip("/")):  # noqa: B008
+    def listen(client, origin=site.rstrip("/"), query="", **headers):  # noqa: B008
         cookies = "; ".join(f"{name}={morsel.value}" for name, morsel in client.cookies.items())
-        url = site.replace("http", "ws") + "ws/"
-        return connect(url, origin=origin, additional_headers={"Cookie": cookies}, proxy=None)
+        url = site.replace("http", "ws") + f"ws/{query}"
+        return connect(
+            url, origin=origin, additional_headers={"Cookie": cookies, **headers}, proxy=None
+        )
 
     return listen
 
@@ -42,7 +50,6 @@ def heard_until(socket, run):
     heard = set()
     while run["id"] not in heard:
         message = json.loads(socket.recv(timeout=30))
-        assert list(message) == ["changed"]
         heard.update(message["changed"])
     return heard
 
@@ -106,4 +113,89 @@ def test_each_person_hears_of_exactly_what_they_may_read(listen, api, api_as, bo
     for user in User.objects.all():
         key, actor = signed_in_as(user.username).session.session_key, Actor(Channel.WEB, user=user)
         readable = {str(row.pk) for row in (*visible_runs(actor), *visible_reviews(actor))}
-        assert set(heard_by([key], topics)[key]) == readable & set(topics), user
+        assert set(heard_by(behind([key]), topics)[key]) == readable & set(topics), user
+
+
+def parts_after(socket, review):
+    while review["id"] not in (message := json.loads(socket.recv(timeout=30)))["changed"]:
+        pass
+    return message["parts"]
+
+
+def without_times(html):
+    return re.sub(r"<time.*?</time>", "", html)
+
+
+def test_each_page_is_sent_the_list_that_it_would_have_fetched(
+    listen, api, api_as, bot, monkeypatch
+):
+    monkeypatch.setattr(news, "_SECONDS_TO_DRAW", 60)
+    set_rules(
+        {"agent": "bot", "action": "pay", "approvals": 2},
+        {"agent": "bot", "action": "wire", "groups": ["finance"]},
+    )
+    api_as("sam"), api_as("tom"), api_as("ana", groups=["finance", "reviewers"])
+    bot.ask("wire", {"to": "Secret Ltd"})
+    ok(api.send_decision(bot.ask_to_pay(123456), "approve"))
+    readers = [
+        ("rita", "en"),
+        ("sam", "en"),
+        ("tom", "en"),
+        ("tom", "es"),
+        ("sam", "de"),
+        ("ana", "en"),
+    ]
+    with ExitStack() as stack:
+        pages = []
+        for name, tag in readers:
+            client, headers = signed_in_as(name), {"Accept-Language": tag}
+            socket = stack.enter_context(listen(client, query="?list", **headers))
+            pages.append((client, headers, socket))
+        review, queues = bot.ask("pay", {"to": "<b>Late</b>"}), []
+        for client, headers, socket in pages:
+            parts, fetched = parts_after(socket, review), client.get("/", headers=headers).text
+            queues.append(without_times(parts["queue"]))
+            assert f"data-steady>{queues[-1]}</div>" in without_times(fetched)
+            assert f"data-live>{parts['inbox-count']}</span>" in fetched
+    assert len(set(queues)) == 5
+    assert ["Secret Ltd" in each for each in queues] == [False] * 5 + [True]
+    assert all("&lt;b&gt;Late" in each for each in queues)
+
+
+def test_the_queries_do_not_grow_with_the_pages(api_as, bot, rf, django_assert_max_num_queries):
+    review, pages = bot.ask_to_pay(5), []
+    for name in "abcdefghijklmnopqrst":
+        api_as(name)
+        cookie = f"sayso_session={signed_in_as(name).session.session_key}"
+        pages.append(news.Page(rf.get("/ws/?list", headers={"Cookie": cookie})))
+    with django_assert_max_num_queries(15):
+        told = news.news_for(pages, [review["id"]])
+    assert all("€0.05" in told[page] for page in pages)
+
+
+def test_a_page_with_no_list_gets_only_the_count(listen, signed_in, bot):
+    with listen(signed_in) as socket:
+        assert parts_after(socket, bot.ask_to_pay(5)) == {"inbox-count": "1"}
+
+
+def test_with_no_time_to_draw_a_page_is_still_told(listen, signed_in, bot, monkeypatch):
+    monkeypatch.setattr(news, "_SECONDS_TO_DRAW", 0)
+    with listen(signed_in, query="?list") as socket:
+        assert parts_after(socket, bot.ask_to_pay(5)) == {}
+
+
+def test_a_page_that_stops_reading_holds_up_no_other(listen, signed_in, bot, monkeypatch):
+    send, awake = sockets.Changes.send, threading.Event()
+
+    async def slowly(self, message):
+        if self.scope["query_string"]:
+            await asyncio.to_thread(awake.wait, 60)
+        await send(self, message)
+
+    monkeypatch.setattr(sockets.Changes, "send", slowly)
+    with listen(signed_in, query="?list") as sleeper, listen(signed_in) as socket:
+        for count in "123":
+            assert parts_after(socket, bot.ask_to_pay(5)) == {"inbox-count": count}
+        awake.set()
+        while json.loads(sleeper.recv(timeout=30)) != {"changed": []}:
+            pass

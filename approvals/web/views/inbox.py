@@ -12,15 +12,12 @@ from django.views.decorators.http import require_safe
 
 from approvals.domain.errors import NotFound
 from approvals.models import Review
-from approvals.models.reviews import details
 from approvals.queries.actors import Actor
-from approvals.queries.effects import unknown_for
-from approvals.queries.inbox import listing, recent_steps
+from approvals.queries.inbox import recent_steps
 from approvals.queries.reviews import get_review
 from approvals.web.forms.inbox import InboxForm
 from approvals.web.pages import page
-
-_UNKNOWN_SHOWN = 50
+from approvals.web.queue import queue_context
 
 
 @require_safe
@@ -33,17 +30,10 @@ def list_context(request: HttpRequest, actor: Actor, view: str = "") -> dict[str
     """Give what the list needs, on its own page or beside a review."""
     form = InboxForm({"view": view, **request.GET.dict()})
     form.offer(recent_steps(actor))
-    cursor, home = request.GET.get("cursor"), reverse("approvals:inbox")
-    listed = listing(actor, form.selection, cursor)
-    is_mine = form.selection.view == "mine"
-    unknown = unknown_for(actor).prefetch_related(*details("review__"))
+    home = reverse("approvals:inbox")
     tabs = {"": _("For me"), "all": _("All"), "decided": _("Decided")}
     return {
-        "filters": form,
-        "page": listed,
-        "unknown": unknown.order_by("created_at")[:_UNKNOWN_SHOWN]
-        if is_mine and not cursor
-        else [],
+        **queue_context(actor, form, request.GET.get("cursor")),
         "tabs": [
             (
                 label,
@@ -52,10 +42,6 @@ def list_context(request: HttpRequest, actor: Actor, view: str = "") -> dict[str
             )
             for name, label in tabs.items()
         ],
-        "list_query": form.query(cursor=cursor),
-        "first_page": cursor and home + form.query(),
-        "next_page": listed.next and home + form.query(cursor=listed.next),
-        "cleared": home + ("" if is_mine else f"?view={form.selection.view}"),
         "just_decided": _just_decided(request, actor),
     }
 

@@ -18,7 +18,7 @@ from approvals.web.readers import preferences_of
 @page
 def preferences(request: HttpRequest, actor: Actor) -> HttpResponse:
     data = request.POST if request.method == "POST" else None
-    form = PreferencesForm(data, initial=model_to_dict(preferences_of(request)))
+    form = PreferencesForm(data, initial=model_to_dict(preferences_of(request.user)))
     if form.is_valid() and actor.user:
         accounts.save_preferences(user=actor.user, **form.cleaned_data)
         return redirect(f"{reverse('approvals:preferences')}?saved=1")
