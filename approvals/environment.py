@@ -94,8 +94,9 @@ def _postgres(url: str) -> dict[str, Any]:
     _require_extra("postgres", "psycopg", "SAYSO_DATABASE_URL")
     given = environ.Env.db_url_config(url, engine="django.db.backends.postgresql")
     options = given.get("OPTIONS", {})
-    # A frozen process must not keep the write lock. The planner's compiler only slows small reads.
-    server = f"-c idle_in_transaction_session_timeout=8s -c jit=off {options.get('options', '')}"
+    # A frozen process must not keep the write lock. Compiling or sharing out a small read slows it.
+    server = "-c idle_in_transaction_session_timeout=8s -c jit=off"
+    server += f" -c max_parallel_workers_per_gather=0 {options.get('options', '')}"
     # Without these, a dead peer is noticed after minutes.
     keepalives = {"keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
     return {

@@ -375,6 +375,7 @@ class Migration(migrations.Migration):
                 (
                     "agent",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="reviews",
                         to="approvals.agent",
@@ -1211,6 +1212,14 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="review",
+            index=models.Index(
+                condition=models.Q(("status", "pending")),
+                fields=["created_at"],
+                name="review_backlog",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="review",
             index=models.Index(fields=["status", "due_at"], name="review_deadlines"),
         ),
         migrations.AddIndex(
@@ -1228,6 +1237,18 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="review",
             index=models.Index(fields=["status", "deadline", "created_at"], name="review_urgency"),
+        ),
+        migrations.AddIndex(
+            model_name="review",
+            index=models.Index(fields=["amount", "created_at"], name="review_all_amounts"),
+        ),
+        migrations.AddIndex(
+            model_name="review",
+            index=models.Index(fields=["deadline", "created_at"], name="review_all_urgency"),
+        ),
+        migrations.AddIndex(
+            model_name="review",
+            index=models.Index(fields=["agent", "created_at"], name="review_all_of_an_agent"),
         ),
         migrations.AddIndex(
             model_name="review",

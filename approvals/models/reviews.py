@@ -29,7 +29,7 @@ class Review(QuickModel):
     """One row in the queue: an action or a question."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
-    agent = models.ForeignKey(Agent, models.PROTECT, related_name="reviews")
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="reviews", db_index=False)
     run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="reviews")
     call = models.ForeignKey(StepCall, models.PROTECT, related_name="reviews")
     status = models.CharField(
@@ -104,10 +104,19 @@ class Review(QuickModel):
         ]
         indexes = [
             models.Index(fields=["status", "created_at"], name="review_queue"),
+            # Or PostgreSQL looks for the oldest pending review among all the decided ones.
+            models.Index(
+                fields=["created_at"],
+                condition=Q(status=ReviewStatus.PENDING.value),
+                name="review_backlog",
+            ),
             models.Index(fields=["status", "due_at"], name="review_deadlines"),
             models.Index(fields=["closed_at"], condition=~Q(closed_at=None), name="review_history"),
             models.Index(fields=["status", "amount", "created_at"], name="review_amounts"),
             models.Index(fields=["status", "deadline", "created_at"], name="review_urgency"),
+            models.Index(fields=["amount", "created_at"], name="review_all_amounts"),
+            models.Index(fields=["deadline", "created_at"], name="review_all_urgency"),
+            models.Index(fields=["agent", "created_at"], name="review_all_of_an_agent"),
             models.Index(fields=["agent", "status", "created_at"], name="review_of_an_agent"),
         ]
 

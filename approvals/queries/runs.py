@@ -1,5 +1,6 @@
 """Which runs an actor may see and control."""
 
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -12,6 +13,13 @@ from approvals.models.prepared import prepared
 from approvals.queries.actors import Actor, Role
 
 
+class _Exists(Exists):
+    """Looks row by row. PostgreSQL would hash a person's whole history to draw one page of it."""
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        return self.as_sql(compiler, connection, template="EXISTS(%(subquery)s OFFSET 0)")
+
+
 def readable(role: Role, who: int, *, run: str) -> Q:
     """Match rows whose run may be read. `run` is the lookup from the row to its run."""
     if role == Role.ADMIN:
@@ -20,14 +28,14 @@ def readable(role: Role, who: int, *, run: str) -> Q:
     if role == Role.AGENT:
         return Q(**{f"{prefix}started_by_agent": who})
     for_them = Review.objects.filter(concerning(who), run=OuterRef(run))
-    return Q(**{f"{prefix}started_by_user": who}) | Q(Exists(for_them))
+    return Q(**{f"{prefix}started_by_user": who}) | Q(_Exists(for_them))
 
 
 def concerning(user_id: int) -> Q:
     """Match reviews for the user's groups, and those that their own edit sent on to others."""
     links = Review.groups.through.objects.filter(review=OuterRef("pk"), group__user=user_id)
     decisions = Decision.objects.filter(review=OuterRef("pk"), user=user_id)
-    return Q(Exists(links)) | Q(Exists(decisions), revision__gt=1)
+    return Q(_Exists(links)) | Q(_Exists(decisions), revision__gt=1)
 
 
 def visible_runs(actor: Actor) -> QuerySet[Run]:

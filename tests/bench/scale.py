@@ -21,6 +21,9 @@ PAGES = {
     "Searched": "/?q=payee+12",
     "Sorted by deadline": "/?sort=deadline",
     "Decided": "/decided/",
+    "All, of one agent": "/?view=all&agent=agent3",
+    "All, by amount": "/?view=all&sort=amount",
+    "All, searched in vain": "/?view=all&q=nobody",
     "Review": "/reviews/{}/",
 }
 
