@@ -87,7 +87,7 @@ def serve_until_signalled(listener: socket.socket) -> None:
     # Uvicorn raises the signal again once it has stopped, which would skip the worker's drain.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    _collect_less()
+    gc.freeze()  # What has been loaded stays, and need not be searched for cycles again.
     with postgres.hearing_others():
         server = web_server()
         with asyncio.Runner(loop_factory=server.config.get_loop_factory()) as runner:
@@ -98,7 +98,7 @@ def work_until_signalled() -> None:
     signalled = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: signalled.set())
-    _collect_less()
+    gc.freeze()
     with postgres.hearing_others():
         signalled.wait()
 
@@ -108,11 +108,6 @@ def exit_soon() -> None:
     timer = threading.Timer(_SECONDS_TO_EXIT, os._exit, [0])
     timer.daemon = True
     timer.start()
-
-
-def _collect_less() -> None:
-    gc.freeze()  # What has been loaded stays, and need not be searched for cycles again.
-    gc.set_threshold(10_000)  # More than one request makes, so most of it is gone by then.
 
 
 def _bracketed(host: str) -> str:

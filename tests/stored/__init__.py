@@ -1,0 +1,34 @@
+"""Data folders as releases left them, each with a run paused in every way that there is.
+
+`python -m tests.stored NAME` adds one. Those of past releases are never made again.
+"""
+
+import json
+from pathlib import Path
+
+from tests.support.api import chat
+
+HERE = Path(__file__).parent
+PAYMENT = {"to": "Ash", "amount": 5}
+TRANSFERS = chat(json.dumps([{"to": "Birch", "amount": 1}, {"to": "Cedar", "amount": 2}]))
+PAUSED = {
+    "two_questions": {},
+    "fan_out": {"items": ["a", "b"]},
+    "inbox": PAYMENT,
+    "breakpoint_payment": PAYMENT,
+    "nested_payment": PAYMENT,
+    "tools": TRANSFERS,
+    "batched": TRANSFERS,
+    "per_call": TRANSFERS,
+}
+RULES = """
+rules:
+  - {agent: nested_payment, node: child/pay, when: args.amount > 1}
+  - {agent: tools, tool: transfer, editable: [amount]}
+"""
+
+
+def agree(api, review):
+    if review["kind"] == "question":
+        return api.answer(review, "yes")
+    return api.decide(review)
