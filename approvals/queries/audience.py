@@ -8,13 +8,15 @@ from importlib import import_module
 from django.conf import settings
 from django.contrib.auth import HASH_SESSION_KEY, SESSION_KEY, get_user_model
 from django.contrib.sessions.models import Session
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
-from approvals.domain.states import Channel, ReviewStatus
-from approvals.models import Decision, Review, Run
+from approvals.domain.states import Channel, ReviewKind, ReviewStatus
+from approvals.models import Decision, Review, Revision, Run
 from approvals.queries.actors import Actor
+
+_MOST_TWINS = 50
 
 
 @dataclass
@@ -61,6 +63,14 @@ def heard_by(actors: Mapping[str, Actor], topics: Collection[str]) -> dict[str, 
     }
 
 
+def pending_twins(topics: Collection[str]) -> set[str]:
+    """Give the topics of waiting reviews that ask for the same action, and so warn of these."""
+    digests = _reviews_of(topics).filter(kind=ReviewKind.ACTION).values("revisions__digest")
+    twins = Revision.objects.filter(digest__in=digests, review__status=ReviewStatus.PENDING)
+    latest = twins.order_by("-id").values_list("review__run", "review")[:_MOST_TWINS]
+    return {str(run_id or pk) for run_id, pk in latest}
+
+
 def inbox_kinds(actors: Mapping[str, Actor]) -> dict[str, object]:
     """Give each session a value that it shares only with those for whom the same things wait."""
     votes = Decision.objects.filter(
@@ -77,10 +87,14 @@ def _readers_of(topics: Collection[str]) -> dict[str, _Readers]:
     readers = {topic: _Readers() for topic in topics}
     for run_id, user_id in Run.objects.filter(pk__in=topics).values_list("pk", "started_by_user"):
         readers[str(run_id)].users.add(user_id)
-    reviews = Review.objects.filter(Q(run__in=topics) | Q(pk__in=topics, run=None))
+    reviews = _reviews_of(topics)
     for run_id, pk, group_id in reviews.exclude(groups=None).values_list("run", "pk", "groups"):
         readers[str(run_id or pk)].groups.add(group_id)
     edits = Decision.objects.filter(review__in=reviews.filter(revision__gt=1))
     for run_id, pk, user_id in edits.values_list("review__run", "review", "user"):
         readers[str(run_id or pk)].users.add(user_id)
     return readers
+
+
+def _reviews_of(topics: Collection[str]) -> QuerySet[Review]:
+    return Review.objects.filter(Q(run__in=topics) | Q(pk__in=topics, run=None))

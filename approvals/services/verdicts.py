@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from approvals import hints
 from approvals.domain.rules import durations
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import Requirement, Verdict, judge
@@ -43,6 +44,7 @@ def require(review: Review, requirements: Sequence[Requirement], why: Notice = N
         groups = {group_named(name) for each in requirements for name in each.groups}
         if gone := review.group_names.keys() - {group.pk for group in groups}:
             review.groups.remove(*gone)
+            hints.give(hints.ANYTHING)  # Those who lose it no longer hear of it by name.
         added = [group for group in groups if group.pk not in review.group_names]
         link = Review.groups.through
         merge([link(review_id=review.pk, group_id=each.pk) for each in added])

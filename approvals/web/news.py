@@ -1,5 +1,6 @@
 """What each open page is told of a change. A list is drawn once for all who see the same one."""
 
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -12,10 +13,12 @@ from django.template.loader import render_to_string
 from approvals.domain.values import dumps
 from approvals.localization import localized
 from approvals.queries.actors import Actor
-from approvals.queries.audience import heard_by, inbox_kinds, signed_in
+from approvals.queries.audience import heard_by, inbox_kinds, pending_twins, signed_in
 from approvals.web.forms.inbox import InboxForm
 from approvals.web.queue import queue_context, shown_count
 from approvals.web.readers import habits_of
+
+logger = logging.getLogger(__name__)
 
 LOOK_AGAIN = dumps({"changed": []})
 _SECONDS_TO_DRAW = 0.25
@@ -34,7 +37,7 @@ class Page:
     @property
     def has_list(self) -> bool:
         """Whether it shows the top of "For me", unfiltered."""
-        return "list" in self.request.GET
+        return str(self.request.META["QUERY_STRING"]) == "list"
 
 
 def news_for(pages: Collection[Page], topics: Collection[str] | None) -> dict[Page, str]:
@@ -46,12 +49,15 @@ def news_for(pages: Collection[Page], topics: Collection[str] | None) -> dict[Pa
     pages = [page for page in pages if page.session_key in actors]
     if topics is None:
         return dict.fromkeys(pages, LOOK_AGAIN)
-    heard = heard_by(actors, topics)
+    heard = heard_by(actors, {*topics, *pending_twins(topics)})
     news, deadline = dict.fromkeys(pages, ""), time.monotonic() + _SECONDS_TO_DRAW
     for alike in _grouped([page for page in pages if heard[page.session_key]], actors):
-        first = alike[0]
-        parts = _parts(first, actors[first.session_key]) if time.monotonic() < deadline else {}
-        written = dumps(parts)
+        first, written = alike[0], "{}"
+        try:
+            if time.monotonic() < deadline:
+                written = dumps(_parts(first, actors[first.session_key]))
+        except Exception:
+            logger.warning("A list could not be drawn for the pages that show it.", exc_info=True)
         for page in alike:
             news[page] = f'{{"changed": {dumps(heard[page.session_key])}, "parts": {written}}}'
     return news

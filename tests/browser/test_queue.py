@@ -171,6 +171,7 @@ def test_typing_on_after_a_comment_is_no_shortcut(desk, three):
     page.get_by_label("Add a comment").fill("Do not pay this")
     page.keyboard.press("Control+Enter")
     expect(page.locator("#comments")).to_contain_text("Do not pay this")
+    expect(page.get_by_label("Add a comment")).to_have_value("")
     page.keyboard.type("also")
     expect(page.get_by_label("Add a comment")).to_have_value("also")
 

@@ -199,3 +199,31 @@ def test_a_page_that_stops_reading_holds_up_no_other(listen, signed_in, bot, mon
         awake.set()
         while json.loads(sleeper.recv(timeout=30)) != {"changed": []}:
             pass
+
+
+def test_a_list_that_cannot_be_drawn_holds_up_no_news(listen, signed_in, bot, monkeypatch):
+    monkeypatch.setattr(news, "queue_context", None)
+    with listen(signed_in, query="?list") as socket:
+        assert parts_after(socket, bot.ask_to_pay(5)) == {}
+
+
+def test_one_page_s_odd_address_holds_up_no_other(listen, signed_in, bot):
+    with listen(signed_in, query="?" + "a&" * 2000), listen(signed_in) as socket:
+        assert parts_after(socket, bot.ask_to_pay(5)) == {"inbox-count": "1"}
+
+
+def test_a_waiting_review_changes_when_the_same_action_is_asked_for_again(signed_in, bot, rf):
+    first, _, again = (bot.ask_to_pay(amount)["id"] for amount in (5, 6, 5))
+    cookie = f"sayso_session={signed_in.session.session_key}"
+    (message,) = news.news_for([news.Page(rf.get("/ws/", HTTP_COOKIE=cookie))], [again]).values()
+    assert set(json.loads(message)["changed"]) == {first, again}
+
+
+def test_those_who_lose_a_review_to_another_group_are_told(listen, signed_in, bot, api_as):
+    set_rules({"agent": "bot", "action": "pay", "when": "args.amount > 5", "groups": ["finance"]})
+    sam, review = api_as("sam"), bot.ask_to_pay(5)
+    with listen(signed_in) as socket:
+        ok(sam.send_decision(review, "edit", args={**review["args"], "amount": 9}))
+        while json.loads(socket.recv(timeout=30))["changed"]:
+            pass
+    assert review["id"] not in signed_in.get("/").text
