@@ -10,6 +10,7 @@ from pathlib import Path
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
+from django.db import DatabaseError
 
 USAGE = """\
 usage: sayso COMMAND [options]
@@ -48,7 +49,10 @@ def main() -> None:
         import_module("approvals.settings")
     except (ImproperlyConfigured, OSError) as error:
         sys.exit(f"sayso: {error}")
-    return execute_from_command_line(["sayso", *arguments])
+    try:
+        return execute_from_command_line(["sayso", *arguments])
+    except DatabaseError as error:
+        sys.exit(f"sayso: The database cannot be used: {error}")
 
 
 def _point_at_demo() -> None:

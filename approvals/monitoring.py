@@ -1,12 +1,13 @@
 """What a load balancer and Prometheus ask."""
 
 import hmac
+from collections.abc import Callable
 from datetime import datetime
 
 from django.conf import settings
 from django.db import Error
 from django.db.models import Count, Min
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 
@@ -14,6 +15,14 @@ from approvals.api.problems import problem
 from approvals.domain.states import DeliveryStatus, EffectStatus, ReviewStatus
 from approvals.models import Delivery, Effect, Job, Review
 from approvals.queries.agents import live_workers
+
+View = Callable[[HttpRequest], HttpResponse]
+
+
+def answer_probes(get_response: View) -> View:
+    """The first middleware, since probes come over plain HTTP and by any address of the machine."""
+    probes = {"/healthz": healthz, "/readyz": readyz, "/metrics": metrics}
+    return lambda request: probes.get(request.path_info, get_response)(request)
 
 
 def healthz(request: HttpRequest) -> HttpResponse:
@@ -28,7 +37,7 @@ def readyz(request: HttpRequest) -> HttpResponse:
 
 def metrics(request: HttpRequest) -> HttpResponse:
     if not settings.SAYSO_METRICS_TOKEN:
-        raise Http404
+        return problem(404, "There are no metrics until SAYSO_METRICS_TOKEN is set.")
     given = request.headers.get("Authorization", "").encode()
     if not hmac.compare_digest(given, f"Bearer {settings.SAYSO_METRICS_TOKEN}".encode()):
         return problem(401, "Send SAYSO_METRICS_TOKEN as `Authorization: Bearer TOKEN`.")

@@ -7,7 +7,6 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, URLResolver, include, path, re_path
 from django.utils.translation import gettext as _
 
-from approvals import monitoring
 from approvals.api.problems import problem
 from approvals.api.root import api
 from approvals.web import errors
@@ -71,7 +70,4 @@ urlpatterns = [
     path(API, api.urls),
     path("", include("approvals.web.urls")),
     path("accounts/", include(accounts)),
-    path("healthz", monitoring.healthz),
-    path("readyz", monitoring.readyz),
-    path("metrics", monitoring.metrics),
 ]

@@ -20,7 +20,7 @@ from approvals.queries.paging import paginate
 from approvals.queries.reviews import get_review, visible_reviews
 from approvals.services import claims, decisions, posting
 
-router = Router(tags=["reviews"])
+router = Router(tags=["reviews"], by_alias=True)
 
 _NO_TERMS = NewClaim(report_within=None)
 _TIME_TO_REPORT = timedelta(minutes=15)

@@ -17,7 +17,7 @@ from approvals.queries.reviews import pending_in
 from approvals.queries.runs import get_run
 from approvals.services import runs
 
-router = Router(tags=["runs"])
+router = Router(tags=["runs"], by_alias=True)
 
 
 @router.post("/runs", response={201: Run})

@@ -51,7 +51,8 @@ def test_a_first_server_has_no_account_and_says_how_to_make_one(sayso, done):
 
 
 def test_users_are_added_to_groups_and_mistakes_are_explained(sayso):
-    assert "in reviewers" in sayso.output("adduser", "ada")
+    first = sayso.run("adduser", "ada")
+    assert ("in reviewers" in first.stdout, "a new installation" in first.stderr) == (True, True)
     assert "in finance, reviewers" in sayso.output(
         "adduser", "bo", "--group", "finance", "--group", "Reviewers"
     )
@@ -60,8 +61,16 @@ def test_users_are_added_to_groups_and_mistakes_are_explained(sayso):
     assert "no user named cy" in refusal(sayso.run("token", "--user", "cy"))
 
 
+def test_a_backup_from_the_wrong_folder_is_refused_every_time(sayso):
+    for _ in range(2):
+        assert "SAYSO_DATA_DIR" in refusal(sayso.run("backup", "copy"))
+    assert not (sayso.folder / "copy").exists()
+
+
 def test_bad_settings_and_files_are_explained(sayso):
     assert "cannot be read" in refusal(sayso.run("serve", "--config", "missing.json"))
+    (sayso.folder / "data" / "sayso.sqlite3").write_text("Not a database. " * 100)
+    assert "database cannot be used" in refusal(sayso.run("migrate"))
     sayso.env["SAYSO_MAX_STEPS"] = "many"
     assert "SAYSO_MAX_STEPS" in refusal(sayso.run("migrate"))
 

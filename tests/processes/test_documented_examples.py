@@ -7,7 +7,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from tests.support.api import ok
+from tests.support.api import ok, only
+from tests.support.graphs import PAYMENT, Payment, pay, single
 from tests.support.waiting import eventually
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -56,3 +57,31 @@ def test_the_testing_example(tmp_path, monkeypatch, mail_server):
     (code,) = [each for each in blocks("sdk.md", "python") if "sdk.testing" in each]
     exec(code, {"graph": import_module("approvals.examples.refund").graph})
     assert "€89.00" in mail_server.received[0].get_content()
+
+
+def test_the_first_agent_is_driven_through_the_api(sayso):
+    for name, language in (("news.py", "python"), ("langgraph.json", "json")):
+        (sayso.folder / name).write_text(*blocks("bring-your-own-agent.md", language))
+    sayso.output("adduser", "ada", "--admin")
+    sayso.start("serve")
+    (script,) = blocks("api.md", "sh")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    printed = subprocess.check_output(
+        ["bash", "-c", script.replace("http://127.0.0.1:8000/", sayso.url)],
+        env=os.environ | sayso.env | {"PATH": path, "no_proxy": "127.0.0.1"},
+        text=True,
+    )
+    assert printed == "answered\n{'topic': 'tea', 'draft': 'All about tea.', 'accepted': True}\n"
+
+
+def test_answers_have_exactly_the_documented_fields(host, api):
+    host(payer=single(Payment, pay))
+    run = api.start("payer", PAYMENT)
+    review = only(run)
+    decided = ok(api.send_decision(review, "approve"))
+    ok(api.get(f"/runs/{run['id']}?wait=60"))
+    lists = ("/agents", "/reviews", "/effects", f"/runs/{run['id']}/history")
+    answers = [run, review, decided, *(ok(api.get(path))["items"][0] for path in lists)]
+    documented = re.findall(r"`\{([\w, ]+)\}`", (DOCS / "api.md").read_text())
+    for answer in answers:
+        assert set(answer) in [set(fields.split(", ")) for fields in documented]

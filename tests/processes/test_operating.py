@@ -23,7 +23,8 @@ def test_one_setting_makes_it_fit_to_stand_behind_a_tls_proxy(sayso, token, done
 
     only(api.start("inbox", {**PAYMENT, "to": "secret-payee"}))
     failed = api.decide(only(api.start("breakpoint_payment", {**PAYMENT, "seconds": -1})))
-    with httpx.Client(base_url=sayso.url, trust_env=False) as probe:
+    with httpx.Client(base_url=sayso.url, headers={"Host": "web-1"}, trust_env=False) as probe:
+        assert probe.get("/accounts/login/").status_code == 400
         assert (probe.get("/readyz").status_code, probe.get("/metrics").status_code) == (200, 401)
         text = probe.get("/metrics", headers={"Authorization": "Bearer m"}).text
     found = {each.name: each.samples[0].value for each in text_string_to_metric_families(text)}

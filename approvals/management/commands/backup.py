@@ -15,13 +15,14 @@ MAIN = "sayso.sqlite3"
 
 class Command(SaysoCommand):
     help = "Copy the databases as they stand at one instant. The server may be running."
+    needs_data = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("folder", type=Path, help="A new or empty folder.")
 
     def handle(self, *args: Any, **options: Any) -> None:
         if postgres.is_used():
-            raise CommandError("On PostgreSQL, back up with pg_dump. It holds everything.")
+            raise CommandError("On PostgreSQL, back up with pg_dump.")
         folder, data = options["folder"], settings.SAYSO_DATA_DIR
         sources = {path.name: path for path in sorted(data.glob("*.sqlite3"))}
         sources[MAIN] = Path(str(settings.DATABASES["default"]["NAME"]))

@@ -14,6 +14,7 @@ class Command(SaysoCommand):
         "Delete the checkpoints and timelines of runs that ended long ago, and old delivery logs. "
         "Reviews, effects and the audit trail stay."
     )
+    needs_data = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--older-than", metavar="TIME", required=True, help="Such as 90d.")
