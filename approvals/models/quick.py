@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 
 from approvals import statements
 
-_FEW = 3
-"""Up to this many rows, sending each is quicker than setting up a batch."""
+_FEW = 4
+"""Up to this many rows go in one statement, which is quicker than setting up a batch."""
 
 
 class QuickModel(models.Model):
@@ -41,19 +42,19 @@ class QuickModel(models.Model):
 
 
 def merge(rows: Sequence[models.Model], *, updating: Iterable[str] = ()) -> None:
-    """Insert rows of one model. One that is already there gets these fields, or is left alone."""
+    """Insert distinct rows of one model. One that is there gets these fields, or is left alone."""
     if not rows:
         return
     line = connections[DEFAULT_DB_ALIAS]
     changes = ", ".join(f'"{name}" = excluded."{name}"' for name in updating)
     ending = f"ON CONFLICT (id) DO UPDATE SET {changes}" if changes else "ON CONFLICT DO NOTHING"
-    sql, fields = _insert(type(rows[0]), rows[0].pk is not None, ending)
+    at_once = len(rows) if len(rows) <= _FEW else 1
+    sql, fields = _insert(type(rows[0]), rows[0].pk is not None, ending, at_once)
     cursor, values = statements.cursor_for(line, sql), [_values(row, fields, line) for row in rows]
-    if len(rows) > _FEW:
+    if at_once == len(rows):
+        cursor.execute(sql, list(chain(*values)))
+    else:
         cursor.executemany(sql, values)
-        return
-    for each in values:
-        cursor.execute(sql, each)
 
 
 def _values(row: models.Model, fields: list[Any], line: Any) -> list[Any]:
@@ -69,11 +70,11 @@ def _update(model: Any, names: tuple[str, ...]) -> tuple[str, list[Any]]:
 
 
 @cache
-def _insert(model: Any, with_key: bool, ending: str) -> tuple[str, list[Any]]:
+def _insert(model: Any, with_key: bool, ending: str, rows: int = 1) -> tuple[str, list[Any]]:
     fields = [each for each in model._meta.concrete_fields if with_key or not each.primary_key]
     columns = ", ".join(f'"{each.column}"' for each in fields)
-    gaps = ", ".join(["%s"] * len(fields))
-    return f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({gaps}) {ending}', fields
+    gaps = ", ".join([f"({', '.join(['%s'] * len(fields))})"] * rows)
+    return f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES {gaps} {ending}', fields
 
 
 @cache

@@ -6,13 +6,12 @@ from functools import partial
 from typing import Any
 
 from django.conf import settings
-from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphDrained, GraphRecursionError
 from langgraph.runtime import RunControl
 from langgraph.types import Command, GraphOutput
 
 from approvals.domain.run_inputs import is_reserved
-from approvals.domain.values import JsonObject, jsonable
+from approvals.domain.values import jsonable
 from approvals.models import Run
 from approvals.runtime import failures, forking, gate, internals, questions, siblings, tool_gate
 from approvals.runtime.agents import FactoryRuntime, HostedAgent
@@ -68,14 +67,14 @@ async def _invoke_either_way(
     agent: HostedAgent, graph: Graph, run: Run, attempt: Attempt, control: RunControl
 ) -> Any:
     """Go async, as LangGraph's server does, unless the agent has sync-only middleware."""
-    if run.parent and not await _has_begun(agent, run):
+    if run.parent and _RUN not in agent.storage.saver.latest(run.thread_id)[1]:
         config = _config(run)
         config["metadata"] |= {_RUN: str(run.id)}
         await forking.begin(graph, agent.storage.saver, run, attempt.record, config)
     arguments = partial(_arguments, agent, graph, run, attempt, control)
     if not agent.sync_only:
         try:
-            return await graph.ainvoke(**await asyncio.to_thread(arguments))
+            return await graph.ainvoke(**arguments())
         except NotImplementedError as error:
             if not str(error).startswith("Asynchronous implementation of"):
                 raise
@@ -84,19 +83,12 @@ async def _invoke_either_way(
     return await asyncio.to_thread(lambda: graph.invoke(**arguments()))
 
 
-async def _has_begun(agent: HostedAgent, run: Run) -> bool:
-    latest = await agent.storage.saver.aget_tuple({"configurable": {"thread_id": run.thread_id}})
-    return latest is not None and _RUN in latest.metadata
-
-
 def _arguments(
     agent: HostedAgent, graph: Graph, run: Run, attempt: Attempt, control: RunControl
 ) -> dict[str, Any]:
-    saver, thread = agent.storage.saver, RunnableConfig(configurable={"thread_id": run.thread_id})
-    latest = saver.get_tuple(thread)
-    metadata: JsonObject = dict(latest.metadata) if latest else {}
-    if latest and metadata.get(forking.STOPS_FIRST):
-        attempt.record.stop_at = latest.checkpoint["id"]
+    checkpoint_id, metadata = agent.storage.saver.latest(run.thread_id)
+    if metadata.get(forking.STOPS_FIRST):
+        attempt.record.stop_at = checkpoint_id
     begun = metadata.get(_RUN) == str(run.id)
     step = metadata.get("step", -1)
     first_step = metadata.get(_FIRST_STEP, step) if begun else step

@@ -10,8 +10,14 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.store.base import BaseStore, Op, Result
 
+from approvals.domain.values import JsonObject
 from approvals.runtime import internals
 from approvals.runtime.attempt import Hold, current_attempt
+
+LATEST = """
+    SELECT checkpoint_id, metadata FROM checkpoints WHERE thread_id = {} AND checkpoint_ns = ''
+    ORDER BY checkpoint_id DESC LIMIT 1
+"""
 
 
 class Saver(BaseCheckpointSaver[str]):
@@ -43,8 +49,14 @@ class Saver(BaseCheckpointSaver[str]):
             if attempt and any(not isinstance(each, asyncio.CancelledError) for each in errors):
                 attempt.failed_tasks.add(task_id)
 
+    def latest(self, thread_id: str) -> tuple[str | None, JsonObject]:
+        """Give the id and metadata of a thread's last checkpoint, without loading its state."""
+        raise NotImplementedError
+
+    # Writes are made on the graph's loop. Each run waits for its own, and they all share one
+    # connection, so handing them to a thread would only add two hand-overs.
     async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
-        return await asyncio.to_thread(self.put, *args, **kwargs)
+        return self.put(*args, **kwargs)
 
     async def aput_writes(
         self,
@@ -53,7 +65,7 @@ class Saver(BaseCheckpointSaver[str]):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        await asyncio.to_thread(self.put_writes, config, writes, task_id, task_path)
+        self.put_writes(config, writes, task_id, task_path)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await asyncio.to_thread(self.get_tuple, config)

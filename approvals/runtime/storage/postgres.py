@@ -13,9 +13,10 @@ from psycopg.rows import dict_row
 from psycopg_pool import ConnectionPool
 
 from approvals import postgres
+from approvals.domain.values import JsonObject
 from approvals.runtime import database
 from approvals.runtime.attempt import current_attempt
-from approvals.runtime.storage.base import Saver, Storage, Store, fenced
+from approvals.runtime.storage.base import LATEST, Saver, Storage, Store, fenced
 from approvals.runtime.storage.session import Session
 
 
@@ -25,6 +26,11 @@ class _Saver(Saver, PostgresSaver):
     def __init__(self, session: Session) -> None:
         super().__init__(session.connection)
         self._session = session
+
+    def latest(self, thread_id: str) -> tuple[str | None, JsonObject]:
+        with self._cursor() as cursor:
+            row = cursor.execute(LATEST.format("%s"), [thread_id]).fetchone()
+        return (row["checkpoint_id"], row["metadata"]) if row else (None, {})
 
     def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
         """Simple values are kept in JSONB. Those that it cannot hold go among the binary ones."""

@@ -1,5 +1,6 @@
 """Checkpoints and the store in two SQLite files."""
 
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -9,12 +10,16 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.base import Op, Result
 from langgraph.store.sqlite import SqliteStore
 
+from approvals.domain.values import JsonObject
 from approvals.runtime.attempt import Hold
-from approvals.runtime.storage.base import Saver, Storage, Store, fenced
+from approvals.runtime.storage.base import LATEST, Saver, Storage, Store, fenced
 
 
 class _Saver(Saver, SqliteSaver):
-    pass
+    def latest(self, thread_id: str) -> tuple[str | None, JsonObject]:
+        with self.cursor(transaction=False) as cursor:
+            row = cursor.execute(LATEST.format("?"), [thread_id]).fetchone()
+        return (row[0], json.loads(row[1])) if row else (None, {})
 
 
 class _Store(Store, SqliteStore):
