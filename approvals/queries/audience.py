@@ -16,7 +16,7 @@ from approvals.domain.states import Channel, ReviewKind, ReviewStatus
 from approvals.models import Decision, Review, Revision, Run
 from approvals.queries.actors import Actor
 
-_MOST_TWINS = 50
+_MOST_TWINS = 200
 
 
 @dataclass
@@ -66,9 +66,10 @@ def heard_by(actors: Mapping[str, Actor], topics: Collection[str]) -> dict[str, 
 def pending_twins(topics: Collection[str]) -> set[str]:
     """Give the topics of waiting reviews that ask for the same action, and so warn of these."""
     digests = _reviews_of(topics).filter(kind=ReviewKind.ACTION).values("revisions__digest")
-    twins = Revision.objects.filter(digest__in=digests, review__status=ReviewStatus.PENDING)
-    latest = twins.order_by("-id").values_list("review__run", "review")[:_MOST_TWINS]
-    return {str(run_id or pk) for run_id, pk in latest}
+    twins = Revision.objects.filter(digest__in=digests).order_by("-id")[:_MOST_TWINS]
+    # Asked for the pending ones, SQLite would go through all that are pending.
+    rows = twins.values_list("review__run", "review", "review__status")
+    return {str(run_id or pk) for run_id, pk, status in rows if status == ReviewStatus.PENDING}
 
 
 def inbox_kinds(actors: Mapping[str, Actor]) -> dict[str, object]:

@@ -82,7 +82,8 @@ def _selected(actor: Actor, selection: Selection) -> QuerySet[Review]:
     if selection.view == "decided":
         rows = rows.exclude(closed_at=None)
     for word in folded(selection.q).split()[:10]:
-        rows = rows.filter(Q(words__contains=word) | Q(words__contains=word.replace(",", ".")))
+        spellings = {word, word.replace(",", ".")}
+        rows = rows.filter(Q(*(("words__contains", each) for each in spellings), _connector=Q.OR))
     lookups = {
         "agent__name": selection.agent,
         "name": selection.action,

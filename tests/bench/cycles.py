@@ -14,8 +14,6 @@ from langgraph.types import Command
 from tests.bench.graphs import three
 from tests.bench.rig import p50, report, serving, timed
 
-ROUNDS, SECONDS = 3, 5
-
 
 @contextmanager
 def floor(cluster, folder):
@@ -53,12 +51,12 @@ def through(line):
     return cycle
 
 
-def load(make_cycle, clients):
+def load(make_cycle, clients, seconds):
     """Give cycles per second, and the median time that resuming took."""
 
     def client(_):
         cycle, resumes = make_cycle(), []
-        while time.perf_counter() < began + SECONDS:
+        while time.perf_counter() < began + seconds:
             resumes.append(cycle())
         return resumes
 
@@ -75,16 +73,18 @@ def measure(cluster):
             for _ in range(20):
                 side()()
 
-        def compare(clients, figure):
+        def compare(clients, figure, *, turns, seconds):
             # Taken in turns, so that a busy spell on the machine falls on both.
-            rounds = [[load(side, clients)[figure] for side in sides] for _ in range(ROUNDS)]
+            rounds = [
+                [load(side, clients, seconds)[figure] for side in sides] for _ in range(turns)
+            ]
             return [median(each) for each in zip(*rounds, strict=True)]
 
-        (ours, theirs), least = compare(16, 0), 0.22 if cluster else 0.25
+        (ours, theirs), least = compare(16, 0, turns=7, seconds=5), 0.22 if cluster else 0.25
         figures = f"{ours:.1f} against {theirs:.1f}: {ours / theirs:.2f} of the floor"
         report(
             "Cycles per second, 16 clients", figures, f"at least {least}", ours >= least * theirs
         )
-        (ours, theirs), most = compare(1, 1), 6 if cluster else 7
+        (ours, theirs), most = compare(1, 1, turns=21, seconds=1), 6 if cluster else 7
         figures = f"{ours:.1f} ms against {theirs:.1f} ms: {ours / theirs:.1f} times"
         report("Decision to finished run, p50", figures, f"at most {most}", ours <= most * theirs)
