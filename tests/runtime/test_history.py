@@ -143,7 +143,8 @@ def test_a_run_of_a_thousand_steps_opens_without_loading_its_states(host, api, s
     with CaptureQueriesContext(connection) as queries:
         page = page_of(signed_in, run)
     assert (len(page.context["entries"]), page.context["totals"]["count"]) == (50, 1000)
-    assert not any('checkpoint" ' in query["sql"].partition("FROM")[2][:40] for query in queries)
+    texts = [query["sql"] or "" for query in queries]  # Django logs no prepared statement's text.
+    assert not any('checkpoint" ' in text.partition("FROM")[2][:40] for text in texts)
     first = ok(api.get(f"/runs/{run['id']}/history", params={"limit": 70}))
     second = ok(
         api.get(f"/runs/{run['id']}/history", params={"limit": 70, "cursor": first["next"]})
