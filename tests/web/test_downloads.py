@@ -17,7 +17,7 @@ def ended(monkeypatch):
 
     def lines(*_):
         try:
-            yield from itertools.repeat("x" * 100_000)
+            yield from itertools.repeat("x" * 1_000)
         finally:
             stopped.set()
 

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -23,6 +24,8 @@ from approvals.web.forms.audit import AuditFilter
 from approvals.web.pages import admin_page, page
 
 _PAGE = 50
+_LINES_AT_ONCE = 100
+"""Of an export. Handing each line to the server takes longer than writing it."""
 _COLUMNS = [
     "number",
     "at",
@@ -58,7 +61,7 @@ def export(request: HttpRequest, actor: Actor, extension: str) -> Any:
     if not form.is_valid():
         raise Invalid.field(next(iter(form.errors)), _("This filter cannot be read."))
     return StreamingHttpResponse(
-        _lines(form.events(), extension),
+        _in_batches(_lines(form.events(), extension)),
         content_type=_TYPES[extension],
         headers={"Content-Disposition": f'attachment; filename="audit.{extension}"'},
     )
@@ -88,6 +91,11 @@ def _lines(events: QuerySet[AuditEvent], extension: str) -> Iterator[str]:
     for event in events.iterator():
         written = event.written()
         yield _row(written[c] for c in _COLUMNS) if extension == "csv" else dumps(written) + "\n"
+
+
+def _in_batches(lines: Iterator[str]) -> Iterator[str]:
+    while batch := "".join(islice(lines, _LINES_AT_ONCE)):
+        yield batch
 
 
 def _row(values: Iterable[Json]) -> str:
