@@ -50,6 +50,8 @@ def heard_until(socket, run):
     heard = set()
     while run["id"] not in heard:
         message = json.loads(socket.recv(timeout=30))
+        assert message.keys() <= {"changed", "parts"}
+        assert message.get("parts", {}).keys() <= {"inbox-count"}
         heard.update(message["changed"])
     return heard
 
