@@ -4,13 +4,21 @@ UV := $(shell command -v uv 2>/dev/null)
 INSTALL := $(if $(UV),uv pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
 SPANISH := approvals/locale/es/LC_MESSAGES/django
 
-.PHONY: demo test check chaos bench wheel-check pins messages
+.PHONY: demo test test-lowest check chaos bench wheel-check pins messages
 
 demo: .venv/.installed
 	$(BIN)/sayso demo $(if $(PORT),--port $(PORT))
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+# The gate's tests, on the oldest LangGraph and LangChain that pyproject.toml allows. Needs uv.
+test-lowest: .venv/.installed-dev
+	rm -rf .venv/lowest
+	grep -oE '"lang[a-z-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' | \
+		uv pip install --quiet --python $(BIN)/python --target .venv/lowest --no-deps -r -
+	PYTHONPATH=.venv/lowest $(BIN)/pytest -n 3 --dist worksteal \
+		tests/engine/test_internals.py tests/engine/test_same_as_langgraph.py tests/gate $(ARGS)
 
 check: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -33,11 +41,8 @@ pins:
 		--no-header --no-annotate pyproject.toml -o constraints.txt
 
 # Brings the Spanish catalogue in line with the source, and compiles it. Needs GNU gettext.
-# The templates lie outside the app, so Django has to be told where their messages go.
 messages: .venv/.installed
-	$(BIN)/python -c "from django.conf import settings; from django.core import management; \
-		settings.configure(LOCALE_PATHS=['approvals/locale']); management.execute_from_command_line()" \
-		makemessages --locale es --no-location --no-obsolete --ignore agents --ignore tests
+	cd approvals && ../$(BIN)/django-admin makemessages --locale es --no-location --no-obsolete
 	msgattrib --clear-fuzzy --empty --clear-previous --no-wrap $(SPANISH).po -o $(SPANISH).tmp
 	grep -v '^"POT-Creation-Date:' $(SPANISH).tmp > $(SPANISH).po && rm $(SPANISH).tmp
 	msgfmt --check-format --statistics $(SPANISH).po -o $(SPANISH).mo

@@ -13,7 +13,7 @@ from langgraph.prebuilt import ToolNode
 from approvals.sdk import about
 
 from .models import chat_model, notice_for
-from .prompts import UnusableReply
+from .prompts import UnusableReply, finished
 
 INSTRUCTIONS = """\
 You do arithmetic. Use a tool for every step, and wait for its result before you take a step that
@@ -50,7 +50,7 @@ def think(state: State) -> dict[str, Any]:
     reply = model.bind_tools(TOOLS).invoke([SystemMessage(INSTRUCTIONS), *state["messages"]])
     if not (reply.text.strip() or reply.tool_calls or reply.invalid_tool_calls):
         raise UnusableReply("neither answered nor called a tool")
-    return {"messages": [reply]}
+    return {"messages": [finished(reply)]}
 
 
 def act_or_finish(state: State) -> Literal["tools", "__end__"]:

@@ -2,13 +2,13 @@
 
 from typing import Annotated, TypedDict
 
-from langchain_core.messages import HumanMessage, SystemMessage
 from langgraph.graph import START, StateGraph
 from pydantic import Field
 
 from approvals.sdk import about, irreversible, mail
 
 from .models import chat_model, notice_for
+from .prompts import write
 
 INSTRUCTIONS = """\
 You answer customers of a small shop. Write only the plain-text body of a short, kind reply.
@@ -33,10 +33,10 @@ class State(Enquiry, total=False):
 
 
 def draft(state: Enquiry) -> dict[str, str]:
-    answer = model.invoke([SystemMessage(INSTRUCTIONS), HumanMessage(state["message"])])
+    body = write(model, INSTRUCTIONS, message=state["message"])
     subject = state["subject"]
     is_reply = subject.lower().startswith("re:")
-    return {"subject": subject if is_reply else f"Re: {subject}"[:200], "body": answer.text}
+    return {"subject": subject if is_reply else f"Re: {subject}"[:200], "body": body}
 
 
 def keep_unsent(state: Reply, reason: str) -> dict[str, str]:

@@ -7,15 +7,16 @@ import operator
 import re
 from decimal import Decimal
 from functools import partial
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
+from langgraph.errors import NodeError
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 from pydantic import BaseModel, Field
 
 from approvals.sdk import Money, NotDone, about, idempotency_key, irreversible, show_money
 
-from . import ledger
+from . import failures, ledger
 from .models import chat_model, notice_for
 from .prompts import fill_in
 
@@ -23,6 +24,7 @@ VOTE = "You are the {role} of a small shop. Is this claim a business expense?"
 VOTERS = ["accountant", "manager", "auditor"]
 LIMIT = 25000
 """In cents."""
+ON_RECEIPT = "Amount is on the receipt"
 
 
 class Expense(TypedDict):
@@ -36,12 +38,18 @@ class Claim(Expense):
 
 
 class VettedExpense(Expense):
+    # A reviewer may edit the expense, but not what it is checked against.
+    claimed: NotRequired[Annotated[int, Money("EUR"), Field(json_schema_extra={"readOnly": True})]]
+    receipt: Annotated[str, Field(json_schema_extra={"readOnly": True})]
     # Nodes that run at once may write the same field only if a reducer says how to merge them.
+    checks: Annotated[dict[str, bool], Field(title="Checks, as claimed"), operator.or_]
+    votes: Annotated[dict[str, str], Field(title="Votes, as claimed"), operator.or_]
+
+
+class State(Claim):
+    claimed: Annotated[int, Money("EUR")]
     checks: Annotated[dict[str, bool], operator.or_]
     votes: Annotated[dict[str, str], operator.or_]
-
-
-class State(Claim, VettedExpense):
     outcome: str
 
 
@@ -61,9 +69,9 @@ def check_limit(state: Claim) -> dict[str, Any]:
 
 
 def check_receipt(state: Claim) -> dict[str, Any]:
-    figures = re.findall(r"\d+(?:[.,]\d\d\b)?", state["receipt"])
+    figures = re.findall(r"(?<!\d)(?<!\d[.,])\d++(?:[.,]\d\d)?(?![.,]?\d)", state["receipt"])
     cents = {Decimal(figure.replace(",", ".")) * 100 for figure in figures}
-    return {"checks": {"Amount is on the receipt": state["amount"] in cents}}
+    return {"checks": {ON_RECEIPT: state["amount"] in cents}}
 
 
 def vote(state: Claim, role: str) -> dict[str, Any]:
@@ -72,13 +80,17 @@ def vote(state: Claim, role: str) -> dict[str, Any]:
     return {"votes": {role: ballot.kind}}
 
 
+def _failed(checks: dict[str, bool]) -> list[str]:
+    return [f"Failed check: {name}." for name, passed in checks.items() if not passed]
+
+
 def tally(state: State) -> Command[Literal["reimburse", "__end__"]]:
-    faults = [f"Failed check: {name}." for name, passed in state["checks"].items() if not passed]
+    faults = _failed(state["checks"])
     if (against := list(state["votes"].values()).count("personal")) > len(VOTERS) / 2:
         faults.append(f"{against} of {len(VOTERS)} votes say that it is personal.")
     if faults:
         return Command(goto="__end__", update=decline(state, " ".join(faults)))
-    return Command(goto="reimburse")
+    return Command(goto="reimburse", update={"claimed": state["amount"]})
 
 
 def decline(state: Expense, reason: str) -> dict[str, str]:
@@ -91,7 +103,12 @@ def decline(state: Expense, reason: str) -> dict[str, str]:
     repeatable=True,  # The ledger pays once per key.
     on_reject=decline,
 )
-def reimburse(state: VettedExpense) -> dict[str, str]:
+def reimburse(state: VettedExpense) -> dict[str, Any]:
+    # The amount may have been edited since it was checked. A part of a sound claim may be paid.
+    checks = check_limit(state)["checks"] | check_receipt(state)["checks"]
+    is_part = state["amount"] < state.get("claimed", 0)
+    if faults := _failed(checks | {ON_RECEIPT: checks[ON_RECEIPT] or is_part}):
+        raise NotDone(" ".join(faults))
     try:
         reference = ledger.pay_out(
             payee=state["payee"],
@@ -102,12 +119,19 @@ def reimburse(state: VettedExpense) -> dict[str, str]:
         )
     except ledger.Refused as refusal:
         raise NotDone(str(refusal)) from refusal
-    return {"outcome": f"Paid {show_money(state['amount'], 'EUR')} as {reference}."}
+    outcome = f"Paid {show_money(state['amount'], 'EUR')} as {reference}."
+    return {"outcome": outcome, "checks": checks}
+
+
+def report_unpaid(state: Expense, error: NodeError) -> dict[str, str]:
+    """Without this the run would fail, and a retry could only fail in the same way."""
+    return decline(state, failures.reason(error))
 
 
 model = chat_model()
 builder = StateGraph(State, input_schema=Claim)
-builder.add_node(check_limit).add_node(check_receipt).add_node(tally).add_node(reimburse)
+builder.add_node(check_limit).add_node(check_receipt).add_node(tally)
+builder.add_node(reimburse, error_handler=report_unpaid)
 for role in VOTERS:
     builder.add_node(f"{role}_vote", partial(vote, role=role))
 at_once = ["check_limit", "check_receipt", *(f"{role}_vote" for role in VOTERS)]

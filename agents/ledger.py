@@ -42,6 +42,7 @@ _ACCOUNTS = {
     "sale": ("Bank", "Sales"),
     "refund": ("Refunds", "Bank"),
     "payout": ("Payouts", "Bank"),
+    "purchase": ("Purchases", "Credit"),
 }
 """The account that each kind of transfer debits, and the one that it credits."""
 
@@ -81,6 +82,15 @@ def refunds() -> list[Row]:
 
 def pay_out(*, payee: str, amount: int, currency: str, purpose: str, key: str) -> str:
     """Pay someone from the bank and give the payout's reference. The same key never pays twice."""
+    return _pay("payout", payee, amount, currency, purpose, key)
+
+
+def pay_supplier(*, payee: str, amount: int, purpose: str, key: str) -> str:
+    """As `pay_out`, but in euros and on a line of credit, so the shop's takings do not limit it."""
+    return _pay("purchase", payee, amount, "EUR", purpose, key)
+
+
+def _pay(kind: str, payee: str, amount: int, currency: str, purpose: str, key: str) -> str:
     earlier = "SELECT * FROM transfers LEFT JOIN payouts USING (id) WHERE key = ?"
     with _books() as books:
         if done := books.execute(earlier, [key]).fetchone():
@@ -89,9 +99,9 @@ def pay_out(*, payee: str, amount: int, currency: str, purpose: str, key: str) -
             return _reference(done["id"], "PO")
         if amount <= 0:
             raise Refused("A payout must be more than nothing.")
-        if amount > _in_the_bank(books, currency):
+        if kind == "payout" and amount > _in_the_bank(books, currency):
             raise Refused(f"There is not that much {currency} in the bank.")
-        transfer = _post(books, key, "payout", "", amount, currency)
+        transfer = _post(books, key, kind, "", amount, currency)
         books.execute("INSERT INTO payouts VALUES (?, ?, ?)", [transfer, payee, purpose])
         return _reference(transfer, "PO")
 

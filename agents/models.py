@@ -1,12 +1,14 @@
 """Which chat model the bundled agents use."""
 
 import os
+from urllib.parse import urlsplit
 
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
 from .offline import OfflineModel
 
+DEFAULT_MODEL = "gpt-6-luna"
 _TIMEOUT = 60
 """Seconds. ChatOpenAI has no timeout unless it is given one."""
 
@@ -19,13 +21,14 @@ def chat_model() -> BaseChatModel:
         return OfflineModel()
     from langchain_openai import ChatOpenAI  # Slow to import, and the demo does without it.
 
+    is_custom = base_url and urlsplit(base_url).hostname != "api.openai.com"
     return ChatOpenAI(
-        model=os.environ.get("SAYSO_MODEL") or "gpt-4.1-mini",
+        model=os.environ.get("SAYSO_MODEL") or DEFAULT_MODEL,
         api_key=SecretStr(key or "none"),  # Local servers need no key, but the client does.
         base_url=base_url or None,
         timeout=float(os.environ.get("SAYSO_MODEL_TIMEOUT") or _TIMEOUT),
-        # Otherwise some model names switch to an API that other servers do not have.
-        use_responses_api=False,
+        # Some of OpenAI's models need this API for tools, and other servers do not have it.
+        use_responses_api=not is_custom,
     )
 
 

@@ -1,22 +1,21 @@
 """How the stand-in model finds facts in text."""
 
 import re
-from decimal import Decimal
 from typing import Any
 
-from babel.numbers import get_currency_precision
+from .offline_money import MONEY, currency_of, minor_units
 
 Facts = dict[str, Any]
 
-_CURRENCIES = {"€": "EUR", "$": "USD", "£": "GBP", "¥": "JPY"}
-_CURRENCIES |= {"euro": "EUR", "dollar": "USD", "pound": "GBP", "yen": "JPY"}
-_UNIT = r"[€$£¥]|(?<![a-z])(?:EUR|USD|GBP|JPY|euro|dollar|pound|yen)s?(?![a-z])"
-_NUMBER = r"\d++(?:[.,]\d++)*+"
-_MONEY = re.compile(rf"(?:{_UNIT}) ?{_NUMBER}(?![a-z])|{_NUMBER} ?(?:{_UNIT})(?!\d)", re.IGNORECASE)
-_BARE_REFUND = re.compile(rf"\brefund(?: me| of)? ?{_NUMBER}", re.IGNORECASE)
-_ORDER = re.compile(r"(?:order\D{0,12}|#)(\d{3,})", re.IGNORECASE)
-_WANTS_MONEY = re.compile(r"refund|money back|reimburs|charged twice|return", re.IGNORECASE)
-_NOT_A_NAME = re.compile(r"\b(?:please|also|then|pay|send|transfer|we|i|owe|to)\b", re.IGNORECASE)
+NEGATION = re.compile(r"\b(?:no|not|never|cannot|dont|without|cancel)\b|n['\u2019]t\b", re.I)
+_LEAD_IN = r"(?:(?:[Pp]lease|[Aa]lso|[Tt]hen) )*(?:(?:[Pp]ay|[Ss]end|[Tt]ransfer|(?:We|I) owe) )?"
+_FOR = r"(?: for (?P<purpose>[^|]+?))?\.?"
+# The bar stands where the amount was. A line of any other shape is unclear.
+_PAYMENT_LINES = [
+    re.compile(rf"(?>{_LEAD_IN})(?P<payee>[^|]+?)(?:[:,]| -)? \|{_FOR}"),
+    re.compile(rf"{_LEAD_IN}\| to (?P<payee>[^|]+?){_FOR}"),
+]
+_NAME_PARTICLES = {"and", "of", "the", "to", "de", "del", "la", "da", "van", "von", "der", "y"}
 _COMMON_WORDS = {"and", "anything", "else", "the", "was", "what"}
 
 
@@ -25,7 +24,9 @@ def sections(prompt: str) -> dict[str, str]:
 
 
 def sentences(text: str) -> list[str]:
-    parts = re.split(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\bMs\.)\s+|\n+", text)
+    parts = re.split(
+        r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\bMs\.|\bSt\.)(?<!\bMrs\.)\s+|\n+", text
+    )
     return [bare for part in parts if (bare := re.sub(r"^\s*[-*•]\s", "", part).strip())]
 
 
@@ -53,8 +54,9 @@ def records(schema: Facts, text: str) -> tuple[list[Facts], list[str]]:
     """Give a record for each line that fills the schema, and the other lines that hold a figure."""
     found, unclear = [], []
     for sentence in sentences(text):
-        several = len(_MONEY.findall(sentence)) > 1
-        for line in re.split(r"[,;]? and |[,;] ", sentence) if several else [sentence]:
+        parts = re.split(r"[,;]? and |[,;] ", sentence)
+        # Otherwise the "and" or the comma may be part of a name.
+        for line in parts if all(map(MONEY.search, parts)) else [sentence]:
             if not missing(schema, facts := _payment_facts(line)):
                 found.append(arguments(schema, facts))
             elif re.search(r"\d", line):
@@ -62,43 +64,21 @@ def records(schema: Facts, text: str) -> tuple[list[Facts], list[str]]:
     return found, unclear
 
 
-def order_facts(request: str, told: Facts) -> Facts:
-    """Give what a customer's message says, in the light of what tools have told."""
-    facts: Facts = {"reason": gist(request)}
-    if order := _ORDER.search(request):
-        facts["order_id"] = order[1]
-    facts |= told
-    if "refundable" in facts and _WANTS_MONEY.search(request):
-        rest = _ORDER.sub("", request)
-        asked = _MONEY.search(rest) or _BARE_REFUND.search(rest)
-        if amount := (asked and _minor_units(asked[0], facts["currency"])) or facts["refundable"]:
-            facts["amount"] = amount
-        elif "refunded" not in facts:
-            facts["error"] = f"Order {facts['order_id']} has already been refunded in full."
-    if facts.get("email"):
-        facts["to"] = [facts["email"]]
-    return facts
-
-
 def _payment_facts(line: str) -> Facts:
-    facts: Facts = {}
-    is_negative = re.search(r"-[€$£¥]|(?<!\w)-\d", line)
-    if len(amounts := _MONEY.findall(line)) == 1 and not is_negative:
-        unit = re.sub(r"[\d., ]|s$", "", amounts[0].lower())
-        facts["currency"] = _CURRENCIES.get(unit, unit.upper())
-        facts["amount"] = _minor_units(amounts[0], facts["currency"])
-    who, _, purpose = _MONEY.sub("|", line).partition(" for ")
-    facts["purpose"] = purpose.strip(" .|")
-    for part in re.split(r"[|:,]", _NOT_A_NAME.sub("|", who)):
-        if (name := part.strip(" .-"))[:1].isupper():
-            return facts | {"payee": name}
-    return facts
+    shapes = (shape.fullmatch(MONEY.sub("|", line)) for shape in _PAYMENT_LINES)
+    if "|" in line or not (found := next(filter(None, shapes), None)) or NEGATION.search(line):
+        return {}
+    (money,) = MONEY.findall(line)
+    currency = currency_of(money) or ""
+    if not ((amount := minor_units(money, currency)) and _is_name(found["payee"])):
+        return {}
+    purpose = found["purpose"] or ""
+    return {"payee": found["payee"], "amount": amount, "currency": currency, "purpose": purpose}
 
 
-def _minor_units(money: str, currency: str) -> int:
-    # A mark before the last one or two digits is the decimal mark; the others group thousands.
-    number = re.sub(r"[.,](?!\d{1,2}$)", "", re.findall(_NUMBER, money)[0]).replace(",", ".")
-    return int(Decimal(number).scaleb(get_currency_precision(currency)))
+def _is_name(text: str) -> bool:
+    words = [word for word in text.split() if word not in _NAME_PARTICLES]
+    return text != text.lower() and not any(word.isalpha() and word.islower() for word in words)
 
 
 def _stems(text: str) -> set[str]:

@@ -42,17 +42,17 @@ class Step(NamedTuple):
     operands: tuple[float, float]
 
 
-def next_step(request: str, results: list[float]) -> Step | float | None:
+def next_step(request: str, results: list[float], last_answer: str = "") -> Step | float | None:
     """Give the first step that has no result yet, or the answer, or None if it is not a sum."""
     try:
-        tree = ast.parse(_expression(request), mode="eval").body
+        tree = ast.parse(_expression(request, last_answer), mode="eval").body
         _require_arithmetic(tree)
     except (SyntaxError, ValueError):
         return None
     return _walk(tree, iter(results))
 
 
-def _expression(request: str) -> str:
+def _expression(request: str, last_answer: str) -> str:
     if len(text := request.lower().strip()) > _LONGEST:
         raise ValueError
     for words, symbol in _WORDS.items():
@@ -65,6 +65,8 @@ def _expression(request: str) -> str:
         step = re.sub(phrase, _PHRASES[phrase], clause) if phrase else clause
         if phrase and (joined := re.search(r"\) ([+*]) \(", step)):
             step = re.sub(r",? and |, ", f") {joined[1]} (", step)
+        if "@" in step:
+            so_far = so_far or last_answer
         if step.count("@") != bool(so_far):
             raise ValueError  # Two separate sums, or a result that does not exist yet.
         so_far = step.replace("@", f"({so_far})")

@@ -5,7 +5,7 @@ import re
 from .offline_reading import Facts, gist, sections, sentences
 
 _SIGN_OFF = "\n\nKind regards,\nCustomer care"
-_NAME = re.compile(r"(?:[Tt]hanks|[Rr]egards|[Bb]est|I am|I'm|[Tt]his is),?\s+([A-Z]\w+)")
+_NAME = re.compile(r"(?:[Tt]hanks|[Rr]egards|[Bb]est|I am|I'm|[Tt]his is),?\s+([A-Z][\w'-]+)")
 _TOPICS = {
     r"invoice|receipt|VAT": "I have asked our accounts team to send you that document.",
     r"cancel": "I have passed on your request to cancel, and we will confirm it shortly.",
@@ -18,7 +18,10 @@ _KINDER = {
     r"you must|you need to": "please",
     r"!+": ".",
 }
-_SHOUTING = re.compile(r"\b(?!ASAP|IBAN|SEPA|SWIFT)[A-Z]{4,}\b")
+# Only these words, since other capitals may be a name or part of an account number.
+_SHOUTING = re.compile(
+    r"(?<![A-Z] )\b(?:STILL|NOW|TODAY|URGENT|OVERDUE|UNPAID|MUST|NEVER|VERY|PLEASE)\b(?! [A-Z])"
+)
 _QUOTED = r"[“\"]([^”\"]+)[”\"]"
 
 
@@ -30,13 +33,18 @@ def compose(request: str) -> str:
     if "notes" in given:
         prose = " ".join(map(_sentence, sentences(given["notes"])))
         return _letter(given["recipient"], prose) if "recipient" in given else prose
-    return str(answer(request, {"reason": gist(request)})["body"])
+    message = given.get("message", request)
+    return str(answer(message, {"reason": gist(message)})["body"])
 
 
 def answer(request: str, facts: Facts) -> Facts:
     if "refunded" in facts:
-        subject = f"Your refund for order {facts['order_id']}"
-        news = f"We have refunded {facts['refunded']} for order {facts['order_id']}."
+        order = f"for order {facts['order_id']}"
+        subject, news = f"Your refund {order}", f"We have refunded {facts['refunded']} {order}."
+        if "not_yet" in facts:
+            news = (
+                f"We have requested a refund of {facts['requested']} {order}. It is not yet paid."
+            )
         detail = f"The reference is {facts['reference']}."
     else:
         subject = "Your message"
@@ -70,7 +78,7 @@ def _revise(text: str, feedback: str) -> str:
         if swap := re.search(rf"(?:replace|change) {_QUOTED} (?:with|to) {_QUOTED}", wish, re.I):
             body = _replace(body, swap[1], swap[2])
         elif cut := re.search(rf"(?:remove|drop) {_QUOTED}", wish, re.I):
-            body = re.sub(rf" ?{re.escape(cut[1])}", "", body)
+            body = re.sub(rf" ?{_whole(cut[1])}", "", body)
         elif more := re.match(
             r"\s*(?:please |also )*(?:mention|add|say)(?: that)?:? (\S.*)", wish, re.I
         ):
@@ -82,12 +90,20 @@ def _replace(text: str, old: str, new: str) -> str:
     def fitted(found: re.Match[str]) -> str:
         return new if found[1] is None else found[1] + new[0].upper() + new[1:]
 
-    return re.sub(rf"(^|[.!?] )?{re.escape(old)}", fitted, text, flags=re.MULTILINE)
+    return re.sub(rf"(^|[.!?] )?{_whole(old)}", fitted, text, flags=re.MULTILINE)
+
+
+def _whole(words: str) -> str:
+    """Give a pattern that does not match inside a longer word."""
+    return r"\b" * words[0].isalnum() + re.escape(words) + r"\b" * words[-1].isalnum()
 
 
 def _sentence(text: str) -> str:
-    return text[0].upper() + text[1:] + ("" if text[-1] in ".!?" else ".")
+    is_plain_word = re.match(r"[a-z']+(?:[ ,]|$)", text)  # Not "eBay", or an address.
+    return (text[0].upper() + text[1:] if is_plain_word else text) + (
+        "" if text[-1] in ".!?" else "."
+    )
 
 
 def _letter(name: str, text: str) -> str:
-    return f"Hello {name.split()[0]},\n\n{text}{_SIGN_OFF}"
+    return f"Hello {name.strip()},\n\n{text}{_SIGN_OFF}"

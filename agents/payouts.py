@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from approvals.sdk import Money, NotDone, about, idempotency_key, irreversible, show_money
 
-from . import ledger
+from . import failures, ledger
 from .models import chat_model, notice_for
 from .prompts import fill_in
 
@@ -22,16 +22,19 @@ List the payouts that this request asks for. Amounts are integers in minor units
 euros, and 8800 is 8,800 yen. Never guess a payee, an amount or a currency."""
 
 
+Bills = Annotated[
+    str,
+    Field(
+        title="Who is to be paid",
+        description="One on each line, such as: Nordic Paper €120 for boxes",
+        min_length=1,
+        json_schema_extra={"format": "multiline"},
+    ),
+]
+
+
 class Request(TypedDict):
-    request: Annotated[
-        str,
-        Field(
-            title="Who is to be paid",
-            description="One on each line, such as: Nordic Paper €120 for boxes",
-            min_length=1,
-            json_schema_extra={"format": "multiline"},
-        ),
-    ]
+    request: Bills
 
 
 Payee = Annotated[str, Field(pattern=r"\S")]
@@ -62,12 +65,15 @@ class Plan(BaseModel):
     unclear: list[str] = Field([], description="Lines that lack a payee, amount or currency.")
 
 
-class State(Request):
-    payouts: list[Payout]
-    unclear: list[str]
+class State(TypedDict):
+    """A run's page lists these in order, so what was paid comes before what was planned."""
+
+    outcome: str
     # Every worker returns a list of one, and the reducer joins them.
     results: Annotated[list[dict[str, Any]], operator.add]
-    outcome: str
+    unclear: list[str]
+    payouts: Annotated[list[Payout], Field(title="Planned, before review")]
+    request: Bills
 
 
 def plan(state: State) -> dict[str, Any]:
@@ -101,7 +107,7 @@ def pay(state: Payout) -> dict[str, Any]:
 
 def carry_on(state: Payout, error: NodeError) -> Command[str]:
     """Without this, one payout that the bank refuses would fail the whole run."""
-    return Command(goto="report", update=skip(state, str(error.error)))
+    return Command(goto="report", update=skip(state, failures.reason(error)))
 
 
 def report(state: State) -> dict[str, str]:

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from pydantic import BaseModel, ValidationError
 
 Form = TypeVar("Form", bound=BaseModel)
@@ -16,12 +16,19 @@ class UnusableReply(ValueError):
 
 
 def write(model: BaseChatModel, instructions: str, **sections: str) -> str:
-    reply = model.invoke(_prompt(instructions, sections))
-    if reply.response_metadata.get("finish_reason") in ("length", "content_filter"):
-        raise UnusableReply("was cut off before it had finished")
+    reply = finished(model.invoke(_prompt(instructions, sections)))
     if not reply.text.strip():
         raise UnusableReply("wrote nothing")
     return reply.text.strip()
+
+
+def finished(reply: AIMessage) -> AIMessage:
+    """OpenAI's older API gives a `finish_reason`, and its Responses API a `status`."""
+    about = reply.response_metadata
+    is_cut_off = about.get("finish_reason") in ("length", "content_filter")
+    if is_cut_off or about.get("status") not in (None, "completed"):
+        raise UnusableReply("was cut off before it had finished")
+    return reply
 
 
 def fill_in(model: BaseChatModel, form: type[Form], instructions: str, **sections: str) -> Form:

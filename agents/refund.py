@@ -2,7 +2,7 @@
 
 import os
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict, cast
 
 from langchain.agents import create_agent
 from langchain_core.tools import tool
@@ -16,8 +16,10 @@ from .models import chat_model, notice_for
 
 INSTRUCTIONS = """\
 You handle refund requests for a small shop. Look up the order. If a refund is due, issue it,
-for no more than is refundable. Wait for its result, then email the customer the amount that
-was really refunded. Amounts are integers in minor units: 12900 is 129.00 euros.
+for no more than is refundable. Wait for its result, since a reviewer may change the amount or
+the order. Then email the address in that result, with the amount that was really refunded. If the
+result has "not_yet", say that the refund is requested and not yet paid, never that it was refunded.
+Amounts are integers in minor units: 12900 is 129.00 euros.
 If a reviewer rejects a step, stop and say why."""
 
 Amount = Annotated[
@@ -25,16 +27,27 @@ Amount = Annotated[
 ]
 
 
+class Order(TypedDict, total=False):
+    """The marks make pages show these amounts as money. An order has other fields too."""
+
+    paid: Annotated[int, Money(currency_field="currency")]
+    refundable: Annotated[int, Money(currency_field="currency")]
+    currency: str
+    error: str
+
+
 def _stripe_shop() -> Any:
     return os.environ.get("STRIPE_API_KEY") and import_module(".stripe_shop", __package__)
 
 
 @tool
-def look_up_order(order_id: str) -> dict[str, Any]:
+def look_up_order(order_id: str) -> Order:
     """Find an order: its customer, what was paid and how much can still be refunded."""
-    return (_stripe_shop() or ledger).find_order(order_id) or {
-        "error": f"There is no order {order_id}."
-    }
+    try:
+        order = (_stripe_shop() or ledger).find_order(order_id)
+    except NotDone as why:
+        return {"error": str(why)}
+    return cast(Order, order) or {"error": f"There is no order {order_id}."}
 
 
 @irreversible(
@@ -47,13 +60,16 @@ def issue_refund(amount: Amount, currency: str, order_id: str, reason: str) -> d
     """Pay money back to the customer who placed an order."""
     if shop := _stripe_shop():
         return dict(shop.refund(order_id=order_id, amount=amount, currency=currency))
+    order = ledger.find_order(order_id) or {}
     try:
         reference = ledger.refund(
             order_id=order_id, amount=amount, currency=currency.upper(), key=idempotency_key()
         )
     except ledger.Refused as refusal:
         raise NotDone(str(refusal)) from refusal
-    return {"refunded": show_money(amount, currency), "reference": reference}
+    # A reviewer may have changed the order, so the result says whose it was.
+    whose = {name: order[name] for name in ("order_id", "customer", "email")}
+    return {"refunded": show_money(amount, currency), "reference": reference, **whose}
 
 
 def _message(text: str) -> dict[str, Any]:

@@ -9,14 +9,21 @@ from approvals.sdk import NotDone, stripe
 
 
 def find_order(order_id: str) -> dict[str, Any] | None:
+    """Raise NotDone if the order is not one payment."""
     if not re.fullmatch(r"[\w-]+", order_id, re.ASCII):
         return None  # Anything else could change the meaning of the query.
     query = f"status:'succeeded' AND metadata['order_id']:'{order_id}'"
     found = stripe.client().v1.payment_intents.search(
         {"query": query, "expand": ["data.latest_charge"]}
     )
-    if len(found.data) != 1:
+    if not found.data:
         return None
+    if len(found.data) > 1:
+        payments = ", ".join(each.id for each in found.data)
+        raise NotDone(
+            f"Order {order_id} has more than one payment in Stripe ({payments}). "
+            "Refund the right one there."
+        )
     payment = found.data[0].to_dict()
     paid, currency = payment["amount_received"], payment["currency"].upper()
     return {
@@ -38,4 +45,5 @@ def refund(*, order_id: str, amount: int, currency: str) -> dict[str, Any]:
         raise NotDone(f"Stripe could not be asked about order {order_id}.") from error
     if order is None:
         raise NotDone(f"There is no order {order_id}.")
-    return stripe.refund(payment_intent=order["payment_intent"], amount=amount, currency=currency)
+    made = stripe.refund(payment_intent=order["payment_intent"], amount=amount, currency=currency)
+    return {**made, "order_id": order_id, "email": order["email"]}

@@ -5,3 +5,6 @@ class ApprovalsConfig(AppConfig):
     name = "approvals"
     verbose_name = "Sayso"
     default_auto_field = "django.db.models.BigAutoField"
+
+    def ready(self) -> None:
+        from approvals import checks  # noqa: F401

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import socket
 import threading
@@ -10,14 +11,14 @@ from functools import partial
 import httpx
 import hypothesis
 import pytest
-from django.core.cache import caches
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
 from django.test import Client
 
-from approvals import server
+from approvals.accounts import tokens, users
+from approvals.api.auth import request_counts
 from approvals.queries.actors import OPERATOR
-from approvals.services import accounts, tokens
+from approvals.standalone import server
 from tests.support import postgres, smtp
 from tests.support.api import Api
 from tests.support.audit import empty_every_table
@@ -26,6 +27,8 @@ from tests.support.openai import FakeOpenAI
 from tests.support.processes import Sayso
 from tests.support.stripe import FakeStripe
 from tests.support.waiting import eventually
+
+os.environ.pop("DJANGO_SETTINGS_MODULE", None)  # The commands that tests start choose their own.
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -36,17 +39,35 @@ ON_BOTH_DATABASES = (
     "api/test_api",
     "api/test_claims",
     "api/test_posted",
+    "gate/test_deploys",
+    "gate/test_may_it_start",
+    "gate/test_secrets",
     "notifications/test_webhooks",
+    "rules/test_values",
     "rules/test_verdicts",
-    "runtime/test_effects",
-    "runtime/test_forks",
-    "runtime/test_what_nodes_expect",
+    "engine/test_effects",
+    "engine/test_forks",
+    "engine/test_what_nodes_expect",
     "test_a_worker_leaves",
     "test_audit",
     "test_no_field_of_any_body",
     "test_prepared",
     "web/test_inbox",
     "web/test_socket",
+)
+# Measuring coverage makes a test up to three times as slow. CI reaches its floor without these.
+SLOW = (
+    "browser/",
+    "processes/test_(?!signing_in|operating)",
+    "project/test_own_project",
+    "api/test_openapi",
+    "engine/test_same_as_langgraph",
+    "gate/test_random_agents",
+    "test_promise",
+    "test_prepared",
+    "test_a_request_in_any_state_has_one",
+    "test_every_page_opens_afterwards",
+    "speaks_to_people.(rita|root-es)",
 )
 
 
@@ -55,6 +76,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if any(part in item.nodeid for part in ON_BOTH_DATABASES):
             item.add_marker(pytest.mark.both_databases)
+        if re.search("|".join(SLOW), item.nodeid):
+            item.add_marker(pytest.mark.slow)
     yield
     # These are slow and bring their own databases. Left for last, they keep the other workers idle.
     items.sort(key=lambda item: not item.nodeid.startswith("tests/processes/"))
@@ -97,7 +120,7 @@ def db(transactional_db):
 @pytest.fixture
 def host(transactional_db, settings, tmp_path, monkeypatch):
     """A real worker in this process. Call it with graphs, by name, to host them."""
-    settings.SAYSO_DATA_DIR = tmp_path
+    settings.SAYSO = settings.SAYSO | {"DATA_DIR": tmp_path}
     monkeypatch.setenv("SAYSO_DATA_DIR", str(tmp_path))
     host = Host(tmp_path)
     yield host
@@ -114,14 +137,14 @@ def connect():
 @pytest.fixture
 def api_as(transactional_db, connect):
     """Makes a user, or with `agent=True` an agent, and gives an API client with their token."""
-    caches["local"].clear()
+    request_counts.clear()
     with ExitStack() as stack:
 
         def make(name, *, agent=False, **options):
             if agent:
                 token = tokens.issue_agent_token(actor=OPERATOR, name=name)
             else:
-                accounts.add_user(actor=OPERATOR, name=name, **options)
+                users.add_user(actor=OPERATOR, name=name, **options)
                 token = tokens.issue_user_token(actor=OPERATOR, name=name)
             return stack.enter_context(connect(token))
 
@@ -195,7 +218,7 @@ def site(transactional_db):
     """The real web server, in this process, on a free port. Gives its URL."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         web = server.web_server()
-        thread = threading.Thread(target=asyncio.run, args=[server.answer(web, listener)])
+        thread = threading.Thread(target=asyncio.run, args=[web.serve([listener])])
         thread.start()
         eventually(lambda: web.started)
         yield server.address(listener)

@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 
-gc.set_threshold(50_000)  # As the command does.
+gc.set_threshold(50_000, 2, 2)  # As the command does.
 
 for name in [
     name for name in os.environ if name.startswith(("SAYSO_", "OPENAI_", "STRIPE_", "LANGSMITH_"))
@@ -21,7 +21,7 @@ if os.environ.get("TEST_DATABASE") == "postgres":
     )
 
 from approvals.settings import *  # noqa: E402, F403
-from approvals.settings import DATABASES  # noqa: E402
+from approvals.standalone.settings import DATABASES, TEMPLATES  # noqa: E402
 
 # Servers that tests start get a database of their own.
 if not os.environ.pop("SAYSO_DATABASE_URL", None):
@@ -30,4 +30,5 @@ if not os.environ.pop("SAYSO_DATABASE_URL", None):
     DATABASES["default"]["OPTIONS"]["init_command"] = (
         "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
     )
+TEMPLATES[0]["OPTIONS"]["debug"] = True  # Coverage needs it, to follow the templates.
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

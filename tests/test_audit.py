@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 from django.db import DatabaseError
 
-from approvals.models import AuditEvent
+from approvals.audit.chain import sealed_events
 from tests.graphs.plain import chain
 from tests.support.api import only
 from tests.support.audit import unguarded
@@ -53,9 +53,9 @@ def test_the_trail_ties_the_approval_to_what_ran(review):
 )
 def test_verify_finds_tampering(tamper):
     with pytest.raises(DatabaseError, match="append-only"):
-        tamper(AuditEvent.objects)
+        tamper(sealed_events())
     with unguarded():
-        tamper(AuditEvent.objects)
+        tamper(sealed_events())
     with pytest.raises(CommandError, match="event 3"):
         audit("verify")
 
@@ -64,14 +64,20 @@ def test_verify_finds_a_cut_tail_when_given_an_earlier_head():
     head = audit("verify").split()[-1]
     assert "whole" in audit("verify", "--head", head)
     with unguarded():
-        AuditEvent.objects.last().delete()
+        sealed_events().last().delete()
     with pytest.raises(CommandError, match="cut off"):
         audit("verify", "--head", head)
 
 
 def test_the_receipt_runs_from_proposal_to_outcome(review, signed_in, api_as, client):
     text = signed_in.get(f"/reviews/{review['id']}/receipt/").text
-    stages = ["€9.00", "€0.07", "which is that of revision 2", "Review edited", "Effect succeeded"]
+    stages = [
+        "€9.00",
+        "€0.07",
+        "which is that of revision 2",
+        "Edited and approved</strong>",
+        "Effect succeeded",
+    ]
     assert [text.rindex(stage) for stage in stages[2:]] == sorted(map(text.rindex, stages[2:]))
     assert all(part in text for part in [*stages, review["digest"], "rita (reviewers)"])
     api_as("outsider", groups=["sales"])
@@ -84,7 +90,7 @@ def test_the_page_filters_and_is_for_admins(review, signed_in):
     User.objects.update(is_superuser=True)
 
     def actions(**filters):
-        return [event.action for event in signed_in.get("/audit/", filters).context["events"]]
+        return [row.event.action for row in signed_in.get("/audit/", filters).context["rows"]]
 
     assert actions(actor="RITA", about=review["id"]) == ["review.edited"]
     assert actions(action="token.issued", since="2000-01-01") == ["token.issued"]
@@ -94,10 +100,10 @@ def test_the_page_filters_and_is_for_admins(review, signed_in):
 def test_exports_are_streamed_whole_and_hold_no_formula(signed_in, site):
     User.objects.update(is_superuser=True)
     with unguarded():
-        AuditEvent.objects.filter(number=1).update(actor='=HYPERLINK("x")')
+        sealed_events().filter(number=1).update(actor='=HYPERLINK("x")')
     cookies = {name: morsel.value for name, morsel in signed_in.cookies.items()}
     with httpx.Client(base_url=site, cookies=cookies, trust_env=False) as browser:
         as_csv, as_lines = browser.get("audit/export.csv"), browser.get("audit/export.jsonl")
     rows = list(csv.DictReader(io.StringIO(as_csv.content.decode("utf-8-sig"))))
-    assert (rows[0]["actor"], len(rows)) == ('\'=HYPERLINK("x")', AuditEvent.objects.count())
+    assert (rows[0]["actor"], len(rows)) == ('\'=HYPERLINK("x")', sealed_events().count())
     assert (as_lines.text, as_csv.headers["Transfer-Encoding"]) == (audit("export"), "chunked")

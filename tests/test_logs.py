@@ -1,7 +1,7 @@
 import json
 import logging
 
-from approvals.logs import JsonFormatter
+from approvals.standalone.logs import JsonFormatter
 
 
 def test_neither_an_error_s_text_nor_a_library_s_arguments_are_logged():

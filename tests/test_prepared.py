@@ -1,14 +1,29 @@
-"""Kept SQL reads and writes what Django's own would."""
+"""Kept SQL reads what Django's own would."""
 
+import sys
 from datetime import datetime
-from uuid import UUID
+from inspect import isfunction
+from typing import Annotated
+from uuid import UUID, uuid4
 
-from django.db import models
+from django.db import transaction
+from django.db.models import Model
 from django.forms import model_to_dict
 from django.utils import timezone
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.tools import tool
 
-from approvals.models import Review, Revision
-from approvals.models.prepared import prepared
+from approvals.db.prepared import _Statement, prepared
+from approvals.engine.queues import sqlite
+from approvals.models import Review, Run
+from approvals.notifications.webhooks import add_endpoint
+from approvals.queries.actors import OPERATOR
+from approvals.sdk import Money
+from approvals.services import attempts, lifecycle, reviews
+from tests.gate import parts
+from tests.support.api import ok, only
+from tests.support.waiting import eventually
+from tests.web import world
 
 
 def find(review_id: UUID, name: str, before: datetime, least: int, with_agent: bool):
@@ -31,15 +46,76 @@ def test_a_prepared_query_gives_the_rows_of_its_queryset(bot, django_assert_num_
     assert quick(first["id"], "pay\0", timezone.now(), 1, False) == []
 
 
-def test_a_quick_save_stores_what_django_s_would(bot):
-    review, at = Review.objects.get(pk=bot.ask("pay", {})["id"]), timezone.now()
-    rows = [Revision(review=review, number=n, content={"a": "\0é"}, created_at=at) for n in (2, 3)]
-    rows[0].save(force_insert=True)
-    models.Model.save(rows[1], force_insert=True)
-    rows[0].digest, rows[0].number = "changed", 9
-    rows[0].save(update_fields=["digest"])
-    stored = Revision.objects.filter(pk__in=[row.pk for row in rows], created_at=at)
-    assert list(stored.values_list("number", "digest", "content")) == [
-        (2, "changed", {"a": "\0é"}),
-        (3, "", {"a": "\0é"}),
-    ]
+def test_every_use_gives_what_the_orm_gives(
+    host, api, api_as, admin_api, bot, signed_in, done, monkeypatch
+):
+    """Each is held to its own queryset, on the values and the rows of a busy installation."""
+    rows_of, found, differing = _Statement.rows, set(), []
+
+    def compared(statement, values):
+        with transaction.atomic():
+            before = [*map(contents, statement.build(*values))]
+            ours = rows_of(statement, values)
+            after = [*map(contents, statement.build(*values))]
+        # On PostgreSQL, a worker may commit between two of the readings.
+        if before == after != [*map(contents, ours)]:
+            differing.append(statement.build)
+        found.update([statement.build] if ours else [])
+        return ours
+
+    monkeypatch.setattr(_Statement, "rows", compared)
+    add_endpoint(actor=OPERATOR, url="https://example.invalid", events=[], agent=None)
+    world.build(host, api, api_as("ana", groups=["finance"]), admin_api, bot, signed_in)
+    late, silent = bot.ask("late", {}, expires_in=1), bot.ask("silent", {})
+    ok(api.send_decision(silent, "approve"))
+    ok(bot.post(f"/reviews/{silent['id']}/claim", json={"report_within": 1}), 201)
+    eventually(lambda: bot.review(late)["status"] == "expired")
+    ok(api.get(f"/reviews/{late['id']}"))
+    host(payer=deployed("EUR"))
+    run = api.start("payer", parts.calling({"amount": 1}))
+    host.redeliver(run)
+    api.settled(run["id"])
+    host(payer=deployed("GBP"))
+    eventually(lambda: len(ok(api.get(f"/reviews?run={run['id']}"))["items"]) == 2)
+    api.decide(only(api.settled(run["id"])))
+    # These find a row only in a race, or on one of the databases.
+    host.stop()
+    waiting = Review.objects.filter(status="pending").exclude(run=None).first()
+    Run.objects.filter(pk=waiting.run_id).update(status="running", attempt=(token := uuid4()))
+    attempts.is_current(waiting.run_id, token)
+    reviews.review_at(waiting.run, waiting.pause.key, waiting.pause.position)
+    Run.objects.filter(pk=waiting.run_id).update(
+        status="queued", attempt=None, due_at=timezone.now()
+    )
+    sqlite._due(timezone.now(), frozenset())
+    with transaction.atomic():
+        lifecycle._posted(waiting.pk)
+    modules = [m for name, m in list(sys.modules.items()) if name.startswith("approvals.")]
+    uses = {
+        each.__wrapped__
+        for module in modules
+        for each in vars(module).values()
+        if isfunction(each) and each.__code__.co_qualname == "prepared.<locals>.rows"
+    }
+    assert (differing, uses - found, len(uses) > 25) == ([], set(), True)
+
+
+def contents(row):
+    if not isinstance(row, Model):
+        return row
+    fields = {name: value for name, value in vars(row).items() if name != "_state"}
+    joined = {
+        name: contents(other)
+        for name, other in row._state.fields_cache.items()
+        if other and name != "review"
+    }
+    return fields, joined
+
+
+def deployed(currency):
+    @tool
+    def transfer(amount: Annotated[int, Money(currency)]) -> str:
+        """Move money."""
+        return "moved"
+
+    return parts.agent(transfer, HumanInTheLoopMiddleware({"transfer": True}))

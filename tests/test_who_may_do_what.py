@@ -119,7 +119,7 @@ def test_signed_out_every_page_leads_to_sign_in(client, db):
         url = reverse(
             f"approvals:{pattern.name}",
             kwargs={
-                name: 1 if name in ("pk", "revision") else ANY_ID
+                name: 1 if name in ("pk", "revision", "number") else ANY_ID
                 for name in pattern.pattern.converters
             },
         )

@@ -2,15 +2,18 @@
 
 import time
 
-from django.conf import settings
-from django.core.cache import caches
+from django.core.cache.backends.locmem import LocMemCache
 from django.http import HttpRequest
 from ninja.security import HttpBearer
 
+from approvals.accounts.tokens import note_use
+from approvals.conf import conf
 from approvals.domain.errors import RateLimited
 from approvals.domain.states import Channel
-from approvals.queries.actors import Actor, token_digest, valid_token
-from approvals.services.tokens import note_use
+from approvals.queries.actors import Actor, refuse_auditor, token_digest, valid_token
+
+request_counts = LocMemCache("sayso-requests", {})
+"""Each process counts for itself."""
 
 
 class ApiRequest(HttpRequest):
@@ -19,6 +22,12 @@ class ApiRequest(HttpRequest):
 
 class TokenAuth(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Actor:
+        actor = self.actor_for(token)
+        if request.method not in ("GET", "HEAD"):
+            refuse_auditor(actor)
+        return actor
+
+    def actor_for(self, token: str) -> Actor:
         found = valid_token(token.strip())
         actor = Actor(Channel.API, user=found.user, agent=found.agent)
         _count_request(actor)
@@ -30,7 +39,6 @@ def _count_request(actor: Actor) -> None:
     # Ninja's throttles keep a timestamp per request, which is slow at this rate.
     minute, second = divmod(int(time.time()), 60)
     key = f"rate:{token_digest(str(actor))}:{minute}"
-    cache = caches["local"]
-    cache.add(key, 0, timeout=120)
-    if cache.incr(key) > (limit := settings.SAYSO_MAX_REQUESTS_PER_MINUTE):
+    request_counts.add(key, 0, timeout=120)
+    if request_counts.incr(key) > (limit := conf.MAX_REQUESTS_PER_MINUTE):
         raise RateLimited(f"The limit is {limit} requests a minute.", retry_after=60 - second)

@@ -1,11 +1,16 @@
 """What callers send."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Annotated, Any, Literal
+from uuid import UUID
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
+from approvals.domain.dialects import Request
+from approvals.domain.errors import Invalid
 from approvals.domain.rules import durations
+from approvals.domain.states import DecisionType, ReviewKind, RunStatus
+from approvals.queries.anomalies import Anomaly
 
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
 Decision = Literal["approve", "edit", "reject", "respond"]
@@ -34,11 +39,18 @@ class NewRun(Body):
     thread_id: Name | None = None
     context: dict[str, Any] | None = None
     config: dict[str, Any] | None = None
+    requester: Name | None = Field(None, description="The caller's user. It only ever bars them.")
 
 
 class NewFork(Body):
     checkpoint: Name = Field(description="The `id` of an item of the run's history.")
     values: dict[str, Any] | None = Field(None, description="Edits, applied through the reducers.")
+
+
+class NewFile(Body):
+    filename: Name
+    mime_type: Name | None = None
+    base64: str
 
 
 class NewReview(Body):
@@ -51,17 +63,48 @@ class NewReview(Body):
     )
     expires_in: Duration | None = Field(None, description="It cannot extend a rule's deadline.")
     metadata: dict[str, Any] | None = Field(None, description="Handed back, and never shown.")
+    summary: Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")] | None = Field(
+        None, description="An action's title, such as `Pay {amount} to {payee}`."
+    )
     description: Annotated[str, Field(max_length=100_000, pattern=r"^[^\x00]*$")] | None = None
     json_schema: dict[str, Any] | None = Field(None, alias="schema")
     requester: Name | None = None
+    revises: Annotated[UUID, Field(strict=False)] | None = Field(
+        None, description="The review that was sent back, and that this answers."
+    )
+    messages: list[Any] | None = Field(None, description="The conversation that led to it.")
+    files: Annotated[list[NewFile], Field(max_length=20)] | None = None
+
+    def attached(self) -> list[dict[str, Any]]:
+        return [each.model_dump() for each in self.files or ()]
+
+    def request(self) -> Request:
+        is_question = self.kind == "question"
+        if is_question and (self.args is not None or self.allowed or self.value is None):
+            raise Invalid.field(
+                "value", "A question needs this, and takes neither args nor allowed."
+            )
+        if not is_question and (self.args is None or self.value is not None):
+            raise Invalid.field("args", "An action needs this, and takes no value.")
+        allowed = ["respond"] if is_question else self.allowed or ["approve", "edit"]
+        return Request(
+            kind=ReviewKind(self.kind),
+            allowed=[DecisionType(kind) for kind in allowed],
+            name=self.name,
+            content=self.value if is_question else self.args,
+            schema=self.json_schema,
+            description=self.description or "",
+            summary=self.summary or "",
+        )
 
 
 class NewDecision(Body):
-    type: Decision
+    type: Literal[Decision, "reuse", "send_back"]
     revision: int
     args: dict[str, Any] | None = None
     value: Any = None
     message: str | None = None
+    stop_run: bool = Field(False, description="With `reject`, end the run as well.")
 
 
 class NewClaim(Body):
@@ -88,6 +131,23 @@ class NewResolution(Body):
 class Paging(BaseModel):
     limit: int = Field(50, ge=1, le=1000)
     cursor: str | None = None
+
+
+class RegisterSearch(BaseModel):
+    since: date | None = Field(None, alias="from", description="The first day, as 2026-01-31.")
+    until: date | None = Field(None, alias="to", description="The last day, which counts too.")
+    agent: str = Field("", max_length=200)
+    person: str = Field(
+        "", max_length=150, pattern=r"^[^\x00]*$", description="Who asked or decided."
+    )
+    q: str = Field("", max_length=200)
+    exception: Anomaly | Literal[""] = ""
+
+
+class RunSearch(BaseModel):
+    agent: str = Field("", max_length=200)
+    status: RunStatus | None = None
+    q: str = Field("", max_length=200)
 
 
 class Patience(BaseModel):

@@ -10,13 +10,13 @@ from approvals.domain.values import JsonObject
 _TEXT = {"type": "string"}
 _ANY_REQUEST = {
     401: "The token is missing, not valid or expired.",
+    403: "The caller may not do that.",
     404: "There is no such thing, or the caller may not see it.",
     422: "A field is wrong, and `errors` names it.",
     429: "Too many requests. See `Retry-After`.",
     503: "The database cannot be used. See `Retry-After`.",
 }
 _CHANGES = {
-    403: "The caller may see this, but not do that.",
     409: "It is stale, already decided or otherwise too late.",
     413: "The body is too large.",
 }
@@ -46,6 +46,9 @@ _REVIEW = _object(
     metadata={"type": "object"},
 )
 _RUN = _object(id=_TEXT, agent=_TEXT, thread_id=_TEXT, status=_TEXT)
+_HEAD = _object(
+    type=_TEXT, number={"type": "integer"}, hash=_TEXT, at=_TEXT, key=_TEXT, signature=_TEXT
+)
 
 
 class DescribedApi(NinjaAPI):
@@ -67,7 +70,7 @@ class DescribedApi(NinjaAPI):
 
 
 def _webhook(event: Event) -> JsonObject:
-    data = _RUN if event == Event.FINISHED else _REVIEW
+    data = {Event.FINISHED: _RUN, Event.HEAD_SIGNED: _HEAD}.get(event, _REVIEW)
     body = _object(type={"const": event.value}, timestamp=_TEXT, data=data)
     return {
         "post": {

@@ -2,15 +2,17 @@
 
 from uuid import UUID
 
+from django.http import HttpResponse
 from ninja import Query, Router
 
 from approvals.api.auth import ApiRequest
-from approvals.api.bodies import NewReport, NewResolution, Paging
+from approvals.api.bodies import NewReport, NewResolution, Paging, Patience
+from approvals.api.long_polls import wait_while
 from approvals.api.resources import Effect, Listing
 from approvals.domain.states import EffectStatus, Resolution
 from approvals.queries.effects import get_effect, visible_effects
 from approvals.queries.paging import paginate
-from approvals.services import claims, effects
+from approvals.services import claims, resolving
 
 router = Router(tags=["effects"])
 
@@ -24,15 +26,35 @@ def list_effects(
 ) -> Listing[Effect]:
     """Oldest first."""
     filters = {"status": status, "run": run}
-    found = visible_effects(request.auth).filter(**{k: v for k, v in filters.items() if v})
+    found = (
+        visible_effects(request.auth)
+        .select_related("review")
+        .filter(**{k: v for k, v in filters.items() if v})
+    )
     page = paginate(found, cursor=paging.cursor, limit=paging.limit)
     return Listing[Effect](items=[Effect.of(effect) for effect in page.items], next=page.next)
+
+
+@router.get("/effects/{uuid:effect_id}", response=Effect)
+def read_effect(
+    request: ApiRequest, response: HttpResponse, effect_id: UUID, query: Query[Patience]
+) -> Effect:
+    """With `wait`, holds while its outcome is unknown."""
+    effect = wait_while(
+        lambda effect: effect.status == EffectStatus.UNKNOWN,
+        lambda: get_effect(request.auth, effect_id),
+        seconds=query.wait,
+        topic=effect_id,
+        request=request,
+        response=response,
+    )
+    return Effect.of(effect)
 
 
 @router.post("/effects/{uuid:effect_id}/resolve", response=Effect)
 def resolve_effect(request: ApiRequest, effect_id: UUID, body: NewResolution) -> Effect:
     """Say what became of an effect whose outcome is unknown."""
-    effects.resolve(
+    resolving.resolve(
         actor=request.auth,
         effect_id=effect_id,
         outcome=Resolution(body.outcome),

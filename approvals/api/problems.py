@@ -3,9 +3,13 @@
 import logging
 from http import HTTPStatus
 
+from django.core.exceptions import RequestDataTooBig
+from django.core.signals import got_request_exception
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
 from ninja.errors import HttpError, ValidationError
 
+from approvals.api import limits
 from approvals.domain.errors import Invalid, NotNow, Problem, Refusal
 
 logger = logging.getLogger(__name__)
@@ -44,6 +48,8 @@ def on_validation_error(request: HttpRequest, error: ValidationError) -> HttpRes
 def on_http_error(request: HttpRequest, error: HttpError) -> HttpResponse:
     if error.status_code == HTTPStatus.UNAUTHORIZED:
         return problem(error.status_code, "Send a token as `Authorization: Bearer TOKEN`.")
+    if isinstance(error.__cause__, RequestDataTooBig):
+        return too_large()
     if isinstance(error.__cause__, ValueError):
         return on_refusal(request, Invalid.field("body", str(error.__cause__)))
     return problem(error.status_code, str(error))
@@ -54,3 +60,20 @@ def on_database_error(request: HttpRequest, error: Exception) -> HttpResponse:
     response = problem(503, "The database cannot be used just now. Send the request again.")
     response["Retry-After"] = 5
     return response
+
+
+def on_error(request: HttpRequest, error: Exception) -> HttpResponse:
+    if isinstance(error, RequestDataTooBig):
+        return too_large()
+    got_request_exception.send(sender=None, request=request)
+    logger.error("A request to the API failed.", exc_info=error)
+    return problem(500, "Something went wrong in Sayso. The server's log has the cause.")
+
+
+def too_large() -> HttpResponse:
+    return problem(413, limits.too_large())
+
+
+@csrf_exempt
+def not_found(request: HttpRequest, exception: Exception | None = None) -> HttpResponse:
+    return problem(404, "There is nothing at this address.")

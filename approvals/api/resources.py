@@ -7,13 +7,20 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, Field
 
 from approvals import models
+from approvals.domain import secrets
+from approvals.domain.evidence.leaves import leaves_of
+from approvals.domain.evidence.tracing import Origin
+from approvals.domain.files import REFERENCE
 from approvals.domain.states import (
     DecisionType,
     EffectStatus,
+    Resolution,
     ReviewKind,
     ReviewStatus,
     RunStatus,
 )
+from approvals.queries import register
+from approvals.queries.actors import Actor
 
 Item = TypeVar("Item")
 
@@ -49,6 +56,9 @@ class Decision(BaseModel):
     type: DecisionType
     revision: int
     user: str | None
+    on_behalf_of: str | None = Field(description="The person whom the user stood in for.")
+    stage: int
+    confirmed_with: str | None
     rule: str | None
     value: Any
     message: str
@@ -59,12 +69,26 @@ class Decision(BaseModel):
         return cls(
             type=DecisionType(decision.type),
             revision=decision.revision_number,
-            user=str(decision.user) if decision.user else None,
+            user=decision.user.get_username() if decision.user else None,
+            on_behalf_of=decision.on_behalf_of.get_username() if decision.on_behalf_of else None,
+            stage=decision.stage,
+            confirmed_with=decision.confirmed_with or None,
             rule=decision.rule or None,
             value=decision.value,
             message=decision.message,
             created_at=decision.created_at,
         )
+
+
+def _posted(reader: Actor | None, review: models.Review) -> bool:
+    """Only the agent that posted an action gets its secrets back."""
+    is_its_agent = reader and reader.agent and reader.agent.pk == review.agent_id
+    return bool(is_its_agent and review.run_id is None)
+
+
+def _shown(review: models.Review, content: Any) -> Any:
+    """Version 0.1.0 stored secrets among the other arguments."""
+    return content if review.is_question else secrets.masked(content, review.schema)
 
 
 class Review(BaseModel):
@@ -83,6 +107,14 @@ class Review(BaseModel):
     summary: str
     description: str
     notice: str
+    follows: UUID | None = Field(description="The review of the same call that this asks again.")
+    repeats: UUID | None = Field(description="The review under which it was started before.")
+    revises: UUID | None = Field(description="The review that was sent back, and this answers.")
+    sent_back: bool = Field(description="It was rejected with a question, or to be changed.")
+    can_be_sent_back: bool
+    stage: int = Field(description="The one that is open.")
+    choices: list[dict[str, Any]] = Field(description="Answers that an admin has set.")
+    not_run: str | None = Field(description="Why it was approved, and yet never ran.")
     json_schema: dict[str, Any] | None = Field(serialization_alias="schema")
     allowed: list[DecisionType]
     requester: str | None
@@ -93,8 +125,9 @@ class Review(BaseModel):
     created_at: datetime
 
     @classmethod
-    def of(cls, review: models.Review) -> Self:
-        content = review.current.content
+    def of(cls, review: models.Review, reader: Actor | None = None) -> Self:
+        current = review.current
+        content = current.unmasked if _posted(reader, review) else _shown(review, current.content)
         return cls(
             id=review.id,
             run=review.run_id,
@@ -108,7 +141,15 @@ class Review(BaseModel):
             digest=review.current.digest,
             summary=review.title,
             description=review.description,
-            notice=f"{review.family_notice} {review.notice}".strip(),
+            notice=f"{review.fork_notice} {review.notice}".strip(),
+            follows=review.follows_id,
+            repeats=review.repeats_id,
+            revises=review.revises_id,
+            sent_back=review.sent_back,
+            can_be_sent_back=review.is_pending and review.can_be_sent_back,
+            stage=review.stage,
+            choices=[each.model_dump() for each in review.answers],
+            not_run=review.why_not_run or None,
             json_schema=review.schema,
             allowed=[DecisionType(kind) for kind in review.offered],
             requester=review.requester or None,
@@ -120,11 +161,49 @@ class Review(BaseModel):
         )
 
 
+class Traced(BaseModel):
+    origin: Origin
+    source: str | None = Field(None, description="The tool, or the node, that gave it.")
+    warnings: list[str] = Field(
+        [], description="text, none, another_account, another_payee, lookalike or check_digits."
+    )
+    is_new: bool = Field(False, description="For an account, an address or a payee.")
+
+
+class Evidence(BaseModel):
+    values: dict[str, Traced] = Field(description="By JSON Pointer into `args`.")
+    traced: bool = Field(description="False if there was nothing to trace through, or too much.")
+    own_account: bool = Field(description="It rests on the messages that an outside agent sent.")
+    files: list[dict[str, Any]]
+
+    @classmethod
+    def of(cls, review: models.Review, findings: list[dict[str, Any]]) -> Self:
+        evidence = review.current.evidence
+        leaves = () if review.is_question else leaves_of(review.current.content)
+        stored = evidence.get("values") or {each.pointer: {"origin": "none"} for each in leaves}
+        values = {at: Traced.model_validate(entry) for at, entry in stored.items()}
+        for finding in findings:
+            if finding["code"] == "new":
+                values[finding["at"]].is_new = True
+            else:
+                values[finding["at"]].warnings.append(finding["code"])
+        files = [
+            {"digest": f[REFERENCE], "name": f["name"], "size": f["size"]} for f in review.files
+        ]
+        return cls(
+            values=values,
+            traced=bool(evidence),
+            own_account=bool(evidence.get("own_account")),
+            files=files,
+        )
+
+
 class Run(BaseModel):
     id: UUID
     agent: str
     thread_id: str
     parent: UUID | None = Field(description="The run that this is a fork of.")
+    requester: str | None
     status: RunStatus
     output: Any
     error: str | None
@@ -139,6 +218,7 @@ class Run(BaseModel):
             agent=run.agent.name,
             thread_id=run.thread_id,
             parent=run.parent_id,
+            requester=run.requester or None,
             status=RunStatus(run.status),
             output=None if run.is_unfinished else run.state,
             error=run.error or None,
@@ -172,21 +252,79 @@ class Effect(BaseModel):
     digest: str
     idempotency_key: UUID
     start: int = Field(description="How many times it has been started.")
+    resolution: Resolution | None = Field(description="What a person said of an unknown outcome.")
     result: Any
     error: str | None
 
     @classmethod
-    def of(cls, effect: models.Effect) -> Self:
+    def of(cls, effect: models.Effect, claimed_by: Actor | None = None) -> Self:
+        review = effect.review
         return cls(
             id=effect.id,
             run=effect.run_id,
             review=effect.review_id,
             name=effect.name,
             status=EffectStatus(effect.status),
-            args=effect.args,
+            args=review.current.unmasked
+            if _posted(claimed_by, review)
+            else _shown(review, effect.args),
             digest=effect.digest,
             idempotency_key=effect.idempotency_key,
             start=effect.starts,
+            resolution=Resolution(effect.resolution) if effect.resolution else None,
             result=effect.result,
             error=effect.error or None,
+        )
+
+
+class RegisterEntry(BaseModel):
+    review: UUID
+    run: UUID | None
+    agent: str
+    name: str
+    summary: str
+    amount: str | None = Field(description="A decimal, such as 129.00.")
+    currency: str | None
+    amount_is_major: bool = Field(description="False if nothing says whether it is euros or cents.")
+    payee: str | None
+    requester: str | None
+    approvers: list[str]
+    on_behalf_of: dict[str, str] = Field(description="Whom each deputy among them stood in for.")
+    rules: list[str]
+    automatic: bool
+    edited_fields: list[str]
+    status: ReviewStatus
+    outcome: str = Field(description="The effect's status, `not_run`, or else the review's status.")
+    reference: str | None
+    created_at: datetime
+    closed_at: datetime | None
+
+    @classmethod
+    def of(cls, entry: register.Entry) -> Self:
+        review, payment = entry.review, entry.payment
+        return cls(
+            review=review.id,
+            run=review.run_id,
+            agent=review.agent.name,
+            name=review.name,
+            summary=review.title,
+            amount=f"{payment.amount:f}" if payment else None,
+            currency=payment.currency or None if payment else None,
+            amount_is_major=bool(payment and payment.is_exact),
+            payee=entry.payee or None,
+            requester=review.requester or None,
+            approvers=[user.get_username() for user in review.voters],
+            on_behalf_of={
+                vote.by: vote.on_behalf_of.get_username()
+                for vote in review.votes
+                if vote.on_behalf_of
+            },
+            rules=entry.rules,
+            automatic=review.automatic,
+            edited_fields=entry.edited_fields,
+            status=ReviewStatus(review.status),
+            outcome=entry.outcome,
+            reference=entry.reference or None,
+            created_at=review.created_at,
+            closed_at=review.closed_at,
         )

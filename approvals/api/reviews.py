@@ -1,29 +1,28 @@
 """The routes for reviews and decisions."""
 
-from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse
 from ninja import Query, Router, Status
 
 from approvals import models
-from approvals.api import waiting
 from approvals.api.auth import ApiRequest
 from approvals.api.bodies import NewClaim, NewDecision, NewReview, Paging, Patience
-from approvals.api.repeats import Key, once
-from approvals.api.resources import Effect, Listing, Review
-from approvals.domain.dialects import Request
+from approvals.api.idempotency import Key, once
+from approvals.api.long_polls import wait_while
+from approvals.api.resources import Effect, Evidence, Listing, Review
 from approvals.domain.errors import Invalid
-from approvals.domain.states import DecisionType, ReviewKind, ReviewStatus
+from approvals.domain.states import DecisionType, ReviewStatus
 from approvals.queries.effects import get_effect
+from approvals.queries.evidence import findings_on
 from approvals.queries.paging import paginate
 from approvals.queries.reviews import get_review, visible_reviews
-from approvals.services import claims, decisions, posting
+from approvals.services import claims, decisions, posting, receipts
 
 router = Router(tags=["reviews"], by_alias=True)
 
 _NO_TERMS = NewClaim(report_within=None)
-_TIME_TO_REPORT = timedelta(minutes=15)
 
 
 @router.get("/reviews", response=Listing[Review])
@@ -40,7 +39,9 @@ def list_reviews(
     reviews = visible_reviews(request.auth).filter(**{k: v for k, v in filters.items() if v})
     reviews = reviews if automatic else reviews.exclude(automatic=True, run__isnull=False)
     page = paginate(reviews, cursor=paging.cursor, limit=paging.limit)
-    return Listing[Review](items=[Review.of(review) for review in page.items], next=page.next)
+    return Listing[Review](
+        items=[Review.of(review, request.auth) for review in page.items], next=page.next
+    )
 
 
 @router.post("/reviews", response={201: Review})
@@ -50,7 +51,7 @@ def post_review(
     key: Key = None,
 ) -> Status[Review]:
     """Ask for approval of an action that the calling agent will carry out, or ask a question."""
-    posting.check_request(asked := _request_in(body))
+    asked = posting.prepared_request(request.auth, body.request(), body.messages, body.attached())
 
     def create() -> models.Review:
         return posting.post_review(
@@ -59,9 +60,10 @@ def post_review(
             requester=body.requester or "",
             expires_in=body.expires_in,
             metadata=body.metadata,
+            revises=body.revises,
         )
 
-    return Status(201, Review.of(once(request, key, body, create, get_review)))
+    return Status(201, Review.of(once(request, key, body, create, get_review), request.auth))
 
 
 @router.post("/reviews/{uuid:review_id}/claim", response={201: Effect})
@@ -72,16 +74,16 @@ def claim_review(
     claims.reconsider(actor=request.auth, review_id=review_id)
 
     def create() -> models.Effect:
-        within = body.report_within or _TIME_TO_REPORT
+        within = body.report_within or claims.TIME_TO_REPORT
         return claims.claim(actor=request.auth, review_id=review_id, report_within=within)
 
-    return Status(201, Effect.of(once(request, key, body, create, get_effect)))
+    return Status(201, Effect.of(once(request, key, body, create, get_effect), request.auth))
 
 
 @router.post("/reviews/{uuid:review_id}/withdraw", response=Review)
 def withdraw_review(request: ApiRequest, review_id: UUID) -> Review:
     posting.withdraw_review(actor=request.auth, review_id=review_id)
-    return Review.of(get_review(request.auth, review_id))
+    return Review.of(get_review(request.auth, review_id), request.auth)
 
 
 @router.get("/reviews/{uuid:review_id}", response=Review)
@@ -89,9 +91,28 @@ def read_review(
     request: ApiRequest, response: HttpResponse, review_id: UUID, query: Query[Patience]
 ) -> Review:
     """With `wait`, holds while the review is pending."""
+    review = wait_while(
+        lambda review: review.is_pending,
+        lambda: get_review(request.auth, review_id),
+        seconds=query.wait,
+        topic=review_id,
+        request=request,
+        response=response,
+    )
+    return Review.of(review, request.auth)
+
+
+@router.get("/reviews/{uuid:review_id}/evidence", response=Evidence)
+def read_evidence(request: ApiRequest, review_id: UUID) -> Evidence:
+    """Where each value of the current revision came from."""
     review = get_review(request.auth, review_id)
-    waiting.hold(response, query.wait * review.is_pending)
-    return Review.of(review)
+    return Evidence.of(review, findings_on(review))
+
+
+@router.get("/reviews/{uuid:review_id}/receipt", response=dict[str, Any])
+def read_receipt(request: ApiRequest, review_id: UUID) -> dict[str, Any]:
+    """The signed receipt, which `sayso receipt verify` checks."""
+    return receipts.issue_receipt(actor=request.auth, review_id=review_id)
 
 
 @router.post("/reviews/{uuid:review_id}/decisions", response=Review)
@@ -110,6 +131,7 @@ def decide(
             kind=DecisionType(body.type),
             content=body.args if body.type == "edit" else body.value,
             message=body.message or "",
+            stop_run=body.stop_run,
         )
 
     return Review.of(once(request, key, body, create, get_review))
@@ -123,20 +145,3 @@ def _require_matching_fields(body: NewDecision) -> None:
         raise Invalid.field("value", "This field is required.")
     if body.type != "respond" and body.value is not None:
         raise Invalid.field("value", "Only respond takes a value.")
-
-
-def _request_in(body: NewReview) -> Request:
-    is_question = body.kind == "question"
-    if is_question and (body.args is not None or body.allowed or body.value is None):
-        raise Invalid.field("value", "A question needs this, and takes neither args nor allowed.")
-    if not is_question and (body.args is None or body.value is not None):
-        raise Invalid.field("args", "An action needs this, and takes no value.")
-    allowed = ["respond"] if is_question else body.allowed or ["approve", "edit"]
-    return Request(
-        kind=ReviewKind(body.kind),
-        allowed=[DecisionType(kind) for kind in allowed],
-        name=body.name,
-        content=body.value if is_question else body.args,
-        schema=body.json_schema,
-        description=body.description or "",
-    )

@@ -1,24 +1,34 @@
 """The API as a whole."""
 
+from functools import partial
 from typing import Any
 
-from csp.decorators import csp_update
 from django.db import InterfaceError, OperationalError
-from django.http import HttpRequest
-from ninja import Swagger
+from django.http import Http404, HttpRequest
+from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 
-from approvals.api import agents, effects, problems, reviews, runs
+from approvals.api import agents, effects, limits, problems, register, reviews, runs
 from approvals.api.auth import TokenAuth
 from approvals.api.describing import DescribedApi
-from approvals.domain import values
 from approvals.domain.errors import Refusal
+from approvals.web.middleware import csp_middleware
 
 
 class StrictParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
-        return values.loads(request.body)
+        return limits.loads(request.body)
+
+
+def handle_errors(api: NinjaAPI) -> None:
+    api.exception_handler(Exception)(problems.on_error)
+    api.exception_handler(Http404)(problems.not_found)
+    api.exception_handler(Refusal)(problems.on_refusal)
+    api.exception_handler(ValidationError)(problems.on_validation_error)
+    api.exception_handler(OperationalError)(problems.on_database_error)
+    api.exception_handler(InterfaceError)(problems.on_database_error)
+    api.exception_handler(HttpError)(problems.on_http_error)
 
 
 api = DescribedApi(
@@ -28,13 +38,9 @@ api = DescribedApi(
     auth=TokenAuth(),
     parser=StrictParser(),
     docs=Swagger(settings={"validatorUrl": None}),
-    docs_decorator=csp_update({"style-src": ["'unsafe-inline'"]}),
+    docs_decorator=partial(csp_middleware, inline_styles=True),
 )
-api.exception_handler(Refusal)(problems.on_refusal)
-api.exception_handler(ValidationError)(problems.on_validation_error)
-api.exception_handler(OperationalError)(problems.on_database_error)
-api.exception_handler(InterfaceError)(problems.on_database_error)
-api.exception_handler(HttpError)(problems.on_http_error)
+handle_errors(api)
 
-for module in (agents, runs, reviews, effects):
+for module in (agents, runs, reviews, effects, register):
     api.add_router("", module.router)

@@ -6,18 +6,30 @@ from django.http import HttpResponse
 from ninja import Query, Router, Status
 
 from approvals import models
-from approvals.api import waiting
 from approvals.api.auth import ApiRequest
-from approvals.api.bodies import NewFork, NewRun, Paging, Patience
-from approvals.api.repeats import Key, once
+from approvals.api.bodies import NewFork, NewRun, Paging, Patience, RunSearch
+from approvals.api.idempotency import Key, once
+from approvals.api.long_polls import wait_while
 from approvals.api.resources import Checkpoint, Listing, Run
-from approvals.domain.states import BUSY
 from approvals.queries.history import get_checkpoint, states_at
-from approvals.queries.reviews import pending_in
-from approvals.queries.runs import get_run
+from approvals.queries.paging import paginate
+from approvals.queries.reviews import pending_in, with_details
+from approvals.queries.runs import get_run, search_runs
 from approvals.services import runs
 
 router = Router(tags=["runs"], by_alias=True)
+
+
+@router.get("/runs", response=Listing[Run])
+def list_runs(
+    request: ApiRequest,
+    paging: Query[Paging],
+    query: Query[RunSearch],
+) -> Listing[Run]:
+    """Newest first. `q` searches each run's input, its id and its requests."""
+    found = search_runs(request.auth, q=query.q, agent=query.agent, status=query.status or "")
+    page = paginate(found, "-created_at", cursor=paging.cursor, limit=paging.limit)
+    return Listing[Run](items=[_shown(run) for run in page.items], next=page.next)
 
 
 @router.post("/runs", response={201: Run})
@@ -34,6 +46,7 @@ def start_run(
             thread_id=body.thread_id,
             context=body.context,
             config=body.config,
+            requester=body.requester or "",
         )
 
     run = once(request, key, body, create, get_run)
@@ -45,9 +58,15 @@ def read_run(
     request: ApiRequest, response: HttpResponse, run_id: UUID, query: Query[Patience]
 ) -> Run:
     """With `wait`, holds while the run is queued or running."""
-    run = _shown(get_run(request.auth, run_id))
-    waiting.hold(response, query.wait * (run.status in BUSY))
-    return run
+    run = wait_while(
+        lambda run: run.is_busy,
+        lambda: get_run(request.auth, run_id),
+        seconds=query.wait,
+        topic=run_id,
+        request=request,
+        response=response,
+    )
+    return _shown(run)
 
 
 @router.get("/runs/{uuid:run_id}/history", response=Listing[Checkpoint])
@@ -88,4 +107,4 @@ def retry_run(request: ApiRequest, run_id: UUID) -> Run:
 
 
 def _shown(run: models.Run) -> Run:
-    return Run.of(run, pending_in(run.id) if run.is_unfinished else [])
+    return Run.of(run, with_details(pending_in(run.id)) if run.is_unfinished else [])

@@ -83,6 +83,16 @@ def restore(value: Json, hint: Any) -> Any:
         return value
 
 
+def without_validators(hint: Any) -> Any:
+    """Give the bare type, for a value that its validators have already seen."""
+    origin, args = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        return without_validators(args[0])
+    if (inner := tuple(map(without_validators, args))) == args:
+        return hint
+    return reduce(operator.or_, inner) if origin is types.UnionType else origin[inner]
+
+
 def holds_messages(hint: Any) -> bool:
     """Whether the annotation mentions LangChain's messages or LangGraph's reducer for them."""
     if isinstance(hint, type) and any(base.__name__ == "BaseMessage" for base in hint.__mro__):

@@ -21,6 +21,14 @@ class Forbidden(Refusal):
     status = 403
 
 
+class Unconfirmed(Forbidden):
+    """It would go through, once the person has proved who they are for exactly this."""
+
+    def __init__(self, message: str, *, factor: str, subject: str) -> None:
+        super().__init__(message)
+        self.factor, self.subject = factor, subject
+
+
 class NotFound(Refusal):
     status = 404
 

@@ -3,15 +3,12 @@
 Each names the fields that it shows, so that the page can list all the others beside it.
 """
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Context, Decimal
 
-from babel.numbers import is_currency
-
 from approvals.domain import money, schemas
-from approvals.domain.values import Json, JsonObject
+from approvals.domain.values import MAX_DIGITS, Json, JsonObject
 
 KEYWORD = "x-preview"
 """The JSON Schema keyword that chooses a preview: `{kind}`, and a field's name for each part."""
@@ -36,6 +33,19 @@ class Payment:
     is_exact: bool
     """False if nothing says that the number is money, so that it may be in cents or in euros."""
     fields: dict[str, str]
+
+    @property
+    def unsaid_currency(self) -> str:
+        """Its code, unless the amount is written with it already, as in "40,00 GBP"."""
+        return "" if self.is_exact and self.currency in str(self) else self.currency
+
+    def stored(self) -> list[Json]:
+        return [f"{self.amount:f}", self.currency, self.is_exact]
+
+    @classmethod
+    def from_stored(cls, stored: list[Json]) -> "Payment":
+        amount, currency, is_exact = stored
+        return cls(Decimal(amount), currency, is_exact, {})
 
     def __str__(self) -> str:
         if self.is_exact:
@@ -63,19 +73,16 @@ def payment_in(args: Json, schema: JsonObject | None) -> Payment | None:
     described = schemas.properties(schemas.outline(schema))
     marked = [name for name in args if money.KEYWORD in described.get(name, {})]
     name = _field(args, chosen, "amount", marked if len(marked) == 1 else ("amount", "total"))
-    value = args.get(name)
-    is_decimal = isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,30}(\.[0-9]{1,30})?", value)
-    if not (is_decimal or (type(value) in (int, float) and abs(value) < 1e100)):
+    if (number := money.as_decimal(args.get(name))) is None or number.adjusted() >= MAX_DIGITS:
         return None
     fields = {"amount": name}
     if (payee := _field(args, chosen, "payee", _PAYEES)) and isinstance(args[payee], str):
         fields["payee"] = payee
-    if type(value) is int and (currency := money.currency_of(described.get(name, {}), args)):
-        return Payment(money.major(value, currency), currency, True, fields)
-    code = str(args.get(_field(args, chosen, "currency", ["currency"]))).upper()
-    if not (is_currency(code) or chosen):
-        return None
-    return Payment(Decimal(str(value)), code if is_currency(code) else "", False, fields)
+    currency = money.currency_of(field := described.get(name, {}), args)
+    if currency and (amount := money.in_major_units(args[name], field, currency)) is not None:
+        return Payment(amount, currency, True, fields)
+    code = money.currency_code(args.get(_field(args, chosen, "currency", ["currency"])))
+    return Payment(number, code or "", False, fields) if code or chosen else None
 
 
 def totals(payments: Iterable[Payment]) -> list[Payment]:

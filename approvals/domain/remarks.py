@@ -1,9 +1,15 @@
-"""Sentences that are stored, and that agents read, in English. They are translated when shown."""
+"""Sayso's own sentences. A notice is stored by a member's name, so never rename one.
 
-import re
+An error or a reason may be anyone's words, and agents read it, so there a remark is in English.
+"""
+
+from collections.abc import Iterable
 from enum import StrEnum
 
 from approvals.domain.language import gettext, gettext_noop
+
+Coded = dict[str, str]
+"""A remark's `code`, and its parameters."""
 
 
 class Remark(StrEnum):
@@ -15,9 +21,19 @@ class Remark(StrEnum):
     STARTED_BEFORE = gettext_noop(
         "This step of the agent has already started this action once: {title}."
     )
+    STARTED_ANOTHER = gettext_noop(
+        "This step has already done another action: {title}. Check that this one is wanted as well."
+    )
+    ASKED_ANOTHER = gettext_noop("This step has also asked for another action: {title}.")
+    SENT_BACK_BEFORE = gettext_noop(
+        "An earlier call of this step was sent back, so a person looks at each one after it."
+    )
     DIFFERS = gettext_noop(
         "This differs from what was approved earlier, which has not run: {title}."
     )
+    STEP_CHANGED = gettext_noop("The agent's code for this step has changed since it was asked.")
+    STEP_GONE = gettext_noop("The agent no longer has this step, so it cannot run.")
+    STALE = gettext_noop("The approval was not used in time, so it is asked again.")
     FORK = gettext_noop("This run is a fork. The original has done nothing irreversible so far.")
     FORK_AFTER = gettext_noop(
         "This run is a fork. The original, or another fork, already did this: {titles}."
@@ -31,11 +47,20 @@ class Remark(StrEnum):
     AGAINST_POLICY = gettext_noop("It is against our policy.")
     TOO_LITTLE_KNOWN = gettext_noop("More information is needed.")
 
+    # Why something that was approved never ran.
+    REPLACED = gettext_noop("The call changed before it ran, so it was asked again.")
+    FORBIDDEN_SINCE = gettext_noop("A rule forbade it before it started.")
+    RUN_ENDED = gettext_noop("The run ended before it got there.")
+    WENT_ON = gettext_noop("The agent went on without it.")
+
     # Why an outcome is unknown, or a run failed.
     ENTERED_AGAIN = gettext_noop("The step was entered again before it had reported back.")
     SERVER_STOPPED = gettext_noop("The server stopped while this step was running.")
     OUT_OF_TIME = gettext_noop("The step had not reported back when its time ran out.")
     UNREPORTED = gettext_noop("The agent claimed this and has not said how it went.")
+    KILLS_ITS_PROCESS = gettext_noop(
+        "The server's process died, or froze, each of the 3 times that this run was started."
+    )
     UNANSWERABLE = gettext_noop("The agent paused, but not on anything that a person can answer.")
     TOO_MANY_REVIEWS = gettext_noop(
         "The run reached its limit of {count} reviews (SAYSO_MAX_REVIEWS)."
@@ -47,32 +72,23 @@ class Remark(StrEnum):
     # Why a condition could not be checked.
     NO_FIELD = gettext_noop("there is no field {name}")
     MIXED_TYPES = gettext_noop("it compares values of different types")
+    UNCOUNTABLE = gettext_noop("an earlier call's {name} cannot be counted")
+    MIXED_CURRENCIES = gettext_noop("its total would mix currencies")
+    NOT_TRACED = gettext_noop("the origins of its values could not be traced")
     NOT_TRUE_OR_FALSE = gettext_noop("it gave something other than true or false")
 
-
-def _pattern(remark: Remark) -> re.Pattern[str]:
-    """A placeholder may hold full stops, so it runs on to the end or to the next remark."""
-    body = re.escape(remark).replace(r"\{count\}", r"(?P<count>\d+)")
-    body, open_ended = re.subn(r"\\{(\w+)\\}", r"(?P<\1>.+?)", body)
-    openings = "|".join(re.escape(each.partition("{")[0]) for each in Remark)
-    return re.compile(rf"( ?){body}(?=\Z| (?:{openings if open_ended else ''}))")
+    def coded(self, **parameters: str) -> Coded:
+        return {"code": self.name, **parameters}
 
 
-_PATTERNS = {remark: _pattern(remark) for remark in Remark}
+def worded(remarks: Iterable[Coded]) -> str:
+    return " ".join(gettext(Remark[each["code"]]).format_map(each) for each in remarks)
 
 
-def translated(text: str) -> str:
-    """Translate the remarks that the text starts with. Anyone else's words stay as they are."""
-    done, position = [], 0
-    while found := _remark_at(text, position):
-        remark, match = found
-        done.append(match[1] + gettext(remark).format(**match.groupdict()))
-        position = match.end()
-    return "".join(done) + text[position:]
-
-
-def _remark_at(text: str, position: int) -> tuple[Remark, re.Match[str]] | None:
-    for remark, pattern in _PATTERNS.items():
-        if match := pattern.match(text, position):
-            return remark, match
-    return None
+def translated(text: str, *, most_reviews: int = 0) -> str:
+    """Translate the remark that an error or a reason is. Anyone else's words stay as they are."""
+    if text == Remark.TOO_MANY_REVIEWS.format(count=most_reviews):
+        return gettext(Remark.TOO_MANY_REVIEWS).format(count=most_reviews)
+    # A reviewer may have typed more after the reason that they picked.
+    opening = next((each for each in Remark if f"{text} ".startswith(f"{each} ")), None)
+    return gettext(opening) + text.removeprefix(opening) if opening else text

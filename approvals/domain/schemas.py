@@ -1,6 +1,7 @@
 """JSON Schema: checking values against one, and reading one to lay out a page."""
 
 import math
+import re
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -9,6 +10,7 @@ from fractions import Fraction
 from functools import reduce
 from itertools import islice
 from typing import Any
+from urllib.parse import unquote
 
 import regex
 from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
@@ -16,10 +18,11 @@ from jsonschema.exceptions import best_match
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from approvals.domain import money
+from approvals.domain import money, schema_text
 from approvals.domain.errors import Invalid, Path, Problem
 from approvals.domain.language import any_of, gettext_noop
 from approvals.domain.language import gettext as _
+from approvals.domain.schema_drafts import upgraded, with_current_tuple
 from approvals.domain.values import Json, JsonObject, changed_fields, digest, dumps
 
 _MAX_PROBLEMS = 20
@@ -66,13 +69,33 @@ def _multiple_of(
         yield ValidationError("not a multiple")
 
 
-def _pattern(validator: Any, pattern: str, value: Json, schema: Json) -> Iterator[ValidationError]:
+def _matches(pattern: str, text: str) -> bool:
     # Python's own `re` cannot be stopped, and some patterns take years on the wrong text.
     try:
-        if isinstance(value, str) and not regex.search(pattern, value, timeout=_PATTERN_SECONDS):
-            yield ValidationError("no match")
+        return bool(schema_text.compiled(pattern).search(text, timeout=_PATTERN_SECONDS))
     except (TimeoutError, regex.error):
         raise Invalid.field("schema", _("One of its patterns is too slow to check.")) from None
+
+
+def _pattern(validator: Any, pattern: str, value: Json, schema: Json) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not _matches(pattern, value):
+        yield ValidationError("no match")
+
+
+def _with_names_matched(keyword: str) -> Any:
+    """jsonschema matches names with `re`, so it is handed the ones that match, spelled out."""
+
+    def check_keyword(validator: Any, own: Json, value: Json, schema: Json) -> Any:
+        if isinstance(value, dict) and (patterns := schema.get("patternProperties")):
+            matched = {
+                rf"\A{re.escape(name)}\Z": {"allOf": parts}
+                for name in value
+                if (parts := [part for each, part in patterns.items() if _matches(each, name)])
+            }
+            schema = {**schema, "patternProperties": matched}
+        return Draft202012Validator.VALIDATORS[keyword](validator, schema[keyword], value, schema)
+
+    return check_keyword
 
 
 def _unique(validator: Any, wanted: bool, value: Json, _: Json) -> Iterator[ValidationError]:
@@ -98,6 +121,10 @@ _KEYWORDS = {
     "multipleOf": _multiple_of,
     "pattern": _pattern,
     "uniqueItems": _unique,
+    **{
+        name: _with_names_matched(name)
+        for name in ("patternProperties", "additionalProperties", "unevaluatedProperties")
+    },
 }
 _Validator = validators.extend(  # type: ignore[no-untyped-call]
     Draft202012Validator, {name: _in_time(keyword) for name, keyword in _KEYWORDS.items()}
@@ -107,7 +134,7 @@ _Validator = validators.extend(  # type: ignore[no-untyped-call]
 def usable(schema: Json) -> JsonObject | None:
     """Give back a well-formed schema, and None for anything else."""
     try:
-        Draft202012Validator.check_schema(schema)
+        Draft202012Validator.check_schema(upgraded(schema), format_checker=schema_text.FORMATS)
     except SchemaError:
         return None
     return schema if isinstance(schema, dict) else None
@@ -115,11 +142,9 @@ def usable(schema: Json) -> JsonObject | None:
 
 def check(value: Json, schema: JsonObject | None, *, at: str) -> None:
     """Raise Invalid, naming each field below `at`, unless the value fits the schema."""
-    # `$schema` would switch validators; the empty registry stops it fetching a remote `$ref`.
+    # The empty registry stops it fetching a remote `$ref`.
     validator = _Validator(
-        {key: item for key, item in (schema or {}).items() if key != "$schema"},
-        registry=Registry(),
-        format_checker=Draft202012Validator.FORMAT_CHECKER,
+        upgraded(schema or {}), registry=Registry(), format_checker=schema_text.FORMATS
     )
     problems: dict[Path, Problem] = {}
     _deadline.set(time.thread_time() + _CHECK_SECONDS)
@@ -175,7 +200,7 @@ def outline(schema: Json, root: Json = None, seen: tuple[str, ...] = ()) -> Json
     """
     if not isinstance(schema, dict):
         return {}
-    root = root or schema
+    root, schema = root or schema, with_current_tuple(schema)
     result = {key: item for key, item in schema.items() if key not in ("$ref", "$defs")}
     inherited: dict[str, JsonObject] = {}
     if (reference := schema.get("$ref")) and reference not in seen:
@@ -186,6 +211,8 @@ def outline(schema: Json, root: Json = None, seen: tuple[str, ...] = ()) -> Json
     if options := result.pop("anyOf", None):
         real = [option for option in options if option != {"type": "null"}]
         only = outline(real[0], root, seen) if len(real) == 1 else {}
+        if [each.get("type") for each in real if isinstance(each, dict)] == ["number", "string"]:
+            only = {**real[0], "format": "decimal"}  # As pydantic describes a `Decimal`.
         result = {**only, **result, "nullable": len(real) < len(options)}
     if "properties" in schema:
         fields = schema["properties"].items()
@@ -201,7 +228,10 @@ def follow(reference: str, root: JsonObject) -> Json:
     """Give what a local reference such as `#/$defs/Order` points at, or None."""
     found: Json = root if reference.startswith("#") else None
     for part in reference.split("/")[1:]:
-        found = found.get(part) if isinstance(found, dict) else None
+        if isinstance(found, list):
+            found = {str(position): item for position, item in enumerate(found)}
+        name = unquote(part).replace("~1", "/").replace("~0", "~")
+        found = found.get(name) if isinstance(found, dict) else None
     return found
 
 
@@ -219,7 +249,9 @@ def _explain(error: ValidationError, root: Json) -> Iterator[tuple[Path, str]]:
                 ((*path, n), _("This field is required.")) for n in limit if n not in instance
             )
         case "additionalProperties":
-            extra = (name for name in instance if name not in properties(schema))
+            patterns = schema.get("patternProperties", ())
+            unlisted = (name for name in instance if name not in properties(schema))
+            extra = (n for n in unlisted if not any(_matches(each, n) for each in patterns))
             yield from (((*path, name), _("There is no such field.")) for name in extra)
         case "type":
             names = [limit] if isinstance(limit, str) else limit
@@ -232,8 +264,7 @@ def _explain(error: ValidationError, root: Json) -> Iterator[tuple[Path, str]]:
             )
         case str(keyword) if keyword in _BOUNDS:
             siblings = reduce(lambda value, key: value[key], path[:-1], root)
-            if isinstance(limit, int) and (currency := money.currency_of(schema, siblings)):
-                limit = money.show(limit, currency)
+            limit = money.shown(limit, schema, siblings) or limit
             yield path, _(_BOUNDS[keyword]).format(limit=limit)
         case _:
             yield path, _("This value is not in an allowed form.")

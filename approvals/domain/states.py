@@ -38,9 +38,25 @@ class DecisionType(StrEnum):
     EDIT = gettext_noop("edit")
     REJECT = gettext_noop("reject")
     RESPOND = gettext_noop("respond")
+    REUSE = gettext_noop("reuse")
+    """Go on with a repeated call's first result, or with the answer to a reworded question."""
+    SEND_BACK = gettext_noop("send_back")
+    """Ask the agent a question, or for a change. Nothing runs."""
 
 
 VOTES = (DecisionType.APPROVE, DecisionType.EDIT)
+REFUSALS = (DecisionType.REJECT, DecisionType.SEND_BACK)
+
+
+class Factor(StrEnum):
+    """How someone proves who they are as they approve. Each also passes for those before it."""
+
+    SECOND_FACTOR = "second_factor"
+    PASSKEY = "passkey"
+
+
+def strength(factor: str | None) -> int:
+    return [*map(str, Factor)].index(factor) + 1 if factor else 0
 
 
 class EffectStatus(StrEnum):
@@ -93,6 +109,19 @@ class Channel(StrEnum):
     WORKER = "worker"
 
 
+class StreamMode(StrEnum):
+    """What can be followed while a run works. All but the last two are LangGraph's names."""
+
+    VALUES = "values"
+    UPDATES = "updates"
+    MESSAGES = "messages"
+    MESSAGES_TUPLE = "messages-tuple"
+    CUSTOM = "custom"
+    SUBGRAPHS = "subgraphs"
+    REPLY = "reply"
+    """The text that a model is writing, for the run's page."""
+
+
 class Medium(StrEnum):
     """How a message leaves Sayso."""
 
@@ -116,6 +145,8 @@ class Notice(StrEnum):
     DEADLINE = "deadline"
     ESCALATED = "escalated"
     UNKNOWN = "unknown"
+    HANDED = "handed"
+    MENTIONED = "mentioned"
 
 
 class Event(StrEnum):
@@ -124,3 +155,4 @@ class Event(StrEnum):
     DECIDED = "review.decided"
     EXPIRED = "review.expired"
     FINISHED = "run.finished"
+    HEAD_SIGNED = "audit.head_signed"

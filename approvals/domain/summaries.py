@@ -2,7 +2,7 @@
 
 import re
 
-from approvals.domain import money, previews, schemas, visible
+from approvals.domain import files, money, previews, schemas, visible
 from approvals.domain.language import gettext as _
 from approvals.domain.values import Json, JsonObject, dumps
 
@@ -15,6 +15,13 @@ def humanize(name: str) -> str:
     """`issue_refund` gives "Issue refund"."""
     words = " ".join(name.replace("_", " ").replace("/", " / ").split()) or name
     return words[:1].upper() + words[1:]
+
+
+def agent_label(name: str, words: str = "") -> str:
+    """Give "refund agent" for `refund`, and not "agent agent" for `agent`."""
+    if re.search(r"agente?s?$", name, re.IGNORECASE):
+        return name
+    return (words or _("{agent} agent")).format(agent=name)
 
 
 def summarize(name: str, template: str, args: JsonObject, schema: JsonObject | None) -> str:
@@ -36,7 +43,13 @@ def summarize(name: str, template: str, args: JsonObject, schema: JsonObject | N
         payee = shorten(args[payment.fields["payee"]])
         what = _("{amount} to {payee}").format(amount=payment, payee=payee)
         return visible.flat(f"{humanize(name)}: {what}")
-    short = [key for key, value in args.items() if isinstance(value, str | int | float)][:3]
+    short = [
+        key
+        for key, value in args.items()
+        if isinstance(value, str | int | float)
+        and value != ""
+        and not files.inline(value, fields.get(key))
+    ][:3]
     details = ", ".join(
         f"{key.replace('_', ' ')} {show(args[key], fields.get(key, {}), args)}" for key in short
     )
@@ -51,8 +64,10 @@ def fill(template: str, args: JsonObject, schema: JsonObject | None) -> str:
 
 def show(value: Json, schema: JsonObject, siblings: Json) -> str:
     """Give a value as a few words. An ellipsis marks a cut; the review page shows it whole."""
-    if type(value) is int and (currency := money.currency_of(schema, siblings)):
-        return money.show(value, currency)
+    if amount := money.shown(value, schema, siblings):
+        return amount
+    if files.inline(value, schema) or files.holds_one(value):
+        value = files.replaced(value, lambda file: file.name or _("a file"), schema)
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = ", ".join(value)
     return shorten(value if isinstance(value, str) else dumps(value))
@@ -65,13 +80,20 @@ def shorten(text: str) -> str:
     return re.sub(r" \S{0,12}$", "", line[: _LONGEST - 1]) + "…"
 
 
-def label_for(name: str, schema: JsonObject) -> str:
+def title_for(name: str, schema: JsonObject) -> str:
     """Give the author's title for a field or, where it only restates the name, the name."""
     title = str(schema.get("title", ""))
-    if (
-        title.lower() in ("", name.lower().replace("_", " "))
-        or "properties" in schema
-        or "enum" in schema
-    ):
-        title = re.sub(r"\b[Ii]d\b", "ID", humanize(name))
+    if _letters(title) in ("", _letters(name)) or "properties" in schema or "enum" in schema:
+        words = humanize(re.sub(r"(?<=[a-z])[A-Z](?=[a-z])", lambda m: f" {m[0].lower()}", name))
+        return re.sub(r"\b(?:[Ii]d|[Ii]ban|[Bb]ic|[Uu]rl)\b", lambda m: m[0].upper(), words)
     return title
+
+
+def label_for(name: str, schema: JsonObject) -> str:
+    """A title may say anything, so the name that the code goes by stands beside it."""
+    title = title_for(name, schema)
+    return title if _letters(title) == _letters(name) else f"{title} ({name})"
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\s_/-]", "", text).casefold()

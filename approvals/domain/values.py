@@ -11,7 +11,7 @@ from enum import Enum
 from typing import Any, NoReturn
 
 import rfc8785
-from pydantic import BaseModel, RootModel
+from pydantic import BaseModel, RootModel, SecretBytes, SecretStr
 from pydantic_core import to_jsonable_python
 
 from approvals.domain.language import gettext as _
@@ -31,9 +31,12 @@ class RepeatedKey(ValueError):
         self.key = key
 
 
-def jsonable(value: object) -> Json:
+def jsonable(value: object, *, reveal: bool = False) -> Json:
     """Give the JSON form of anything that a graph may hold. Messages come out flat."""
     match value:
+        case SecretStr() | SecretBytes() if reveal:
+            secret = value.get_secret_value()
+            return jsonable(secret if isinstance(secret, str) else secret.decode(errors="replace"))
         case Enum():
             return jsonable(value.value)
         case None | bool() | int():
@@ -45,14 +48,14 @@ def jsonable(value: object) -> Json:
         case bytes() | bytearray():
             return base64.b64encode(value).decode()
         case RootModel():
-            return jsonable(value.root)
+            return jsonable(value.root, reveal=reveal)
         case list() | tuple() | deque():
-            return [jsonable(item) for item in value]
+            return [jsonable(item, reveal=reveal) for item in value]
         case Set():
             # Sorted, because the order of a set differs between processes and digests must not.
-            return sorted(map(jsonable, value), key=dumps)
+            return sorted((jsonable(item, reveal=reveal) for item in value), key=dumps)
     if (fields := fields_of(value)) is not None:
-        return {str(jsonable(key)): jsonable(item) for key, item in fields.items()}
+        return {str(jsonable(key)): jsonable(item, reveal=reveal) for key, item in fields.items()}
     try:
         return to_jsonable_python(value, fallback=str)
     except ValueError:
@@ -79,7 +82,7 @@ def dumps(value: Json, *, indent: int | None = None) -> str:
     return json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent)
 
 
-def loads(text: str | bytes) -> Json:
+def loads(text: str | bytes, *, depth: int = MAX_DEPTH) -> Json:
     """Read JSON from outside, or raise a ValueError that says what is wrong with it."""
     try:
         source = text.decode() if isinstance(text, bytes) else text
@@ -95,17 +98,24 @@ def loads(text: str | bytes) -> Json:
     except json.JSONDecodeError as error:
         message = _("This is not valid JSON (line {line}, column {column}): {detail}.")
         raise ValueError(
-            message.format(line=error.lineno, column=error.colno, detail=error.msg)
+            message.format(
+                line=error.lineno, column=error.colno, detail=error.msg.removesuffix(" at")
+            )
         ) from None
     except RecursionError:
         _too_deep()
-    _check_contents(value, MAX_DEPTH)
+    _check_contents(value, depth)
     return value
 
 
 def digest(value: Json) -> str:
     """SHA-256 of the value's RFC 8785 form, so key order and spacing do not matter."""
-    return hashlib.sha256(rfc8785.dumps(_within_rfc8785(value))).hexdigest()
+    return hashlib.sha256(rfc8785.dumps(within_rfc8785(value))).hexdigest()
+
+
+def is_same(one: Json, other: Json) -> bool:
+    """Whether the two have one digest, which is slow to make and seldom needed to tell."""
+    return bool(one == other) and (repr(one) == repr(other) or digest(one) == digest(other))
 
 
 def changed_fields(before: JsonObject, after: JsonObject) -> list[str]:
@@ -113,19 +123,39 @@ def changed_fields(before: JsonObject, after: JsonObject) -> list[str]:
     return [
         name
         for name in {**before, **after}
-        if name not in before or name not in after or digest(before[name]) != digest(after[name])
+        if name not in before or name not in after or not is_same(before[name], after[name])
     ]
 
 
-def _within_rfc8785(value: Json) -> Json:
+def patched(base: Any, before: Json, after: Json) -> Any:
+    """Make in `base` the changes that lead from `before` to `after`, and leave the rest of it."""
+    if is_same(before, after):
+        return base
+    if isinstance(before, dict) and isinstance(after, dict) and isinstance(base, dict):
+        changed = changed_fields(before, after)
+        kept = {name: item for name, item in base.items() if name not in changed}
+        return kept | {
+            name: patched(base[name], before[name], after[name])
+            if name in base and name in before
+            else after[name]
+            for name in changed
+            if name in after
+        }
+    lists = (base, before, after)
+    if all(isinstance(each, list) for each in lists) and len(set(map(len, lists))) == 1:
+        return [*map(patched, *lists)]
+    return after
+
+
+def within_rfc8785(value: Json) -> Json:
     """Write integers past 2**53 as `{"$int": "…"}`, and escape real keys that start with `$`."""
     if isinstance(value, dict):
         return {
-            f"${key}" if key.startswith("$") else key: _within_rfc8785(item)
+            f"${key}" if key.startswith("$") else key: within_rfc8785(item)
             for key, item in value.items()
         }
     if isinstance(value, list):
-        return [_within_rfc8785(item) for item in value]
+        return [within_rfc8785(item) for item in value]
     if isinstance(value, int) and abs(value) > _LARGEST_EXACT:
         return {"$int": str(value)}
     return value

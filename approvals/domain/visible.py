@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 import idna
+import regex
 
 from approvals.domain.language import gettext as _
 
@@ -17,11 +18,17 @@ _HIDDEN_CATEGORIES = {"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp"}
 _SUSPECT = re.compile(r"([ \t\r\n\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]{4,})|[^\t\n\r -~]")
 _DOT = "[.\u3002\uff0e\uff61]"
 _LABEL = r"[\w\u0300-\u036f-]{1,63}"
+_FILE_ENDING = "(?:pdf|png|jpe?g|gif|docx?|xlsx?|csv|txt|xml)"
 # After `@` or `//` anything is a domain. Elsewhere it must end like one, or prose would match.
 _DOMAIN = re.compile(
     rf"(?:(?<=@)|(?<=//))(?:{_LABEL}{_DOT}){{1,9}}{_LABEL}"
-    rf"|(?<![\w.-])(?:{_LABEL}\.){{1,9}}[a-z]{{2,24}}(?![\w@-])"
+    rf"|(?<![\w.-])(?:{_LABEL}\.){{1,9}}(?!{_FILE_ENDING}\b)[a-z]{{2,24}}(?![\w@-])"
 )
+# Alphabets that share letter shapes. Others, such as Japanese, are often written up against Latin.
+_ALIKE = ("Latin", "Cyrillic", "Greek", "Armenian", "Cherokee", "Coptic", "Lisu")
+_SCRIPTS = [regex.compile(rf"\p{{{name}}}") for name in _ALIKE]
+_NOT_LATIN = regex.compile("|".join(each.pattern for each in _SCRIPTS[1:]))
+_WORD = regex.compile(r"[\p{L}\p{M}\p{Cf}]{2,}")
 
 
 def pieces(text: str) -> Iterator[tuple[str, bool]]:
@@ -29,9 +36,23 @@ def pieces(text: str) -> Iterator[tuple[str, bool]]:
     position = 0
     for match in () if text.isascii() else _DOMAIN.finditer(text):
         if not match[0].isascii() and (ascii_form := _punycode(match[0])):
-            yield from _pieces(text[position : match.end()])
+            yield from _words(text[position : match.start()])
+            yield from _pieces(match[0])
             yield ascii_form, True
             position = match.end()
+    yield from _words(text[position:])
+
+
+def _words(text: str) -> Iterator[tuple[str, bool]]:
+    """Mark each word that mixes alphabets, with the letters that do not belong."""
+    position = 0
+    for word in _WORD.finditer(text) if not text.isascii() and _NOT_LATIN.search(text) else ():
+        used = sorted(filter(None, (each.findall(word[0]) for each in _SCRIPTS)), key=len)
+        if len(used) > 1:
+            yield from _pieces(text[position : word.end()])
+            odd = " ".join([*dict.fromkeys(used[0])][:5])
+            yield _("mixed alphabets: {letters}").format(letters=odd), True
+            position = word.end()
     yield from _pieces(text[position:])
 
 

@@ -1,16 +1,20 @@
 """What `serve` and `worker` share: finding the project and hosting it."""
 
+import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from django.conf import settings
 from django.core.management import BaseCommand, CommandParser
 
+from approvals.conf import conf
+from approvals.engine.project import Project, read_project
 from approvals.queries.rule_checks import orphans
-from approvals.runtime.project import Project, read_project
-from approvals.worker.pool import hosting
 
 _DEFAULT = Path("langgraph.json")
+_SECONDS_TO_EXIT = 3
 
 
 def add_config_option(parser: CommandParser) -> None:
@@ -20,14 +24,22 @@ def add_config_option(parser: CommandParser) -> None:
 
 
 def find_project(config: Path | None) -> Project:
-    if config is None and not _DEFAULT.exists():
-        return Project(Path.cwd(), warnings=["There is no langgraph.json here, so no agents."])
-    config = config or _DEFAULT
-    return read_project(config / _DEFAULT if config.is_dir() else config)
+    path = config_path(config)
+    if not (config or conf.CONFIG or path.exists()):
+        warnings = ["There is no langgraph.json here, so no agents."]
+        return Project(Path.cwd(), warnings=warnings, files=[path.resolve()])
+    return read_project(path)
+
+
+def config_path(config: Path | None) -> Path:
+    given = config or conf.CONFIG or Path(getattr(settings, "BASE_DIR", ""))
+    return given / _DEFAULT if given.is_dir() else given
 
 
 @contextmanager
 def hosting_aloud(command: BaseCommand, project: Project) -> Iterator[None]:
+    from approvals.engine.worker import hosting  # LangGraph is slow to load.
+
     for warning in project.warnings:
         command.stderr.write(warning, style_func=str)
     with hosting(project) as agents:
@@ -36,3 +48,10 @@ def hosting_aloud(command: BaseCommand, project: Project) -> Iterator[None]:
         for rule, why in orphans():
             command.stderr.write(f"The rule “{rule.name}” guards nothing. {why}")
         yield
+
+
+def exit_soon() -> None:
+    """Python waits for every thread on the way out, and an agent's may be hung for good."""
+    timer = threading.Timer(_SECONDS_TO_EXIT, os._exit, [0])
+    timer.daemon = True
+    timer.start()

@@ -2,36 +2,57 @@
 
 from approvals.models.accounts import Preferences, Token
 from approvals.models.agents import Agent, Heartbeat
-from approvals.models.audit import AuditEvent
+from approvals.models.audit import AuditEvent, UnsealedEvent
+from approvals.models.comments import Comment, Mention, Participant, Presence
+from approvals.models.decisions import Decision, Revision
 from approvals.models.deliveries import Delivery, Endpoint
-from approvals.models.desk import Comment, Mention, Presence
-from approvals.models.effects import Effect
+from approvals.models.deputies import Deputyship
+from approvals.models.effects import Effect, RetryVote
+from approvals.models.evidence import File, FileContent, KnownValue, Transcript
 from approvals.models.history import Checkpoint, Step
+from approvals.models.pauses import Pause
 from approvals.models.request_keys import RequestKey
-from approvals.models.reviews import Decision, Review, Revision
-from approvals.models.rules import StepCall, StoredRule
-from approvals.models.runs import Job, Run
+from approvals.models.reviews import Review
+from approvals.models.rules import RuleChange, StepCall, StoredRule
+from approvals.models.runs import Run
+from approvals.models.signatures import Signature
+from approvals.models.submissions import FormSubmission
+from approvals.models.threads import Thread
+from approvals.models.votes import Confirmation
 
 __all__ = [
     "Agent",
     "AuditEvent",
     "Checkpoint",
     "Comment",
+    "Confirmation",
     "Decision",
     "Delivery",
+    "Deputyship",
     "Effect",
     "Endpoint",
+    "File",
+    "FileContent",
+    "FormSubmission",
     "Heartbeat",
-    "Job",
+    "KnownValue",
     "Mention",
+    "Participant",
+    "Pause",
     "Preferences",
     "Presence",
     "RequestKey",
+    "RetryVote",
     "Review",
     "Revision",
+    "RuleChange",
     "Run",
+    "Signature",
     "Step",
     "StepCall",
     "StoredRule",
+    "Thread",
     "Token",
+    "Transcript",
+    "UnsealedEvent",
 ]

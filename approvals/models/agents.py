@@ -5,7 +5,12 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
+from approvals.domain.rules.rule import SELECTORS
+from approvals.domain.rules.steps import StepDescription, description_of
+from approvals.domain.states import StepKind
 from approvals.models.fields import AnyTextField, ExactJSONField
+
+_GRAPHS = uuid.UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")
 
 
 class Agent(models.Model):
@@ -23,6 +28,7 @@ class Agent(models.Model):
     examples = ExactJSONField(default=dict)
     nodes = ExactJSONField(default=dict, help_text="The schema of each node's input, by path.")
     tools = ExactJSONField(default=dict, help_text="The schema of each tool, by name.")
+    fingerprints = ExactJSONField(default=dict, help_text="Of each step's schema, by `kind:name`.")
     input_schema = ExactJSONField(default=dict)
     state_schema = ExactJSONField(default=dict)
     context_schema = ExactJSONField(default=dict)
@@ -32,6 +38,7 @@ class Agent(models.Model):
     changed_at = models.DateTimeField(
         default=timezone.now, help_text="When its steps last changed."
     )
+    described = ExactJSONField(default=list, help_text="What admins say about its steps.")
     paused = models.BooleanField(default=False, help_text="Nothing irreversible may start.")
 
     class Meta:
@@ -40,10 +47,31 @@ class Agent(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def descriptions(self) -> list[StepDescription]:
+        return [*map(StepDescription.model_validate, self.described)]
+
+    def description_of(self, kind: StepKind, name: str) -> StepDescription | None:
+        named = (each for each in self.described if name in map(each.get, SELECTORS))
+        return description_of(map(StepDescription.model_validate, named), kind, name)
+
+    @property
+    def assistant_id(self) -> uuid.UUID:
+        """The id that LangGraph's own server gives a graph of this name."""
+        return uuid.uuid5(_GRAPHS, self.name)
+
 
 def bulky(*ways: str) -> list[str]:
     """Name the fields to leave unread when agents are joined to other rows in these ways."""
-    names = ("examples", "nodes", "tools", "picture", "state_schema", "context_schema")
+    names = (
+        "examples",
+        "nodes",
+        "tools",
+        "fingerprints",
+        "picture",
+        "state_schema",
+        "context_schema",
+    )
     return [f"{way}__{name}" for way in ways for name in names]
 
 

@@ -7,18 +7,15 @@ from django.db import models
 from approvals.domain.states import Channel
 from approvals.domain.values import JsonObject, digest
 from approvals.models.fields import ExactJSONField, choices
-from approvals.models.quick import QuickModel
 
 FIRST_HASH = "0" * 64
+ERASURE = "data.erased"
+"""The action of the event that accounts for what an erasure changed."""
 
 
-class AuditEvent(QuickModel):
-    """Who did what. Each event's hash covers the hash of the one before it.
+class Event(models.Model):
+    """Who did what. It holds names and ids, not foreign keys, to outlive what it is about."""
 
-    It holds names and ids, not foreign keys, so that it outlives what it is about.
-    """
-
-    number = models.PositiveBigIntegerField(primary_key=True)
     at = models.DateTimeField()
     action = models.CharField(max_length=40)
     actor = models.CharField(max_length=220)
@@ -27,14 +24,39 @@ class AuditEvent(QuickModel):
     run_id = models.UUIDField(null=True, db_index=True)
     review_id = models.UUIDField(null=True, db_index=True)
     details = ExactJSONField(default=dict)
+
+    class Meta:
+        abstract = True
+
+
+class UnsealedEvent(Event):
+    """On PostgreSQL, an event waits here for its number and its hash, for about a second."""
+
+    def __str__(self) -> str:
+        return self.action
+
+
+class AuditEvent(Event):
+    """Each event's hash covers the hash of the one before it."""
+
+    number = models.PositiveBigIntegerField(primary_key=True)
     previous_hash = models.CharField(max_length=64, unique=True)
     hash = models.CharField(max_length=64)
+    erased_by = models.PositiveBigIntegerField(
+        null=True, help_text="The last erasure that changed its details. Its hash stays as it was."
+    )
 
     class Meta:
         ordering = ["number"]
+        permissions = [("audit", "Can read everything in Sayso, and change nothing")]
 
     def __str__(self) -> str:
         return f"{self.number}: {self.action} by {self.actor}"
+
+    @property
+    def remark(self) -> str:
+        """What was said with it: a comment, a reason or an error."""
+        return str(self.details.get("message") or self.details.get("error") or "")
 
     @property
     def label(self) -> str:
@@ -44,7 +66,7 @@ class AuditEvent(QuickModel):
     def subject(self) -> str:
         """Name what it is about, where its details do."""
         about = self.details.get("after") or self.details.get("before") or self.details
-        return str(about.get("name") or about.get("agent") or "")
+        return str(about.get("name") or about.get("agent") or about.get("user") or "")
 
     @property
     def actor_name(self) -> str:
@@ -52,7 +74,8 @@ class AuditEvent(QuickModel):
         return {"user": name, "agent": f"{name} agent"}.get(kind, "Sayso")
 
     def written(self) -> JsonObject:
-        return {**self.contents(), "hash": self.hash}
+        erased = {"erased_by": self.erased_by} if self.erased_by else {}
+        return {**self.contents(), "hash": self.hash, **erased}
 
     def contents(self) -> JsonObject:
         """Give all that the hash covers."""

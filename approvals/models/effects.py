@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from approvals.domain.states import EffectStatus, Resolution
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
-from approvals.models.quick import QuickModel
 from approvals.models.reviews import Review
 from approvals.models.runs import Run
+from approvals.models.votes import Vote
 
 MAX_DOUBTS = 3
 """After this many unclear ends, even a repeatable step goes to a person."""
@@ -19,7 +19,7 @@ KEYS_LAST = timedelta(hours=23)
 """And after this long, because providers such as Stripe forget a key after a day."""
 
 
-class Effect(QuickModel):
+class Effect(models.Model):
     """Committed as `started` before the step runs, so a crash can never hide that it did."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
@@ -38,8 +38,11 @@ class Effect(QuickModel):
     result = ExactJSONField()
     typed_result = models.BinaryField(null=True, help_text="The result as the graph gets it back.")
     error = AnyTextField(blank=True)
+    traceback = AnyTextField(blank=True, help_text="For admins only.")
+    words = AnyTextField(blank=True, help_text="Its result's values, in lower case, for search.")
     resolution = models.CharField(max_length=16, choices=choices(Resolution), blank=True)
     resolution_message = AnyTextField(blank=True)
+    resolved_at = models.DateTimeField(null=True)
     resolved_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
     )
@@ -52,6 +55,7 @@ class Effect(QuickModel):
         indexes = [
             models.Index(fields=["run", "status"], name="effects_of_a_run"),
             models.Index(fields=["status", "report_by"], name="effects_by_status"),
+            models.Index(fields=["ended_at"], name="effects_by_end"),
         ]
 
     def __str__(self) -> str:
@@ -60,6 +64,17 @@ class Effect(QuickModel):
     @property
     def is_abandoned(self) -> bool:
         return self.resolution == Resolution.ABANDON
+
+    @property
+    def not_yet(self) -> str:
+        """Why it is not complete, if the provider has only accepted it so far."""
+        result = self.result[0] if isinstance(self.result, list) and self.result else self.result
+        return str(result.get("not_yet") or "") if isinstance(result, dict) else ""
+
+    @property
+    def has_acted(self) -> bool:
+        """Whether it did something, or may have."""
+        return self.status != EffectStatus.FAILED or self.is_abandoned
 
     @property
     def repeats_itself(self) -> bool:
@@ -71,3 +86,16 @@ class Effect(QuickModel):
         """Whether running the step now cannot do anything a second time."""
         safe = self.status in (EffectStatus.SUSPENDED, EffectStatus.FAILED) or self.repeats_itself
         return safe and not self.is_abandoned
+
+
+class RetryVote(Vote):
+    """Someone has said to try again. These are cleared whenever the outcome becomes unknown."""
+
+    effect = models.ForeignKey(Effect, models.CASCADE, related_name="retry_votes")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"Retry by {self.user}"

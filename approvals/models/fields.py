@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.db import models
 
+from approvals.domain.text import without_nul
 from approvals.domain.values import Json, dumps
 
 if TYPE_CHECKING:
@@ -31,16 +32,20 @@ class ExactJSONField(Field):
     def get_prep_value(self, value: Json) -> str:
         return dumps(value)
 
+    def value_to_string(self, obj: models.Model) -> Json:
+        """As Django's JSONField does, so that `dumpdata` and `loaddata` keep the value."""
+        return self.value_from_object(obj)
+
     def from_db_value(self, value: str | None, *_: object) -> Json:
         return None if value is None else json.loads(value)
 
 
 class AnyTextField(TextField):
-    """Text from outside. PostgreSQL cannot hold or look for NUL, so its symbol stands in."""
+    """Text from outside, which may hold NUL."""
 
     def get_prep_value(self, value: Any) -> Any:
         text = super().get_prep_value(value)
-        return text and text.replace("\0", "\u2400")
+        return text and without_nul(text)
 
 
 def choices(states: type[StrEnum]) -> list[tuple[str, str]]:

@@ -7,11 +7,10 @@ from django.utils import timezone
 
 from approvals.domain.states import RunStatus
 from approvals.models.fields import AnyTextField, ExactJSONField, choices
-from approvals.models.quick import QuickModel
 from approvals.models.runs import Run
 
 
-class Step(QuickModel):
+class Step(models.Model):
     """One try at one node. Going on from a pause is the same try."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
@@ -27,6 +26,7 @@ class Step(QuickModel):
     changes = ExactJSONField(default=dict)
     tokens_in = models.PositiveBigIntegerField(default=0)
     tokens_out = models.PositiveBigIntegerField(default=0)
+    asked_a_model = models.BooleanField(default=False)
     error = AnyTextField(blank=True)
     traceback = AnyTextField(blank=True)
 
@@ -37,7 +37,7 @@ class Step(QuickModel):
         return self.path
 
 
-class Checkpoint(QuickModel):
+class Checkpoint(models.Model):
     """The state between two rounds of a run's graph, mostly as a difference from the one before."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="checkpoints", db_index=False)

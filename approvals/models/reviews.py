@@ -1,5 +1,6 @@
-"""Reviews, their revisions, and decisions on them."""
+"""Reviews, as reviewers see them."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid4
@@ -11,21 +12,26 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.functional import cached_property
 
+from approvals.db.prepared import prepared
 from approvals.domain import questions, schemas, summaries
+from approvals.domain.dialects import DIALECTS
+from approvals.domain.dialects.base import carrier_of_request
+from approvals.domain.dialects.langchain import BATCHED, PER_CALL
+from approvals.domain.remarks import Remark, worded
+from approvals.domain.rules.steps import Choice
 from approvals.domain.rules.verdicts import Requirement, fixed_fields
-from approvals.domain.states import VOTES, Channel, DecisionType, ReviewKind, ReviewStatus
-from approvals.domain.values import Json
+from approvals.domain.states import VOTES, DecisionType, ReviewKind, ReviewStatus, StepKind
+from approvals.domain.values import Json, patched
 from approvals.models.agents import Agent
+from approvals.models.decisions import Decision, Revision, decisions_on, revisions_of
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
-from approvals.models.prepared import prepared
-from approvals.models.quick import QuickModel
 from approvals.models.rules import StepCall
 from approvals.models.runs import Run
 
 _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 
-class Review(QuickModel):
+class Review(models.Model):
     """One row in the queue: an action or a question."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
@@ -37,66 +43,97 @@ class Review(QuickModel):
     )
     revision = models.PositiveIntegerField(default=1)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    reopened_at = models.DateTimeField(null=True, help_text="When its approval last went stale.")
     closed_at = models.DateTimeField(null=True)
+    erased_at = models.DateTimeField(null=True, help_text="When text was last erased from it.")
+    follows = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        related_name="followers",
+        help_text="The review of the same call that this one asks again.",
+    )
+    repeats = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        help_text="The review under which this call has already been started.",
+    )
+    revises = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        related_name="revised_by",
+        help_text="The review that was sent back, and that this new proposal answers.",
+    )
+    sent_back = models.BooleanField(default=False, help_text="It was rejected with a request.")
+    not_run = models.CharField(
+        max_length=32, blank=True, help_text="A remark's code: why it was approved, and never ran."
+    )
 
     # What is asked.
     kind = models.CharField(max_length=16, choices=choices(ReviewKind))
     name = AnyTextField()
     schema = ExactJSONField()
+    fingerprint = models.CharField(
+        max_length=64, blank=True, help_text="Of the step's own schema, if that was at hand."
+    )
+    written = ExactJSONField(
+        default=None, help_text="A tool's arguments before validation, secrets included."
+    )
     allowed = ExactJSONField(help_text="The types of decision on offer.")
     summary = AnyTextField(blank=True, help_text="A template over the arguments.")
     button = AnyTextField(blank=True, help_text="A template over the arguments.")
+    answer_choices = ExactJSONField(default=list, help_text="An admin's answers to a question.")
     description = AnyTextField(blank=True, help_text="The agent's own words.")
-    notice = AnyTextField(blank=True, help_text="What Sayso wants the reviewer to know.")
-    family_notice = AnyTextField(blank=True, help_text="What the original run and its forks did.")
+    notices = ExactJSONField(default=list, help_text="What Sayso wants the reviewer to know.")
+    fork_notices = ExactJSONField(default=list, help_text="What the run's relatives have done.")
     ends_run = models.BooleanField(default=False, help_text="Whether a rejection ends the run.")
     metadata = ExactJSONField(default=dict, help_text="What an outside agent wants handed back.")
 
+    transcript = models.ForeignKey(
+        "approvals.Transcript", models.PROTECT, null=True, related_name="reviews"
+    )
+    files = ExactJSONField(default=list, help_text="The digest, name and size of each.")
+
     # For finding it. These follow the current revision.
     words = AnyTextField(blank=True, help_text="Its title and values, in lower case.")
+    outcome_words = AnyTextField(blank=True, help_text="Who decided it and why, in lower case.")
     amount = models.FloatField(default=0, help_text="For sorting only.")
+    payment = ExactJSONField(default=None, help_text="For totals: see `Payment.stored`.")
 
     # Who must decide, and by when.
     requester = models.CharField(max_length=254, blank=True)
     needs_person = models.BooleanField(default=True, help_text="Even when no rule matches.")
     automatic = models.BooleanField(default=False, help_text="The rules settled it unseen.")
     requirements = ExactJSONField(default=list, help_text="The rules that apply, as they stood.")
+    rules_version = models.PositiveBigIntegerField(
+        default=0, help_text="The rules that it has met."
+    )
     groups = models.ManyToManyField("auth.Group", related_name="+")
+    barred = models.ManyToManyField(
+        settings.AUTH_USER_MODEL, related_name="+", help_text="Those who may only reject it."
+    )
+    stage = models.PositiveSmallIntegerField(default=1, help_text="The one that is open.")
+    stage_opened_at = models.DateTimeField(null=True, help_text="If that was after it was asked.")
+    assignee = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
+    )
+    idle_groups = models.ManyToManyField(
+        "auth.Group", related_name="+", help_text="Those of its groups that it is not waiting for."
+    )
     wanted_by = models.DateTimeField(null=True, help_text="An outside agent's own deadline.")
     expires_at = models.DateTimeField(null=True)
     deadline = models.DateTimeField(default=_NEVER, help_text="`expires_at`, for sorting.")
     due_at = models.DateTimeField(null=True, help_text="Its next escalation, or its expiry.")
 
-    # Where the graph waits for it. docs/architecture.md explains keys.
-    task = AnyTextField(help_text="The checkpoint namespace of the task that asked.")
-    key = models.CharField(max_length=64)
-    position = models.PositiveIntegerField(default=0, help_text="Its place in a batch.")
-    batch_size = models.PositiveIntegerField(default=1)
-    at_gate = models.BooleanField(
-        default=False, help_text="It stands before a node that does not ask."
-    )
-    dialect = models.CharField(
-        max_length=32, blank=True, help_text="Empty if Sayso holds the step."
-    )
-    held_output = models.BinaryField(
-        null=True, help_text="At a breakpoint after a node: its output."
-    )
-    used_by = models.CharField(
-        max_length=64, blank=True, help_text="The key of the tool call that ran on this approval."
-    )
-    built_on = models.BooleanField(
-        default=False, help_text="Saved work rests on its answer, which so cannot be taken back."
-    )
-    superseded = models.BooleanField(default=False, help_text="Its key may be asked again.")
+    was_just_allowed = False
+    """True in the transaction in which the rules let it through, where they need no second look."""
 
     class Meta:
         constraints = [
             one_of("status", ReviewStatus, name="review_status_is_known"),
-            models.UniqueConstraint(
-                fields=["run", "key", "position"],
-                condition=Q(superseded=False),
-                name="one_review_per_call",
-            ),
             models.CheckConstraint(
                 condition=Q(status=ReviewStatus.PENDING.value) ^ Q(closed_at__isnull=False),
                 name="review_is_pending_or_closed",
@@ -127,12 +164,12 @@ class Review(QuickModel):
         return reverse("approvals:review", args=[self.id])
 
     @cached_property
-    def all_revisions(self) -> list["Revision"]:
-        return _revisions_of(self.id)
+    def all_revisions(self) -> list[Revision]:
+        return revisions_of(self.id)
 
     @cached_property
-    def all_decisions(self) -> list["Decision"]:
-        return _decisions_on(self.id)
+    def all_decisions(self) -> list[Decision]:
+        return decisions_on(self.id)
 
     @cached_property
     def group_names(self) -> dict[int, str]:
@@ -148,31 +185,111 @@ class Review(QuickModel):
             vars(self).pop(name, None)
 
     @cached_property
-    def current(self) -> "Revision":
+    def current(self) -> Revision:
         return next(each for each in self.all_revisions if each.number == self.revision)
+
+    @property
+    def args(self) -> Json:
+        """The current revision's arguments, with secrets masked."""
+        return self.current.content
 
     @property
     def proposed(self) -> Json:
         return self.all_revisions[0].content
 
     @property
+    def asked_at(self) -> datetime:
+        """When its deadlines began to run."""
+        return self.reopened_at or self.created_at
+
+    @property
+    def turn_began_at(self) -> datetime:
+        """When its escalation times began to run."""
+        return max(self.asked_at, self.stage_opened_at or self.asked_at)
+
+    @property
+    def is_edited(self) -> bool:
+        """A later revision is an edit, or the same arguments asked afresh."""
+        return self.revision > 1 and any(d.type == DecisionType.EDIT for d in self.all_decisions)
+
+    @property
+    def is_foreseen(self) -> bool:
+        """Whether its arguments are those that its tool will receive, and not only as written."""
+        return bool(self.fingerprint) and self.written is not None
+
+    @property
+    def answered_args(self) -> Json:
+        """What to hand back to middleware: the tool has yet to validate it."""
+        current = self.current.unmasked
+        if not self.is_foreseen:
+            return current
+        args = patched(self.written, self.all_revisions[0].unmasked, current)
+        # Per-call middleware checks an edit by the fields' names, and the tool by their aliases.
+        required = self.schema.get("required", ()) if self.is_edited else ()
+        return {name: current[name] for name in required if name in current} | args
+
+    @property
+    def is_for_a_step(self) -> bool:
+        """Whether Sayso sees it run. A graph that asks by itself may also act by itself."""
+        if self.run_id is None or self.is_question or self.pause.held_output is not None:
+            return False
+        is_for_a_tool = self.pause.dialect in (BATCHED.name, PER_CALL.name) and (
+            self.fingerprint or self.name in self.agent.tools
+        )
+        return bool(is_for_a_tool or not self.pause.dialect)
+
+    @property
+    def earlier_answer(self) -> Json:
+        """What was answered when this question was last asked, in other words."""
+        decision = self.follows.last_decision if self.is_question and self.follows else None
+        return decision.value if decision else None
+
+    @property
+    def leads_with_description(self) -> bool:
+        """With no values to show or nothing to approve, the agent's words are what is asked."""
+        is_only_told = not {DecisionType.APPROVE, DecisionType.EDIT} & set(self.allowed)
+        has_no_facts = not self.is_question and (is_only_told or not self.current.content)
+        return bool(self.description and has_no_facts)
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.notices in ([Remark.STEP_CHANGED.coded()], [Remark.STEP_GONE.coded()])
+
+    @property
+    def notice(self) -> str:
+        """In the reader's language, as are the next two."""
+        return worded(self.notices)
+
+    @property
+    def fork_notice(self) -> str:
+        return worded(self.fork_notices)
+
+    @property
+    def why_not_run(self) -> str:
+        return self.not_run and worded([Remark[self.not_run].coded()])
+
+    @property
     def topic(self) -> UUID:
-        """What hints about this review are sent under."""
+        """What messages about this review are sent under."""
         return self.run_id or self.id
 
     @property
     def allows_bulk(self) -> bool:
-        return all(each.bulk for each in self.required)
+        return all(each.bulk and not each.confirm for each in self.required)
 
     @property
     def required(self) -> list[Requirement]:
         return [Requirement.model_validate(each) for each in self.requirements]
 
     @property
+    def votes(self) -> list[Decision]:
+        """People's approvals of the current revision."""
+        current = (d for d in self.all_decisions if d.revision_id == self.current.pk)
+        return [each for each in current if each.user and each.type in VOTES]
+
+    @property
     def voters(self) -> list[Any]:
-        """The people who have approved the current revision."""
-        votes = (d for d in self.all_decisions if d.revision_id == self.current.pk)
-        return [vote.user for vote in votes if vote.user and vote.type in VOTES]
+        return list(dict.fromkeys(vote.user for vote in self.votes))
 
     @property
     def editing_schema(self) -> Json:
@@ -188,7 +305,26 @@ class Review(QuickModel):
         """The types of decision that are worth a button."""
         is_locked = any(each.editable == () for each in self.required)
         kinds = [kind for kind in self.allowed if not (is_locked and kind == DecisionType.EDIT)]
-        return list(dict.fromkeys([*[DecisionType.APPROVE.value] * (self.revision > 1), *kinds]))
+        return list(dict.fromkeys([*[DecisionType.APPROVE.value] * self.is_edited, *kinds]))
+
+    @property
+    def can_be_sent_back(self) -> bool:
+        """Whether the agent would hear words in the place of this action's result."""
+        if self.is_question or self.repeats_id or self.ends_run:
+            return False
+        if self.run_id is None:
+            return True
+        if self.pause.dialect:
+            return bool(carrier_of_request(DIALECTS[self.pause.dialect], self.allowed))
+        return self.written is not None or self.call.kind == StepKind.TOOL
+
+    @property
+    def answers(self) -> list[Choice]:
+        """Its own choices or, if it was asked before there were any, its step's."""
+        if self.answer_choices or not self.is_question:
+            return [*map(Choice.model_validate, self.answer_choices)]
+        step = self.agent.description_of(StepKind.QUESTION, self.name)
+        return list(step.choices) if step else []
 
     @property
     def is_overdue(self) -> bool:
@@ -201,6 +337,9 @@ class Review(QuickModel):
     def title_for(self, content: Json) -> str:
         if self.is_question:
             return questions.title(content, self.name)
+        if not (content or self.summary) and self.description:
+            opening = self.description.strip().partition("\n")[0].strip("#*_ ")
+            return summaries.shorten(f"{summaries.humanize(self.name)}: {opening}")
         return summaries.summarize(self.name, self.summary, content, self.schema)
 
     @property
@@ -217,7 +356,7 @@ class Review(QuickModel):
         return self.status == ReviewStatus.PENDING
 
     @property
-    def last_decision(self) -> "Decision | None":
+    def last_decision(self) -> Decision | None:
         return max(self.all_decisions, key=lambda decision: decision.pk, default=None)
 
     @property
@@ -228,78 +367,16 @@ class Review(QuickModel):
         return decision.message if decision else None
 
 
-class Revision(QuickModel):
-    """One version of what a review asks. It never changes: an edit makes the next one."""
+def details(through: str = "", *, unread: Sequence[str] = ()) -> list[Any]:
+    """Give what to prefetch for a list of reviews, or of rows that lead to them.
 
-    review = models.ForeignKey(Review, models.PROTECT, related_name="revisions")
-    number = models.PositiveIntegerField()
-    content = ExactJSONField(help_text="An action's arguments, or a question's payload.")
-    digest = models.CharField(max_length=64, db_index=True)
-    created_at = models.DateTimeField(default=timezone.now)
-
-    class Meta:
-        ordering = ["number"]
-        constraints = [
-            models.UniqueConstraint(fields=["review", "number"], name="revisions_are_numbered")
-        ]
-
-    def __str__(self) -> str:
-        return f"Revision {self.number}"
-
-
-class Decision(QuickModel):
-    """One person's word on one revision or, with no user, the rules'."""
-
-    review = models.ForeignKey(Review, models.PROTECT, related_name="decisions")
-    revision = models.ForeignKey(Revision, models.PROTECT, related_name="decisions")
-    revision_number = models.PositiveIntegerField()
-    # With an index of its own, SQLite would look for one review's votes among all of a person's.
-    user = models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False
-    )
-    rule = models.CharField(max_length=150, blank=True)
-    type = models.CharField(max_length=16, choices=choices(DecisionType))
-    value = ExactJSONField()
-    message = AnyTextField(blank=True)
-    channel = models.CharField(max_length=16, choices=choices(Channel))
-    created_at = models.DateTimeField(default=timezone.now)
-
-    class Meta:
-        ordering = ["id"]
-        constraints = [
-            one_of("type", DecisionType, name="decision_type_is_known"),
-            models.UniqueConstraint(
-                fields=["revision", "user"],
-                condition=Q(type__in=[vote.value for vote in VOTES]),
-                name="one_vote_per_person",
-            ),
-        ]
-        indexes = [models.Index(fields=["type", "user"], name="decisions_of_a_person")]
-
-    def __str__(self) -> str:
-        return f"{self.type} by {self.by}"
-
-    @property
-    def by(self) -> str:
-        return str(self.user or (self.rule and f"the rule “{self.rule}”"))
-
-
-def details(through: str = "") -> list[Any]:
-    """Give what to prefetch for a list of reviews, or of rows that lead to them."""
+    `unread` names fields of the revisions to leave out.
+    """
+    decisions = Decision.objects.select_related("user", "on_behalf_of")
     return [
-        Prefetch(f"{through}revisions", to_attr="all_revisions"),
-        Prefetch(f"{through}decisions", Decision.objects.select_related("user"), "all_decisions"),
+        Prefetch(f"{through}revisions", Revision.objects.defer(*unread), "all_revisions"),
+        Prefetch(f"{through}decisions", decisions, "all_decisions"),
     ]
-
-
-@prepared
-def _revisions_of(review_id: UUID) -> QuerySet[Revision]:
-    return Revision.objects.filter(review=review_id)
-
-
-@prepared
-def _decisions_on(review_id: UUID) -> QuerySet[Decision]:
-    return Decision.objects.filter(review=review_id).select_related("user")
 
 
 @prepared

@@ -2,28 +2,43 @@
 
 from functools import lru_cache
 
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
 from approvals.domain.rules.rule import Rule
-from approvals.domain.states import Fate, StepKind
+from approvals.domain.rules.totals import Tally
+from approvals.domain.states import Channel, Fate, StepKind
 from approvals.domain.values import dumps
 from approvals.models.agents import Agent
 from approvals.models.fields import AnyTextField, ExactJSONField, choices
-from approvals.models.quick import QuickModel
 from approvals.models.runs import Run
 
 # Rules are read before every step, and seldom change.
 parsed_rule = lru_cache(maxsize=4096)(Rule.model_validate_json)
 
 
+class RuleChange(models.Model):
+    """Its id is the rules' version. Waiting reviews catch up with it after it has committed."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    channel = models.CharField(max_length=16, choices=choices(Channel))
+    renamed = ExactJSONField(default=dict, help_text="Each rule's new name, by its old one.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Version {self.pk} of the rules"
+
+
 class StoredRule(models.Model):
     name = models.CharField(max_length=150, unique=True)
     definition = ExactJSONField(help_text="The rule as the rule file writes it.")
     position = models.PositiveIntegerField()
+    version = models.PositiveBigIntegerField(default=0, help_text="When it last changed.")
 
     class Meta:
         ordering = ["position"]
+        permissions = [("administer", "Can administer Sayso")]
 
     def __str__(self) -> str:
         return self.name
@@ -33,7 +48,7 @@ class StoredRule(models.Model):
         return parsed_rule(dumps(self.definition))
 
 
-class StepCall(QuickModel):
+class StepCall(models.Model):
     """One call of a node or tool, reviewed or not. Rolling totals and rule trials read these."""
 
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="calls")
@@ -42,6 +57,8 @@ class StepCall(QuickModel):
     kind = models.CharField(max_length=16, choices=choices(StepKind))
     name = AnyTextField()
     args = ExactJSONField(help_text="Only the short ones, as last edited.")
+    digests = ExactJSONField(default=dict, help_text="What stands for each long one.")
+    units = ExactJSONField(default=dict, help_text="The currency and units of each amount.")
     fate = models.CharField(max_length=16, choices=choices(Fate), default=Fate.RAN)
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -55,3 +72,6 @@ class StepCall(QuickModel):
     @property
     def step_kind(self) -> StepKind:
         return StepKind(self.kind)
+
+    def count_as(self, tally: Tally) -> None:
+        self.args, self.digests, self.units = tally.args, tally.digests, tally.units

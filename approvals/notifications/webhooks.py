@@ -1,88 +1,80 @@
-"""Sending a webhook, signed as Standard Webhooks says."""
+"""Webhooks: registering where they go, and queueing them in the transaction of their event."""
 
-import socket
-import ssl
+import secrets
+from base64 import b64encode
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from functools import cache, partial
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from urllib.parse import urlsplit
+from uuid import UUID
 
-import httpx
-from django.conf import settings
-from standardwebhooks import Webhook
+from django.db.models import QuerySet
+from django.utils import timezone
 
-from approvals.models import Delivery, Endpoint
-from approvals.notifications.outgoing import Gone, Send, Undelivered
-
-_TIMEOUT = 15
-"""Seconds, the least that the standard asks a sender to wait."""
-_NAT64 = ip_network("64:ff9b::/96")
-
-
-def by_webhook(deliveries: Sequence[Delivery]) -> Send | None:
-    endpoint = Endpoint.objects.filter(pk=deliveries[0].recipient, enabled=True).first()
-    return partial(_post, endpoint, deliveries[0]) if endpoint else None
+from approvals import audit
+from approvals.db import pubsub
+from approvals.db.prepared import prepared
+from approvals.db.transactions import publish, writing
+from approvals.domain.errors import Conflict, NotFound
+from approvals.domain.language import gettext as _
+from approvals.domain.states import DeliveryStatus, Event, Medium
+from approvals.domain.values import JsonObject, dumps, jsonable
+from approvals.models import Agent, Delivery, Endpoint
+from approvals.queries.actors import WORKER, Actor, require_admin
 
 
-def is_allowed(address: IPv4Address | IPv6Address) -> bool:
-    if isinstance(address, IPv6Address):
-        translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
-        address = address.ipv4_mapped or address.sixtofour or translated or address
-    is_public = address.is_global and not (address.is_multicast or address.is_reserved)
-    return is_public or any(address in network for network in settings.SAYSO_WEBHOOK_NETWORKS)
+@writing()
+def add_endpoint(*, actor: Actor, url: str, events: Sequence[str], agent: Agent | None) -> Endpoint:
+    require_admin(actor)
+    secret = f"whsec_{b64encode(secrets.token_bytes(32)).decode()}"
+    endpoint = Endpoint.objects.create(url=url, secret=secret, events=list(events), agent=agent)
+    _audit("webhook.added", actor, endpoint)
+    return endpoint
 
 
-def _post(endpoint: Endpoint, delivery: Delivery) -> str:
-    url, now, message_id = httpx.URL(endpoint.url), datetime.now(UTC), f"msg_{delivery.id.hex}"
-    host = url.raw_host.decode()
-    headers = {
-        "Host": url.netloc.decode(),
-        "Content-Type": "application/json",
-        "User-Agent": "Sayso",
-        "webhook-id": message_id,
-        "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": Webhook(endpoint.secret).sign(message_id, now, delivery.body),
-    }
-    with httpx.Client(timeout=_TIMEOUT, trust_env=False, verify=_tls()) as client:
-        # To the very address that was checked: looked up again, the name might give another.
-        for address in _addresses(host):
-            request = client.build_request(
-                "POST",
-                url.copy_with(host=address),
-                headers=headers,
-                content=delivery.body,
-                extensions={"sni_hostname": host},
+@writing()
+def set_enabled(*, actor: Actor, endpoint: Endpoint, enabled: bool) -> None:
+    if enabled or actor != WORKER:  # The worker turns off an endpoint that has said it is gone.
+        require_admin(actor)
+    if Endpoint.objects.filter(pk=endpoint.pk, enabled=not enabled).update(enabled=enabled):
+        _audit("webhook.enabled" if enabled else "webhook.disabled", actor, endpoint)
+
+
+@writing()
+def delete_endpoint(*, actor: Actor, endpoint: Endpoint) -> None:
+    require_admin(actor)
+    _audit("webhook.deleted", actor, endpoint)
+    Delivery.objects.filter(medium=Medium.WEBHOOK, recipient=endpoint.pk).delete()
+    endpoint.delete()
+
+
+@writing()
+def redeliver(*, actor: Actor, endpoint: Endpoint, delivery_id: UUID) -> None:
+    """Send it again now, under the same id."""
+    require_admin(actor)
+    if not endpoint.enabled:
+        raise Conflict(_("This endpoint is turned off. Turn it on first."))
+    found = Delivery.objects.filter(pk=delivery_id, medium=Medium.WEBHOOK, recipient=endpoint.pk)
+    if not found.update(status=DeliveryStatus.QUEUED, due_at=timezone.now(), failures=0):
+        raise NotFound(_("There is no such delivery."))
+    publish(pubsub.DELIVERIES)
+
+
+def queue(event: Event, agent_id: int | None, data: JsonObject) -> None:
+    """With no agent, it concerns the whole installation."""
+    for endpoint in _enabled():
+        if event in endpoint.events and (not agent_id or endpoint.agent_id in (None, agent_id)):
+            body = dumps(jsonable({"type": event, "timestamp": timezone.now(), "data": data}))
+            Delivery.objects.create(
+                medium=Medium.WEBHOOK, recipient=str(endpoint.pk), event=event, body=body
             )
-            try:
-                # Streamed and never read, so that an endless answer costs nothing.
-                response = client.send(request, stream=True)
-            except (httpx.ConnectError, httpx.ConnectTimeout):
-                continue
-            response.close()
-            return _outcome(response)
-    raise Undelivered("No connection could be made, or its certificate is not trusted.")
+            publish(pubsub.DELIVERIES)
 
 
-def _addresses(host: str) -> list[str]:
-    try:
-        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        raise Undelivered(f"The name {host} could not be looked up.") from None
-    addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
-    if allowed := [each for each in addresses if is_allowed(ip_address(each))]:
-        return allowed[:3]
-    raise Undelivered(f"{addresses[0]} is a private address. See SAYSO_WEBHOOK_NETWORKS.")
+def _audit(action: str, actor: Actor, endpoint: Endpoint) -> None:
+    # Only the host: the rest of an address often holds a secret.
+    host = urlsplit(endpoint.url).hostname
+    audit.record(action, actor, endpoint=endpoint.pk, host=host, events=endpoint.events)
 
 
-def _outcome(response: httpx.Response) -> str:
-    words = f"HTTP {response.status_code}"
-    if response.is_success:
-        return words
-    if response.status_code == httpx.codes.GONE:
-        raise Gone(f"{words}, so the endpoint was turned off.")
-    raise Undelivered(words + ". Redirects are not followed." * response.is_redirect)
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    return ssl.create_default_context()
+@prepared
+def _enabled() -> QuerySet[Endpoint]:
+    return Endpoint.objects.filter(enabled=True)

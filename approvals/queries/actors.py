@@ -1,29 +1,35 @@
 """Who is asking."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from django.contrib.auth import get_user_model
-from django.contrib.auth.models import Group
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Value
+from django.utils import timezone
 
+from approvals.db.prepared import prepared
 from approvals.domain.errors import Forbidden, Unauthenticated
 from approvals.domain.language import gettext as _
 from approvals.domain.states import Channel
 from approvals.models import Agent, Token
 from approvals.models.agents import bulky
-from approvals.models.prepared import prepared
+from approvals.models.deputies import deputyships_at
+from approvals.queries import people
 
 if TYPE_CHECKING:
     from django.contrib.auth.models import User
 
 
 class Role(Enum):
-    ADMIN = auto()
+    OVERSEER = auto()
+    """An admin or an auditor, who may read everything."""
     USER = auto()
+    DEPUTY = auto()
+    """A user who stands in for someone today. What they may read takes far longer to ask."""
     AGENT = auto()
 
 
@@ -40,21 +46,53 @@ class Actor:
             return f"user:{self.user.get_username()}"
         return f"agent:{self.agent.name}" if self.agent else "sayso"
 
-    @property
+    @cached_property
     def is_admin(self) -> bool:
-        return bool(self.user and self.user.is_superuser)
+        return bool(self.user and (self.user.is_superuser or _if_admin(people.key_of(self.user))))
+
+    @cached_property
+    def is_auditor(self) -> bool:
+        return any(is_auditor for *_group, is_auditor in self._memberships)
+
+    @property
+    def reads_all(self) -> bool:
+        return self.is_auditor or self.is_admin
 
     @cached_property
     def groups(self) -> dict[int, str]:
-        """The names of the user's groups, by id."""
-        return dict(_groups_of(self.user.pk)) if self.user else {}
+        """The names of the user's groups, by id. An auditor's give no vote, and so do not count."""
+        found = [(pk, name) for pk, name, _ in self._memberships if pk and not self.is_auditor]
+        return dict(sorted(found, key=lambda group: group[1]))
+
+    @cached_property
+    def _memberships(self) -> list[tuple[int, str, bool]]:
+        return _groups_of(people.key_of(self.user)) if self.user else []
+
+    @cached_property
+    def principals(self) -> "list[Actor]":
+        """The people whom the user stands in for today. Whom those stand in for does not count."""
+        if self.user is None or self.is_auditor:
+            return []
+        away = deputyships_at(timezone.now()).filter(deputy=self.user).values("person")
+        found = people.by_name(people.active().filter(pk__in=away))
+        return [Actor(self.channel, user=each) for each in found]
 
     @property
-    def standing(self) -> tuple[Role, int]:
-        """All that decides what it may read: its role, and the user's or the agent's id."""
+    def standing(self) -> tuple[Role, Value, datetime]:
+        """All that decides what it may read: its role, the user's or agent's id, and the time."""
         if self.user:
-            return Role.ADMIN if self.is_admin else Role.USER, self.user.pk
-        return Role.AGENT, self.agent.pk if self.agent else 0
+            role = (
+                Role.OVERSEER if self.reads_all else Role.DEPUTY if self.principals else Role.USER
+            )
+            return role, people.key_of(self.user), timezone.now()
+        return Role.AGENT, Value(self.agent.pk if self.agent else 0), timezone.now()
+
+    def standings(self) -> Iterator[tuple[Role, Value, datetime]]:
+        """To find one row. Most are open to the user anyway, with no permission to look up."""
+        if self.user and not self.user.is_superuser:
+            yield Role.USER, people.key_of(self.user), timezone.now()
+        if (standing := self.standing)[0] != Role.USER:
+            yield standing
 
 
 WORKER = Actor(Channel.WORKER)
@@ -65,6 +103,16 @@ def require_admin(actor: Actor) -> None:
     """Whoever can run a command on the server has an admin's powers already."""
     if not (actor.is_admin or actor == OPERATOR):
         raise Forbidden(_("Only an admin can do that."))
+
+
+def require_auditor(actor: Actor) -> None:
+    if not (actor.reads_all or actor == OPERATOR):
+        raise Forbidden(_("Only an admin or an auditor can see that."))
+
+
+def refuse_auditor(actor: Actor) -> None:
+    if actor.is_auditor:
+        raise Forbidden(_("An auditor can read everything, but change nothing."))
 
 
 def token_digest(secret: str) -> str:
@@ -81,21 +129,19 @@ def valid_token(secret: str) -> Token:
     return token
 
 
-def user_named(name: str) -> "User | None":
-    model = get_user_model()
-    return model.objects.filter(**{f"{model.USERNAME_FIELD}__iexact": name}).first()
-
-
-def nobody_can_sign_in() -> bool:
-    return not get_user_model().objects.exists()
-
-
 @prepared
 def _tokens(digest: str) -> QuerySet[Token]:
     tokens = Token.objects.select_related("user", "agent").defer(*bulky("agent"))
-    return tokens.filter(digest=digest, revoked_at=None)
+    is_held = Q(user=None) | Q(Exists(people.everyone().filter(pk=OuterRef("user"))))
+    return tokens.filter(is_held, digest=digest, revoked_at=None)
 
 
 @prepared
-def _groups_of(user_id: int) -> QuerySet[Group, tuple[int, str]]:
-    return Group.objects.filter(user=user_id).order_by("name").values_list("id", "name")
+def _groups_of(user: Value) -> "QuerySet[User, Any]":
+    is_auditor = Exists(people.auditors().filter(pk=user))
+    return people.everyone().filter(pk=user).values_list("groups", "groups__name", is_auditor)
+
+
+@prepared
+def _if_admin(user: Value) -> "QuerySet[User, tuple[bool]]":
+    return people.admins().filter(pk=user).values_list("is_superuser")

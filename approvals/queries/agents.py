@@ -5,10 +5,10 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from approvals.db.prepared import prepared
 from approvals.domain.errors import Conflict, NotFound
 from approvals.domain.language import gettext as _
 from approvals.models import Agent, Heartbeat
-from approvals.models.prepared import prepared
 
 
 def hosted_agents() -> QuerySet[Agent]:

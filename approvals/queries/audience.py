@@ -2,70 +2,71 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
 from importlib import import_module
+from itertools import chain
+from typing import Any
 
 from django.conf import settings
-from django.contrib.auth import HASH_SESSION_KEY, SESSION_KEY, get_user_model
-from django.contrib.sessions.models import Session
-from django.db.models import F, Q, QuerySet
+from django.contrib.auth import HASH_SESSION_KEY, SESSION_KEY
+from django.db.models import F, Q
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
-from approvals.domain.states import Channel, ReviewKind, ReviewStatus
-from approvals.models import Decision, Review, Revision, Run
+from approvals.domain.states import Channel, EffectStatus, ReviewKind, ReviewStatus
+from approvals.models import Decision, Participant, Review, Revision
+from approvals.models.deputies import deputyships_at
+from approvals.queries import people
 from approvals.queries.actors import Actor
+from approvals.queries.visibility import readers_of, reviews_under
 
 _MOST_TWINS = 200
 
 
-@dataclass
-class _Readers:
-    users: set[object] = field(default_factory=set)
-    groups: set[int] = field(default_factory=set)
-
-
 def signed_in(session_keys: Collection[str]) -> dict[str, Actor]:
     """Give who is behind each session, with their groups. One that has ended is left out."""
-    decode = import_module(settings.SESSION_ENGINE).SessionStore().decode
-    rows = Session.objects.filter(pk__in=session_keys, expire_date__gt=timezone.now())
-    sessions = {key: decode(data) for key, data in rows.values_list("pk", "session_data")}
+    sessions = _sessions(session_keys)
     ids = {session[SESSION_KEY] for session in sessions.values() if SESSION_KEY in session}
-    active = get_user_model().objects.filter(pk__in=ids, is_active=True)
+    active = people.active().filter(pk__in=ids)
     users = {str(user.pk): user for user in active.select_related("sayso_preferences")}
-    groups: defaultdict[int, dict[int, str]] = defaultdict(dict)
+    admins = set(people.admins().filter(pk__in=ids).values_list("pk", flat=True))
+    auditors = set(people.auditors().filter(pk__in=ids).values_list("pk", flat=True))
+    groups: defaultdict[object, dict[int, str]] = defaultdict(dict)
     for user_id, group_id, name in active.values_list("pk", "groups", "groups__name"):
-        groups[user_id] |= {group_id: name} if group_id else {}
+        groups[user_id] |= {group_id: name} if group_id and user_id not in auditors else {}
     actors = {}
     for key, session in sessions.items():
         user = users.get(session.get(SESSION_KEY, ""))
         if user and constant_time_compare(
-            session.get(HASH_SESSION_KEY), user.get_session_auth_hash()
+            session.get(HASH_SESSION_KEY, ""), user.get_session_auth_hash()
         ):
             actors[key] = Actor(Channel.WEB, user=user)
-            vars(actors[key])["groups"] = groups[user.pk]
+            roles = {"is_admin": user.pk in admins, "is_auditor": user.pk in auditors}
+            vars(actors[key]).update(groups=groups[user.pk], **roles)
     return actors
 
 
-def heard_by(actors: Mapping[str, Actor], topics: Collection[str]) -> dict[str, list[str]]:
-    """Give the topics that each session may read.
+def _sessions(keys: Collection[str]) -> dict[str, dict[str, Any]]:
+    store = import_module(settings.SESSION_ENGINE).SessionStore
+    if not hasattr(store, "get_model_class"):
+        return {key: store(key).load() for key in keys if key}
+    rows = store.get_model_class().objects.filter(pk__in=keys, expire_date__gt=timezone.now())
+    return {key: store().decode(data) for key, data in rows.values_list("pk", "session_data")}
 
-    This is `queries.runs.readable` turned round, and a test holds the two together.
-    """
-    readers = _readers_of(topics)
-    return {
-        key: [
-            topic
-            for topic, who in readers.items()
-            if actor.is_admin or actor.standing[1] in who.users or actor.groups.keys() & who.groups
-        ]
-        for key, actor in actors.items()
-    }
+
+def heard_by(actors: Mapping[str, Actor], topics: Collection[str]) -> dict[str, list[str]]:
+    """Give the topics that each session may read."""
+    readers = readers_of(topics)
+
+    def heard(actor: Actor) -> list[str]:
+        keys = {("user", actor.user and actor.user.pk), *(("group", pk) for pk in actor.groups)}
+        return [topic for topic in topics if actor.reads_all or keys & readers[topic]]
+
+    return {key: heard(actor) for key, actor in actors.items()}
 
 
 def pending_twins(topics: Collection[str]) -> set[str]:
     """Give the topics of waiting reviews that ask for the same action, and so warn of these."""
-    digests = _reviews_of(topics).filter(kind=ReviewKind.ACTION).values("revisions__digest")
+    digests = reviews_under(topics).filter(kind=ReviewKind.ACTION).values("revisions__digest")
     twins = Revision.objects.filter(digest__in=digests).order_by("-id")[:_MOST_TWINS]
     # Asked for the pending ones, SQLite would go through all that are pending.
     rows = twins.values_list("review__run", "review", "review__status")
@@ -77,25 +78,18 @@ def inbox_kinds(actors: Mapping[str, Actor]) -> dict[str, object]:
     votes = Decision.objects.filter(
         review__status=ReviewStatus.PENDING, revision_number=F("review__revision")
     )
-    voters = set(votes.order_by().values_list("user", flat=True).distinct())
+    voters = {*chain(*votes.order_by().values_list("user", "on_behalf_of").distinct())}
+    voters |= {*deputyships_at(timezone.now()).values_list("deputy", flat=True)}
+    is_open = Q(review__closed_at=None) | Q(review__effect__status=EffectStatus.UNKNOWN)
+    voters |= {*Participant.objects.filter(is_open).values_list("user", flat=True)}
+    barring = Review.objects.filter(status=ReviewStatus.PENDING, barred__isnull=False)
+    voters |= set(barring.values_list("barred", flat=True))
     return {
-        key: (frozenset(actor.groups), actor.is_admin, actor.standing[1] in voters and actor.user)
+        key: (
+            frozenset(actor.groups),
+            actor.is_admin,
+            actor.is_auditor,
+            actor.user and actor.user.pk in voters and actor.user,
+        )
         for key, actor in actors.items()
     }
-
-
-def _readers_of(topics: Collection[str]) -> dict[str, _Readers]:
-    readers = {topic: _Readers() for topic in topics}
-    for run_id, user_id in Run.objects.filter(pk__in=topics).values_list("pk", "started_by_user"):
-        readers[str(run_id)].users.add(user_id)
-    reviews = _reviews_of(topics)
-    for run_id, pk, group_id in reviews.exclude(groups=None).values_list("run", "pk", "groups"):
-        readers[str(run_id or pk)].groups.add(group_id)
-    edits = Decision.objects.filter(review__in=reviews.filter(revision__gt=1))
-    for run_id, pk, user_id in edits.values_list("review__run", "review", "user"):
-        readers[str(run_id or pk)].users.add(user_id)
-    return readers
-
-
-def _reviews_of(topics: Collection[str]) -> QuerySet[Review]:
-    return Review.objects.filter(Q(run__in=topics) | Q(pk__in=topics, run=None))

@@ -17,7 +17,7 @@ def must_ask_again(run: Run) -> set[tuple[StepKind, str]]:
     """
     if run.parent_id is None:
         return set()
-    actions = _of_relatives(run).filter(kind=ReviewKind.ACTION, held_output=None)
+    actions = _of_relatives(run).filter(kind=ReviewKind.ACTION, pause__held_output=None)
     found = actions.values_list("call__kind", "name")
     asked = {(StepKind.NODE if k == StepKind.NODE else StepKind.TOOL, name) for k, name in found}
     return asked | {(StepKind.TOOL, name) for name in _tools_called_in(run.fork_edits)}
@@ -39,7 +39,9 @@ def starts_on_an_answer(run: Run) -> bool:
     if run.parent_id is None:
         return False
     at = run.parent.checkpoints.filter(key=run.forked_at).first() if run.parent else None
-    own = Review.objects.filter(~Q(dialect="") | ~Q(held_output=None), used_by="")
+    own = Review.objects.filter(
+        Q(pause__dialect__gt="") | Q(pause__held_output__isnull=False), pause__used_by=""
+    )
     earlier = own.filter(run=run.parent_id, **({"created_at__lt": at.created_at} if at else {}))
     is_before = earlier.exclude(kind=ReviewKind.ACTION, name__in=list(run.agent.tools)).exists()
     return is_before or bool(run.parent and starts_on_an_answer(run.parent))

@@ -1,18 +1,19 @@
 """The lists of reviews: which, narrowed how, and in what order."""
 
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time
+from datetime import date
 
-from django.db.models import Q, QuerySet
-from django.utils import timezone
+from django.db.models import QuerySet
 
-from approvals.domain.finding import folded
+from approvals.domain.search import folded
 from approvals.domain.states import ReviewStatus
 from approvals.models import Review
 from approvals.queries.actors import Actor
 from approvals.queries.effects import unknown_for
 from approvals.queries.paging import Page, cursor_at, paginate
+from approvals.queries.periods import within
 from approvals.queries.reviews import visible_reviews, waiting_for
+from approvals.queries.search import matching
 
 MOST_COUNTED = 99
 """Counting a long backlog on every page would cost more than the page."""
@@ -82,22 +83,14 @@ def _selected(actor: Actor, selection: Selection) -> QuerySet[Review]:
     if selection.view == "decided":
         rows = rows.exclude(closed_at=None)
     for word in folded(selection.q).split()[:10]:
-        spellings = {word, word.replace(",", ".")}
-        rows = rows.filter(Q(*(("words__contains", each) for each in spellings), _connector=Q.OR))
+        places = (
+            ["words"] if selection.view == "mine" else ["words", "outcome_words", "effect__words"]
+        )
+        rows = rows.filter(matching(word, *places))
     lookups = {
         "agent__name": selection.agent,
         "name": selection.action,
         "status": selection.status and ReviewStatus(selection.status),
-        "created_at__gte": _moment(selection.since, time.min),
-        "created_at__lte": _moment(selection.until, time.max),
     }
-    return rows.filter(**{key: value for key, value in lookups.items() if value})
-
-
-def _moment(day: date | None, clock: time) -> datetime | None:
-    """The ends of the calendar are pulled in, so that no time zone can push them past it."""
-    if day is None:
-        return None
-    return timezone.make_aware(
-        datetime.combine(min(max(day, date(1970, 1, 2)), date(9000, 1, 1)), clock)
-    )
+    period = within("created_at", selection.since, selection.until)
+    return rows.filter(period, **{key: value for key, value in lookups.items() if value})

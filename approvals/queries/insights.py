@@ -9,7 +9,7 @@ from statistics import median
 from django.db.models import Q
 from django.utils import timezone
 
-from approvals.domain.states import ReviewKind, ReviewStatus
+from approvals.domain.states import Fate, ReviewKind, ReviewStatus
 from approvals.queries.actors import Actor
 from approvals.queries.reviews import visible_reviews
 
@@ -40,6 +40,10 @@ class Insights:
     waits: dict[date, timedelta | None]
     """The median time to a decision, among each day's."""
     decided: int
+    """By people."""
+    expired: int
+    denied: int
+    """By a rule that came after they were asked."""
     usual_wait: timedelta | None
     actions: list[Shares]
 
@@ -49,21 +53,26 @@ def insights(actor: Actor, *, days: int) -> Insights:
     start = timezone.make_aware(datetime.combine(dates[0], time.min))
     rows = visible_reviews(actor).prefetch_related(None).filter(automatic=False)
     rows = rows.filter(Q(status=ReviewStatus.PENDING) | Q(closed_at__gte=start))
-    fields = ("created_at", "closed_at", "status", "revision", "kind", "agent__name", "name")
+    fields = ("created_at", "closed_at", "status", "call__fate", "kind", "agent__name", "name")
     opened, closed = [], []
     waits: defaultdict[date, list[float]] = defaultdict(list)
     actions: dict[tuple[str, str], Shares] = {}
+    undecided: Counter[str] = Counter()
     zone = timezone.get_current_timezone()
-    for created_at, closed_at, status, revision, kind, agent, name in rows.values_list(*fields):
+    for created_at, closed_at, status, fate, kind, agent, name in rows.values_list(*fields):
         opened.append(created_at)
         if closed_at:
             closed.append(closed_at)
+        is_denied = status == ReviewStatus.REJECTED and fate != Fate.REJECTED
+        if is_denied or status == ReviewStatus.EXPIRED:
+            undecided[status] += 1
+            continue
         if closed_at and status in _DECIDED:
             waits[closed_at.astimezone(zone).date()].append(
                 (closed_at - created_at).total_seconds()
             )
         if kind == ReviewKind.ACTION and status in (ReviewStatus.APPROVED, ReviewStatus.REJECTED):
-            is_edited = status == ReviewStatus.APPROVED and revision > 1
+            is_edited = status == ReviewStatus.APPROVED and fate == Fate.EDITED
             shares = actions.get((agent, name)) or actions.setdefault(
                 (agent, name), Shares(agent, name)
             )
@@ -76,6 +85,8 @@ def insights(actor: Actor, *, days: int) -> Insights:
         backlog={d: bisect_left(opened, end) - bisect_left(closed, end) for d, end in ends.items()},
         waits={day: _median(waits[day]) for day in dates},
         decided=len(every_wait),
+        expired=undecided[ReviewStatus.EXPIRED],
+        denied=undecided[ReviewStatus.REJECTED],
         usual_wait=_median(every_wait),
         actions=sorted(actions.values(), key=lambda shares: -shares.total)[:50],
     )

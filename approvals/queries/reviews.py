@@ -1,32 +1,31 @@
 """Which reviews an actor may see and decide."""
 
-from typing import Any
+from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Value, prefetch_related_objects
 
+from approvals.db.expressions import RowByRowExists
+from approvals.db.prepared import prepared
 from approvals.domain.errors import NotFound
 from approvals.domain.language import gettext as _
-from approvals.domain.rules.verdicts import Requirement
-from approvals.domain.states import Channel, ReviewStatus
-from approvals.models import Decision, Review, Run
+from approvals.domain.states import ReviewStatus
+from approvals.models import Decision, Participant, Review, Run
 from approvals.models.agents import bulky
-from approvals.models.prepared import prepared
 from approvals.models.reviews import details
 from approvals.queries.actors import Actor, Role
-from approvals.queries.forks import starters_of
-from approvals.queries.runs import concerning, readable
+from approvals.queries.people import email_of
+from approvals.queries.visibility import readable_reviews
 
 
 def _reviews() -> QuerySet[Review]:
-    return Review.objects.select_related("agent").defer("held_output", "words", *bulky("agent"))
+    return Review.objects.select_related("agent", "pause").defer(
+        "words", "outcome_words", "pause__payload", *bulky("agent")
+    )
 
 
-def _visible(role: Role, who: int) -> QuerySet[Review]:
-    if role == Role.ADMIN:
-        return _reviews()
-    directly = Q(run=None, agent=who) if role == Role.AGENT else concerning(who)
-    return _reviews().filter(directly | readable(role, who, run="run"))
+def _visible(role: Role, who: Value, now: datetime) -> QuerySet[Review]:
+    return _reviews().filter(readable_reviews(role, who, now))
 
 
 def visible_reviews(actor: Actor) -> QuerySet[Review]:
@@ -39,73 +38,87 @@ def reviews_of(run: Run) -> QuerySet[Review]:
 
 
 @prepared
+def review_by_id(review_id: UUID) -> QuerySet[Review]:
+    return _reviews().filter(pk=review_id)
+
+
+def in_run(run_id: UUID) -> QuerySet[Review]:
+    return Review.objects.filter(run=run_id).select_related("pause").defer("pause__payload")
+
+
+@prepared
 def pending_in(run_id: UUID) -> QuerySet[Review]:
     # By `closed_at`, because with the status a planner may walk the whole queue.
     return _reviews().filter(run=run_id, closed_at=None).order_by("created_at")
 
 
-def in_groups_of(actor: Actor, *, review: str) -> Exists:
+def with_details(reviews: list[Review]) -> list[Review]:
+    """For one or two, reading each one's revisions and decisions is quicker than prefetching."""
+    prefetch_related_objects(reviews if len(reviews) > 2 else [], *details())
+    return reviews
+
+
+def in_groups_of(actor: Actor, *, review: str) -> RowByRowExists:
     """Match rows whose review is for one of the actor's groups."""
     links = Review.groups.through.objects
-    return Exists(links.filter(review=OuterRef(review), group__in=list(actor.groups)))
+    return RowByRowExists(links.filter(review=OuterRef(review), group__in=list(actor.groups)))
 
 
 def waiting_for(actor: Actor) -> QuerySet[Review]:
-    """Give the pending reviews for the actor's groups that they have not voted on."""
-    voted = Decision.objects.filter(
-        review=OuterRef("pk"), revision_number=OuterRef("revision"), user=actor.user
+    """Give the pending reviews where it is the actor's turn, or that of someone they cover."""
+    if actor.user is None or actor.is_auditor:
+        return Review.objects.none()
+    mine = _turn_of(actor)
+    for principal in actor.principals:
+        own = _decisions_now().filter(user=actor.user).exclude(on_behalf_of=principal.user)
+        asked = Q(run__started_by_user=actor.user)
+        for name in filter(None, [actor.user.get_username(), email_of(actor.user)]):
+            asked |= Q(run=None, requester__iexact=name) | Q(run__requester__iexact=name)
+        is_barred = RowByRowExists(
+            Review.objects.filter(asked | Q(barred=actor.user), pk=OuterRef("pk"))
+        )
+        mine |= _turn_of(principal) & ~RowByRowExists(own) & ~is_barred
+    return _reviews().filter(mine, status=ReviewStatus.PENDING).prefetch_related(*details())
+
+
+def _turn_of(actor: Actor) -> Q:
+    review, user = OuterRef("pk"), actor.user
+    idle = Review.idle_groups.through.objects.filter(
+        review=OuterRef("review"), group=OuterRef("group")
     )
-    mine = _reviews().filter(in_groups_of(actor, review="pk"), ~Exists(voted))
-    return mine.filter(status=ReviewStatus.PENDING).prefetch_related(*details())
+    groups = Review.groups.through.objects.filter(review=review, group__in=list(actor.groups))
+    voted = _decisions_now().filter(Q(user=user) | Q(on_behalf_of=user))
+    barred = Review.objects.filter(pk=review, barred=user)
+    awaited = Participant.objects.filter(review=review, user=user, is_awaited=True)
+    as_a_member = Q(
+        RowByRowExists(groups.filter(~RowByRowExists(idle))),
+        ~RowByRowExists(voted),
+        ~RowByRowExists(barred),
+    )
+    return as_a_member | Q(RowByRowExists(awaited))
+
+
+def _decisions_now() -> QuerySet[Decision]:
+    return Decision.objects.filter(review=OuterRef("pk"), revision_number=OuterRef("revision"))
 
 
 def get_review(actor: Actor, review_id: UUID) -> Review:
-    for review in _one(*actor.standing, review_id):
-        return review
+    for standing in actor.standings():
+        for review in _one(*standing, review_id):
+            return review
     raise NotFound(_("There is no such review, or you may not see it."))
 
 
 @prepared
-def _one(role: Role, who: int, review_id: UUID) -> QuerySet[Review]:
-    return _visible(role, who).filter(pk=review_id)
+def _one(role: Role, who: Value, now: datetime, review_id: UUID) -> QuerySet[Review]:
+    return _visible(role, who, now).filter(pk=review_id)
 
 
 def decider(decision: Decision) -> str:
     """Name who made it, in the reader's language."""
-    is_by_rule = decision.rule and not decision.user
+    if decision.on_behalf_of:
+        return _("{deputy} for {person}").format(
+            deputy=decision.by, person=decision.on_behalf_of.get_username()
+        )
+    is_by_rule = decision.rule and not (decision.user or decision.caller)
     return _("the rule “{rule}”").format(rule=decision.rule) if is_by_rule else decision.by
-
-
-def may_decide(actor: Actor, review: Review) -> bool:
-    """Only membership counts: being an admin gives no vote, and an agent has no groups."""
-    return bool(review.group_names.keys() & actor.groups.keys())
-
-
-def is_barred(actor: Actor, review: Review) -> bool:
-    """Whether a rule keeps this person from approving what they asked for."""
-    return _asked_for(actor.user, review) and any(rule.bars_requester for rule in review.required)
-
-
-def still_needed(review: Review) -> list[tuple[Requirement, int]]:
-    """Give each rule that is short of approvals, and by how many.
-
-    Groups are read now, so the vote of someone who has since left one no longer counts.
-    """
-    voters = {
-        user: list(Actor(Channel.WORKER, user=user).groups.values())
-        for user in review.voters
-        if user.is_active
-    }
-
-    def missing(rule: Requirement) -> int:
-        barred = [user for user in voters if rule.bars_requester and _asked_for(user, review)]
-        return rule.missing(groups for user, groups in voters.items() if user not in barred)
-
-    return [(rule, count) for rule in review.required if (count := missing(rule))]
-
-
-def _asked_for(user: Any, review: Review) -> bool:
-    if review.run is not None:
-        return user is not None and user.pk in starters_of(review.run)
-    names = {user.get_username().casefold(), user.email.casefold()} - {""} if user else set()
-    return review.requester.casefold() in names

@@ -2,19 +2,22 @@
 
 import difflib
 import unicodedata
+from collections.abc import Iterable, Mapping
 
-from django.contrib.auth import get_user_model
-from django.contrib.auth.models import Group
-
-from approvals.domain import schemas
+from approvals.domain import money, schemas
 from approvals.domain.language import any_of, gettext_noop
 from approvals.domain.language import gettext as _
+from approvals.domain.rules import clauses, conditions, references
 from approvals.domain.rules.rule import ANY, Rule
+from approvals.domain.rules.sentences import sentence
+from approvals.domain.rules.steps import StepDescription
 from approvals.domain.states import StepKind
 from approvals.models import Agent
+from approvals.queries import people
 from approvals.queries.rules import current_rules
-from approvals.queries.steps import known_steps, schema_for
+from approvals.queries.steps import known_steps, own_schema, schema_for
 
+_MOST_WARNINGS = 5
 _NOT_IN_ANY_AGENT = {
     StepKind.TOOL: gettext_noop("No agent has a tool named {step}."),
     StepKind.NODE: gettext_noop("No agent has a node named {step}."),
@@ -55,7 +58,11 @@ def warnings_about(rule: Rule) -> list[str]:
     if rule.kind != StepKind.ACTION and rule.agent != ANY and not _loaded(rule):
         words = _("The agent {agent} is not loaded, so this rule cannot be checked.")
         warnings.append(words.format(agent=rule.agent))
-    if rule.then == "review" and (have := _members(rule)) < rule.approvals:
+    members = people.members() if rule.then == "review" else {}
+    tables = [rule.groups, *(rule.route.to.values() if rule.route else ())]
+    counts = {groups: _count(members, (*groups, *rule.escalate_to)) for groups in tables}
+    short = [(groups, have) for groups, have in counts.items() if have < rule.approvals]
+    for groups, have in short[:_MOST_WARNINGS] if rule.then == "review" else ():
         words = (
             _("Nobody can satisfy this rule: it needs {needed} from {groups}, where there is 1.")
             if have == 1
@@ -64,12 +71,74 @@ def warnings_about(rule: Rule) -> list[str]:
                 "where there are {have}."
             )
         )
-        warnings.append(words.format(needed=rule.approvals, groups=any_of(rule.groups), have=have))
-    if fields := schemas.properties(schema_for(rule)):
-        unknown = [name for name in (*(rule.editable or ()), *rule.bounds) if name not in fields]
+        warnings.append(words.format(needed=rule.approvals, groups=any_of(groups), have=have))
+    return warnings + _unknown_names(rule) + _amounts_without_currency(rule)
+
+
+def warnings_about_step(step: StepDescription) -> list[str]:
+    agent = Agent.objects.filter(name=step.agent).first()
+    own = own_schema(agent, step.kind, step.name) if agent else {}
+    fields = schemas.properties(schemas.outline(own))
+    words = _("{step} has no field named {field}.")
+    unknown = [name for name in step.fields if fields and name not in fields]
+    marked = [name for name in step.money if money.KEYWORD in fields.get(name, {})]
+    kept = _("The code already marks {field} as money, and its mark stands.")
+    return [
+        *(words.format(step=step.name, field=name) for name in unknown),
+        *(kept.format(field=name) for name in marked),
+    ]
+
+
+def rules_changed_by(step: StepDescription) -> list[tuple[Rule, str, str]]:
+    """Give each rule that would read or work otherwise under this description, and both ways."""
+    if (agent := Agent.objects.filter(name=step.agent).first()) is None:
+        return []
+    own, old = own_schema(agent, step.kind, step.name), agent.description_of(step.kind, step.name)
+    before, after = old.marked(own) if old else own, step.marked(own)
+    fields = schemas.properties(schemas.outline(own))
+    # Digits in a text field count as a number once it is money.
+    retyped = step.money.keys() ^ (old.money if old else {}).keys()
+    retyped = {n for n in retyped if fields.get(n, {}).get("type") not in ("integer", "number")}
+    hidden = set(step.secret) - set(old.secret if old else ())
+    kind = StepKind.ACTION if step.kind == StepKind.TOOL else step.kind
+    changed = []
+    for rule in current_rules():
+        if any(rule.covers(step.agent, each, step.name) for each in (step.kind, kind)):
+            was, now = sentence(rule, before), sentence(rule, after)
+            counted = {n for _kind, names in references.totals_in(rule.when or "") for n in names}
+            if was != now or retyped & {*references.fields_in(rule.when or "")} or hidden & counted:
+                changed.append((rule, was, now))
+    return changed
+
+
+def _unknown_names(rule: Rule) -> list[str]:
+    when = rule.when or "true"
+    variables = references.unknown_variables(when, conditions.compiled(when).variables())
+    words = _("The condition uses {name}, which is not args, name, agent or requester.")
+    warnings = [words.format(name=name) for name in variables]
+    if fields := schemas.properties(schemas.outline(schema_for(rule))):
+        by = [rule.route.by] if rule.route else []
+        routed = [name if name in fields else name.partition(".")[0] for name in by]
+        used = [*(rule.editable or ()), *rule.bounds, *references.fields_in(when), *routed]
+        named = dict.fromkeys(used)
         words = _("{step} has no field named {field}.")
-        warnings += [words.format(step=rule.step, field=name) for name in unknown]
+        warnings += [words.format(step=rule.step, field=n) for n in named if n not in fields]
     return warnings
+
+
+def _amounts_without_currency(rule: Rule) -> list[str]:
+    """500 yen and 500 pounds are the same number to a condition that does not say which."""
+    schema, parts = schema_for(rule), clauses.read(rule.when or "") or []
+    currencies = clauses.currency_fields(schema)
+    is_fixed = any(
+        p.operand.removeprefix("args.") in currencies and p.comparison == "==" for p in parts
+    )
+    for part in parts if currencies and not is_fixed else ():
+        field = clauses.describe(part.operand, schema)[1]
+        is_amount = money.KEYWORD in field or "amount" in part.operand
+        if is_amount and type(part.value) in (int, float) and not money.currency_of(field, {}):
+            return [_("This amount is in whatever currency the call has. Say which one.")]
+    return []
 
 
 def _bare(name: str) -> str:
@@ -81,7 +150,5 @@ def _loaded(rule: Rule) -> list[Agent]:
     return [agent for agent in agents if agent.nodes]
 
 
-def _members(rule: Rule) -> int:
-    wanted = {name.casefold() for name in (*rule.groups, *rule.escalate_to)}
-    groups = [group for group in Group.objects.all() if group.name.casefold() in wanted]
-    return get_user_model().objects.filter(is_active=True, groups__in=groups).distinct().count()
+def _count(members: Mapping[str, set[str]], groups: Iterable[str]) -> int:
+    return len({key for name in groups for key in members.get(name.casefold(), ())})

@@ -1,23 +1,38 @@
 """The rules in force, and the calls that they look back on."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import cache, partial
 from typing import Any
 
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 from django.utils import timezone
 
+from approvals.db import locks
+from approvals.db.prepared import prepared
+from approvals.db.transactions import is_writing
+from approvals.domain.evidence.tracing import Evidence, Origin, carried
 from approvals.domain.rules.conditions import Subject
 from approvals.domain.rules.rule import Rule
-from approvals.domain.states import REFUSED, StepKind
+from approvals.domain.rules.totals import Tally
+from approvals.domain.states import REFUSED, EffectStatus, ReviewStatus, StepKind
 from approvals.domain.values import JsonObject
-from approvals.models import StepCall, StoredRule
-from approvals.models.prepared import prepared
+from approvals.models import Effect, Review, StepCall, StoredRule
 from approvals.models.rules import parsed_rule
+from approvals.queries.evidence import is_new
+from approvals.queries.people import accounts_named, email_of
+
+_UNSETTLED = (EffectStatus.STARTED, EffectStatus.SUSPENDED, EffectStatus.UNKNOWN)
 
 
 def current_rules() -> list[Rule]:
-    return [parsed_rule(text) for (text,) in _stored_rules()]
+    return versioned_rules()[0]
+
+
+def versioned_rules() -> tuple[list[Rule], list[int]]:
+    rows = _stored_rules()
+    return [parsed_rule(text) for text, _ in rows], [version for _, version in rows]
 
 
 def rules_covering(agent: str, kind: StepKind, name: str) -> list[Rule]:
@@ -25,25 +40,77 @@ def rules_covering(agent: str, kind: StepKind, name: str) -> list[Rule]:
 
 
 def subject_of(
-    call: StepCall, args: JsonObject, requester: str, *, as_of: datetime | None = None
+    call: StepCall,
+    args: JsonObject,
+    requester: str,
+    schema: JsonObject | None,
+    *,
+    evidence: Evidence,
+    as_of: datetime | None = None,
 ) -> Subject:
     """Present a call to the rules, as it stands now or as it stood then."""
 
-    def others(window: timedelta) -> QuerySet[StepCall, JsonObject]:
+    def others(window: timedelta) -> list[Tally]:
+        if is_writing():
+            locks.lock("totals", call.agent_id)  # So that it sees every call that went before.
         is_node = call.kind in (StepKind.NODE, StepKind.QUESTION)
         calls = StepCall.objects.filter(
             agent=call.agent_id,
             name=call.name,
             kind__in=[call.kind] if is_node else [StepKind.TOOL, StepKind.ACTION],
-            created_at__gt=(as_of or timezone.now()) - window,
         )
         calls = calls.filter(created_at__lt=as_of) if as_of else calls
-        return calls.exclude(pk=call.pk).exclude(fate__in=REFUSED).values_list("args", flat=True)
+        return _within(calls.exclude(pk=call.pk), call, (as_of or timezone.now()) - window)
 
-    return Subject(call.agent.name, StepKind(call.kind), call.name, args, requester, others)
+    def aliases() -> list[str]:
+        return [
+            name
+            for user in accounts_named(requester)
+            for name in (user.get_username(), email_of(user))
+        ]
+
+    kind = StepKind(call.kind)
+    new = cache(partial(is_new, call.agent_id, call.name, args, as_of=as_of))
+    return Subject(
+        call.agent.name, kind, call.name, args, requester, others, schema, aliases, evidence, new
+    )
+
+
+def subject_of_review(
+    review: Review, rules: Sequence[Rule], args: JsonObject | None = None
+) -> Subject:
+    """Present the review's call, or these arguments in its place, to these rules."""
+    schema = review.schema
+    if review.call.kind == StepKind.QUESTION:
+        has_conditions = any(rule.when and rule.node for rule in rules)
+        args = review.call.args
+        schema = review.agent.nodes.get(review.name) if has_conditions else None
+    current = review.current
+    args = current.unmasked if args is None else args
+    evidence = carried(current.evidence, current.unmasked, args, Origin.EDITED)
+    # Whom a run's starter names is only barred. Their name must not choose the rule.
+    requester = review.run.started_by if review.run and review.run.requester else review.requester
+    return subject_of(review.call, args, requester, schema, evidence=evidence)
+
+
+def _within(calls: QuerySet[StepCall], call: StepCall, start: datetime) -> list[Tally]:
+    """A call counts from when it is made until a window after it was decided, and ran."""
+    reviews = Review.objects.filter(agent=call.agent_id, name=call.name)
+    effects = Effect.objects.filter(name=call.name)
+    later = [
+        reviews.filter(status=ReviewStatus.PENDING).values("call"),
+        reviews.filter(closed_at__gt=start).values("call"),
+        effects.filter(ended_at__gt=start).values("review__call"),
+        effects.filter(status__in=_UNSETTLED).values("review__call"),
+    ]
+    # One query for each, because no index serves them all.
+    found = [calls.filter(created_at__gt=start), *(calls.filter(pk__in=ids) for ids in later)]
+    columns = ("pk", "args", "digests", "units")
+    rows = (row for each in found for row in each.exclude(fate__in=REFUSED).values_list(*columns))
+    return list({pk: Tally(*tally) for pk, *tally in rows}.values())
 
 
 @prepared
 def _stored_rules() -> QuerySet[StoredRule, Any]:
     """As text, which is all that it takes to find a rule that has been parsed before."""
-    return StoredRule.objects.values_list(Cast("definition", TextField()))
+    return StoredRule.objects.values_list(Cast("definition", TextField()), "version")

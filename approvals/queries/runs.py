@@ -1,41 +1,19 @@
 """Which runs an actor may see and control."""
 
-from typing import Any
+from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Value
 
+from approvals.db.prepared import prepared
 from approvals.domain.errors import NotFound
 from approvals.domain.language import gettext as _
-from approvals.models import Decision, Review, Run
+from approvals.domain.search import folded
+from approvals.models import Review, Run
 from approvals.models.agents import bulky
-from approvals.models.prepared import prepared
 from approvals.queries.actors import Actor, Role
-
-
-class _Exists(Exists):
-    """Looks row by row. PostgreSQL would hash a person's whole history to draw one page of it."""
-
-    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
-        return self.as_sql(compiler, connection, template="EXISTS(%(subquery)s OFFSET 0)")
-
-
-def readable(role: Role, who: int, *, run: str) -> Q:
-    """Match rows whose run may be read. `run` is the lookup from the row to its run."""
-    if role == Role.ADMIN:
-        return Q()
-    prefix = "" if run == "pk" else f"{run}__"
-    if role == Role.AGENT:
-        return Q(**{f"{prefix}started_by_agent": who})
-    for_them = Review.objects.filter(concerning(who), run=OuterRef(run))
-    return Q(**{f"{prefix}started_by_user": who}) | Q(_Exists(for_them))
-
-
-def concerning(user_id: int) -> Q:
-    """Match reviews for the user's groups, and those that their own edit sent on to others."""
-    links = Review.groups.through.objects.filter(review=OuterRef("pk"), group__user=user_id)
-    decisions = Decision.objects.filter(review=OuterRef("pk"), user=user_id)
-    return Q(_Exists(links)) | Q(_Exists(decisions), revision__gt=1)
+from approvals.queries.search import matching
+from approvals.queries.visibility import readable_runs
 
 
 def visible_runs(actor: Actor) -> QuerySet[Run]:
@@ -43,20 +21,21 @@ def visible_runs(actor: Actor) -> QuerySet[Run]:
 
 
 def get_run(actor: Actor, run_id: UUID) -> Run:
-    for run in _one(*actor.standing, run_id):
-        return run
+    for standing in actor.standings():
+        for run in _one(*standing, run_id):
+            return run
     raise NotFound(_("There is no such run, or you may not see it."))
 
 
-def _visible(role: Role, who: int) -> QuerySet[Run]:
+def _visible(role: Role, who: Value, now: datetime) -> QuerySet[Run]:
     runs = Run.objects.select_related("agent", "started_by_user", "started_by_agent")
     runs = runs.defer("kept_outputs", *bulky("agent", "started_by_agent"))
-    return runs.filter(readable(role, who, run="pk"))
+    return runs.filter(readable_runs(role, who, now))
 
 
 @prepared
-def _one(role: Role, who: int, run_id: UUID) -> QuerySet[Run]:
-    return _visible(role, who).filter(pk=run_id)
+def _one(role: Role, who: Value, now: datetime, run_id: UUID) -> QuerySet[Run]:
+    return _visible(role, who, now).filter(pk=run_id)
 
 
 def started(actor: Actor, run: Run) -> bool:
@@ -67,4 +46,23 @@ def started(actor: Actor, run: Run) -> bool:
 
 def may_control(actor: Actor, run: Run) -> bool:
     """Whether the actor may cancel or retry the run."""
-    return actor.is_admin or started(actor, run)
+    return actor.is_admin or (started(actor, run) and not actor.is_auditor)
+
+
+def search_runs(actor: Actor, *, q: str = "", agent: str = "", status: str = "") -> QuerySet[Run]:
+    """Each word must be in the run's input or its id, or in one of its requests."""
+    runs = visible_runs(actor)
+    runs = runs.filter(**{k: v for k, v in {"agent__name": agent, "status": status}.items() if v})
+    for word in folded(q).split()[:10]:
+        asked = Review.objects.filter(matching(word, "words", "effect__words"), run=OuterRef("pk"))
+        runs = runs.filter(matching(word.lstrip("#"), "words") | Q(Exists(asked)))
+    return runs
+
+
+def can_be_retried(run: Run) -> bool:
+    """Whether going on from the step that failed could lead anywhere."""
+    later = Run.objects.filter(thread_id=run.thread_id, created_at__gt=run.created_at)
+    last = run.checkpoints.order_by("key").defer("replaced", "extended").last()
+    has_ended = last is not None and not last.next
+    is_loaded = run.agent.hosted and not run.agent.error
+    return is_loaded and not (run.pruned or has_ended or later.exists())

@@ -2,9 +2,10 @@
 
 from approvals.domain import schemas
 from approvals.domain.rules.rule import Rule
-from approvals.domain.states import StepKind
+from approvals.domain.rules.steps import StepDescription, without_marks
+from approvals.domain.states import ReviewKind, StepKind
 from approvals.domain.values import JsonObject
-from approvals.models import Agent
+from approvals.models import Agent, Review
 
 
 def known_steps(agent: Agent, kind: StepKind) -> list[str]:
@@ -14,15 +15,40 @@ def known_steps(agent: Agent, kind: StepKind) -> list[str]:
     return list(dict.fromkeys([*declared, *seen.values_list("name", flat=True).distinct()]))
 
 
+def current_descriptions() -> list[StepDescription]:
+    return [step for agent in Agent.objects.only("described") for step in agent.descriptions]
+
+
 def step_schema(agent_name: str, kind: StepKind, step: str) -> JsonObject:
-    """Give the step's declared schema or, failing that, the shape of its last call."""
+    """Give the step's schema, with what an admin has said of it."""
     if (agent := Agent.objects.filter(name=agent_name).first()) is None:
         return {}
+    schema, described = own_schema(agent, kind, step), agent.description_of(kind, step)
+    return described.marked(schema) if described else schema
+
+
+def last_call(agent: Agent, kind: StepKind, step: str) -> tuple[Review | None, JsonObject]:
+    """Give its latest review and arguments. Of a call that had no review, only the short ones."""
+    kinds = [kind] if kind == StepKind.NODE else [StepKind.TOOL, StepKind.ACTION]
+    calls = agent.calls.filter(name=step, kind__in=[*kinds, StepKind.QUESTION])
+    if (call := calls.order_by("created_at").last()) is None:
+        return None, {}
+    review = call.reviews.order_by("created_at").last()
+    return review, review.args if review and not review.is_question else call.args
+
+
+def own_schema(agent: Agent, kind: StepKind, step: str) -> JsonObject:
+    """Give the step's declared schema or, failing that, that of its last review or call."""
     declared: JsonObject = (agent.nodes if kind == StepKind.NODE else agent.tools).get(step, {})
     if schemas.properties(declared):
         return declared
+    asked = agent.reviews.filter(name=step, kind=ReviewKind.ACTION).order_by("created_at")
+    posted: JsonObject = asked.values_list("schema", flat=True).last() or {}
     last = agent.calls.filter(name=step).order_by("created_at").last()
-    return schemas.infer(last.args) if last else {}
+    # A posted schema need not name every argument.
+    seen = schemas.properties(schemas.infer(last.args)) if last else {}
+    fields = seen | schemas.properties(schemas.outline(without_marks(posted)))
+    return {"type": "object", "properties": fields} if fields else {}
 
 
 def schema_for(rule: Rule) -> JsonObject:

@@ -1,17 +1,24 @@
 """Trying a rule on the calls that have already been made."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from django.db.models import Prefetch
 
+from approvals.domain.language import any_of
 from approvals.domain.rules.rule import ANY, Rule
-from approvals.domain.rules.verdicts import judge
+from approvals.domain.rules.verdicts import Requirement, judge
+from approvals.domain.secrets import masked
 from approvals.domain.states import Fate, StepKind
+from approvals.domain.summaries import show
+from approvals.domain.values import JsonObject
 from approvals.models import StepCall
 from approvals.queries.rules import subject_of
+from approvals.queries.steps import schema_for
 
 LATEST = 500
+_MOST_SHOWN = 10
 
 
 @dataclass
@@ -20,6 +27,31 @@ class Trial:
     overruled: Counter[str] = field(default_factory=Counter)
     """Of the calls that would have run unseen, how many a person rejected or edited."""
     undecidable: int = 0
+    matched: int = 0
+    """By this rule itself, whatever the others say."""
+    asked: int = 0
+    """How many would go to a person under this rule. The rest count among these."""
+    after_another: int = 0
+    confirmed: int = 0
+    routed: Counter[tuple[str, ...]] = field(default_factory=Counter)
+    unlisted: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def routes(self) -> list[tuple[str, int]]:
+        return [(any_of(groups), count) for groups, count in self.routed.most_common(_MOST_SHOWN)]
+
+    @property
+    def unlisted_values(self) -> str:
+        return ", ".join(value for value, _count in self.unlisted.most_common(_MOST_SHOWN))
+
+    def note_asking(self, rule: Rule, asking: Sequence[Requirement], args: JsonObject) -> None:
+        if own := next((each for each in asking if each.name == rule.name), None):
+            self.asked += 1
+            self.after_another += any(each.stage < own.stage for each in asking)
+            self.confirmed += bool(own.confirm)
+            self.routed.update([own.groups] if rule.route else [])
+            if rule.route and not own.routed_as:
+                self.unlisted[show(rule.route.value_in(args), {}, args) or '""'] += 1
 
     @property
     def total(self) -> int:
@@ -38,16 +70,24 @@ def try_on_history(rule: Rule, *, beside: list[Rule]) -> Trial:
         .prefetch_related(Prefetch("reviews__revisions", to_attr="all_revisions"))
         .order_by("-created_at")[:LATEST]
     )
-    trial = Trial()
+    trial, declared = Trial(), schema_for(rule)
     for call in latest:
         review = next(iter(call.reviews.all()), None)
-        args = review.proposed if review and call.kind != StepKind.QUESTION else call.args
-        requester = review.requester if review else call.run.started_by if call.run else ""
-        subject = subject_of(call, args, requester, as_of=call.created_at)
+        is_action = review and call.kind != StepKind.QUESTION
+        args = review.all_revisions[0].unmasked if review and is_action else call.args
+        schema = review.schema if review and is_action else declared
+        requester = call.run.started_by if call.run else review.requester if review else ""
+        evidence = review.all_revisions[0].evidence if review else {}
+        subject = subject_of(
+            call, args, requester, schema, evidence=evidence, as_of=call.created_at
+        )
         verdict = judge([*beside, rule], subject, needs_person=bool(review and review.needs_person))
         outcome = "allow" if verdict.outcome == "run" else verdict.outcome
         trial.outcomes[outcome] += 1
+        trial.matched += bool(judge([rule], subject, needs_person=False).rules)
         trial.undecidable += any(each.doubt for each in verdict.rules)
+        if outcome == "review":
+            trial.note_asking(rule, verdict.rules, masked(args, schema))
         if outcome == "allow" and call.fate in (Fate.REJECTED, Fate.EDITED):
             trial.overruled[call.fate] += 1
     return trial

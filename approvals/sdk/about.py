@@ -1,11 +1,12 @@
 """How an agent introduces itself in the dashboard."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from langgraph.pregel import Pregel
+if TYPE_CHECKING:
+    from langgraph.pregel import Pregel
 
-G = TypeVar("G", bound=Pregel[Any, Any, Any, Any])
+G = TypeVar("G", bound="Pregel[Any, Any, Any, Any]")
 
 METADATA_KEY = "sayso_about"
 

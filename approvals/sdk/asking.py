@@ -1,19 +1,25 @@
 """The client's side of each exchange with the server, as plans."""
 
 import logging
+import math
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypedDict
 from uuid import uuid4
 
 import httpx
 
+from approvals.domain import secrets
+from approvals.domain.files import Attachment
 from approvals.domain.values import Json, JsonObject, jsonable
-from approvals.sdk.errors import Expired, Rejected, SaysoError, Withdrawn
-from approvals.sdk.host import NotDone
+from approvals.sdk.binding import NotDone
+from approvals.sdk.errors import Expired, Rejected, SaysoError, SentBack, Withdrawn
+from approvals.sdk.functions import Invocation
 from approvals.sdk.plans import Plan
 
 logger = logging.getLogger(__name__)
@@ -24,11 +30,17 @@ _REFUSALS = {"rejected": Rejected, "expired": Expired, "withdrawn": Withdrawn}
 
 
 class Terms(TypedDict, total=False):
+    summary: str
+    """One line for people, such as "Pay {amount} to {payee}"."""
     description: str
     schema: JsonObject
     requester: str
     expires_in: timedelta | float | str
     metadata: JsonObject
+    messages: Sequence[Any]
+    files: Sequence[Attachment]
+    revises: str
+    """The id of the review that was sent back, and that this answers."""
     key: str
     """Asking again under the same key, even from a new process, waits for the same review."""
 
@@ -68,36 +80,52 @@ class Asking:
     patience: float
 
     def ask(self, name: str, args: JsonObject, terms: Terms) -> Plan[Approval]:
-        review = yield from self.post({"name": name, "args": args}, terms)
+        schema = secrets.marked_in(args, terms.get("schema"))
+        body = {"name": name, "args": secrets.revealed(args, schema)}
+        review = yield from self.post(body | ({"schema": schema} if schema else {}), terms)
         review = granted((yield from self.wait(review)))
         votes = (d for d in review["decisions"] if d["revision"] == review["revision"])
-        approvers = [vote["user"] for vote in votes if vote["user"]]
-        return Approval(review["id"], review["args"], review["revision"] > 1, approvers)
+        approvers = list(dict.fromkeys(vote["user"] for vote in votes if vote["user"]))
+        return Approval(review["id"], review["args"], was_edited(review), approvers)
 
     def question(self, name: str, value: Json, terms: Terms) -> Plan[Json]:
         review = yield from self.post({"kind": "question", "name": name, "value": value}, terms)
         return granted((yield from self.wait(review)))["decisions"][-1]["value"]
 
     def carry_out(
-        self,
-        body: JsonObject,
-        terms: Terms,
-        act: Callable[[JsonObject], Any],
-        report_within: float | None,
+        self, call: Invocation, terms: Terms, report_within: float | None, *, wait: float | None
     ) -> Plan[Any]:
-        """Ask, claim, act with the approved arguments, and report."""
-        review = yield from self.post(body, terms)
-        effect = yield from self._claim(review, report_within)
-        try:
-            result = yield Act(lambda: act(effect["args"]), effect["idempotency_key"])
-        except Exception as error:
-            outcome = "failed" if isinstance(error, NotDone) else "unknown"
-            yield from self._report(
-                effect, outcome, error=f"{type(error).__name__}: {error}"[:2_000]
-            )
-            raise
-        yield from self._report(effect, "succeeded", result=result)
-        return result
+        """Ask, claim, act with the approved arguments, and report.
+
+        After an unclear end, a person has `wait` seconds to say what happened. None is no limit.
+        """
+        review = yield from self.post(call.body, terms)
+        while True:
+            effect = yield from self._claim(review, report_within)
+            try:
+                result = yield Act(partial(call.run, effect["args"]), effect["idempotency_key"])
+            except Exception as error:
+                outcome = "failed" if isinstance(error, NotDone) else "unknown"
+                words = f"{type(error).__name__}: {error}"[:2_000]
+                yield from self._report(effect, outcome, error=words)
+                said = (yield from self._resolved(effect, wait)) if outcome == "unknown" else {}
+                if said.get("resolution") == "retry":
+                    continue
+                if said.get("resolution") == "happened":
+                    return said["result"]
+                raise
+            yield from self._report(effect, "succeeded", result=result)
+            return result
+
+    def _resolved(self, effect: JsonObject, wait: float | None) -> Plan[JsonObject]:
+        """Give the effect once a person has spoken, or nothing. Its own error must not be lost."""
+        deadline = time.monotonic() + (math.inf if wait is None else wait)
+        with suppress(SaysoError):
+            while (left := min(deadline - time.monotonic(), WAIT_SECONDS)) > 0:
+                now = yield from self._send(Send("GET", f"/effects/{effect['id']}?wait={left:.3f}"))
+                if now["status"] != "unknown":
+                    return now
+        return {}
 
     def post(self, body: JsonObject, terms: Terms) -> Plan[JsonObject]:
         given: JsonObject = dict(terms)
@@ -171,8 +199,12 @@ class Asking:
             pause = min(pause * 2, 2)
 
 
+def was_edited(review: JsonObject) -> bool:
+    return any(decision["type"] == "edit" for decision in review["decisions"])
+
+
 def granted(review: JsonObject) -> JsonObject:
-    if refusal := _REFUSALS.get(review["status"]):
+    if refusal := SentBack if review.get("sent_back") else _REFUSALS.get(review["status"]):
         has_reason = review["decisions"] and refusal is not Withdrawn
         raise refusal(review["id"], review["decisions"][-1]["message"] if has_reason else "")
     return review

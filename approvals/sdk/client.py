@@ -6,17 +6,20 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from functools import cached_property, wraps
-from typing import Any, TypeVar, Unpack, cast
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 import httpx
-from langgraph.types import Command
 
 from approvals.domain.values import Json, JsonObject
-from approvals.sdk import pauses
 from approvals.sdk.asking import WAIT_SECONDS, Act, Approval, Asking, Send, Sleep, Terms
-from approvals.sdk.functions import Action
-from approvals.sdk.host import keyed
-from approvals.sdk.plans import afollow, follow
+from approvals.sdk.frameworks import ModelTool
+from approvals.sdk.functions import Action, Invocation
+from approvals.sdk.keys import keyed
+from approvals.sdk.plans import Plan, afollow, follow
+from approvals.sdk.step import Options
+
+if TYPE_CHECKING:
+    from langgraph.types import Command
 
 F = TypeVar("F", bound=Callable[..., Any])
 Need = Send | Sleep | Act
@@ -28,7 +31,8 @@ class Client:
     Args:
         url: The server. Default: `SAYSO_URL`.
         token: An agent's token. Default: `SAYSO_TOKEN`.
-        patience: Seconds for which to keep trying while the server is down, or the agent paused.
+        patience: Seconds for which to keep trying while the server is down, or the agent paused,
+            and for which a function that has raised waits to hear whether to try again.
     """
 
     def __init__(
@@ -50,26 +54,40 @@ class Client:
     async def aquestion(self, name: str, value: Json, **terms: Unpack[Terms]) -> Json:
         return await afollow(self._asking.question(name, value, terms), self._ado)
 
-    def resume(self, interrupts: Iterable[Any], **terms: Unpack[Terms]) -> Command[Any]:
+    def resume(self, interrupts: Iterable[Any], **terms: Unpack[Terms]) -> "Command[Any]":
         """Put a paused graph's interrupts to people, and give the command that resumes it."""
-        return follow(pauses.resume(self._asking, interrupts, terms), self._do)
+        return follow(self._resuming(interrupts, terms), self._do)
 
-    async def aresume(self, interrupts: Iterable[Any], **terms: Unpack[Terms]) -> Command[Any]:
-        return await afollow(pauses.resume(self._asking, interrupts, terms), self._ado)
+    async def aresume(self, interrupts: Iterable[Any], **terms: Unpack[Terms]) -> "Command[Any]":
+        return await afollow(self._resuming(interrupts, terms), self._ado)
 
     def needs_approval(
-        self, name: str | None = None, *, report_within: float | None = None, **terms: Unpack[Terms]
+        self,
+        name: str | None = None,
+        *,
+        report_within: float | None = None,
+        tell_model: bool | None = None,
+        **terms: Unpack[Terms],
     ) -> Callable[[F], F]:
-        """Make a function ask, claim, run with the approved arguments, and report its outcome."""
+        """Make a function ask, claim, run with the approved arguments, and report its outcome.
+
+        With `tell_model`, a refusal or an edit is returned as words for a model. That is the
+        default for a tool that takes the context of Pydantic AI or of the OpenAI Agents SDK.
+        """
         if callable(name) or "key" in terms:
             raise TypeError("Write @client.needs_approval(), with brackets and without a key.")
+        if unknown := terms.keys() - Terms.__optional_keys__:
+            raise TypeError(f"needs_approval() takes no {min(unknown)!r}.")
 
         def decorate(function: F) -> F:
-            action = Action(function, name)
+            action, tool = Action(function, name), ModelTool(self._asking, terms, report_within)
+            Options(summary=terms.get("summary", "")).check_fields(action.name, action.fields)
 
-            def plan(args: Any, kwargs: Any) -> Any:
-                body, act = action.bind(args, kwargs)
-                return self._asking.carry_out(body, terms, act, report_within)
+            def plan(args: Any, kwargs: Any) -> Plan[Any]:
+                call, asking = Invocation(action, args, kwargs), self._asking
+                if tell_model or (tell_model is None and call.context is not None):
+                    return tool.call(call)
+                return asking.carry_out(call, terms, report_within, wait=asking.patience)
 
             @wraps(function)
             def guarded(*args: Any, **kwargs: Any) -> Any:
@@ -82,6 +100,11 @@ class Client:
             return cast(F, aguarded if inspect.iscoroutinefunction(function) else guarded)
 
         return decorate
+
+    def _resuming(self, interrupts: Iterable[Any], terms: Terms) -> Plan["Command[Any]"]:
+        from approvals.sdk import pauses  # It imports LangGraph.
+
+        return pauses.resume(self._asking, interrupts, terms)
 
     def _do(self, need: Need) -> Any:
         match need:

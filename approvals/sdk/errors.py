@@ -24,6 +24,10 @@ class Rejected(NotApproved):
     """By a person, or by a rule."""
 
 
+class SentBack(Rejected):
+    """A reviewer asks a question, or for a change. Ask again with `revises=` its `review_id`."""
+
+
 class Expired(NotApproved):
     """Nobody decided in time."""
 

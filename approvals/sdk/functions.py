@@ -4,14 +4,18 @@ import inspect
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
-from approvals.domain import annotations
-from approvals.domain.values import JsonObject, jsonable
-from approvals.sdk.host import Call, Turn
-from approvals.sdk.step import typed_edits
+from approvals.domain import annotations, numbers, secrets
+from approvals.domain.values import JsonObject, changed_fields, jsonable
+from approvals.sdk.binding import NotDone, bind_fields
+
+_CONTEXTS = {("pydantic_ai", "RunContext"), ("agents", "RunContextWrapper")}
+"""What other frameworks hand to a tool beside its arguments, by package and class."""
 
 
 class Action:
     def __init__(self, function: Callable[..., Any], name: str | None) -> None:
+        if not inspect.isroutine(function) and hasattr(function, "on_invoke_tool"):
+            raise TypeError("Put @client.needs_approval() below @function_tool, not above it.")
         self.function, self.name = function, name or function.__name__
         self.signature = inspect.signature(function)
         parameters = self.signature.parameters.values()
@@ -19,22 +23,44 @@ class Action:
             raise TypeError(f"{self.name} must name its arguments, so that each can be shown.")
         self.fields = [each.name for each in parameters if each.name not in ("self", "cls")]
 
-    def bind(self, args: Any, kwargs: Any) -> tuple[JsonObject, Callable[[JsonObject], Any]]:
-        """Give the review's body, and what runs the function with the approved arguments."""
-        bound = self.signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        declared = get_type_hints(self.function, include_extras=True)
-        hints = {name: declared.get(name, Any) for name in self.fields}
-        schema = annotations.object_schema(hints)
-        schema |= {"required": self.fields, "additionalProperties": False}
 
-        def current() -> JsonObject:
-            return {name: jsonable(bound.arguments[name]) for name in self.fields}
+class Invocation:
+    """One call of an action's function, which has yet to be made."""
 
-        def act(approved: JsonObject) -> Any:
-            # Compared afresh, because the caller's list or model may have changed during the wait.
-            turn = Turn(Call("tool", self.name, current(), schema), approved)
-            bound.arguments.update(typed_edits(turn, hints))
-            return self.function(*bound.args, **bound.kwargs)
+    def __init__(self, action: Action, args: Any, kwargs: Any) -> None:
+        self.action, self._bound = action, action.signature.bind(*args, **kwargs)
+        self._bound.apply_defaults()
+        given = self._bound.arguments
+        self.context = next(filter(_is_context, given.values()), None)
+        declared = get_type_hints(action.function, include_extras=True)
+        self._hints = {n: declared.get(n, Any) for n in action.fields if not _is_context(given[n])}
+        self.schema = annotations.object_schema(self._hints)
+        self.schema |= {"required": list(self._hints), "additionalProperties": False}
+        self.proposed = self.approved = secrets.revealed(self._current(), self.schema)
 
-        return {"name": self.name, "args": current(), "schema": jsonable(schema)}, act
+    @property
+    def body(self) -> JsonObject:
+        return {"name": self.action.name, "args": self.proposed, "schema": jsonable(self.schema)}
+
+    @property
+    def edited(self) -> list[str]:
+        return changed_fields(self.proposed, self.approved)
+
+    def run(self, approved: JsonObject) -> Any:
+        self.approved = approved
+        # Compared afresh, because the caller's list or model may have changed during the wait.
+        binding = bind_fields(self._current(), self._hints, self.schema, approved, self.edited)
+        for name in changed_fields(approved, binding.args):
+            if not numbers.read_alike(approved[name], binding.args[name]):
+                used = secrets.masked(binding.args, self.schema)[name]
+                raise NotDone(f"It would use {name}={used!r}, which is not what was approved.")
+        self._bound.arguments.update(binding.values)
+        return self.action.function(*self._bound.args, **self._bound.kwargs)
+
+    def _current(self) -> JsonObject:
+        return {name: self._bound.arguments[name] for name in self._hints}
+
+
+def _is_context(value: object) -> bool:
+    classes = ((each.__module__.partition(".")[0], each.__name__) for each in type(value).__mro__)
+    return not _CONTEXTS.isdisjoint(classes)

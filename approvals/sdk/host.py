@@ -1,26 +1,21 @@
 """The seam between an irreversible step and whoever decides whether it may run."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal, Protocol
 from uuid import NAMESPACE_OID, uuid5
 
-from langchain_core.tools import ToolException
 from langgraph.config import get_config
 from langgraph.types import interrupt
 
-from approvals.domain import schemas, summaries
+from approvals.domain import edits, numbers, schemas, secrets, summaries
 from approvals.domain.values import JsonObject, changed_fields, digest
-
-
-class NotDone(ToolException):
-    """Raise this from an irreversible step to say that it certainly did nothing.
-
-    Any other error leaves the outcome unknown, and a person is asked what happened.
-    """
+from approvals.sdk.binding import Bind, Binding, NotDone
+from approvals.sdk.keys import keyed
 
 
 class NodeRejected(NotDone):
@@ -35,7 +30,11 @@ class Call:
     """A gate stands before a node that does not ask by itself."""
     name: str
     args: JsonObject
+    """What the body would receive on this entry, secrets included."""
     schema: JsonObject
+    bind: Bind
+    input: object
+    """What the step was handed: a tool's validated arguments, or the very state of a node."""
     summary: str = ""
     button: str = ""
     preview: dict[str, str] = field(default_factory=dict)
@@ -46,24 +45,32 @@ class Call:
 
     def payload(self) -> JsonObject:
         """Give the call as LangChain's middleware would put it to `interrupt()`."""
+        args = secrets.masked(self.args, self.schema)
         return {
             "type": "tool_approval",
             "tool_call_id": get_config().get("metadata", {}).get("lc_tool_call_id"),
             "name": self.name,
-            "args": self.args,
-            "description": summaries.summarize(self.name, self.summary, self.args, self.schema),
+            "args": args,
+            "description": summaries.summarize(self.name, self.summary, args, self.schema),
         }
 
 
 @dataclass
-class Turn:
+class StepOutcome:
     """What was decided about a call, and then what came of it."""
 
     call: Call
     args: JsonObject
     """The approved arguments."""
+    edited: Sequence[str] = ()
+    """Those of them that a reviewer has changed."""
+    typed: Sequence[str] = ()
+    """Those of them that the step's validators have yet to see."""
+    binding: Binding | None = None
     refusal: str | None = None
     """Why the step must not run, if it must not."""
+    is_request: bool = False
+    """Whether the refusal is a reviewer's question, or their wish for a change."""
     done: bool = False
     """Whether `result` is already known, so that the step must not run again."""
     result: Any = None
@@ -75,83 +82,111 @@ class Turn:
         return self.refusal is None and not self.done
 
     @property
-    def edited(self) -> list[str]:
-        return changed_fields(self.call.args, self.args)
+    def values(self) -> dict[str, Any]:
+        """What to give the body. Raise NotDone if the step's validators refuse an edit."""
+        self.binding = self.binding or self.call.bind(self.args, self.typed)
+        return self.binding.values
+
+    def args_in_effect(self) -> JsonObject:
+        """Give the arguments that the body would really get, for a host to compare."""
+        with suppress(NotDone):  # It is raised again in the body's place.
+            self.binding = self.call.bind(self.args, self.typed)
+        return self.binding.args if self.binding else self.args
 
 
 class Host(Protocol):
-    def admit(self, call: Call) -> AbstractContextManager[Turn]:
+    is_remote: bool
+    """Whether it waits on a network, and so must be kept off the event loop."""
+
+    def admit(self, call: Call) -> AbstractContextManager[StepOutcome]:
         """Pause the graph until the call is decided, then watch over its execution."""
 
 
 class Standalone:
     """The host outside Sayso: pause as LangChain's per-call middleware does, and obey."""
 
+    is_remote = False
+
     @contextmanager
-    def admit(self, call: Call) -> Iterator[Turn]:
-        payload = call.payload()
-        match interrupt(payload):
+    def admit(self, call: Call) -> Iterator[StepOutcome]:
+        outcome = self._ask(call, shown := call)
+        while outcome.due and not numbers.read_alike(
+            outcome.args, args := outcome.args_in_effect()
+        ):
+            outcome = self._ask(call, shown := replace(call, args=args))
+        task = get_config()["configurable"]["checkpoint_ns"]
+        approved = secrets.masked(outcome.args, call.schema)
+        with keyed(str(uuid5(NAMESPACE_OID, digest([task, shown.payload(), approved])))):
+            yield outcome
+
+    def _ask(self, call: Call, shown: Call) -> StepOutcome:
+        match interrupt(shown.payload()):
             case {"type": "approve"}:
-                turn = Turn(call, call.args)
+                changed = changed_fields(call.args, shown.args)
+                return StepOutcome(call, shown.args, changed)
             case {"type": "edit", "edited_action": {"name": call.name, "args": args}}:
-                schemas.check_edit(call.args, args, call.schema)
-                turn = Turn(call, args)
+                masked = secrets.masked(shown.args, call.schema)
+                args = edits.completed(args, shown.args, masked, call.schema)
+                schemas.check_edit(shown.args, args, call.schema)
+                return StepOutcome(
+                    call, args, changed_fields(call.args, args), changed_fields(shown.args, args)
+                )
             case {"type": "reject"} as answer if call.hears_rejection:
-                turn = Turn(call, call.args, refusal=str(answer.get("message") or ""))
+                return StepOutcome(call, call.args, refusal=str(answer.get("message") or ""))
             case {"type": "reject"} as answer:
                 raise NodeRejected(
                     f"{call.name} was rejected. {answer.get('message') or ''}".strip()
                 )
             case {"type": "respond", "message": message} if call.kind == "tool":
-                turn = Turn(call, call.args, done=True, result=message)
+                return StepOutcome(call, call.args, done=True, result=message)
             case answer:
                 raise ValueError(f"{answer!r} is not a decision about {call.name}.")
-        task = get_config()["configurable"]["checkpoint_ns"]
-        with keyed(str(uuid5(NAMESPACE_OID, digest([task, payload, turn.args])))):
-            yield turn
 
 
 current_host: ContextVar[Host | None] = ContextVar("sayso_host", default=None)
-_key: ContextVar[str] = ContextVar("sayso_idempotency_key")
 
 
-def idempotency_key() -> str:
-    """Give the key of the irreversible step that is running. It stays the same on a retry."""
-    try:
-        return _key.get()
-    except LookupError:
-        raise RuntimeError("idempotency_key() works only inside an irreversible step.") from None
-
-
-@contextmanager
-def keyed(key: str) -> Iterator[None]:
-    token = _key.set(key)
-    try:
-        yield
-    finally:
-        _key.reset(token)
-
-
-def perform(call: Call, act: Callable[[Turn], Any]) -> Turn:
+def perform(call: Call, act: Callable[[StepOutcome], Any]) -> StepOutcome:
     """Run `act` if, and as, the call is approved."""
-    with _admit(call) as turn:
-        if turn.due:
-            turn.result = act(turn)
-    return turn
+    with _admit(call) as outcome:
+        if outcome.due:
+            outcome.result = act(outcome)
+    return outcome
 
 
-async def aperform(call: Call, act: Callable[[Turn], Awaitable[Any]]) -> Turn:
-    async def whole() -> Turn:
-        with _admit(call) as turn:
-            if turn.due:
-                turn.result = await act(turn)
-        return turn
+async def aperform(call: Call, act: Callable[[StepOutcome], Awaitable[Any]]) -> StepOutcome:
+    async def whole() -> StepOutcome:
+        with _admit(call) as outcome:
+            if outcome.due:
+                outcome.result = await act(outcome)
+        return outcome
 
     # LangGraph cancels a node when its sibling fails. A payment under way must finish instead.
-    return await asyncio.shield(whole())
+    host = current_host.get()
+    return await asyncio.shield(_in_threads(call, act) if host and host.is_remote else whole())
 
 
-def _admit(call: Call) -> AbstractContextManager[Turn]:
+async def _in_threads(call: Call, act: Callable[[StepOutcome], Awaitable[Any]]) -> StepOutcome:
+    """Admit and record in threads, and act on the loop, all in one context."""
+    admission, context = _admit(call), copy_context()
+    loop: Any = asyncio.get_running_loop()
+    in_a_thread = partial(loop.run_in_executor, None, context.run)
+    outcome: StepOutcome = await in_a_thread(admission.__enter__)
+
+    async def acting() -> None:
+        outcome.result = await act(outcome)
+
+    try:
+        if outcome.due:
+            await asyncio.create_task(acting(), context=context)
+    except BaseException as error:
+        await in_a_thread(admission.__exit__, type(error), error, error.__traceback__)
+        raise
+    await in_a_thread(admission.__exit__, None, None, None)
+    return outcome
+
+
+def _admit(call: Call) -> AbstractContextManager[StepOutcome]:
     try:
         get_config()["configurable"]["checkpoint_ns"]
     except (RuntimeError, KeyError):

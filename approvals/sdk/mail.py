@@ -1,25 +1,24 @@
 """Sending email over SMTP, and knowing whether it went."""
 
-import os
 import re
 import smtplib
 import ssl
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from email.message import EmailMessage
-from email.policy import SMTP
-from email.utils import formatdate, parseaddr
 from typing import Annotated, Any
-from urllib.parse import unquote, urlsplit
 
 from langchain_core.tools import tool
 from pydantic import Field
 
+from approvals.domain import mail_settings
+from approvals.domain.files import Attachment
+from approvals.sdk.binding import NotDone
 from approvals.sdk.decorator import irreversible
-from approvals.sdk.host import NotDone, idempotency_key
+from approvals.sdk.keys import idempotency_key
+from approvals.sdk.mail_message import compose
 
-__all__ = ["Address", "Body", "Subject", "deliver", "send_email"]
+__all__ = ["Address", "Body", "Subject", "deliver", "send_email", "send_email_with_attachments"]
 
 _ADDRESS = r"^[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]+@[A-Za-z0-9.-]+$"
 
@@ -28,7 +27,6 @@ Subject = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\r\n]*
 Body = Annotated[str, Field(min_length=1, json_schema_extra={"format": "multiline"})]
 _Copies = Annotated[list[Address], Field(max_length=50)]
 
-_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
 _TIMEOUT = 60
 """Seconds. Some servers scan a message before they accept it, and silence then means unknown."""
 _PAUSES = (1, 4)
@@ -52,6 +50,20 @@ def send_email(
     return deliver(to=to, subject=subject, body=body, cc=cc, bcc=bcc)
 
 
+@irreversible(summary="Email “{subject}” to {to}", button="Approve and send")
+@tool
+def send_email_with_attachments(
+    to: Annotated[_Copies, Field(min_length=1)],
+    subject: Subject,
+    body: Body,
+    attachments: Annotated[list[Attachment], Field(max_length=20)],
+    cc: _Copies = [],  # noqa: B006
+    bcc: _Copies = [],  # noqa: B006
+) -> dict[str, Any]:
+    """Send a plain-text email with files."""
+    return deliver(to=to, subject=subject, body=body, cc=cc, bcc=bcc, attachments=attachments)
+
+
 def deliver(
     *,
     to: str | Sequence[str],
@@ -59,6 +71,7 @@ def deliver(
     body: str,
     cc: str | Sequence[str] = (),
     bcc: str | Sequence[str] = (),
+    attachments: Sequence[Attachment] = (),
 ) -> dict[str, Any]:
     """Hand a message to the server at SAYSO_SMTP_URL, from inside an irreversible step.
 
@@ -68,10 +81,23 @@ def deliver(
     recipients = list(dict.fromkeys([*to, *cc, *bcc]))
     if unfit := [each for each in recipients if not re.fullmatch(_ADDRESS, each)]:
         raise NotDone(f"The email was not sent: {unfit[0]!r} is not one plain address.")
-    message = _compose({"To": ", ".join(to), "Cc": ", ".join(cc), "Subject": subject}, body)
+    try:
+        sender = mail_settings.sender()
+    except ValueError as error:
+        raise NotDone(f"The email was not sent: {error}") from error
+    message_id = f"<{idempotency_key()}@{sender.address.partition('@')[2] or 'localhost'}>"
+    message = compose(
+        sender=sender,
+        to=to,
+        cc=cc,
+        subject=subject,
+        body=body,
+        message_id=message_id,
+        attachments=attachments,
+    )
     for pause in (*_PAUSES, None):
         try:
-            refused = _hand_over(message, recipients, is_last=pause is None)
+            refused = _hand_over(message, sender.address, recipients, is_last=pause is None)
             break
         except _TryLater as why:
             if pause is None:
@@ -80,35 +106,22 @@ def deliver(
     return {
         "accepted_by_the_server": [each for each in recipients if each not in refused],
         **({"refused": refused} if refused else {}),
-        "message_id": str(message["Message-ID"]),
+        "message_id": message_id,
     }
 
 
-def _compose(headers: dict[str, str], body: str) -> EmailMessage:
-    sender = os.environ.get("SAYSO_MAIL_FROM") or "Sayso <sayso@localhost>"
-    domain = parseaddr(sender)[1].partition("@")[2]
-    own = {"From": sender, "Date": formatdate(), "Message-ID": f"<{idempotency_key()}@{domain}>"}
-    message = EmailMessage(policy=SMTP.clone(cte_type="7bit"))
-    for name, value in (own | headers).items():
-        # An encoded word is decoded on the way in, so it could hide a line break or other text.
-        if re.search(r"[\r\n\x0b\x0c\x1c-\x1e\x85\u2028\u2029\0]|=\?\S+\?=", value):
-            raise NotDone(f"The email was not sent: its {name} holds a line break or encoded text.")
-        if value:
-            message[name] = value
-    message.set_content(body)
-    return message
-
-
-def _hand_over(message: EmailMessage, recipients: list[str], *, is_last: bool) -> dict[str, str]:
+def _hand_over(
+    message: bytes, sender: str, recipients: list[str], *, is_last: bool
+) -> dict[str, str]:
     """Go one command at a time.
 
     smtplib's `send_message` raises the same error whether the line dropped before the server
     had the message or after.
     """
-    content = re.sub(rb"(?m)^\.", b"..", message.as_bytes())
+    content = re.sub(rb"(?m)^\.", b"..", message)
     with closing(_connect()) as server:
         try:
-            _require(server.mail(parseaddr(message["From"])[1]), 250)
+            _require(server.mail(sender), 250)
             replies = {each: server.rcpt(each) for each in recipients}
             refused = {each: reply for each, reply in replies.items() if reply[0] not in (250, 251)}
             is_deferred = any(code < 500 for code, _ in refused.values())
@@ -131,10 +144,12 @@ def _hand_over(message: EmailMessage, recipients: list[str], *, is_last: bool) -
 def _connect() -> smtplib.SMTP:
     server: smtplib.SMTP | None = None
     try:
-        url = urlsplit(os.environ.get("SAYSO_SMTP_URL", ""))
-        if url.scheme not in _PORTS or not url.hostname:
+        url = mail_settings.server()
+        if not url.host:
             raise ValueError("set SAYSO_SMTP_URL, such as to smtp+starttls://user:password@host")
-        address = (url.hostname, url.port or _PORTS[url.scheme])
+        if not (url.user + url.password).isascii():
+            raise ValueError("the user name and the password in SAYSO_SMTP_URL must be ASCII.")
+        address = (url.host, url.port)
         if url.scheme == "smtps":
             server = smtplib.SMTP_SSL(
                 *address, timeout=_TIMEOUT, context=ssl.create_default_context()
@@ -144,8 +159,8 @@ def _connect() -> smtplib.SMTP:
         if url.scheme == "smtp+starttls":
             server.starttls(context=ssl.create_default_context())
         server.ehlo_or_helo_if_needed()
-        if url.username:
-            server.login(unquote(url.username), unquote(url.password or ""))
+        if url.user:
+            server.login(url.user, url.password)
     except (OSError, ValueError) as error:
         if server:
             server.close()

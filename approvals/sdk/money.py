@@ -1,4 +1,4 @@
-"""The annotation that makes an integer an amount of money."""
+"""The annotation that makes a number an amount of money."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -6,12 +6,14 @@ from typing import Any
 from babel.numbers import is_currency
 from pydantic import GetJsonSchemaHandler
 
-from approvals.domain.money import KEYWORD
+from approvals.domain.money import KEYWORD, UNITS
 
 
 @dataclass(frozen=True)
 class Money:
-    """Marks an `int` of minor units, so that reviewers see and type €129.00 for 12900.
+    """Marks an amount, so that reviewers see and type €129.00.
+
+    An `int` is in minor units, 12900. A `Decimal` or a `float` is in major units, 129.00.
 
     Name the currency, `Annotated[int, Money("EUR")]`, or the argument that holds it,
     `Annotated[int, Money(currency_field="currency")]`.
@@ -29,4 +31,12 @@ class Money:
 
     def __get_pydantic_json_schema__(self, core: Any, handler: GetJsonSchemaHandler) -> Any:
         marker = {name: value for name, value in vars(self).items() if value}
-        return {**handler(core), KEYWORD: marker}
+        schema = handler(core)
+        types = {each.get("type") for each in _options(schema)}
+        if "number" in types:
+            marker[UNITS] = "major"
+        return {**schema, KEYWORD: marker}
+
+
+def _options(schema: Any) -> list[Any]:
+    return [schema, *(each for option in schema.get("anyOf", ()) for each in _options(option))]

@@ -3,15 +3,17 @@
 import dataclasses
 import inspect
 from collections.abc import Callable
-from functools import cached_property, wraps
-from typing import Any, get_type_hints
+from functools import cached_property, partial, wraps
+from typing import Any, Literal, get_type_hints
 
 from approvals.domain.annotations import Hints, hints_of, reducer_of
-from approvals.domain.schemas import read_only
-from approvals.domain.values import fields_of, jsonable
+from approvals.domain.schemas import properties, read_only
+from approvals.domain.secrets import revealed
+from approvals.domain.values import fields_of
 from approvals.sdk import state as states
-from approvals.sdk.host import Call, Turn, aperform, perform
-from approvals.sdk.step import Options, marked, typed_edits
+from approvals.sdk.binding import bind_fields
+from approvals.sdk.host import Call, StepOutcome, aperform, perform
+from approvals.sdk.step import Options, marked
 
 OnReject = Callable[[Any, str], Any]
 
@@ -27,24 +29,38 @@ def guard_node(
     @wraps(func)
     def guarded(*args: Any, **injected: Any) -> Any:
         state = step.state_from(args)
-        turn = perform(step.call(state), lambda t: func(step.approved(state, t), **injected))
-        return step.output(state, turn)
+        outcome = perform(step.call(state), lambda t: func(approved_state(state, t), **injected))
+        return step.output(state, outcome)
 
     @wraps(func)
     async def aguarded(*args: Any, **injected: Any) -> Any:
         state = step.state_from(args)
-        turn = await aperform(step.call(state), lambda t: func(step.approved(state, t), **injected))
-        output = step.output(state, turn)
+        outcome = await aperform(
+            step.call(state), lambda t: func(approved_state(state, t), **injected)
+        )
+        output = step.output(state, outcome)
         return await output if inspect.isawaitable(output) else output
 
     return marked(aguarded if inspect.iscoroutinefunction(func) else guarded, func.__name__)
 
 
-def output_with_edits(turn: Turn, hints: Hints) -> Any:
-    """Later nodes read the state, not this node's input, so the edits are written there too."""
-    edits = {} if states.is_send_worker() else typed_edits(turn, hints)
-    writable = {name: value for name, value in edits.items() if turn.may_write(name)}
-    return states.with_updates(turn.result, writable, override=False)
+def node_call(kind: Literal["node", "gate"], name: str, state: Any, hints: Hints) -> Call:
+    fields, schema = states.state_fields(state), states.state_schema(state, hints)
+    bind = partial(bind_fields, fields, hints, schema)
+    return Call(kind, name, revealed(fields, schema), schema, bind, state)
+
+
+def approved_state(state: Any, outcome: StepOutcome) -> Any:
+    return states.edited_state(state, outcome.values)
+
+
+def output_with_edits(outcome: StepOutcome) -> Any:
+    """Later nodes read the state, not this node's input, so its changes are written there too."""
+    edits = {} if states.is_send_worker() else outcome.values
+    fields = properties(outcome.call.schema)
+    free = [name for name in edits if not fields.get(name, {}).get("readOnly")]
+    writable = {name: edits[name] for name in free if outcome.may_write(name)}
+    return states.with_updates(outcome.result, writable, override=False)
 
 
 class _NodeStep:
@@ -81,22 +97,18 @@ class _NodeStep:
     def call(self, state: Any) -> Call:
         hints = self.hints(state)
         merged = [] if states.is_send_worker() else [n for n in hints if reducer_of(hints[n])]
-        return Call(
-            "node",
-            self.func.__name__,
-            jsonable(states.state_fields(state)),
-            read_only(states.state_schema(state, hints), merged),
+        call = node_call("node", self.func.__name__, state, hints)
+        return dataclasses.replace(
+            call,
+            schema=read_only(call.schema, merged),
             hears_rejection=self.on_reject is not None,
             **dataclasses.asdict(self.options),
         )
 
-    def approved(self, state: Any, turn: Turn) -> Any:
-        return states.edited_state(state, typed_edits(turn, self.hints(state)))
-
-    def output(self, state: Any, turn: Turn) -> Any:
-        if turn.refusal is not None and self.on_reject:
-            return self.on_reject(state, turn.refusal)
-        return output_with_edits(turn, self.hints(state))
+    def output(self, state: Any, outcome: StepOutcome) -> Any:
+        if outcome.refusal is not None and self.on_reject:
+            return self.on_reject(state, outcome.refusal)
+        return output_with_edits(outcome)
 
     def _not_a_node(self) -> TypeError:
         return TypeError(

@@ -8,10 +8,11 @@ from langgraph.types import Command, Interrupt
 
 from approvals.domain import dialects, schemas
 from approvals.domain.dialects import Dialect, Outcome, Request
+from approvals.domain.dialects.base import as_heard, carrier_of_request
 from approvals.domain.dialects.langchain import PER_CALL
 from approvals.domain.states import DecisionType, ReviewKind
 from approvals.domain.values import JsonObject, digest, jsonable
-from approvals.sdk.asking import Asking, Terms, granted
+from approvals.sdk.asking import Asking, Terms, granted, was_edited
 from approvals.sdk.plans import Plan
 
 
@@ -58,9 +59,10 @@ def resume(asking: Asking, interrupts: Iterable[Any], terms: Terms) -> Plan[Comm
         outcomes = []
         for position, request in enumerate(pause.requests):
             review = yield from asking.wait(posted[pause.id, position])
-            if review["status"] == "withdrawn" or not can_hear_refusal(request):
+            hears = review.get("sent_back") and carrier_of_request(pause.dialect, request.allowed)
+            if review["status"] == "withdrawn" or not (hears or can_hear_refusal(request)):
                 granted(review)
-            outcomes.append(_outcome(review))
+            outcomes.append(as_heard(_outcome(review), pause.dialect, request.allowed))
         answers[pause.id] = pause.dialect.answer(outcomes)
     return Command(resume=answers)
 
@@ -85,6 +87,6 @@ def _body(request: Request) -> JsonObject:
 
 def _outcome(review: JsonObject) -> Outcome:
     last = review["decisions"][-1]
-    is_edited = review["status"] == "approved" and review["revision"] > 1
+    is_edited = review["status"] == "approved" and was_edited(review)
     kind = DecisionType.EDIT if is_edited else DecisionType(last["type"])
     return Outcome(kind, review["name"], review["args"], last["value"], last["message"])

@@ -12,8 +12,9 @@ from langchain_core.tools import tool
 from pydantic import Field
 
 from approvals.domain.money import show
+from approvals.sdk.binding import NotDone
 from approvals.sdk.decorator import irreversible
-from approvals.sdk.host import NotDone, idempotency_key
+from approvals.sdk.keys import idempotency_key
 from approvals.sdk.money import Money
 
 __all__ = ["client", "from_stripe_units", "refund", "refund_payment", "to_stripe_units"]
@@ -75,7 +76,10 @@ def from_stripe_units(amount: int, currency: str) -> int:
 
 
 def refund(*, payment_intent: str, amount: int, currency: str) -> dict[str, Any]:
-    """Refund once per idempotency key. Call it inside an irreversible, repeatable step."""
+    """Refund once per idempotency key. Call it inside an irreversible, repeatable step.
+
+    The result has `not_yet` unless Stripe says that the money has gone.
+    """
     if amount <= 0 or not is_currency(currency.upper()):
         raise NotDone("A refund needs an amount above nothing, and a known currency.")
     api, units = client(), to_stripe_units(amount, currency)
@@ -93,7 +97,16 @@ def refund(*, payment_intent: str, amount: int, currency: str) -> dict[str, Any]
         raise RuntimeError(f"Stripe holds the refund {made.id} under this key, for another amount.")
     if made.status in ("failed", "canceled"):
         raise NotDone(f"Stripe says that the refund {made.id} has the status {made.status}.")
-    return {"refunded": show(amount, currency), "reference": made.id, "status": made.status}
+    shown, record = show(amount, currency), {"reference": made.id, "status": made.status}
+    if made.status == "succeeded":
+        return {"refunded": shown, **record}
+    why = f"Stripe has accepted the refund of {shown}, but it is not yet paid."
+    return {
+        "not_yet": f"{why} Its status is {made.status}.",
+        "refunded": "Nothing yet",
+        "requested": shown,
+        **record,
+    }
 
 
 def _create(api: stripe.StripeClient, payment_intent: str, units: int) -> stripe.Refund:

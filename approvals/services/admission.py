@@ -1,172 +1,275 @@
-"""Whether one call of a step may run now."""
+"""One call of a hosted step: find or open its review and, if it may start, claim its effect."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
-
-from approvals.domain.dialects import Request
+from approvals.db.transactions import writing
+from approvals.domain import fingerprints
+from approvals.domain.evidence.tracing import Origin, carried
+from approvals.domain.language import ENGLISH, written_for
 from approvals.domain.remarks import Remark
+from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import judge
-from approvals.domain.states import DecisionType, EffectStatus, ReviewKind, ReviewStatus, StepKind
-from approvals.domain.values import Json, JsonObject, changed_fields, digest
-from approvals.models import Effect, Review, Run
-from approvals.models.prepared import prepared
+from approvals.domain.states import DecisionType, EffectStatus, ReviewStatus
+from approvals.domain.values import Json, changed_fields
+from approvals.models import Effect, Pause, Review, Run
 from approvals.queries.actors import WORKER
 from approvals.queries.effects import effect_of
-from approvals.queries.reviews import still_needed
 from approvals.queries.rules import rules_covering, subject_of
-from approvals.services import audit, effects, lifecycle, verdicts
-from approvals.services.reviews import Place, note_call, open_in_run
-from approvals.services.transactions import writing
+from approvals.services import clearance, effects, lifecycle, recognition, redaction
+from approvals.services.recognition import StepRequest
+from approvals.services.reviews import note_call, open_in_run, was_sent_back
+from approvals.services.steps import as_described
 
-
-class Tampered(Exception):
-    def __str__(self) -> str:
-        return Remark.TAMPERED.value
-
-
-@dataclass(frozen=True)
-class Applicant:
-    """A call that wants to run."""
-
-    place: Place
-    request: Request
-    kind: StepKind
-    needs_person: bool
-    """Whether it needs approval when no rule matches."""
-    repeatable: bool
-    at_gate: bool
-    as_called: JsonObject | None
-    """A tool's arguments as the model wrote them, which is how middleware puts them to a person."""
+_RAN_BEFORE = "This call had already been started once, and only its repeat was rejected."
 
 
 @dataclass(frozen=True)
 class Admission:
-    """Where the call stands. With nothing but `args`, it waits."""
+    """Where the call stands. With no effect, refusal or check, it waits."""
 
     args: Json
+    key: str = ""
+    """The key that it waits and runs under. Empty if nothing watches over it."""
+    origin: str = ""
+    edited: Sequence[str] = ()
+    typed: Sequence[str] = ()
     effect: Effect | None = None
     claimed: bool = False
-    unwatched: bool = False
     refusal: str | None = None
+    is_request: bool = False
+    to_check: int | None = None
+    """A revision's id. Its arguments are not this entry's, so ask what the body would get."""
 
 
 @writing()
-def admit(*, run_id: UUID, attempt: UUID, applicant: Applicant) -> Admission:
-    """Find or open the call's review and, if it is approved and safe to run, claim the effect."""
+def admit(
+    *, run_id: UUID, attempt: UUID, step: StepRequest, secrets: Collection[str] = ()
+) -> Admission:
     run = lifecycle.lock_for_attempt(run_id, attempt)
-    request = applicant.request
-    rules = rules_covering(run.agent.name, applicant.kind, request.name)
-    naming = [rule for rule in rules if rule.step == request.name]
-    review = _standing_review(run, applicant.place) or _approval_to_use(run, applicant)
-    needs_person = applicant.needs_person
-    if review and was_overtaken(review):
-        review.superseded = True
-        review.save(update_fields=["superseded"])
-        needs_person = needs_person or review.needs_person
-        review = None
-    if review is None:
-        call = note_call(run, applicant.place.key, applicant.kind, request.name, request.content)
-        if not (needs_person or naming):
-            subject = subject_of(call, request.content, run.started_by)
-            if judge(rules, subject, needs_person=False).outcome in ("run", "allow"):
-                return Admission(request.content, unwatched=True)
-        details = {"at_gate": applicant.at_gate, "notice": _repeat_notice(run, applicant)}
-        review = open_in_run(
-            run, applicant.place, request, call, needs_person=needs_person, **details
-        )
-    if review.status == ReviewStatus.APPROVED and not effect_of(review.id):
-        check_again(review)
+    redaction.learn(run, secrets)
+    rules = rules_covering(run.agent.name, step.kind, step.request.name)
+    review = _by_its_key(run, step) or _recognise(run, step)
+    if review is None and (review := _open_first(run, step, rules)) is None:
+        return Admission(step.request.content)
+    effect = next(iter(effect_of(review.id)), None)
+    if _is_yet_to_start(review, effect) and (again := _if_outdated(run, step, review)):
+        review, effect = again, None
+    standing = _standing(review, step)
+    if review.status == ReviewStatus.APPROVED and _is_yet_to_start(review, effect):
+        if changed_fields(step.request.content, standing.args) and not _is_checked(review, step):
+            return replace(standing, to_check=review.current.pk)
+        if _may_be_a_retry(run, step, review):
+            return standing
+        clearance.clear_to_start(review, effect)
+    if review.status == ReviewStatus.ANSWERED and review.repeats:
+        first = effect_of(review.repeats.id)[0]
+        return replace(_standing(review.repeats, step), key=standing.key, effect=first)
     if review.status != ReviewStatus.APPROVED:
-        return Admission(request.content, refusal=review.refusal)
-    # The graph has already applied an edit that was made in its own dialect.
-    args = request.content if review.dialect else review.current.content
-    repeatable = applicant.repeatable or any(rule.repeatable for rule in naming)
-    effect, claimed = effects.claim(run, review, repeatable=repeatable)
+        is_refused_repeat = review.repeats_id and review.refusal is not None
+        refusal = f"{review.refusal} {_RAN_BEFORE}".strip() if is_refused_repeat else review.refusal
+        return replace(standing, refusal=refusal, is_request=review.sent_back)
+    repeatable = step.repeatable or any(r.repeatable for r in rules if r.step == review.name)
+    effect, claimed = effects.claim(run, review, standing.args, repeatable=repeatable)
     if effect and effect.is_abandoned:
         why = f"Its outcome was unknown, and it was abandoned. {effect.resolution_message}"
-        return Admission(args, effect, refusal=why.strip())
-    return Admission(args, effect, claimed=claimed)
+        return replace(standing, effect=effect, refusal=why.strip())
+    return replace(standing, effect=effect, claimed=claimed)
 
 
-def _standing_review(run: Run, place: Place) -> Review | None:
-    for review in _reviews_for(run.id, place.key):
-        review.run, review.agent = run, run.agent
-        return review
-    return None
+def _by_its_key(run: Run, step: StepRequest) -> Review | None:
+    review = recognition.standing_review(run, step.place.key)
+    if review and review.follows_id and not review.pause.came_back and step.checked is None:
+        review.pause.change(came_back=True)
+    return review
 
 
-@prepared
-def _reviews_for(run_id: UUID, key: str) -> QuerySet[Review]:
-    return Review.objects.filter(Q(key=key) | Q(used_by=key), run=run_id, superseded=False)
-
-
-def check_again(review: Review) -> None:
-    """Just before the first start: is the approval whole, in time, and for these arguments?"""
-    approved, last = review.current, review.last_decision
-    if digest(approved.content) != approved.digest or not last or last.revision_id != approved.pk:
-        raise Tampered
-    is_late = review.expires_at is not None and last.created_at > review.expires_at
-    if is_late or (not review.automatic and still_needed(review)):
-        review.status, review.closed_at = ReviewStatus.PENDING, None
-        review.notice = Remark.REOPENED
-        if review.dialect:
-            # The graph has already taken its answer, so an edit could no longer reach it.
-            review.allowed = [DecisionType.APPROVE, DecisionType.REJECT]
-        review.save(update_fields=["status", "closed_at", "notice", "allowed"])
-        audit.about(review, "review.reopened", WORKER)
-
-
-def was_overtaken(review: Review) -> bool:
-    """Whether the rules let this through, nothing has come of it, and they no longer would."""
-    if not (review.automatic and review.status == ReviewStatus.APPROVED):
-        return False
-    acted = Effect.objects.filter(review=review).exclude(status=EffectStatus.FAILED, resolution="")
-    return not acted.exists() and verdicts.verdict_on(review).outcome in ("review", "deny")
-
-
-def _approval_to_use(run: Run, applicant: Applicant) -> Review | None:
-    """Use up one approval that the graph's own middleware got for this very call."""
-    if (called := applicant.as_called) is None:
-        return None
-    unused = run.reviews.exclude(dialect="").filter(
-        kind=ReviewKind.ACTION,
-        name=applicant.request.name,
-        status=ReviewStatus.APPROVED,
-        superseded=False,
-        used_by="",
+def _may_be_a_retry(run: Run, step: StepRequest, review: Review) -> bool:
+    """Code that swallows a pause gets each try its own review, before any of them has run."""
+    others = [origin for origin in step.may_replace if origin != review.pause.origin]
+    unknown = Effect.objects.filter(
+        run=run, status=EffectStatus.UNKNOWN, review__pause__origin__in=others
     )
-    for review in unused.order_by("created_at"):
-        differing = changed_fields(review.current.content, called)
-        if not applicant.request.content.keys() & differing and _covers(review, applicant):
-            review.used_by = applicant.place.key
-            review.save(update_fields=["used_by"])
-            return review
+    return bool(others) and unknown.exists()
+
+
+def _standing(review: Review, step: StepRequest) -> Admission:
+    key, origin = review.pause.used_by or review.pause.key, review.pause.origin
+    if review.pause.dialect and not review.is_foreseen:
+        return Admission(step.request.content, key, origin)
+    args = review.current.unmasked
+    typed = changed_fields(review.all_revisions[0].unmasked, args)
+    # Middleware tells the model of an edit by itself.
+    has_edits = not review.pause.dialect and (
+        typed or (review.follows and review.follows.is_edited)
+    )
+    edited = changed_fields(step.request.content, args) if has_edits else []
+    return Admission(args, key, origin, edited, typed)
+
+
+def _is_yet_to_start(review: Review, effect: Effect | None) -> bool:
+    is_open = review.status in (ReviewStatus.PENDING, ReviewStatus.APPROVED)
+    return is_open and (effect is None or effect.may_start)
+
+
+def _is_checked(review: Review, step: StepRequest) -> bool:
+    return step.checked is not None and step.checked[0] == review.current.pk
+
+
+def _recognise(run: Run, step: StepRequest) -> Review | None:
+    """The call has no review under its key. It may still be one that has been seen before."""
+    earlier = recognition.replaced_review(run, step)
+    approval = recognition.approval_for(run, step)
+    if earlier and not approval and recognition.is_another_call(earlier, step):
+        return _ask_apart(run, step, earlier)
+    if earlier and recognition.is_pinned(earlier, step):
+        review = earlier
+    elif earlier and (effect := recognition.started_under(earlier)):
+        review = _repeat(run, step, earlier, effect)
+    elif approval:
+        if earlier:
+            _retire(earlier)
+        return _take_approval(run, step, approval)
+    else:
+        return earlier and _ask_again(run, step, earlier)
+    if approval and (approval.pause.tool_call_id or recognition.is_as_approved(approval, step)):
+        lifecycle.mark_not_run(approval, Remark.REPLACED)
+    return review
+
+
+def _repeat(run: Run, step: StepRequest, earlier: Review, effect: Effect) -> Review:
+    if effect.status not in (EffectStatus.STARTED, EffectStatus.UNKNOWN):
+        return _ask_again(run, step, earlier)
+    # Nobody can say what should happen next until they know what happened the first time.
+    effect.run = effect.review.run = run
+    effects.leave_to_a_person(effect)
+    return effect.review
+
+
+def _take_approval(run: Run, step: StepRequest, approval: Review) -> Review:
+    is_same = recognition.is_as_approved(approval, step)
+    approval.pause.change(
+        slot=step.slot,
+        tool_call=step.tool_call,
+        origin=step.place.key,
+        used_by=step.place.key if is_same else "",
+    )
+    return approval if is_same else _ask_again(run, step, approval)
+
+
+def _if_outdated(run: Run, step: StepRequest, review: Review) -> Review | None:
+    """Ask again if the step, or what its body would get, is not what the review shows."""
+    is_comparable = review.fingerprint or not review.pause.dialect
+    schema = step.request.schema or {}
+    if is_comparable and not fingerprints.is_same(review.fingerprint, review.schema, schema):
+        return _ask_again(run, step, review, Remark.STEP_CHANGED)
+    if review.not_run:
+        return _ask_again(run, step, review)
+    if (
+        step.checked
+        and _is_checked(review, step)
+        and not recognition.shows(review, step.checked[1])
+    ):
+        evidence = carried(
+            step.request.evidence, step.request.content, step.checked[1], Origin.NONE
+        )
+        as_it_would_run = replace(step.request, content=step.checked[1], evidence=evidence)
+        return _ask_again(run, replace(step, request=as_it_would_run), review)
     return None
 
 
-def _covers(review: Review, applicant: Applicant) -> bool:
-    """The rules saw the arguments as written. The tool may read them otherwise, as "5" for 5."""
-    if not changed_fields(review.current.content, applicant.request.content):
-        return True
-    verdict = verdicts.verdict_on(review, applicant.request.content)
-    if verdict.outcome != "review":
-        return verdict.outcome != "deny"
-    unmet = {r.name for r in verdict.rules if not r.is_default} - {r.name for r in review.required}
-    return not (review.automatic or unmet)
+def _open_first(run: Run, step: StepRequest, rules: Sequence[Rule]) -> Review | None:
+    request = step.request
+    call = note_call(run, step.place.key, step.kind, request)
+    if not (step.needs_person or any(rule.step == request.name for rule in rules)):
+        schema = as_described(run.agent, step.kind, request).schema
+        subject = subject_of(
+            call, request.content, run.started_by, schema, evidence=request.evidence
+        )
+        is_let_through = judge(rules, subject, needs_person=False).outcome in ("run", "allow")
+        if is_let_through and not was_sent_back(run, request.name):
+            return None
+    alike = run.reviews.filter(pause__task=step.place.task, name=request.name, effect__isnull=False)
+    done = alike.order_by("created_at").last()
+    notices = [Remark.STARTED_BEFORE.coded(title=_title(done))] if done else []
+    pause = _pause(step, origin=step.place.key)
+    return open_in_run(
+        run, step.place, request, call, pause, needs_person=step.needs_person, notices=notices
+    )
 
 
-def _repeat_notice(run: Run, applicant: Applicant) -> str:
-    """Warn when a node that runs again from its top has come up with other arguments."""
-    earlier = run.reviews.filter(
-        task=applicant.place.task,
-        name=applicant.request.name,
-        status=ReviewStatus.APPROVED,
-        superseded=False,
-    ).order_by("created_at")
-    if done := earlier.filter(effect__isnull=False).last():
-        return Remark.STARTED_BEFORE.format(title=done.title)
-    if approved := earlier.last():
-        return Remark.DIFFERS.format(title=approved.title)
-    return ""
+def _ask_apart(run: Run, step: StepRequest, other: Review) -> Review | None:
+    """It comes in another call's place, but is for someone else, as in a `gather` or a loop.
+
+    That call keeps its review. This one still goes to a person if that one did, or has acted.
+    """
+    first = recognition.started_under(other)
+    if other.automatic and not first:
+        return None
+    remark = Remark.STARTED_ANOTHER if first else Remark.ASKED_ANOTHER
+    return open_in_run(
+        run,
+        step.place,
+        step.request,
+        note_call(run, step.place.key, step.kind, step.request),
+        _pause(step, origin=step.place.key),
+        for_people=True,
+        needs_person=step.needs_person,
+        notices=[remark.coded(title=_title(first.review if first else other))],
+    )
+
+
+def _ask_again(run: Run, step: StepRequest, earlier: Review, why: Remark | None = None) -> Review:
+    """Open a review that follows another. No rule releases what a person has had a say in."""
+    request, first, before = step.request, recognition.started_under(earlier), earlier.pause
+    is_for_people = first or not earlier.automatic or _was_resolved(earlier)
+    notices = [why.coded()] if why else [*earlier.notices] if earlier.is_outdated else []
+    if first:
+        notices.append(Remark.STARTED_BEFORE.coded(title=_title(first.review)))
+        if first.status == EffectStatus.SUCCEEDED:
+            request = replace(request, allowed=[*request.allowed, DecisionType.REUSE])
+    elif earlier.status == ReviewStatus.APPROVED and not (before.superseded or notices):
+        notices.append(Remark.DIFFERS.coded(title=_title(earlier)))
+    if not (first and first.review_id == earlier.id and before.key != step.place.key):
+        _retire(earlier, why)
+    return open_in_run(
+        run,
+        step.place,
+        request,
+        note_call(run, _call_key(step, first), step.kind, request),
+        _pause(step, origin=before.origin or step.place.key),
+        for_people=bool(is_for_people),
+        needs_person=step.needs_person or earlier.needs_person,
+        # One that was only withdrawn, as when its run failed, is asked as if for the first time.
+        follows=earlier if notices or before.key != step.place.key else earlier.follows,
+        repeats=first and first.review,
+        notices=notices,
+    )
+
+
+def _call_key(step: StepRequest, first: Effect | None) -> str:
+    """A repeat counts towards totals beside the first call, also where the two have one key."""
+    return f"{step.place.key}.{first.id.hex[:12]}" if first else step.place.key
+
+
+def _retire(review: Review, why: Remark | None = None) -> None:
+    if review.is_pending:
+        lifecycle.withdraw([review], WORKER)
+    elif review.status == ReviewStatus.APPROVED and not effect_of(review.id):
+        lifecycle.mark_not_run(review, why or Remark.REPLACED)
+    if not review.pause.dialect:  # The graph still needs its answer, to get as far as the tool.
+        review.pause.change(superseded=True)
+
+
+def _was_resolved(review: Review) -> bool:
+    return any(effect.resolution for effect in effect_of(review.id))
+
+
+def _pause(step: StepRequest, *, origin: str) -> Pause:
+    return Pause(at_gate=step.at_gate, slot=step.slot, tool_call=step.tool_call, origin=origin)
+
+
+def _title(review: Review) -> str:
+    with written_for(ENGLISH):
+        return review.title

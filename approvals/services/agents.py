@@ -5,28 +5,32 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from approvals import hints, postgres
-from approvals.domain.errors import Invalid, Path, Problem
-from approvals.domain.language import gettext as _
-from approvals.models import Agent, Heartbeat
+from approvals import audit
+from approvals.db import locks, postgres, pubsub
+from approvals.db.transactions import publish, writing
+from approvals.domain.states import UNFINISHED
+from approvals.models import Agent, Heartbeat, Run
 from approvals.queries.actors import Actor, require_admin
 from approvals.queries.agents import live_workers
-from approvals.services import audit, lifecycle
-from approvals.services.transactions import writing
+from approvals.services import deploys, lifecycle
 
 _MAY_COME_BACK = timedelta(minutes=10)
 """How long a silent worker's agents stay listed, as through a deploy."""
 
 
-def check_agent_name(name: str, *, at: Path = ("agent",)) -> None:
-    if not (0 < len(name) <= 200 and name.isprintable() and name == name.strip()):
-        message = _("{name} is not a name of 1 to 200 printable characters.")
-        raise Invalid([Problem(at, message.format(name=repr(name)))])
+def host_agents(descriptions: Sequence[Agent]) -> Heartbeat:
+    """Host these agents, beside other workers'. Any other can no longer be started."""
+    known = {agent.name: agent for agent in Agent.objects.all()}
+    for agent in descriptions:
+        # One that could not be loaded or described says nothing about its steps.
+        if agent.fingerprints and agent.name in known:
+            deploys.flag_outdated(known[agent.name], agent)
+    return _list_agents(descriptions)
 
 
 @writing()
-def host_agents(descriptions: Sequence[Agent]) -> Heartbeat:
-    """Host these agents, beside other workers'. Any other can no longer be started."""
+def _list_agents(descriptions: Sequence[Agent]) -> Heartbeat:
+    locks.lock("agents")
     recently = timezone.now() - (_MAY_COME_BACK if postgres.is_used() else timedelta())
     Heartbeat.objects.filter(at__lte=recently).delete()
     elsewhere = {name for other in Heartbeat.objects.all() for name in other.agents}
@@ -38,9 +42,10 @@ def host_agents(descriptions: Sequence[Agent]) -> Heartbeat:
             continue  # It works somewhere.
         agent.hosted = True
         if before := known.get(agent.name):
-            agent.pk, agent.paused = before.pk, before.paused
+            agent.pk, agent.paused, agent.described = before.pk, before.paused, before.described
             if [*map(set, (agent.nodes, agent.tools))] == [*map(set, (before.nodes, before.tools))]:
                 agent.changed_at = before.changed_at
+            agent.fingerprints = agent.fingerprints or before.fingerprints
         agent.save()
     return Heartbeat.objects.create(agents=[each.name for each in descriptions if not each.error])
 
@@ -51,13 +56,20 @@ def beat(sign: Heartbeat) -> None:
     sign.save()
 
 
-@writing()
 def set_paused(*, actor: Actor, agent: Agent, paused: bool) -> None:
     """While an agent is paused, it thinks and asks as usual, but starts nothing irreversible."""
     require_admin(actor)
-    if Agent.objects.filter(pk=agent.pk, paused=not paused).update(paused=paused):
-        audit.record("agent.paused" if paused else "agent.unpaused", actor, agent=agent.name)
-    if not paused:
-        for run_id in list(agent.runs.filter(awaits_unpause=True).values_list("pk", flat=True)):
+    with writing():
+        locks.lock("agents")
+        if Agent.objects.filter(pk=agent.pk, paused=not paused).update(paused=paused):
+            audit.record("agent.paused" if paused else "agent.unpaused", actor, agent=agent.name)
+    wake_unpaused()
+
+
+def wake_unpaused() -> None:
+    """Workers call it too, for a run that was being held back just as its agent was unpaused."""
+    held = Run.objects.filter(awaits_unpause=True, agent__paused=False, status__in=UNFINISHED)
+    for run_id in list(held.values_list("pk", flat=True)):
+        with writing():
             lifecycle.wake(lifecycle.lock_run(run_id))
-            hints.give(hints.changed(run_id))
+            publish(pubsub.changed(run_id))

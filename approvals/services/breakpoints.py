@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from uuid import UUID
 
+from approvals.db.transactions import writing
 from approvals.domain.dialects import Request
 from approvals.domain.states import ReviewStatus, StepKind
 from approvals.domain.values import JsonObject, changed_fields
-from approvals.models import Review
+from approvals.models import Pause
+from approvals.queries.reviews import in_run
 from approvals.services import lifecycle
 from approvals.services.reviews import Place, note_call, open_in_run, review_at
-from approvals.services.transactions import writing
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,12 @@ class HeldOutput:
 
 def held_output(*, run_id: UUID, key: str) -> HeldOutput | None:
     """Give what the node returned before it paused, so that it need not run again."""
-    review = Review.objects.filter(run=run_id, key=key).order_by("created_at").last()
-    if review is None or review.held_output is None:
+    review = in_run(run_id).filter(pause__key=key).order_by("created_at").last()
+    if review is None or review.pause.held_output is None:
         return None
-    first, latest = review.proposed, review.current.content
+    first, latest = review.all_revisions[0].unmasked, review.current.unmasked
     edits = {name: latest[name] for name in changed_fields(first, latest)}
-    return HeldOutput(bytes(review.held_output), ReviewStatus(review.status), edits)
+    return HeldOutput(bytes(review.pause.held_output), ReviewStatus(review.status), edits)
 
 
 @writing()
@@ -35,5 +36,5 @@ def hold_output(
 ) -> None:
     run = lifecycle.lock_for_attempt(run_id, attempt)
     if review_at(run, place.key) is None:
-        call = note_call(run, place.key, StepKind.QUESTION, request.name, request.content)
-        open_in_run(run, place, request, call, held_output=output)
+        call = note_call(run, place.key, StepKind.QUESTION, request)
+        open_in_run(run, place, request, call, Pause(held_output=output))

@@ -1,26 +1,29 @@
 """Closing a review, and letting its run go on. Each function expects the run to be locked."""
 
+from approvals import audit
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.rule import Rule
 from approvals.domain.states import Channel, DecisionType, Fate, ReviewStatus, RunStatus
 from approvals.models import Decision, Review
 from approvals.queries.actors import WORKER, Actor
 from approvals.queries.reviews import pending_in
-from approvals.services import audit, families, lifecycle
+from approvals.services import fork_notices, lifecycle
 
 
 def conclude(review: Review, status: ReviewStatus, fate: Fate, actor: Actor) -> None:
     lifecycle.close(review, status, fate)
     if (run := review.run) is None:
         return
-    families.tell_relatives(run)
-    is_refused = status in (ReviewStatus.REJECTED, ReviewStatus.EXPIRED)
+    fork_notices.tell_relatives(run)
+    is_refused = status in (ReviewStatus.REJECTED, ReviewStatus.EXPIRED) and not review.sent_back
     # A graph that offers no way to refuse cannot be told of a refusal.
     if is_refused and (review.ends_run or DecisionType.REJECT not in review.allowed):
         lifecycle.end(run, RunStatus.REJECTED, actor)
-    elif review.automatic and not review.dialect:
+    elif review.automatic and not review.pause.dialect:
         pass  # The step that asked is running, and gets its verdict straight away.
-    elif review.batch_size == 1 or all(each.key != review.key for each in pending_in(run.id)):
+    elif review.pause.batch_size == 1 or all(
+        each.pause.key != review.pause.key for each in pending_in(run.id)
+    ):
         # A batch is answered as a whole, so the run sleeps on until its last review is decided.
         lifecycle.wake(run)
 

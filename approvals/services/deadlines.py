@@ -1,49 +1,46 @@
 """Escalation and expiry. The times are in the table, so they outlast a restart."""
 
-from datetime import datetime
+from collections.abc import Collection
+from uuid import UUID
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
+from approvals import audit
+from approvals.db.transactions import writing
 from approvals.domain.rules import durations
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import Notice, ReviewStatus
 from approvals.models import Review
-from approvals.models.prepared import prepared
 from approvals.queries.actors import WORKER
-from approvals.services import audit, claims, closing, lifecycle, verdicts
-from approvals.services.transactions import writing
+from approvals.services import backlog, closing, lifecycle, verdicts
 
 _BATCH = 100
 
 
-def enforce_deadlines() -> None:
-    for review in _due(timezone.now()):
-        _enforce(review)
-    claims.doubt_the_silent()
+def due_reviews(*, skipping: Collection[UUID]) -> list[Review]:
+    due = Review.objects.filter(status=ReviewStatus.PENDING, due_at__lte=timezone.now())
+    return list(due.exclude(pk__in=skipping).only("pk", "run").order_by("due_at")[:_BATCH])
 
 
 @writing()
-def _enforce(seen: Review) -> None:
+def enforce(seen: Review) -> None:
     review = lifecycle.lock_review(seen)
+    backlog.catch_up(review)
     if review.is_overdue:
         closing.expire(review)
-    elif review.is_pending:
+    elif review.is_pending and review.due_at and review.due_at <= timezone.now():
         escalated = [_escalated(review, each) for each in review.required]
+        review.assignee = None  # Whoever took it has had their time.
         verdicts.require(review, escalated, Notice.ESCALATED)
-        groups = sorted(review.group_names.values())
+        groups = sorted(
+            {g for each in escalated if each.stage == review.stage for g in each.groups}
+        )
         audit.about(review, "review.escalated", WORKER, to=groups)
 
 
 def _escalated(review: Review, rule: Requirement) -> Requirement:
-    waited = timezone.now() - review.created_at
-    if rule.escalate_after is None or waited < durations.parse(rule.escalate_after):
+    waited, limit = timezone.now() - review.turn_began_at, rule.escalate_after
+    if limit is None or rule.stage != review.stage or waited < durations.parse(limit):
         return rule
     groups = tuple(dict.fromkeys([*rule.groups, *rule.escalate_to]))
     return rule.model_copy(update={"groups": groups, "escalate_after": None, "escalate_to": ()})
-
-
-@prepared
-def _due(now: datetime) -> QuerySet[Review]:
-    due = Review.objects.filter(status=ReviewStatus.PENDING, due_at__lte=now)
-    return due.only("pk", "run").order_by("due_at")[:_BATCH]

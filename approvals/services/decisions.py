@@ -1,36 +1,62 @@
-"""The four things that a reviewer can say: approve, edit, reject and respond."""
+"""What a reviewer can say: approve, edit, reject, send back, respond and, of a repeat, reuse."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from babel.numbers import format_decimal
 
+from approvals import audit
+from approvals.db.transactions import writing
 from approvals.domain import schemas
 from approvals.domain.errors import Conflict, Forbidden, Invalid
-from approvals.domain.language import any_of, reader
+from approvals.domain.evidence.tracing import Origin, carried
 from approvals.domain.language import gettext as _
-from approvals.domain.rules.rule import Rule
-from approvals.domain.rules.verdicts import Verdict, check_edit, tightened
-from approvals.domain.states import Channel, DecisionType, Fate, ReviewStatus
-from approvals.domain.values import Json, brief
-from approvals.models import Decision, Review
+from approvals.domain.language import reader
+from approvals.domain.rules.quorum import Progress
+from approvals.domain.rules.totals import Tally
+from approvals.domain.states import (
+    REFUSALS,
+    DecisionType,
+    Fate,
+    ReviewStatus,
+    RunStatus,
+    strength,
+)
+from approvals.domain.values import Json, JsonObject
+from approvals.models import Confirmation, Decision, Review
+from approvals.queries import eligibility
 from approvals.queries.actors import Actor
-from approvals.queries.reviews import decider, is_barred, may_decide, still_needed
-from approvals.services import audit, closing, lifecycle, verdicts
+from approvals.queries.eligibility import Seat
+from approvals.queries.evidence import findings_on
+from approvals.queries.progress import progress_of, still_needed
+from approvals.queries.reviews import decider, get_review
+from approvals.services import backlog, callers, closing, edits, lifecycle, turns, verdicts, votes
+from approvals.services.evidence import Gatherer
 from approvals.services.reviews import add_revision
-from approvals.services.transactions import writing
 
 MAX_MESSAGE = 10_000
 
-_AUDITED_AS = {
+AUDITED_AS = {
     DecisionType.APPROVE: "review.approved",
     DecisionType.EDIT: "review.edited",
     DecisionType.REJECT: "review.rejected",
     DecisionType.RESPOND: "review.answered",
+    DecisionType.REUSE: "review.reused",
+    DecisionType.SEND_BACK: "review.sent_back",
 }
 
 
-@writing()
+@dataclass(frozen=True)
+class _Word:
+    """One person's decision, on its way into the record."""
+
+    actor: Actor
+    seat: Seat
+    kind: DecisionType
+    message: str
+    confirmation: Confirmation | None
+
+
 def decide(
     *,
     actor: Actor,
@@ -40,34 +66,64 @@ def decide(
     content: Json = None,
     message: str = "",
     in_bulk: bool = False,
+    stop_run: bool = False,
+    confirmation: Confirmation | None = None,
 ) -> Review:
     """Record a decision. `content` is an edit's whole argument set, or an answer."""
-    review = lifecycle.lock_visible(actor, review_id)
-    require_possible(actor, review, revision, kind, in_bulk=in_bulk)
+    seen = get_review(actor, review_id)
+    require_possible(actor, seen, revision, kind, in_bulk=in_bulk)
     check_message(message)
-    match kind:
-        case DecisionType.APPROVE:
-            _approve(review, actor, message)
-        case DecisionType.EDIT:
-            _edit(review, actor, content, message)
-        case DecisionType.REJECT:
-            _record(review, actor, kind, message)
-            closing.conclude(review, ReviewStatus.REJECTED, Fate.REJECTED, actor)
-        case DecisionType.RESPOND:
-            schemas.check(content, review.answer_schema, at="value")
-            _record(review, actor, kind, message, content)
-            closing.conclude(review, ReviewStatus.ANSWERED, Fate.DROPPED, actor)
+    if kind == DecisionType.SEND_BACK and not message.strip():
+        raise Invalid.field("message", _("Say what the agent should answer or change."))
+    if stop_run and not (kind == DecisionType.REJECT and seen.run_id):
+        raise Invalid.field("stop_run", "Only a rejection in a run can stop it.")
+    # A schema can be slow to check. A revision never changes, so this needs no lock.
+    files = []
+    if kind == DecisionType.EDIT:
+        content = edits.checked_edit(seen, content)
+        files = Gatherer().kept_with(content, seen.schema)
+    elif kind == DecisionType.RESPOND:
+        schemas.check(content, seen.answer_schema, at="value")
+    with writing():
+        review = lifecycle.lock_review(seen)
+        if (review.revision, review.requirements) == (seen.revision, seen.requirements):
+            review.group_names, review.all_revisions = seen.group_names, seen.all_revisions
+        backlog.catch_up(review)
+        seat = require_possible(actor, review, revision, kind, in_bulk=in_bulk)
+        if added := [each for each in files if each not in review.files]:
+            review.files += added
+            review.save(update_fields=["files"])
+        _apply(review, _Word(actor, seat, kind, message, confirmation), content)
+        if stop_run and review.run and review.run.is_unfinished:
+            lifecycle.end(review.run, RunStatus.REJECTED, actor)
     return review
+
+
+def _apply(review: Review, word: _Word, content: Json) -> None:
+    match word.kind:
+        case DecisionType.APPROVE:
+            _approve(review, word)
+        case DecisionType.EDIT:
+            _edit(review, word, content)
+        case DecisionType.REJECT | DecisionType.SEND_BACK:
+            _record(review, word)
+            if word.kind == DecisionType.SEND_BACK:
+                review.sent_back = True
+                review.save(update_fields=["sent_back"])
+            closing.conclude(review, ReviewStatus.REJECTED, Fate.REJECTED, word.actor)
+        case DecisionType.RESPOND | DecisionType.REUSE:
+            value = content if word.kind == DecisionType.RESPOND else review.earlier_answer
+            _record(review, word, word.seat.factor if review.is_question else "", value)
+            closing.conclude(review, ReviewStatus.ANSWERED, Fate.DROPPED, word.actor)
 
 
 def require_open(actor: Actor, review: Review, revision: int) -> None:
     """Refuse unless this actor can decide this revision now."""
-    if not may_decide(actor, review):
-        if groups := any_of(review.group_names.values()):
-            raise Forbidden(
-                _("Only people in the group {groups} can decide this.").format(groups=groups)
-            )
-        raise Forbidden(_("Only people in the group for this review can decide this."))
+    eligibility.require_member(actor, review)
+    _require_current(review, revision)
+
+
+def _require_current(review: Review, revision: int) -> None:
     if not review.is_pending:
         name = decider(review.last_decision) if review.last_decision else ""
         words = (
@@ -93,88 +149,96 @@ def check_message(message: str) -> None:
 
 def require_possible(
     actor: Actor, review: Review, revision: int, kind: DecisionType, *, in_bulk: bool = False
-) -> None:
+) -> Seat:
     """Refuse unless this actor can make this decision now."""
+    if kind == DecisionType.RESPOND and (rule := callers.rule_that_lets_answer(actor, review)):
+        _require_current(review, revision)
+        return Seat(as_caller=rule)
     require_open(actor, review, revision)
     if in_bulk and not review.allows_bulk:
         raise Forbidden(_("A rule says that this must be opened to be decided."))
+    if in_bulk and review.follows_id and kind == DecisionType.APPROVE:
+        raise Forbidden(_("This has been asked before. Open it to see what is different."))
     if in_bulk and review.is_question and kind == DecisionType.APPROVE:
         raise Forbidden(_("This is a question. Open it to answer it."))
+    if kind == DecisionType.SEND_BACK and not review.can_be_sent_back:
+        raise Invalid.field("type", _("The agent cannot hear a request here. Reject it instead."))
     # Where a graph takes only edits, a second person must still be able to vote for one.
-    if kind not in review.allowed and not (kind == DecisionType.APPROVE and review.revision > 1):
+    if kind not in (*review.allowed, *review.offered, DecisionType.SEND_BACK):
         kinds = ", ".join(map(_, review.allowed))
         raise Invalid.field("type", _("This review allows only: {kinds}.").format(kinds=kinds))
-    _require_browser(actor, review.required)
-    if kind != DecisionType.REJECT and is_barred(actor, review):
-        raise Forbidden(_("You asked for this, so someone else must approve it."))
+    return seat_for(actor, review, kind)
 
 
-def _require_browser(actor: Actor, rules: Sequence[Rule]) -> None:
-    for rule in rules:
-        if rule.browser_only and actor.channel != Channel.WEB:
-            raise Forbidden(f"The rule “{rule.name}” takes decisions only in the browser.")
+def seat_for(actor: Actor, review: Review, kind: DecisionType) -> Seat:
+    """The actor must be one of those who may decide it."""
+    eligibility.require_channel(actor, review.required)
+    if kind in REFUSALS:
+        return eligibility.seat_to_refuse(actor, review)
+    find = (
+        eligibility.seat_to_approve if kind == DecisionType.APPROVE else eligibility.seat_to_change
+    )
+    seat = find(actor, review, progress_of(review))
+    votes.require_browser(actor, seat.factor)
+    return seat
 
 
-def _approve(review: Review, actor: Actor, message: str) -> None:
-    if actor.user not in review.voters:
-        _record(review, actor, DecisionType.APPROVE, message)
+def _approve(review: Review, word: _Word) -> None:
+    cast = [v for v in review.votes if (v.user, v.stage) == (word.actor.user, word.seat.stage)]
+    if all(strength(vote.confirmed_with) < strength(word.seat.factor) for vote in cast):
+        _record(review, word, word.seat.factor)
     elif still_needed(review):
         raise Conflict(_("You have already approved this. It needs someone else as well."))
-    _release_if_approved(review, actor)
+    if not _release_if_approved(review, word.actor):
+        review.assignee = None if word.seat.helps else review.assignee
+        turns.update(review)
 
 
-def judge_edit(review: Review, args: Json) -> Verdict:
-    """Give what the rules make of an edit, or refuse it. This changes nothing."""
-    schemas.check_edit(review.current.content, args, review.schema)
-    check_edit(review.required, review.current.content, args)
-    # The rules that held it are asked too, so that an edit cannot cash in a rule's deletion.
-    held_by = [
-        each.model_copy(update={"then": "review"})
-        for each in review.required
-        if not each.is_default
-    ]
-    verdict = verdicts.verdict_on(review, args, also=held_by)
-    if verdict.outcome == "deny":
-        words = _("The rule “{rule}” forbids these values.")
-        raise Invalid.field("args", words.format(rule=verdict.rules[0].name))
-    return verdict
-
-
-def _edit(review: Review, actor: Actor, args: Json, message: str) -> None:
-    """Make `args` the next revision, which voids earlier votes, and vote for it."""
-    verdict = judge_edit(review, args)
-    _require_browser(actor, verdict.rules if verdict.outcome == "review" else [])
+def _edit(review: Review, word: _Word, args: JsonObject) -> None:
+    """Make the edit the next revision, which voids earlier votes, and vote for it."""
+    edit, actor = edits.judged(review, args), word.actor
+    eligibility.require_channel(actor, edit.required)
+    seat = eligibility.seat_after_edit(actor, review, word.seat, Progress(edit.required, []))
+    # An edit that sheds a rule still takes what that rule asked of this person.
+    factor = max(word.seat.factor, seat.factor, key=strength)
+    evidence = carried(review.current.evidence, review.current.unmasked, edit.args, Origin.EDITED)
     review.revision += 1
-    add_revision(review, args)
-    review.call.args = brief(args)
-    review.call.save(update_fields=["args"])
-    _record(review, actor, DecisionType.EDIT, message)
-    verdicts.audit_verdict(review, verdict, actor)
-    verdicts.require(review, tightened([], verdict.rules) if verdict.outcome == "review" else [])
+    add_revision(review, edit.args, evidence)
+    review.call.count_as(Tally.of(edit.args, review.schema))
+    review.call.save(update_fields=["args", "digests", "units"])
+    _record(review, replace(word, seat=seat), factor)
+    verdicts.audit_verdict(review, edit.verdict, actor)
+    review.assignee = None
+    verdicts.require(review, edit.required)
     _release_if_approved(review, actor)
 
 
-def _release_if_approved(review: Review, actor: Actor) -> None:
-    if not still_needed(review):
-        fate = Fate.EDITED if review.revision > 1 else Fate.RAN
+def _release_if_approved(review: Review, actor: Actor) -> bool:
+    if is_approved := not still_needed(review):
+        fate = Fate.EDITED if review.is_edited else Fate.RAN
         closing.conclude(review, ReviewStatus.APPROVED, fate, actor)
+    return is_approved
 
 
-def _record(
-    review: Review, actor: Actor, kind: DecisionType, message: str, value: Json = None
-) -> None:
-    Decision.objects.create(
+def _record(review: Review, word: _Word, factor: str = "", value: Json = None) -> None:
+    earlier, actor, kind = review.all_decisions, word.actor, word.kind
+    vote = votes.fields_for(actor, word.seat, votes.subject_of(review), factor, word.confirmation)
+    decision = Decision.objects.create(
         review=review,
         revision=review.current,
         revision_number=review.revision,
-        user=actor.user,
         type=kind,
         value=value,
-        message=message,
+        message=word.message,
         channel=actor.channel,
+        rule=word.seat.as_caller,
+        caller=actor.agent.name if actor.agent else "",
+        findings=findings_on(review),
+        **vote,
     )
-    review.forget("all_decisions")
-    answer = {"value": value} if kind == DecisionType.RESPOND else {}
+    review.all_decisions = [*earlier, decision]
+    is_answer = kind == DecisionType.RESPOND or (kind == DecisionType.REUSE and review.is_question)
+    details = votes.audited(vote) | ({"value": value} if is_answer else {})
     audit.about(
-        review, _AUDITED_AS[kind], actor, revision=review.revision, message=message, **answer
+        review, AUDITED_AS[kind], actor, revision=review.revision, message=word.message, **details
     )

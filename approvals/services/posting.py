@@ -6,25 +6,43 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from approvals.domain import schemas
+from approvals.db.transactions import writing
+from approvals.domain import schemas, secrets
 from approvals.domain.dialects import Request
-from approvals.domain.errors import Conflict, Forbidden
+from approvals.domain.errors import Conflict, Forbidden, Invalid
+from approvals.domain.evidence import messages as reading
+from approvals.domain.evidence.tracing import sources_in
 from approvals.domain.posted_schemas import check_posted
+from approvals.domain.rules.totals import Tally
 from approvals.domain.states import DecisionType, ReviewKind, StepKind
-from approvals.domain.values import JsonObject, brief
-from approvals.models import Review, StepCall
+from approvals.domain.values import Json, JsonObject
+from approvals.models import Agent, Review, StepCall
 from approvals.queries.actors import Actor
 from approvals.services import lifecycle
+from approvals.services.evidence import Gatherer
 from approvals.services.reviews import open_review
-from approvals.services.transactions import writing
+from approvals.services.steps import as_described
 
 
-def check_request(request: Request) -> None:
-    """Call it before `post_review`, outside any transaction: checking a schema can take a while."""
+def prepared_request(actor: Actor, request: Request, messages: Json, attached: Json) -> Request:
+    """Call it before `post_review`, outside any transaction: all of this can take a while."""
+    agent = _require_agent(actor)
     if request.schema is not None:
         check_posted(request.schema)
         if request.kind == ReviewKind.ACTION:
             schemas.check(request.content, request.schema, at="args")
+    request = as_described(agent, StepKind.ACTION, request)
+    gatherer, known = Gatherer(), secrets.found_in(request.content, request.schema)
+    said = reading.read(secrets.redacted(gatherer.without_files(messages), known))
+    gatherer.without_files(attached)
+    request = gatherer.added_to(request, said, list(sources_in(said)) if said else None)
+    return replace(request, evidence=request.evidence and {**request.evidence, "own_account": True})
+
+
+def _require_agent(actor: Actor) -> Agent:
+    if actor.agent is None:
+        raise Forbidden("Only an agent's token can post a review.")
+    return actor.agent
 
 
 @writing()
@@ -35,16 +53,16 @@ def post_review(
     requester: str = "",
     expires_in: timedelta | None = None,
     metadata: JsonObject | None = None,
+    revises: UUID | None = None,
 ) -> Review:
     """The rules choose who decides. The agent's own deadline can only bring theirs forward."""
-    if actor.agent is None:
-        raise Forbidden("Only an agent's token can post a review.")
-    call = StepCall.objects.create(
-        agent=actor.agent,
-        kind=StepKind(request.kind),
-        name=request.name,
-        args=brief(request.content) if isinstance(request.content, dict) else {},
-    )
+    own = Review.objects.filter(agent=_require_agent(actor), run=None, sent_back=True)
+    if revises and not (request.kind == ReviewKind.ACTION and own.filter(pk=revises).exists()):
+        raise Invalid.field("revises", "An action can revise one of yours that was sent back.")
+    call = StepCall(agent=_require_agent(actor), kind=StepKind(request.kind), name=request.name)
+    fields = request.content if isinstance(request.content, dict) else {}
+    call.count_as(Tally.of(fields, request.schema if request.kind == ReviewKind.ACTION else None))
+    call.save(force_insert=True)
     return open_review(
         actor,
         replace(request, allowed=list(dict.fromkeys([*request.allowed, DecisionType.REJECT]))),
@@ -52,6 +70,7 @@ def post_review(
         requester=requester.strip(),
         wanted_by=timezone.now() + expires_in if expires_in else None,
         metadata=metadata or {},
+        revises_id=revises,
     )
 
 

@@ -3,25 +3,41 @@
 from collections.abc import Callable
 from uuid import UUID
 
-from approvals.domain.errors import Invalid
+from django.db import IntegrityError
+
+from approvals.db.transactions import writing_later
+from approvals.domain.errors import Invalid, Refusal
 from approvals.domain.language import gettext as _
 from approvals.domain.values import Json, digest
 from approvals.models import RequestKey
 from approvals.queries.actors import Actor
-from approvals.services.transactions import writing
 
 
-@writing()
 def once(*, actor: Actor, key: str | None, request: Json, create: Callable[[], UUID]) -> UUID:
     """Give the id that `create` gave the first time this caller used this key."""
     if key is None:
         return create()
     if not (0 < len(key) <= 255 and key.isprintable()):
         raise Invalid.field("Idempotency-Key", "Must have 1 to 255 printable characters.")
-    used = RequestKey.objects.filter(caller=str(actor), key=key).first()
-    used = used or RequestKey.objects.create(
-        caller=str(actor), key=key, request_digest=digest(request), object_id=create()
-    )
+    uses = RequestKey.objects.filter(caller=str(actor), key__in=[key, erased(key)])
+    try:
+        used = uses.first() or _use(str(actor), key, digest(request), create)
+    except (IntegrityError, Refusal):
+        # The same request may have been under way. This one has been rolled back whole.
+        if (twin := uses.first()) is None:
+            raise
+        used = twin
     if used.request_digest != digest(request):
         raise Invalid.field("Idempotency-Key", _("This key was already used for another request."))
     return used.object_id
+
+
+def erased(key: str) -> str:
+    """What stands for a key that held erased text, so that its request is still not repeated."""
+    return f"erased:{digest(key)}"
+
+
+@writing_later()
+def _use(caller: str, key: str, request: str, create: Callable[[], UUID]) -> RequestKey:
+    made = create()
+    return RequestKey.objects.create(caller=caller, key=key, request_digest=request, object_id=made)

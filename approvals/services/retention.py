@@ -5,11 +5,12 @@ from datetime import datetime
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from approvals import audit
+from approvals.db import locks
+from approvals.db.transactions import writing
 from approvals.domain.states import UNFINISHED, DeliveryStatus
 from approvals.models import Checkpoint, Delivery, Run, Step
 from approvals.queries.actors import OPERATOR
-from approvals.services import audit
-from approvals.services.transactions import writing
 
 _BATCH = 100
 """Threads per transaction, so that decisions are not kept waiting."""
@@ -20,8 +21,8 @@ def prune(*, before: datetime, delete_thread: Callable[[str], None]) -> int:
     while _close_threads(before):
         pass
     remains = Exists(Checkpoint.objects.filter(run=OuterRef("pk")))
-    closed = Run.objects.filter(remains, pruned=True).values_list("thread_id", flat=True)
-    threads = set(closed)
+    closed = Run.objects.filter(remains, pruned=True, ended_at__lt=before)
+    threads = set(closed.values_list("thread_id", flat=True))
     for thread_id in threads:
         delete_thread(thread_id)
         with writing():
@@ -36,9 +37,11 @@ def prune(*, before: datetime, delete_thread: Callable[[str], None]) -> int:
 def _close_threads(before: datetime) -> bool:
     """Mark them first, so that none is continued or forked while its checkpoints go."""
     threads = set(_prunable(before).values_list("thread_id", flat=True)[:_BATCH])
-    if runs := Run.objects.filter(thread_id__in=threads).update(pruned=True):
+    for thread_id in sorted(threads):
+        locks.lock("thread", thread_id)
+    if runs := _prunable(before).filter(thread_id__in=threads).update(pruned=True):
         audit.record("runs.pruned", OPERATOR, runs=runs, ended_before=before)
-    return bool(runs)
+    return bool(threads)
 
 
 def _prunable(before: datetime) -> QuerySet[Run]:

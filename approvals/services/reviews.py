@@ -1,29 +1,36 @@
 """Putting a review in the queue, or letting the rules settle it at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from django.db.models import Q, QuerySet
 
-from approvals.domain import finding, previews, schemas
+from approvals import audit
+from approvals.conf import conf
+from approvals.db.prepared import prepared
+from approvals.domain import previews, schemas, search, secrets
 from approvals.domain.dialects import Request
 from approvals.domain.language import ENGLISH, written_for
 from approvals.domain.remarks import Remark
-from approvals.domain.rules.verdicts import DEFAULT, Verdict
+from approvals.domain.rules.totals import Tally
+from approvals.domain.rules.verdicts import DEFAULT, Verdict, kept
 from approvals.domain.states import DecisionType, Fate, ReviewKind, ReviewStatus, StepKind
-from approvals.domain.values import Json, JsonObject, brief, digest
-from approvals.models import Agent, Mention, Review, Revision, Run, StepCall
-from approvals.models.prepared import prepared
-from approvals.models.quick import merge
+from approvals.domain.values import Json, JsonObject, digest
+from approvals.models import Agent, Mention, Pause, Review, Revision, Run, StepCall
+from approvals.notifications import events
 from approvals.queries.actors import WORKER, Actor
-from approvals.services import audit, closing, families, verdicts
+from approvals.queries.reviews import in_run
+from approvals.queries.rules import versioned_rules
+from approvals.services import closing, fork_notices, redaction, send_backs, verdicts
+from approvals.services.evidence import attach_transcript
+from approvals.services.steps import as_described
 
 
 class TooManyReviews(Exception):
     def __str__(self) -> str:
-        return Remark.TOO_MANY_REVIEWS.format(count=settings.SAYSO_MAX_REVIEWS)
+        return Remark.TOO_MANY_REVIEWS.format(count=conf.MAX_REVIEWS)
 
 
 @dataclass(frozen=True)
@@ -39,71 +46,147 @@ def review_at(run: Run, key: str, position: int = 0) -> Review | None:
     return next(iter(_at(run.id, key, position)), None)
 
 
-def note_call(run: Run, key: str, kind: StepKind, name: str, args: JsonObject) -> StepCall:
+def note_call(run: Run, key: str, kind: StepKind, request: Request) -> StepCall:
     call = next(iter(_calls(run.id, key)), None) or StepCall(run=run, key=key)
-    call.agent, call.kind, call.name = run.agent, kind, name
-    call.args, call.fate = brief(args), Fate.RAN
+    call.agent, call.kind, call.name = run.agent, kind, request.name
+    call.fate = Fate.RAN
+    schema = request.schema
+    if step := run.agent.description_of(kind, request.name):
+        schema = step.marked(schema or schemas.infer(request.content), request.content)
+    call.count_as(Tally.of(request.content, schema))
+    redaction.strike_out_of([call], run.secrets)
     call.save(force_insert=call.pk is None)
     return call
 
 
-def open_in_run(run: Run, place: Place, request: Request, call: StepCall, **details: Any) -> Review:
+def open_in_run(
+    run: Run, place: Place, request: Request, call: StepCall, pause: Pause, **details: Any
+) -> Review:
     """Open a review for a run, which must be locked. `details` are further fields."""
-    if len(_counted(run.id)) >= settings.SAYSO_MAX_REVIEWS:
+    if len(earlier := _counted(run.id)) >= conf.MAX_REVIEWS:
         raise TooManyReviews
+    if follows := details.get("follows"):
+        details["revises_id"] = follows.revises_id
+    elif request.kind == ReviewKind.ACTION and send_backs.among(earlier, request.name):
+        details["revises_id"] = send_backs.link_proposal(earlier, request)
+        if not details["revises_id"]:
+            details["for_people"] = True
+            details["notices"] = [*details.get("notices", ()), Remark.SENT_BACK_BEFORE.coded()]
     if run.family and request.kind == ReviewKind.ACTION:
-        details["family_notice"] = families.notice_for(run)
+        details["fork_notices"] = fork_notices.notices_for(run)
+    pause.run, pause.task, pause.key = run, place.task, place.key
+    pause.tool_call_id = request.tool_call_id
     return open_review(
         WORKER,
         request,
         call,
         run=run,
-        requester=run.started_by,
+        requester=run.requester or run.started_by,
         ends_run=not (request.hears_rejection or place.in_send_worker),
-        task=place.task,
-        key=place.key,
+        pause=pause,
         **details,
     )
 
 
-def open_review(actor: Actor, request: Request, call: StepCall, **details: Any) -> Review:
+def was_sent_back(run: Run, name: str) -> bool:
+    """From then on no rule releases this step in this run: any call may be the corrected one."""
+    return bool(send_backs.among(_counted(run.id), name))
+
+
+def open_review(
+    actor: Actor, request: Request, call: StepCall, *, for_people: bool = False, **details: Any
+) -> Review:
+    """`for_people` keeps the rules from letting it through, as does being a revision."""
+    request = replace(request, schema=schema_for(call.agent, request))
+    request = as_described(call.agent, call.step_kind, request)
+    schema, step = request.schema, call.agent.description_of(StepKind.QUESTION, request.name)
+    if step and request.kind == ReviewKind.QUESTION:
+        details["answer_choices"] = step.written().get("choices", [])
+    known = set(details["run"].secrets if details.get("run") else ())
+    known |= secrets.found_in(request.content, schema) | secrets.found_in(request.written, schema)
+    rules, versions = versioned_rules()
     review = Review(
+        rules_version=max(versions, default=0),
         agent=call.agent,
         call=call,
         kind=request.kind,
         name=request.name,
-        schema=_schema_for(call.agent, request),
+        schema=schema,
+        fingerprint=request.fingerprint,
+        written=request.written,
         allowed=list(request.allowed),
         summary=request.summary,
         button=request.button,
-        description=request.description,
+        files=list(request.files),
+        description=secrets.redacted(request.description, known),
         **details,
     )
-    add_revision(review, request.content)
-    review.group_names = {}
-    audit.about(review, "review.proposed", actor, name=review.name)
-    obey(review, verdicts.verdict_on(review))
+    add_revision(review, request.content, secrets.redacted(request.evidence, known))
+    if review.run:
+        redaction.strike_out_of([review.pause], review.run.secrets)
+        review.pause.save(force_insert=True)
+    review.group_names, review.all_revisions, review.all_decisions = {}, [review.current], []
+    about = {"name": review.name, "summary": review.summary, "requester": review.requester}
+    audit.about(review, "review.proposed", actor, **about)
+    verdict = verdicts.verdict_on(review, rules=rules)
+    obey(review, _with_a_person(review, verdict) if for_people or review.revises_id else verdict)
+    if not review.automatic:
+        attach_transcript(review, request.messages, known)
     return review
 
 
-def add_revision(review: Review, content: Json) -> None:
+def _with_a_person(review: Review, verdict: Verdict) -> Verdict:
+    """Ask whoever the rules name, and whoever the review before this one needed."""
+    if verdict.outcome == "deny":
+        return verdict
+    earlier = review.follows
+    held = earlier.required if earlier and not earlier.automatic else []
+    asking = [each for each in verdict.rules if verdict.outcome == "review" and not each.is_default]
+    if review.revises and not (asking or held):
+        held = review.revises.required
+    is_unruled = verdict.rules == [DEFAULT]
+    return Verdict(
+        "review", kept(held, asking) or [DEFAULT if is_unruled else verdicts.fallback_for(review)]
+    )
+
+
+def add_revision(review: Review, unmasked: Json, evidence: JsonObject) -> None:
     """Save the review with this as its current content."""
+    content, hidden = _masked(review, unmasked)
     with written_for(ENGLISH):
         about = f"{review.title_for(content)} {review.name} {review.agent.name} {review.requester}"
+    if not review.is_question:
+        earlier = [each.content for each in review.all_revisions] if review.revision > 1 else []
+        amounts = (search.amounts_in(each, review.schema) for each in [content, *earlier[:5]])
+        about = " ".join([about, *dict.fromkeys(chain.from_iterable(amounts))])
     payment = None if review.is_question else previews.payment_in(content, review.schema)
-    review.words, review.amount = (
-        finding.words_of(about, content),
-        float(payment.amount) if payment else 0,
-    )
+    review.words, review.payment = search.words_of(about, content), payment and payment.stored()
+    review.amount = float(payment.amount) if payment else 0
     if review.revision == 1:
         review.save(force_insert=True)
     else:
-        review.save(update_fields=["revision", "words", "amount"])
+        review.save(update_fields=["revision", "words", "amount", "payment"])
     review.current = Revision.objects.create(
-        review=review, number=review.revision, content=content, digest=digest(content)
+        review=review,
+        number=review.revision,
+        content=content,
+        secrets=hidden,
+        evidence=evidence,
+        digest=digest(content),
     )
     review.forget("all_revisions")
-    merge([Mention(review=review, key=key) for key in finding.mentions_in(content)])
+    keys = search.mentions_in(content)
+    Mention.objects.bulk_create(Mention(review=review, key=key) for key in keys)
+
+
+def _masked(review: Review, content: Json) -> tuple[Json, secrets.Hidden]:
+    if review.is_question:
+        shown = secrets.redacted(content, review.run.secrets if review.run else ())
+        return shown, [] if shown == content else [[[], content]]
+    if review.run is None:
+        return secrets.split(content, review.schema)
+    redaction.learn(review.run, secrets.found_in(content, review.schema))
+    return secrets.split(content, review.schema, review.run.secrets)
 
 
 def obey(review: Review, verdict: Verdict) -> None:
@@ -115,8 +198,9 @@ def obey(review: Review, verdict: Verdict) -> None:
         verdict = Verdict("review", [DEFAULT])
     verdicts.audit_verdict(review, verdict, WORKER)
     if verdict.outcome == "review":
-        return verdicts.require(review, verdict.rules)
-    review.automatic = True
+        verdicts.require(review, verdict.rules)
+        return events.review_opened(review)
+    review.automatic = review.was_just_allowed = True
     review.requirements = [each.written() for each in verdict.rules]
     review.save(update_fields=["automatic", "requirements"])
     if verdict.outcome == "deny":
@@ -124,19 +208,23 @@ def obey(review: Review, verdict: Verdict) -> None:
     return closing.allow(review, verdict.rules[0].name if verdict.rules else "")
 
 
-def _schema_for(agent: Agent, request: Request) -> JsonObject | None:
+def schema_for(agent: Agent, request: Request) -> JsonObject | None:
     """An action that brings no schema gets its tool's, or one that keeps its JSON types."""
     if request.schema is not None or request.kind == ReviewKind.QUESTION:
         return request.schema
     declared: JsonObject | None = agent.tools.get(request.name)
     if declared and schemas.fits(request.content, declared):
         return declared
-    return schemas.infer(request.content)
+    inferred = schemas.infer(request.content)
+    if secrets.has_secrets(declared):  # A secret stays one in a call that is not valid.
+        fields = schemas.properties(schemas.outline(declared))
+        inferred["properties"] |= {n: f for n, f in fields.items() if secrets.has_secrets(f)}
+    return inferred
 
 
 @prepared
 def _at(run_id: UUID, key: str, position: int) -> QuerySet[Review]:
-    return Review.objects.filter(run=run_id, key=key, position=position, superseded=False)
+    return in_run(run_id).filter(pause__key=key, pause__position=position, pause__superseded=False)
 
 
 @prepared
@@ -145,6 +233,7 @@ def _calls(run_id: UUID, key: str) -> QuerySet[StepCall]:
 
 
 @prepared
-def _counted(run_id: UUID) -> QuerySet[Review, tuple[int]]:
-    uncounted = Q(status=ReviewStatus.WITHDRAWN) | Q(automatic=True, dialect="")
-    return Review.objects.filter(run=run_id).exclude(uncounted).values_list("position")
+def _counted(run_id: UUID) -> QuerySet[Review, send_backs.Earlier]:
+    uncounted = Q(status=ReviewStatus.WITHDRAWN) | Q(automatic=True, pause__dialect="")
+    counted = Review.objects.filter(run=run_id).exclude(uncounted).order_by("created_at")
+    return counted.values_list("id", "name", "sent_back", "revises")

@@ -2,56 +2,96 @@
 
 from collections.abc import Sequence
 
+from approvals import audit
+from approvals.accounts import factors
+from approvals.accounts.groups import add_groups
+from approvals.db import locks
+from approvals.db.transactions import writing
 from approvals.domain.errors import Conflict, Invalid, Problem
 from approvals.domain.language import gettext as _
 from approvals.domain.rules.rule import Rule
-from approvals.domain.rules.verdicts import tightened
-from approvals.domain.states import ReviewStatus
-from approvals.models import Review, StoredRule
+from approvals.domain.rules.steps import StepDescription
+from approvals.models import RuleChange, StoredRule
 from approvals.queries.actors import Actor, require_admin
 from approvals.queries.rule_checks import unknown_step
 from approvals.queries.rules import current_rules
-from approvals.services import audit, closing, lifecycle, verdicts
-from approvals.services.groups import group_named
-from approvals.services.transactions import writing
+from approvals.services import backlog
+from approvals.services.steps import replace_steps
+
+_SECONDS_IN_A_REQUEST = 2
+"""Workers bring the rest of a long backlog up to date."""
 
 
-@writing()
-def replace_rules(*, actor: Actor, rules: Sequence[Rule]) -> None:
-    """Make these the whole rule set."""
-    require_admin(actor)
-    if problems := [Problem((rule.name,), why) for rule in rules if (why := unknown_step(rule))]:
+def check_rules(rules: Sequence[Rule]) -> None:
+    faults = ((rule, unknown_step(rule) or factors.why_unavailable(rule)) for rule in rules)
+    if problems := [Problem((rule.name,), why) for rule, why in faults if why]:
         raise Invalid(problems)
+
+
+def replace_rules(
+    *, actor: Actor, rules: Sequence[Rule], steps: Sequence[StepDescription] | None = None
+) -> None:
+    """Make these the whole rule set and, if any are given, all the descriptions of steps."""
+    require_admin(actor)
+    check_rules(rules)
+    with writing():
+        _replace(actor, rules)
+        if steps is not None:
+            replace_steps(actor=actor, steps=steps)
+    backlog.catch_up_all()
+
+
+def _replace(actor: Actor, rules: Sequence[Rule]) -> None:
+    change = _begin_change(actor)
     before = {stored.name: stored for stored in StoredRule.objects.all()}
-    for name in before.keys() - {rule.name for rule in rules}:
-        _delete(actor, before[name])
-    stored = [(before.get(rule.name, StoredRule()), rule) for rule in rules]
-    _tighten_pending(actor, [r for n, (s, r) in enumerate(stored) if _store(actor, s, r, n)])
+    gone = {name: before[name] for name in before.keys() - {rule.name for rule in rules}}
+    for rule in (each for each in rules if each.name not in before):
+        # One that differs from a deleted rule only in its name is that rule, renamed.
+        same = (n for n in gone if gone[n].rule.model_copy(update={"name": rule.name}) == rule)
+        if old_name := next(same, None):
+            before[rule.name] = gone.pop(old_name)
+    for each in gone.values():
+        _delete(actor, each)
+    for position, rule in enumerate(rules):
+        _store(actor, change, before.get(rule.name, StoredRule()), rule, position)
 
 
-@writing()
 def save_rule(*, actor: Actor, rule: Rule, replacing: StoredRule | None = None) -> None:
     require_admin(actor)
     if why := unknown_step(rule):
         raise Invalid.field("step", why)
+    if why := factors.why_unavailable(rule):
+        raise Invalid.field("confirm", why)
+    _save(actor, rule, replacing)
+    backlog.catch_up_all(seconds=_SECONDS_IN_A_REQUEST)
+
+
+@writing()
+def _save(actor: Actor, rule: Rule, replacing: StoredRule | None) -> None:
+    change = _begin_change(actor)
     stored = _as_seen(replacing) if replacing else StoredRule()
     others = {each.name.casefold() for each in current_rules() if each.name != stored.name}
     if rule.name.casefold() in others:
         raise Invalid.field("name", _("Another rule has this name."))
     last = StoredRule.objects.last()
     position = stored.position if replacing else last.position + 1 if last else 0
-    if _store(actor, stored, rule, position):
-        _tighten_pending(actor, [rule])
+    _store(actor, change, stored, rule, position)
 
 
 @writing()
 def delete_rule(*, actor: Actor, stored: StoredRule) -> None:
     require_admin(actor)
+    locks.lock("rules")
     _delete(actor, _as_seen(stored))
 
 
+def _begin_change(actor: Actor) -> RuleChange:
+    locks.lock("rules")  # So that versions commit in their order.
+    return RuleChange.objects.create(user=actor.user, channel=actor.channel)
+
+
 def _as_seen(seen: StoredRule) -> StoredRule:
-    stored = StoredRule.objects.select_for_update().filter(pk=seen.pk).first()
+    stored = StoredRule.objects.filter(pk=seen.pk).first()
     if stored is None or stored.definition != seen.definition:
         raise Conflict(_("Someone else has just changed this rule. Look at it again."))
     return stored
@@ -62,36 +102,14 @@ def _delete(actor: Actor, stored: StoredRule) -> None:
     stored.delete()
 
 
-def _store(actor: Actor, stored: StoredRule, rule: Rule, position: int) -> bool:
-    """Save the rule, and say whether that changed it."""
+def _store(actor: Actor, change: RuleChange, stored: StoredRule, rule: Rule, position: int) -> None:
     before = stored.definition
+    if stored.name not in ("", rule.name):
+        change.renamed[stored.name] = rule.name
+        change.save()
     stored.name, stored.definition, stored.position = rule.name, rule.written(), position
+    stored.version = stored.version if before == stored.definition else change.pk
     stored.save()
-    for name in (*rule.groups, *rule.escalate_to):
-        group_named(name)
-    if changed := before != stored.definition:
+    add_groups(rule.named_groups)
+    if before != stored.definition:
         audit.record("rule.changed", actor, before=before, after=stored.definition)
-    return bool(changed)
-
-
-def _tighten_pending(actor: Actor, changed: Sequence[Rule]) -> None:
-    pending = Review.objects.filter(status=ReviewStatus.PENDING).select_related("agent", "call")
-    for seen in list(pending.only("run", "agent__name", "call__kind", "call__name")):
-        if any(
-            rule.covers(seen.agent.name, seen.call.step_kind, seen.call.name) for rule in changed
-        ):
-            _tighten(actor, lifecycle.lock_review(seen))
-
-
-def _tighten(actor: Actor, review: Review) -> None:
-    if not review.is_pending:
-        return  # Denying a sibling ended its run.
-    verdict = verdicts.verdict_on(review)
-    if verdict.outcome == "deny":
-        verdicts.audit_verdict(review, verdict, actor)
-        closing.deny(review, verdict.rules[0])
-    elif verdict.outcome == "review":
-        required = tightened(review.required, verdict.rules)
-        if required != review.required:
-            verdicts.audit_verdict(review, verdict, actor)
-            verdicts.require(review, required)

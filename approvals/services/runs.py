@@ -1,22 +1,27 @@
 """What a caller can do with a run: start, cancel, retry and fork it."""
 
+from collections.abc import Collection
 from uuid import UUID, uuid4
 
-from approvals.domain import run_inputs
-from approvals.domain.errors import Conflict, Forbidden, Invalid, NotFound
+from django.utils import timezone
+
+from approvals import audit
+from approvals.db import locks
+from approvals.db.transactions import writing
+from approvals.domain import run_inputs, secrets
+from approvals.domain.errors import Conflict, Forbidden, Invalid
 from approvals.domain.language import gettext as _
+from approvals.domain.remarks import Remark
 from approvals.domain.states import RunStatus
 from approvals.domain.values import Json, JsonObject, digest
-from approvals.models import Agent, Run
-from approvals.queries.actors import Actor, require_admin
+from approvals.models import Agent, Checkpoint, Run
+from approvals.queries.actors import Actor, refuse_auditor, require_admin
 from approvals.queries.agents import startable_agent
 from approvals.queries.history import get_checkpoint
 from approvals.queries.runs import get_run, may_control, started
-from approvals.services import audit, lifecycle
-from approvals.services.transactions import writing
+from approvals.services import lifecycle, redaction, threads
 
 
-@writing()
 def start_run(
     *,
     actor: Actor,
@@ -25,7 +30,10 @@ def start_run(
     thread_id: str | None = None,
     context: JsonObject | None = None,
     config: JsonObject | None = None,
+    requester: str = "",
+    stream_modes: Collection[str] = (),
 ) -> Run:
+    refuse_auditor(actor)
     agent = startable_agent(agent_name)
     earlier = _latest_on(thread_id) if thread_id else None
     if earlier:
@@ -33,18 +41,38 @@ def start_run(
     config = config or {}
     run_inputs.check_input(graph_input, agent.input_schema, follow_up=earlier is not None)
     run_inputs.check_config(config)
-    run = Run.objects.create(
+    run = Run(
         agent=agent,
+        is_follow_up=earlier is not None,
         thread_id=thread_id or str(uuid4()),
         started_by_user=actor.user,
         started_by_agent=actor.agent,
         input=graph_input,
         context=run_inputs.checked_context(context, config, agent.context_schema),
         config=config,
+        requester=requester.strip(),
+        stream_modes=sorted(stream_modes),
     )
-    lifecycle.wake(run)
-    audit.record("run.started", actor, run_id=run.id, agent=agent.name, digest=digest(graph_input))
+    with writing():
+        if thread_id:
+            locks.lock("thread", thread_id)
+            if earlier := _latest_on(thread_id):
+                _require_continuable(earlier, actor, agent)
+            threads.note_run(run)
+            run.is_follow_up, run.created_at = earlier is not None, timezone.now()
+        _insert(run)
+        inherited = earlier.secrets if earlier else ()
+        redaction.learn(run, {*inherited, *secrets.found_in(graph_input, agent.input_schema)})
+        details = {"agent": agent.name, "digest": digest(graph_input)}
+        details |= {"requester": run.requester} if run.requester else {}
+        audit.record("run.started", actor, run_id=run.id, review_id=None, **details)
     return run
+
+
+def _insert(run: Run) -> None:
+    run.index()
+    lifecycle.add_job(run)
+    run.save(force_insert=True)
 
 
 @writing()
@@ -60,6 +88,7 @@ def cancel_run(*, actor: Actor, run_id: UUID) -> None:
 @writing()
 def retry_run(*, actor: Actor, run_id: UUID) -> None:
     """Go on from the step that failed. Finished steps do not run again."""
+    locks.lock("thread", get_run(actor, run_id).thread_id)
     run = _lock_own(actor, run_id)
     if run.status != RunStatus.FAILED:
         words = _("Only a failed run can be retried. This one's status is {status}.")
@@ -67,13 +96,12 @@ def retry_run(*, actor: Actor, run_id: UUID) -> None:
     if _latest_on(run.thread_id) != run:
         raise Conflict(_("A later run has continued this thread, so this one cannot be retried."))
     _require_checkpoints(run)
-    run.error = ""
+    run.error, run.deaths = "", 0
+    run.reviews.filter(not_run=Remark.RUN_ENDED.name, pause__superseded=False).update(not_run="")
     lifecycle.set_status(run, RunStatus.QUEUED)
-    lifecycle.wake(run)
     audit.record("run.retried", actor, run_id=run.id)
 
 
-@writing()
 def fork_run(*, actor: Actor, run_id: UUID, checkpoint: str, values: JsonObject) -> Run:
     """Go on from one of a run's checkpoints, as a new run. The parent is untouched."""
     parent = get_run(actor, run_id)
@@ -81,13 +109,22 @@ def fork_run(*, actor: Actor, run_id: UUID, checkpoint: str, values: JsonObject)
     _require_checkpoints(parent)
     agent, at = startable_agent(parent.agent.name), get_checkpoint(parent, checkpoint)
     run_inputs.check_edits(values, agent.state_schema)
+    return _fork(actor, parent, agent, at, values)
+
+
+@writing()
+def _fork(actor: Actor, seen: Run, agent: Agent, at: Checkpoint, values: JsonObject) -> Run:
+    locks.lock("thread", seen.thread_id)
+    _require_checkpoints(parent := lifecycle.lock_run(seen.id))
     parent.family = parent.family or parent.id
     parent.save(update_fields=["family"])
-    run = Run.objects.create(
+    run = Run(
         agent=agent,
         thread_id=str(uuid4()),
         started_by_user=actor.user,
+        requester=parent.requester,
         input=parent.input,
+        secrets=parent.secrets,
         context=parent.context,
         config=parent.config,
         parent=parent,
@@ -95,7 +132,7 @@ def fork_run(*, actor: Actor, run_id: UUID, checkpoint: str, values: JsonObject)
         forked_at=at.key,
         fork_edits=values,
     )
-    lifecycle.wake(run)
+    _insert(run)
     edits = {"edited": list(values), "digest": digest(values)}
     audit.record(
         "run.forked",
@@ -109,9 +146,20 @@ def fork_run(*, actor: Actor, run_id: UUID, checkpoint: str, values: JsonObject)
     return run
 
 
+def ask_to_stream(*, run: Run, modes: Collection[str]) -> None:
+    """From the next time that it is advanced. The caller must be one who may see the run."""
+    if run.is_unfinished and not set(modes) <= set(run.stream_modes):
+        with writing():
+            run = lifecycle.lock_run(run.id)
+            run.stream_modes = sorted({*run.stream_modes, *modes})
+            run.save(update_fields=["stream_modes"])
+
+
 def _require_checkpoints(run: Run) -> None:
     if run.pruned:
-        raise Conflict(_("This thread's checkpoints have been pruned, so it cannot go on."))
+        raise Conflict(
+            _("This thread's checkpoints have been pruned or erased, so it cannot go on.")
+        )
 
 
 def _latest_on(thread_id: str) -> Run | None:
@@ -121,7 +169,7 @@ def _latest_on(thread_id: str) -> Run | None:
 def _require_continuable(earlier: Run, actor: Actor, agent: Agent) -> None:
     """A thread belongs to the caller and the agent of its first run."""
     if not started(actor, earlier):
-        raise NotFound(_("You have no thread with this id, and the id is taken. Choose another."))
+        raise threads.taken()
     if earlier.is_unfinished:
         raise Conflict(_("This thread has an unfinished run: {id}.").format(id=earlier.id))
     _require_checkpoints(earlier)

@@ -14,6 +14,14 @@ def page(request: HttpRequest, status: int, message: str) -> HttpResponse:
     return render(request, "approvals/error.html", context, status=status)
 
 
+def not_found(request: HttpRequest, exception: Exception | None = None) -> HttpResponse:
+    return page(request, 404, gettext("There is no such page, or you may not see it."))
+
+
+def forbidden(request: HttpRequest, exception: Exception | None = None) -> HttpResponse:
+    return page(request, 403, gettext("This is not open to your account."))
+
+
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     return page(
         request,

@@ -1,20 +1,50 @@
-"""Laying out JSON for people. Every field appears, and none is cut short."""
+"""Laying out JSON for people. Every field appears, and none is cut short. Long lists are paged."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
-from approvals.domain import money, schemas
+from approvals.domain import alignment, files, money, schemas, secrets
 from approvals.domain.annotations import MESSAGES
 from approvals.domain.summaries import label_for
-from approvals.domain.values import Json, JsonObject, changed_fields, dumps, loads
+from approvals.domain.values import Json, JsonObject, changed_fields, dumps
+from approvals.models import Revision
+from approvals.web.labels import file_label, number
+from approvals.web.tool_results import for_people
 
-_MAX_DEPTH = 5
+_MAX_DEPTH = 12
 _LONG_TEXT = 60
+_LONG_LIST = 50
+_PLAIN_BLOCKS = ("text", "reasoning", "thinking", "function_call", "tool_use", "tool_call")
 _MOST_WORDS_COMPARED = 10_000
+
+
+@dataclass(frozen=True)
+class LongList:
+    """Rows that are laid out only when their page is shown."""
+
+    contents: object
+    """What tells it from any other list, and from another revision of itself."""
+    count: int
+    row: Callable[[int], "Fact"]
+    tally: str = ""
+    changed: Sequence[int] = ()
+    only_changes: bool = False
+    changes: "LongList | None" = None
+
+
+@dataclass(frozen=True)
+class Note:
+    """Where a value came from."""
+
+    words: str
+    is_warning: bool = False
+    passages: Sequence[Sequence[str]] = ()
+    id: str = ""
 
 
 @dataclass(frozen=True)
@@ -26,6 +56,8 @@ class Fact:
     was: "Fact | None" = None
     read_only: bool = False
     name: str = ""
+    long: LongList | None = None
+    notes: Sequence["Note"] = ()
 
     @property
     def wording(self) -> list[tuple[str, str]]:
@@ -42,35 +74,112 @@ class Fact:
         return [piece for piece in pieces if piece[1]]
 
 
-def facts(value: Json, schema: JsonObject | None = None, before: Json = None) -> list[Fact]:
+def facts(
+    value: Json,
+    schema: JsonObject | None = None,
+    before: Json = None,
+    schema_before: JsonObject | None = None,
+) -> list[Fact]:
     """Give a row for each field. With `before`, changed rows say what they were."""
     outline = schemas.outline(schema)
     if not (isinstance(value, dict) and (value or before)):
         return [_fact("", value, outline, None, 0)]
-    fields = schemas.properties(outline)
+    return _fields(value, outline, before, schemas.outline(schema_before), 1)
+
+
+def fact(label: str, value: Json, schema: JsonObject | None = None) -> Fact:
+    return _fact(label, value, schemas.outline(schema), None, 1)
+
+
+def _fields(
+    value: JsonObject, schema: JsonObject, before: Json, schema_before: JsonObject, depth: int
+) -> list[Fact]:
+    fields = schemas.properties(schema)
+    old_fields = schemas.properties(schema_before or schema)
     changed = changed_fields(before, value) if isinstance(before, dict) else []
     # With another currency, the same number is another amount.
     changed += [
         name
-        for name in (value.keys() & before.keys() if changed else ())
-        if money.currency_of(fields.get(name, {}), value)
-        != money.currency_of(fields.get(name, {}), before)
+        for name in (value.keys() & before.keys() if changed or schema_before else ())
+        if money.shown(value[name], fields.get(name, {}), value)
+        != money.shown(before[name], old_fields.get(name, {}), before)
     ]
 
-    def row(name: str, source: JsonObject) -> Fact:
+    def row(name: str, source: JsonObject, fields: JsonObject) -> Fact:
         label = label_for(name, fields.get(name, {}))
         if name not in source:
             return Fact(label, _("Not set"), "absent", name=name)
         described = fields.get(name, {})
-        fact = _fact(label, source[name], described, source, 1)
-        return replace(fact, name=name, read_only=_has_fixed_part(described))
+        found = _fact(label, source[name], described, source, depth)
+        return replace(found, name=name, read_only=_has_fixed_part(described))
 
+    def compared(name: str) -> Fact:
+        now, was = row(name, value, fields), row(name, before, old_fields)
+        old: Json = before.get(name)
+        new: Json = value.get(name)
+        if not (now.long and (was.long or was.style == "list")):
+            if now.style == was.style == "object" and any(map(_has_long_list, now.parts)):
+                inner = _fields(new, fields.get(name, {}), old, old_fields.get(name, {}), depth + 1)
+                return replace(now, parts=inner, style="changed")
+            return replace(now, was=was)
+        items = [each.get(name, {}).get("items", {}) for each in (old_fields, fields)]
+        rows = [each.long.row if each.long else each.parts.__getitem__ for each in (was, now)]
+        return replace(now, long=_edited_list(old, new, rows, items, depth))
+
+    differing = set(changed)
     shown = {**value, **dict.fromkeys(changed)}
     names = [name for name in {**fields, **shown} if name in shown]
-    return [
-        replace(row(name, value), was=row(name, before) if name in changed else None)
-        for name in names
+    return [compared(name) if name in differing else row(name, value, fields) for name in names]
+
+
+def _has_long_list(row: Fact) -> bool:
+    return bool(row.long) or any(map(_has_long_list, row.parts))
+
+
+def _edited_list(
+    old: list[Json],
+    new: list[Json],
+    rows: Sequence[Callable[[int], Fact]],
+    items: Sequence[JsonObject],
+    depth: int,
+) -> LongList:
+    """Each row says what it was. `rows` and `items` lay out and describe the old, then the new."""
+    pairs = alignment.differences(old, new)
+    origins = {b: a for a, b in pairs if b is not None}
+
+    def row(a: int | None, b: int | None) -> Fact:
+        if b is None:
+            was = rows[0](a or 0)
+            return Fact(was.label, _("Removed"), "absent", was=was)
+        now = rows[1](b)
+        if a is None:
+            return replace(now, was=Fact("", _("Not set"), "absent"))
+        if now.style == "object" and isinstance(old[a], dict) and not _is_message(new[b]):
+            return replace(now, parts=_fields(new[b], items[1], old[a], items[0], depth + 2))
+        return replace(now, was=rows[0](a))
+
+    tally = _tally(pairs)
+    return LongList(
+        (old, new),
+        len(new),
+        lambda b: row(origins[b], b) if b in origins else rows[1](b),
+        tally,
+        list(origins),
+        changes=LongList(
+            (old, new), len(pairs), lambda n: row(*pairs[n]), tally, only_changes=True
+        ),
+    )
+
+
+def _tally(pairs: list[alignment.Pair]) -> str:
+    added, removed = (sum(pair[side] is None for pair in pairs) for side in (0, 1))
+    changed = len(pairs) - added - removed
+    parts = [
+        (changed, ngettext("{count} row changed", "{count} rows changed", changed)),
+        (added, ngettext("{count} row added", "{count} rows added", added)),
+        (removed, ngettext("{count} row removed", "{count} rows removed", removed)),
     ]
+    return ", ".join(words.format(count=number(count)) for count, words in parts if count)
 
 
 def _has_fixed_part(schema: JsonObject) -> bool:
@@ -78,21 +187,44 @@ def _has_fixed_part(schema: JsonObject) -> bool:
     return bool(schema.get("readOnly")) or any(map(_has_fixed_part, parts))
 
 
-def changes(before: Json, after: Json, schema: JsonObject | None) -> list[Fact]:
+def changes(
+    before: Json, after: Json, schema: JsonObject | None, schema_before: JsonObject | None = None
+) -> list[Fact]:
     """Give a row for each value that differs, however deep it lies."""
-    return list(_changes("", before, after, schemas.outline(schema)))
+    return list(_changes("", before, after, schemas.outline(schema), schema_before))
 
 
-def _changes(label: str, before: Json, after: Json, schema: JsonObject) -> Iterator[Fact]:
+def secrets_changed(before: Revision, after: Revision, schema: JsonObject | None) -> list[Fact]:
+    """Two secrets look the same, so one that was replaced is only named."""
+    fields = schemas.properties(schemas.outline(schema))
+    unseen = {*changed_fields(before.unmasked, after.unmasked)} - {
+        *changed_fields(before.content, after.content)
+    }
+    return [
+        Fact(label_for(name, fields.get(name, {})), _("Another secret")) for name in sorted(unseen)
+    ]
+
+
+def _changes(
+    label: str,
+    before: Json,
+    after: Json,
+    schema: JsonObject,
+    schema_before: JsonObject | None = None,
+) -> Iterator[Fact]:
     if isinstance(before, list):
         before, after = (
             {str(n): item for n, item in enumerate(each, 1)} for each in (before, after)
         )
         schema = {"properties": dict.fromkeys(after, schema.get("items", {}))}
     fields = schemas.properties(schema)
-    for row in facts(after, schema, before):
-        if row.was:
-            title = f"{label} / {row.label}" if label else row.label
+    for row in facts(after, schema, before, schema_before):
+        title = f"{label} / {row.label}" if label else row.label
+        if row.long and row.long.changes:
+            yield replace(row, label=title, long=row.long.changes)
+        elif row.style == "changed":
+            yield from _changes(title, before[row.name], after[row.name], fields.get(row.name, {}))
+        elif row.was:
             old, new = before.get(row.name), after.get(row.name)
             is_alike = row.parts and row.was.parts and type(old) is type(new)
             if is_alike and (isinstance(new, dict) or len(old) == len(new)):
@@ -106,69 +238,89 @@ def _fact(label: str, value: Json, schema: JsonObject, siblings: Json, depth: in
         return Fact(label, _("None") if value is None else _("Empty"), "absent")
     if isinstance(value, bool):
         return Fact(label, _("Yes") if value else _("No"))
-    if isinstance(value, int) and (currency := money.currency_of(schema, siblings)):
-        return Fact(label, money.show(value, currency), "money")
+    if amount := money.shown(value, schema, siblings):
+        return Fact(label, amount, "money")
+    if secrets.is_secret(schema):
+        return Fact(label, secrets.MASK)
+    if file := files.reference_to(value, schema):
+        named = Fact(label, file_label(file), "file")
+        if "rest" not in file:
+            return named
+        rest = _fact("", file["rest"], {}, None, depth)
+        return Fact(label, style="object", parts=[replace(named, label=_("File")), *rest.parts])
     if not isinstance(value, dict | list):
         return Fact(label, str(value))
-    if isinstance(value, list) and all(isinstance(v, str) and v and "\n" not in v for v in value):
+    if isinstance(value, list) and all(_is_a_line(each, schema) for each in value):
         return Fact(label, "\n".join(value))
     if depth >= _MAX_DEPTH:
         return Fact(label, dumps(value, indent=2), "code")
     if isinstance(value, list):
-        items = schema.get("items", {})
-        parts = [
-            _message(item, depth)
-            if schema.get(MESSAGES) and _is_message(item)
-            else _fact(str(number), item, items, siblings, depth + 1)
-            for number, item in enumerate(value, 1)
-        ]
-        return Fact(label, style="list", parts=parts)
+        return _list(label, value, schema, siblings, depth)
     fields = schemas.properties(schema)
     parts = [
-        _fact(label_for(name, fields.get(name, {})), item, fields.get(name, {}), value, depth + 1)
+        replace(_fact(label_for(name, inner), item, inner, value, depth + 1), name=name)
         for name, item in value.items()
+        for inner in [fields.get(name, {})]
     ]
     return Fact(label, style="object", parts=parts)
+
+
+def _is_a_line(item: Json, of_list: JsonObject) -> bool:
+    is_text = isinstance(item, str) and item and "\n" not in item
+    return bool(is_text) and not files.inline(item, of_list.get("items"))
+
+
+def _list(label: str, items: list[Json], schema: JsonObject, siblings: Json, depth: int) -> Fact:
+    def row(place: int) -> Fact:
+        if schema.get(MESSAGES) and _is_message(items[place]):
+            return _message(items[place], depth)
+        found = _fact(str(place + 1), items[place], schema.get("items", {}), siblings, depth + 1)
+        return replace(found, name=str(place))
+
+    if len(items) > _LONG_LIST:
+        return Fact(label, style="long", long=LongList(items, len(items), row))
+    return Fact(label, style="list", parts=[*map(row, range(len(items)))])
 
 
 def _is_message(value: Json) -> bool:
     return isinstance(value, dict) and "content" in value and bool({"type", "role"} & value.keys())
 
 
-def _message(message: JsonObject, depth: int, tools: JsonObject | None = None) -> Fact:
+def _message(message: JsonObject, depth: int) -> Fact:
     """Show what was said and called, without a message's bookkeeping."""
     kind = str(message.get("type") or message.get("role"))
+    message = {**message, "content": _text_of(message["content"])}
     label = f"{message.get('name') or kind}".replace("_", " ").capitalize()
     label = _("Message") if kind in ("human", "user") else label
     label = _("Agent") if kind in ("ai", "assistant") else label
     listed = message["tool_calls"] if isinstance(message.get("tool_calls"), list) else []
     calls = [call for call in listed if isinstance(call, dict)]
     if not calls:
-        content = _tool_result(message["content"]) if kind == "tool" else message["content"]
+        content = for_people(message["content"]) if kind == "tool" else message["content"]
         return _fact(label, content, {}, None, depth + 1)
     said = [_fact(_("Says"), message["content"], {}, None, depth + 1)] if message["content"] else []
     asked = [
-        _fact(_("Calls {tool}").format(tool=name), call.get("args"), schema, None, depth + 1)
+        _fact(_("Calls {tool}").format(tool=call.get("name")), args, {}, None, depth + 1)
         for call in calls
-        for name in [str(call.get("name"))]
-        for schema in [schemas.outline((tools or {}).get(name))]
+        for args in [secrets.masked_by_name(call.get("args"))]
     ]
     return Fact(label, style="object", parts=said + asked)
-
-
-def _tool_result(content: Json) -> Json:
-    try:
-        return loads(content) if isinstance(content, str) and content.startswith("{") else content
-    except ValueError:
-        return content
 
 
 def last_words(state: Json) -> str:
     """Give a chat agent's closing message, if it has one."""
     match state:
-        case {"messages": [*_, {"type": "ai", "content": str(words)}]}:
-            return words
+        case {"messages": [*_, {"type": "ai", "content": content}]}:
+            return said if isinstance(said := _text_of(content), str) else ""
     return ""
+
+
+def _text_of(content: Json) -> Json:
+    """Some APIs give a reply as blocks. Its text is joined, unless there is more to it."""
+    blocks: list[Json] = content if isinstance(content, list) else [None]
+    if not all(isinstance(each, dict) and each.get("type") in _PLAIN_BLOCKS for each in blocks):
+        return content
+    return "".join(str(each.get("text", "")) for each in blocks)
 
 
 def state_facts(state: Json, schema: JsonObject | None = None) -> list[Fact]:
@@ -179,19 +331,3 @@ def state_facts(state: Json, schema: JsonObject | None = None) -> list[Fact]:
             fields[name] = {MESSAGES: True}
     rows = facts(state, {"properties": fields})
     return rows[0].parts if len(rows) == 1 and rows[0].style == "list" and fields else rows
-
-
-def conversation(messages: Json, tools: JsonObject) -> list[Fact]:
-    """Give a list of messages as turns, each styled by who speaks. Anything else gives none."""
-    if not (isinstance(messages, list) and all(map(_is_message, messages))):
-        return []
-    kinds = {"human": "asker", "user": "asker", "tool": "tool"}
-    return [
-        Fact(
-            turn.label,
-            style=kinds.get(str(each.get("type") or each.get("role")), "agent"),
-            parts=[turn],
-        )
-        for each in messages
-        for turn in [_message(each, 0, tools)]
-    ]

@@ -1,5 +1,6 @@
 """An agent's text as safe HTML."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from markdown_it.token import Token
 from approvals.domain import visible
 
 _LONGEST_FORMATTED = 20_000
+_HEADING = re.compile(r"^#{1,6} +(\w[^\r\n]*)", re.MULTILINE)
 
 
 def reveal(text: object) -> SafeString:
@@ -25,10 +27,13 @@ def reveal(text: object) -> SafeString:
 
 
 def markdown(text: str) -> SafeString:
-    """Give emphasis, lists and code. No heading, image or HTML, and a link is only its address."""
+    """Give emphasis, lists, tables and code. A heading is only bold, and a link its address."""
     if len(text) > _LONGEST_FORMATTED:
         return format_html('<p class="value">{}</p>', reveal(text))
-    return SafeString(_MARKDOWN.render(text))
+    # A real heading could pass for one of the page's own.
+    return SafeString(
+        _MARKDOWN.render(_HEADING.sub(lambda line: f"**{line[1].strip(' #*')}**", text))
+    )
 
 
 def inert_email(html: str) -> str:
@@ -41,14 +46,22 @@ def _code(renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
     return format_html("<code>{}</code>", reveal(tokens[at].content))
 
 
+def _block(renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
+    text = f"{tokens[at].info}\n{tokens[at].content}".strip()
+    return format_html('<p class="value code">{}</p>', reveal(text))
+
+
 def _address(renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
     opening = next(token for token in reversed(tokens[:at]) if token.type == "link_open")
     return format_html(" (<code>{}</code>)", reveal(opening.attrGet("href")))
 
 
 _MARKDOWN = MarkdownIt("zero", {"breaks": True})
-_MARKDOWN.enable(["backticks", "emphasis", "escape", "link", "list", "newline"])
+_MARKDOWN.enable(["backticks", "emphasis", "escape", "fence", "link", "list", "newline", "table"])
 _MARKDOWN.add_render_rule("text", lambda _, tokens, at, *more: reveal(tokens[at].content))
 _MARKDOWN.add_render_rule("code_inline", _code)
+_MARKDOWN.add_render_rule("fence", _block)
+_MARKDOWN.add_render_rule("th_open", lambda *_: "<th>")
+_MARKDOWN.add_render_rule("td_open", lambda *_: "<td>")
 _MARKDOWN.add_render_rule("link_open", lambda *_: "")
 _MARKDOWN.add_render_rule("link_close", _address)

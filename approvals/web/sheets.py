@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 
 from approvals.domain import previews
+from approvals.domain.evidence.leaves import pointer
 from approvals.models import Review
+from approvals.web.evidence import Tracing
 from approvals.web.facts import Fact, facts
 
 
@@ -13,13 +15,18 @@ class Sheet:
     """Every field that the preview does not show."""
     parts: dict[str, Fact] = field(default_factory=dict)
     payment: previews.Payment | None = None
+    tracing: Tracing | None = None
 
 
 def sheet_of(review: Review) -> Sheet:
     content = review.current.content
     if review.is_question:
         return Sheet(facts(content))
-    rows = facts(content, review.schema, review.proposed)
+    tracing = Tracing(review)
+    rows = [
+        tracing.annotated(row, pointer(row.name))
+        for row in facts(content, review.schema, review.proposed)
+    ]
     email = previews.email_in(content, review.schema)
     payment = None if email else previews.payment_in(content, review.schema)
     shown = email or (payment.fields if payment else {})
@@ -27,4 +34,4 @@ def sheet_of(review: Review) -> Sheet:
     taken = {name for part, name in shown.items() if part != "html"}
     by_name = {row.name: row for row in rows}
     parts = {part: by_name[name] for part, name in shown.items()}
-    return Sheet([row for row in rows if row.name not in taken], parts, payment)
+    return Sheet([row for row in rows if row.name not in taken], parts, payment, tracing)

@@ -5,24 +5,27 @@ import logging
 import time
 from collections.abc import Set
 from contextlib import suppress
+from contextvars import Context
 from io import BytesIO
+from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
-from channels.routing import URLRouter
-from channels.security.websocket import WebsocketDenier
-from django.core.handlers.asgi import ASGIRequest
-from django.urls import path, re_path
+from django.conf import settings
+from django.core.handlers.asgi import ASGIRequest, get_script_prefix
+from django.urls import Resolver404, resolve, set_script_prefix
+from django.utils import translation
 
-from approvals import hints
-from approvals.queries.audience import signed_in
-from approvals.web.news import LOOK_AGAIN, Page, news_for
+from approvals.db import pubsub
+from approvals.web import subrequests
+from approvals.web.broadcast import LOOK_AGAIN, Page, messages_for
 
 logger = logging.getLogger(__name__)
 
 SIGNED_OUT = 4401
+_OF_THE_HANDSHAKE = (b"connection", b"upgrade")
 _PAUSE_SECONDS = 0.05
 """After telling the pages, so that a burst of changes is told in a few rounds. After a slow
 round it is longer, so that a busy server gives the pages a third of its time at most."""
@@ -33,16 +36,27 @@ class Changes(AsyncWebsocketConsumer):
     _is_signed_out = False
     _sending: asyncio.Task[None] | None = None
 
+    def __init__(self, http: Any, broadcaster: "Broadcaster") -> None:
+        super().__init__()
+        self._http, self._broadcaster = http, broadcaster
+
     async def connect(self) -> None:
         page = self._page()
-        if page and await database_sync_to_async(signed_in)([page.session_key]):
+        if page and await self._is_let_in():
+            self._broadcaster.add(self, page)  # First, so that an open socket misses nothing.
             await self.accept()
-            _crier.pages[self] = page
         else:
             await self.close()
 
     async def disconnect(self, code: int) -> None:
-        _crier.pages.pop(self, None)
+        self._broadcaster.remove(self)
+
+    async def _is_let_in(self) -> bool:
+        headers = [(k, v) for k, v in self.scope["headers"] if k not in _OF_THE_HANDSHAKE]
+        scheme = "https" if self.scope.get("scheme") == "wss" else "http"
+        asking = {"type": "http", "method": "GET", "scheme": scheme, "headers": headers}
+        answer = await subrequests.get(self._http, {"http_version": "1.1", **self.scope, **asking})
+        return bool(answer and answer[0]["status"] == 204)
 
     async def receive(self, *args: Any, **kwargs: Any) -> None:
         """Ignore it: decisions are made by POST."""
@@ -62,7 +76,7 @@ class Changes(AsyncWebsocketConsumer):
                 message, self._unsent = self._unsent, ""
                 await self.send(message)
             if self._is_signed_out:
-                _crier.pages.pop(self, None)
+                self._broadcaster.remove(self)
                 await self.close(SIGNED_OUT)
 
     def _page(self) -> Page | None:
@@ -75,7 +89,7 @@ class Changes(AsyncWebsocketConsumer):
         return None
 
 
-class _Crier:
+class Broadcaster:
     """Tells every open page with the same few queries, however many there are."""
 
     def __init__(self) -> None:
@@ -83,12 +97,26 @@ class _Crier:
         self._unsaid: set[str] = set()
         self._telling: asyncio.Task[None] | None = None
 
-    def hear(self, given: Set[str]) -> None:
-        """Call it on the server's loop."""
-        if self.pages and (hints.ANYTHING in given or hints.topics(given, "changed")):
-            self._unsaid |= given
-            if self._telling is None or self._telling.done():
-                self._telling = asyncio.create_task(self._keep_telling())
+    def add(self, socket: Changes, page: Page) -> None:
+        if not self.pages:
+            self._loop = asyncio.get_running_loop()
+            pubsub.subscribe(self._hear)
+        self.pages[socket] = page
+
+    def remove(self, socket: Changes) -> None:
+        if self.pages.pop(socket, None) and not self.pages:
+            pubsub.unsubscribe(self._hear)
+
+    def _hear(self, messages: Set[str]) -> None:
+        if pubsub.ANYTHING in messages or pubsub.topics(messages, "changed"):
+            with suppress(RuntimeError):  # The loop has just closed.
+                # Not in the publisher's context, whose request may soon have ended.
+                self._loop.call_soon_threadsafe(self._note, messages, context=Context())
+
+    def _note(self, messages: Set[str]) -> None:
+        self._unsaid |= messages
+        if self._telling is None or self._telling.done():
+            self._telling = asyncio.create_task(self._keep_telling())
 
     async def _keep_telling(self) -> None:
         while self._unsaid:
@@ -100,20 +128,34 @@ class _Crier:
             await asyncio.sleep(max(_PAUSE_SECONDS, 2 * (time.monotonic() - began)))
 
     async def _tell(self, given: Set[str]) -> None:
-        pages, topics = dict(self.pages), hints.topics(given, "changed")
-        news = await database_sync_to_async(news_for)(
-            pages.values(), None if hints.ANYTHING in given else topics
+        pages, topics = dict(self.pages), pubsub.topics(given, "changed")
+        for page in islice(pages.values(), 1):
+            set_script_prefix(get_script_prefix(page.request.scope))
+        news = await database_sync_to_async(messages_for)(
+            pages.values(), None if pubsub.ANYTHING in given else topics
         )
         for socket, page in pages.items():
             if (message := news.get(page)) != "":
                 socket.tell(message)
 
 
-_crier = _Crier()
-hear = _crier.hear
+class SocketRouter:
+    """Serves the socket wherever Sayso's URLs are included, and passes all else on."""
+
+    def __init__(self, app: Any) -> None:
+        self.app, self.broadcaster = app, Broadcaster()
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] == "websocket" and _is_ours(scope):
+            await Changes(self.app, self.broadcaster)(scope, receive, send)
+        else:
+            is_http = scope["type"] == "http"
+            await self.app(subrequests.marked(scope) if is_http else scope, receive, send)
 
 
-def socket_application() -> Any:
-    changes: Any = Changes.as_asgi()
-    denier: Any = WebsocketDenier.as_asgi()
-    return URLRouter([path("ws/", changes), re_path("", denier)])
+def _is_ours(scope: Any) -> bool:
+    path = scope["path"].removeprefix(get_script_prefix(scope).rstrip("/"))
+    language = translation.get_language_from_path(path) or settings.LANGUAGE_CODE
+    with suppress(Resolver404), translation.override(language):
+        return resolve(path).view_name == "approvals:socket"
+    return False

@@ -5,10 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from approvals.domain.states import RunStatus
+from django.db.models import Q
+
+from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus, RunStatus
 from approvals.domain.values import JsonObject
 from approvals.models import Review, Run, Step
-from approvals.web.facts import Fact, conversation, facts
+from approvals.web import statuses
+from approvals.web.conversations import turns_of
+from approvals.web.facts import Fact, facts, state_facts
+from approvals.web.tool_results import in_state
 
 # Of a node's workers or rounds, the one that most needs attention speaks for it.
 _BY_URGENCY = ["succeeded", "cancelled", "rejected", "failed", "waiting", "running"]
@@ -30,30 +35,53 @@ def entries(run: Run, steps: Sequence[Step], reviews: Sequence[Review]) -> list[
     for step in steps:
         # A subgraph hands back all that its own steps wrote.
         changes = {} if step.task in outer else dict(step.changes)
-        turns = conversation(_listed(changes.get("messages")), run.agent.tools)
+        turns = turns_of(_listed(changes.get("messages")), run.agent)
         changes = {
             name: value for name, value in changes.items() if name != "messages" or not turns
         }
-        rows = facts(changes, run.agent.state_schema) if changes else []
+        rows = facts(in_state(changes), run.agent.state_schema) if changes else []
         found.append(Entry(step, _shown(run, step.status), turns, rows))
     latest_try = {entry.step.task: entry for entry in found}
     for review in reviews:
-        task = review.task
+        task = review.pause.task
         while task and task not in latest_try:
             task = task.rpartition("|")[0]
         if task:
             latest_try[task].reviews.append(review)
+    for entry in found:
+        if entry.status == RunStatus.SUCCEEDED:
+            entry.status = _by_its_actions(entry.reviews) or entry.status
     return found
+
+
+def _by_its_actions(reviews: Sequence[Review]) -> str:
+    """A node that has dealt with a refusal has succeeded, but its action has not."""
+    styles = {statuses.of_review(each)[0] for each in reviews if not each.is_question}
+    if not styles or styles & {"succeeded", "approved", "answered", "waiting"}:
+        return ""
+    return RunStatus.REJECTED if styles & {"rejected", "expired"} else "withdrawn"
+
+
+def result_of(run: Run, latest_steps: Sequence[Step]) -> list[Fact]:
+    """Give the final state with what was written last first, as outcomes come after plans."""
+    order = list(dict.fromkeys(name for step in latest_steps for name in step.changes))
+    rows = state_facts(in_state(run.state), run.agent.state_schema)
+    return sorted(rows, key=lambda row: order.index(row.name) if row.name in order else len(order))
 
 
 def path_taken(run: Run) -> JsonObject:
     """Give each visited node's status and count, and the edges between them that were followed."""
     tasks: defaultdict[str, dict[str, str]] = defaultdict(dict)
     rounds: defaultdict[str, set[tuple[str, int]]] = defaultdict(set)
+    is_undone = Q(status__in=[ReviewStatus.REJECTED, ReviewStatus.EXPIRED])
+    is_undone |= Q(effect__status=EffectStatus.FAILED)
+    refused = run.reviews.filter(is_undone, kind=ReviewKind.ACTION, pause__superseded=False)
+    refused_tasks = set(refused.values_list("pause__task", flat=True))
     for task, path, number, status in run.steps.order_by("created_at").values_list(
         "task", "path", "number", "status"
     ):
-        tasks[path][task] = _shown(run, status)
+        is_refused = status == RunStatus.SUCCEEDED and task in refused_tasks
+        tasks[path][task] = RunStatus.REJECTED if is_refused else _shown(run, status)
         rounds[path].add((task.rpartition("|")[0], number))
     nodes = {
         path: {"status": max(seen.values(), key=_BY_URGENCY.index), "count": len(seen)}

@@ -1,11 +1,12 @@
 import json
 import sqlite3
 from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 from django.db import connection
 
-from approvals import postgres
+from approvals.db import postgres
 from approvals.models import Run, Token
 from tests.graphs.plain import chain
 from tests.support.api import ok, only, problems
@@ -136,7 +137,7 @@ def test_only_a_failed_run_is_retried_and_only_an_unfinished_one_cancelled(api, 
 
 
 def test_a_caller_past_the_rate_limit_gets_429(api, api_as, settings):
-    settings.SAYSO_MAX_REQUESTS_PER_MINUTE = 2
+    settings.SAYSO = settings.SAYSO | {"MAX_REQUESTS_PER_MINUTE": 2}
     refused = [r for r in (api.get("/agents") for _ in range(6)) if r.status_code == 429]
     assert int(refused[0].headers["Retry-After"]) <= 60
     ok(api_as("sam").get("/agents"))
@@ -151,19 +152,17 @@ def test_the_schema_lists_the_routes(api):
     assert "/api/v1/reviews/{review_id}/decisions" in ok(api.get("/openapi.json"))["paths"]
 
 
-def test_a_locked_database_gives_an_error_and_records_nothing(host, api, review, monkeypatch):
+def test_a_locked_database_gives_an_error_and_records_nothing(host, api, review):
     host.stop()
     if postgres.is_used():
-        other, impatience = postgres.connect(), {"options": "-c lock_timeout=50"}
-        lock = "BEGIN; LOCK approvals_auditevent"
+        other, impatience = postgres.connect(), {"options": "-c lock_timeout=50", "pool": False}
+        lock = "BEGIN; LOCK approvals_unsealedevent"
     else:
         other, impatience = sqlite3.connect(connection.settings_dict["NAME"]), {"timeout": 0.05}
         lock = "BEGIN IMMEDIATE"
-    monkeypatch.setitem(
-        connection.settings_dict, "OPTIONS", connection.settings_dict["OPTIONS"] | impatience
-    )
     connection.close()
-    with closing(other), closing(connection):
+    impatient = {"OPTIONS": connection.settings_dict["OPTIONS"] | impatience}
+    with patch.dict(connection.settings_dict, impatient), closing(other), closing(connection):
         other.execute(lock)
         assert "cannot be used" in ok(api.send_decision(review, "approve"), 503)["detail"]
     assert api.review(review) == review

@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from approvals.models import Agent, AuditEvent, Review, Token
+from approvals.audit.chain import sealed_events
+from approvals.models import Agent, Review, Token
 from approvals.queries.actors import OPERATOR
 from approvals.services.agents import set_paused
 from tests.support.api import Api, ok, problems
@@ -144,7 +145,7 @@ def test_a_token_is_made_shown_once_used_expired_and_revoked_in_the_browser(as_a
     made = as_admin.post("/tokens/", {"label": "Billing", "agent": "billing", "days": "7"})
     secret = re.search(r"sayso_[\w-]{40,}", made.text)[0]
     tokens = Token.objects.filter(name="Billing")
-    assert secret not in as_admin.get("/tokens/").text + str(list(AuditEvent.objects.values()))
+    assert secret not in as_admin.get("/tokens/").text + str(list(sealed_events().values()))
     with connect(secret) as agent:
         assert tokens.get().used_at is None
         assert (agent.ask_to_pay(1)["agent"], bool(tokens.get().used_at)) == ("billing", True)

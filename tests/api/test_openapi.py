@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from approvals.api import waiting
+from approvals.api import long_polls
 from tests.graphs import plain
 from tests.support.api import ok, only
 from tests.support.graphs import PAYMENT
@@ -124,7 +124,7 @@ def test_500_long_polls_hold_no_thread_and_leave_the_dashboard_answering(site, b
         ]
         for poll in polls:
             poll.sendall(request.encode())
-        eventually(lambda: sum(map(len, list(waiting._waiting.values()))) == 500)
+        eventually(lambda: len(long_polls.waiting) == 500)
         cookies = {name: morsel.value for name, morsel in signed_in.cookies.items()}
         assert "Acme" in httpx.get(site, cookies=cookies, trust_env=False, timeout=50).text
         assert threading.active_count() - threads <= 10

@@ -2,14 +2,23 @@ import argparse
 from contextlib import nullcontext
 
 from tests import bench
-from tests.bench import cycles, scale
+from tests.bench import cycles, distance, exports, fan_outs, long_lists, scale, streams, tracing
 from tests.support.postgres import Cluster
 
 MEASURES = {
     "cycles": cycles.measure,
+    "distance": distance.throughput,
+    "neighbour": distance.beside_a_fan_out,
+    "one-of-many": fan_outs.one_among_many,
+    "bulk": fan_outs.in_bulk,
     "pages": scale.pages,
+    "lists": long_lists.measure,
+    "exports": exports.measure,
+    "tracing": tracing.measure,
     "dashboards": scale.dashboards,
     "models": scale.slow_models,
+    "first-token": streams.first_token,
+    "streams": streams.many_open,
     "memory": scale.memory,
 }
 ENGINES = {"sqlite": nullcontext, "postgres": lambda: Cluster(durable=True)}

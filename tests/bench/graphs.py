@@ -1,9 +1,10 @@
-"""The graph of one cycle. It imports nothing of Sayso's, so the floor has no hooks."""
+"""The graphs to measure. They import nothing of Sayso's, so the floor has no hooks."""
 
-from typing import TypedDict
+import operator
+from typing import Annotated, TypedDict
 
 from langgraph.graph import START, StateGraph
-from langgraph.types import interrupt
+from langgraph.types import Send, interrupt
 
 
 class State(TypedDict, total=False):
@@ -26,3 +27,19 @@ def act(state):
 
 
 three = StateGraph(State).add_sequence([prepare, ask, act]).add_edge(START, "prepare")
+
+
+class Batch(TypedDict, total=False):
+    size: int
+    paid: Annotated[list, operator.add]
+
+
+def _fanned(worker):
+    def fan_out(state):
+        return [Send("pay", {"number": number}) for number in range(state["size"])]
+
+    return StateGraph(Batch).add_node("pay", worker).add_conditional_edges(START, fan_out)
+
+
+asking = _fanned(lambda item: {"paid": [interrupt(item)]})
+plain = _fanned(lambda item: {"paid": [item["number"]]})

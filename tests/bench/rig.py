@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -19,7 +20,7 @@ HERE = Path(__file__).parent
 
 class Line(http.client.HTTPConnection):
     def __init__(self, url, **headers):
-        super().__init__(urlsplit(url).netloc, timeout=120)
+        super().__init__(urlsplit(url).netloc, timeout=600)
         self.headers = headers
 
     def fetch(self, path, body=None):
@@ -44,10 +45,20 @@ class Rig(Sayso):
     def browser(self, session):
         return Line(self.url, Cookie=f"sayso_session={session}")
 
+    def megabytes(self, measure="VmRSS"):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{measure}:\s+(\d+)", status)[1]) / 1024
+
+    def require_approval(self, agent):
+        (self.folder / "rules.yaml").write_text(f"rules: [{{agent: {agent}, node: pay}}]")
+        self.output("rules", "import", "rules.yaml")
+
     def script(self, *arguments):
         """Run `seed.py` on this installation, and give what it prints."""
         command = [sys.executable, "-m", "tests.bench.seed", *map(str, arguments)]
-        environment = os.environ | self.env | {"DJANGO_SETTINGS_MODULE": "approvals.settings"}
+        environment = (
+            os.environ | self.env | {"DJANGO_SETTINGS_MODULE": "approvals.standalone.settings"}
+        )
         return json.loads(subprocess.check_output(command, env=environment))
 
 
@@ -58,7 +69,8 @@ def serving(cluster, graph="graphs.py:three", **env):
         Rig(Path(folder), cluster and cluster.new_database()) as rig,
     ):
         rig.env |= {"SAYSO_MAX_REQUESTS_PER_MINUTE": "1000000", **env}
-        rig.configure(bench=f"{HERE}/{graph}")
+        fan_outs = {name: f"{HERE}/graphs.py:{name}" for name in ("asking", "plain")}
+        rig.configure(bench=f"{HERE}/{graph}", **fan_outs)
         rig.token = rig.user("rita")
         rig.start("serve")
         yield rig

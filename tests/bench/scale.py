@@ -2,12 +2,10 @@
 
 import asyncio
 import json
-import re
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AsyncExitStack
 from functools import partial
-from pathlib import Path
 
 from websockets.asyncio.client import connect
 
@@ -94,15 +92,11 @@ def memory(cluster):
             run = line.api("/runs", {"agent": "bench", "input": {"amount": 5}})
             assert line.settled(run)["status"] == "waiting"
 
-    def megabytes():
-        status = Path(f"/proc/{rig.process.pid}/status").read_text()
-        return int(re.search(r"VmRSS:\s+(\d+)", status)[1]) / 1024
-
     with serving(cluster) as rig, ThreadPoolExecutor(10) as pool:
         start(10)
-        few = megabytes()
+        few = rig.megabytes()
         list(pool.map(start, [999] * 10))
-        many = megabytes()
+        many = rig.megabytes()
     figures = f"{many:.0f} MB against {few:.0f} MB: {many / few:.2f} times"
     report(
         "Memory, 10,000 waiting runs against 10",

@@ -15,7 +15,7 @@ from django.test import Client  # noqa: E402
 from django.test.utils import CaptureQueriesContext  # noqa: E402
 from django.utils import timezone  # noqa: E402
 
-from approvals.domain import finding  # noqa: E402
+from approvals.domain import previews, search  # noqa: E402
 from approvals.domain.rules.verdicts import DEFAULT  # noqa: E402
 from approvals.domain.values import digest  # noqa: E402
 from approvals.models import Agent, Decision, Mention, Review, Revision, StepCall  # noqa: E402
@@ -31,6 +31,12 @@ def signed_in(name):
 
 def sessions(count):
     return [signed_in(f"viewer{n}").session.session_key for n in range(int(count))]
+
+
+def admin_session():
+    client = signed_in("admin")
+    User.objects.filter(username="admin").update(is_superuser=True, is_staff=True)
+    return client.session.session_key
 
 
 @transaction.atomic
@@ -67,8 +73,9 @@ def reviews(count):
                 schema=MONEY,
                 allowed=["approve", "edit", "reject"],
                 requirements=[DEFAULT.written()],
-                words=finding.words_of("pay", args),
+                words=search.words_of("pay", args),
                 amount=args["amount"] / 100,
+                payment=previews.payment_in(args, MONEY).stored(),
                 status="pending" if is_pending else "approved",
                 created_at=at,
                 closed_at=None if is_pending else at + timedelta(minutes=5),
@@ -79,7 +86,7 @@ def reviews(count):
                     review=review, revision=revision, revision_number=1, user=rita, type="approve"
                 )
             ] * (not is_pending)
-            mentions = [Mention(review=review, key=key) for key in finding.mentions_in(args)]
+            mentions = [Mention(review=review, key=key) for key in search.mentions_in(args)]
             for row in (
                 call,
                 review,

@@ -7,20 +7,23 @@ from django.contrib.auth.models import User
 from django.urls import resolve
 
 from approvals.domain.states import Event
+from approvals.engine.project import read_project
 from approvals.models import Agent, StoredRule
+from approvals.notifications import webhooks
 from approvals.queries.actors import OPERATOR
-from approvals.runtime.project import read_project
-from approvals.services import webhooks
 from approvals.web.urls import urlpatterns
 from tests.browser.checks import faults_on
+from tests.evidence.test_files import INVOICE
 from tests.support.api import ok, only
 from tests.support.graphs import PAYMENT, transfers
 from tests.support.processes import PLAIN_GRAPHS
 from tests.support.rules import PAY, TWO_FROM_FINANCE, set_rules
 
 NOT_PAGES = {
+    "reply",
     *("preview", "comment", "presence", "email_body", "resolve", "cancel", "retry", "follow_up"),
-    *("delete_rule", "audit_export", "delete_group", "revoke_token", "redeliver"),
+    *("delete_rule", "audit_export", "delete_group", "revoke_token", "redeliver", "socket"),
+    *("file", "file_page", "remove_deputy", "set_up_factor", "signed_receipt", "register_export"),
 }
 
 
@@ -39,6 +42,7 @@ def paths(host, done, api, bot):
         "subject": "Hi",
         "html": "<p>Hi",
         "lines": [{"n": 1}],
+        "scan": INVOICE,
     }
     mail = bot.ask(
         "mail", email, description="**Look** [here](https://example.com)", expires_in=900
@@ -53,7 +57,15 @@ def paths(host, done, api, bot):
     return [
         *("", "decided/", "insights/", "preferences/", "runs/", "start/", "start/inbox/"),
         *(f"reviews/{each['id']}/" for each in (question, ruled, decided, lost)),
-        *(f"reviews/{mail['id']}/?type={kind}" for kind in ("approve", "edit", "reject")),
+        *(
+            f"reviews/{mail['id']}/?type={kind}"
+            for kind in ("approve", "edit", "reject", "send_back")
+        ),
+        *(
+            f"reviews/{mail['id']}/hand-over/?way=ask",
+            "deputies/",
+            "steps/?agent=payment&kind=node&step=pay",
+        ),
         f"reviews/{decided['id']}/receipt/",
         *(f"runs/{run['id']}/", f"runs/{run['id']}/fork/{api.history(run)[2]['id']}/"),
         *(
@@ -69,6 +81,7 @@ def paths(host, done, api, bot):
             "audit/",
             "tokens/",
         ),
+        *("register/", "exceptions/", "erase/"),
         *("webhooks/", f"webhooks/{endpoint.pk}/", "accounts/2fa/"),
     ]
 

@@ -16,7 +16,7 @@ def test_a_refund_is_edited_approved_paid_and_confirmed(sayso, window, monkeypat
     for page, role in ((starter, "reviewer"), (reviewer, "second reviewer")):
         page.goto(sayso.url)
         page.get_by_role("button", name=f"Sign in as {role}").click()
-    expect(reviewer.locator("#queue li")).to_have_count(11)
+    expect(reviewer.locator("#queue li")).to_have_count(12)
     reviewer.evaluate("window.neverReloaded = true")
 
     starter.get_by_role("link", name="Start a run").click()
@@ -51,6 +51,22 @@ def test_a_refund_is_edited_approved_paid_and_confirmed(sayso, window, monkeypat
     expect(reviewer.get_by_text("We have refunded €89.00")).to_be_visible()
 
 
+def test_a_new_bank_account_is_warned_of_on_a_phones_first_screen(sayso, window):
+    sayso.start("demo")
+    page = window(viewport={"width": 360, "height": 640})
+    page.goto(sayso.url)
+    page.get_by_role("button", name="Sign in as reviewer").click()
+    page.get_by_text("Pay €4,820.00 to Nordic Paper").click()
+    warning = page.locator(".doubts li")
+    expect(warning).to_contain_text("Only in the text of an email that the agent read")
+    expect(warning).to_be_in_viewport(ratio=1)
+    page.locator(".doubtful summary").click()
+    expect(page.locator(".doubtful mark")).to_have_text("LT12 1000 0111 0100 1000")
+    (invoice := page.get_by_role("img", name="Page 1")).scroll_into_view_if_needed()
+    expect(invoice).to_have_js_property("naturalWidth", 1600)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
 def test_an_approved_payout_shows_in_the_ledger(sayso, window):
     sayso.start("demo")
     page = window()
@@ -60,7 +76,9 @@ def test_an_approved_payout_shows_in_the_ledger(sayso, window):
     page.get_by_role("button", name="Approve payment of £40.00").click()
     expect(page.get_by_text("PO-00").first).to_be_attached()
     page.get_by_role("link", name="Mail and ledger").click()
-    expect(page.locator("#payouts tbody td")).to_have_text(["Owen Pryce", "proofreading", "£40.00"])
+    expect(page.locator("#payouts tbody td")).to_contain_text(
+        ["Owen Pryce", "proofreading", "£40.00"]
+    )
     pounds = page.get_by_role("row", name="GBP").get_by_role("cell")
     expect(pounds).to_have_text(["£74.00", "\u2013", "£40.00", "£34.00"])
     page.set_viewport_size({"width": 360, "height": 700})

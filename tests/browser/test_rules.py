@@ -2,6 +2,8 @@ import pytest
 from django.contrib.auth.models import User
 from playwright.sync_api import expect
 
+from approvals.queries.rules import current_rules
+from tests.evidence import parts
 from tests.graphs import plain
 from tests.support.api import only
 from tests.support.graphs import PAYMENT
@@ -41,3 +43,19 @@ def test_someone_else_s_edit_is_announced_and_never_slipped_behind_the_button(de
     page.get_by_role("button", name="Approve").click()
     expect(page.get_by_text("Your decision was not recorded")).to_be_visible()
     assert done() == []
+
+
+def test_a_condition_on_where_a_value_came_from_needs_no_guessing(desk, host):
+    host(clerk=parts.clerk())
+    page = desk("agents/clerk/")
+    page.locator("#steps a").filter(has_text="pay").first.click()
+    page.get_by_label("Field 1").select_option('origin("iban")')
+    page.get_by_label("Field 2").select_option('is_new("iban")')
+    page.get_by_label("Value 2").fill("no")
+    page.get_by_label("Allow", exact=True).check()
+    page.get_by_label("Name", exact=True).fill("Known accounts")
+    page.get_by_role("button", name="Save the rule").click()
+    page.wait_for_url("**/agents/clerk/")
+    assert [each.when for each in current_rules()] == [
+        'origin("iban") == "record" && !is_new("iban")'
+    ]

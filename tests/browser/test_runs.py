@@ -2,7 +2,8 @@ from importlib import import_module
 
 from playwright.sync_api import expect
 
-from approvals.runtime.project import GraphSpec, Project
+from approvals.engine.project import GraphSpec, Project
+from tests.graphs import chats
 from tests.support.api import chat, only
 
 ledger = import_module("approvals.examples.ledger")
@@ -33,3 +34,16 @@ def test_a_finished_refund_is_forked_before_its_payment(
     expect(page.get_by_text("The agent has another request")).to_be_visible()
     assert sorted(refund["amount"] for refund in ledger.refunds()) == [500, 2000]
     assert (admin_api.run(parent["id"]), admin_api.history(parent)) == (parent, history)
+
+
+def test_the_reply_shows_as_it_is_written(host, desk, tmp_path):
+    host(echo=chats.echo)
+    page, go = desk("start/echo/"), tmp_path / "go"
+    page.get_by_label("Message").fill(f"So &lt;b&gt; far<{go}>, and the rest")
+    page.get_by_role("button", name="Start").click()
+    for _also_when_opened_part_way in range(2):
+        expect(page.locator("#reply .value")).to_have_text("So &lt;b&gt; far")
+        page.reload()
+    go.touch()
+    expect(page.locator("#run .value")).to_have_text("So &lt;b&gt; far, and the rest")
+    expect(page.locator("#reply")).to_be_hidden()

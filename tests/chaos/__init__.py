@@ -1,7 +1,8 @@
-"""Takes runs through random kill -9s, and judges the outcome from the provider's own records."""
+"""Takes runs through kills, freezes and database restarts, and judges by the provider's record."""
 
 import json
 import random
+import signal
 import threading
 import time
 from collections import Counter
@@ -16,7 +17,7 @@ from tests.support.loopback import Handler, LoopbackServer
 from tests.support.processes import Sayso
 
 AGENTS = ("declared", "repeatable", "gated")
-FAULTS = ("unapproved effects", "duplicates", "lost decisions", "stuck runs")
+FAULTS = ("unapproved effects", "duplicates", "lost decisions", "stuck runs", "deadlocks")
 SECONDS_TO_FINISH = 120
 
 
@@ -44,6 +45,15 @@ class Report:
     payments: int
     unknowns: int
     faults: dict
+
+
+class Unavailable(Exception):
+    pass
+
+
+def unless_unavailable(response):
+    if response.status_code == 503:
+        raise Unavailable
 
 
 class Office:
@@ -95,7 +105,7 @@ class Office:
         ends = ["rejected" if kind == "reject" else "succeeded" for _, kind in self.plans]
         return sum(self.api.run(each)["status"] != ends[n] for n, each in enumerate(self.run_ids))
 
-    def faults(self):
+    def faults(self, deadlocks):
         paid, counts = self.provider.paid, Counter(p["number"] for p in self.provider.paid)
         unapproved = sum(
             (p["amount"], p["memo"]) != (self.sent.get(p["number"]), f"memo {p['number']}")
@@ -105,7 +115,9 @@ class Office:
         asked_again = sum(len(reviews) - 1 for reviews in self.acknowledged.values())
         lost = asked_again + sum(number not in counts for number in self.sent)
         stuck = self.unfinished() + len(self.plans) - len(self.run_ids)
-        return dict(zip(FAULTS, (unapproved, len(paid) - len(counts), lost, stuck), strict=True))
+        return dict(
+            zip(FAULTS, (unapproved, len(paid) - len(counts), lost, stuck, deadlocks), strict=True)
+        )
 
 
 class OneServer:
@@ -124,6 +136,9 @@ class OneServer:
     def revive(self):
         self.sayso.start("serve")
 
+    def any_worker(self):
+        return self.sayso.process
+
 
 class ManyServers:
     """Two web processes and three workers on PostgreSQL. Any one of them is killed."""
@@ -140,14 +155,26 @@ class ManyServers:
     def kill(self):
         self.sayso.kill(self.processes[self.victim])
 
+    def any_worker(self):
+        return self.rng.choice(self.processes[2:])
+
     def revive(self):
         self.processes[self.victim] = self.sayso.spawn(*self.commands[self.victim])
         self.urls[self.victim] = self.sayso.ready(self.processes[self.victim])
         self.victim = self.rng.randrange(len(self.commands))
 
 
-def run(folder, *, runs, kills, seed, database_url=None):
-    rng = random.Random(seed)
+def freeze(process, seconds):
+    process.send_signal(signal.SIGSTOP)
+    time.sleep(seconds)
+    process.send_signal(signal.SIGCONT)
+
+
+def run(folder, *, runs, kills, seed, freezes=0, restarts=0, cluster=None):
+    """On PostgreSQL a freeze lasts until the worker has been given up."""
+    rng, database_url = random.Random(seed), cluster and cluster.new_database()
+    mishaps = ["kill"] * kills + ["freeze"] * freezes + ["restart"] * restarts * bool(cluster)
+    rng.shuffle(mishaps)
     with LoopbackServer(Provider) as provider, Sayso(folder, database_url) as sayso:
         provider.paid, provider.under_way, provider.lock = [], 0, threading.Lock()
         sayso.env["PROVIDER_URL"] = provider.url
@@ -158,21 +185,30 @@ def run(folder, *, runs, kills, seed, database_url=None):
         fleet = (ManyServers if database_url else OneServer)(sayso, rng)
         office = Office(sayso.api(token, fleet.url()), provider, rng, runs)
 
+        office.api.event_hooks["response"] = [unless_unavailable]
+
         def work(up_to):
             office.api.base_url = f"{fleet.url()}api/v1"
-            office.work(up_to)
+            with suppress(httpx.TransportError, Unavailable):
+                office.work(up_to)
 
-        for kill in range(1, kills + 1):
+        happen = {
+            "kill": fleet.kill,
+            "freeze": lambda: freeze(fleet.any_worker(), 35 if cluster else 3),
+            "restart": lambda: cluster.control("restart", "--mode=immediate"),
+        }
+        for number, mishap in enumerate(mishaps, 1):
             # Each life takes its share of the runs, and ends with the last of them in flight.
-            share, timer = runs * kill // kills, threading.Timer(rng.uniform(0, 0.4), fleet.kill)
+            share = runs * number // len(mishaps)
+            timer = threading.Timer(rng.uniform(0, 0.4), happen[mishap])
             while len(office.run_ids) < share:
                 work(share)
             timer.start()
-            with suppress(httpx.TransportError):
-                while timer.is_alive():
-                    work(share)
-            timer.join()
-            fleet.revive()
+            while timer.is_alive():
+                work(share)
+                time.sleep(0.01)
+            if mishap == "kill":
+                fleet.revive()
         deadline = time.monotonic() + SECONDS_TO_FINISH
         while time.monotonic() < deadline:
             for _ in range(20):
@@ -181,6 +217,6 @@ def run(folder, *, runs, kills, seed, database_url=None):
             if not office.unfinished():
                 break
         assert "whole" in sayso.output("audit", "verify")
-        return Report(
-            len(office.run_ids), kills, len(provider.paid), len(office.unknowns), office.faults()
-        )
+        log = (cluster.folder / "log").read_text() if cluster else ""
+        faults = office.faults(deadlocks=log.count("deadlock detected"))
+        return Report(len(office.run_ids), kills, len(provider.paid), len(office.unknowns), faults)

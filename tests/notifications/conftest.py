@@ -1,7 +1,7 @@
 import pytest
 from django.utils import timezone
 
-from approvals import hints
+from approvals.db import pubsub
 from approvals.models import Delivery
 from tests.support.loopback import Handler, LoopbackServer
 from tests.support.waiting import eventually
@@ -12,6 +12,8 @@ class Receiver(Handler):
         self.server.received.append((dict(self.headers), self.body()))
         self.send_response(self.server.statuses.pop(0) if self.server.statuses else 200)
         self.send_header("Location", f"{self.server.url}/elsewhere")
+        for name, value in self.server.headers.items():
+            self.send_header(name, value)
         self.end_headers()
 
 
@@ -19,7 +21,7 @@ class Receiver(Handler):
 def receiver():
     """Takes POSTs, and answers with its `statuses` and then with 200."""
     with LoopbackServer(Receiver) as server:
-        server.received, server.statuses = [], []
+        server.received, server.statuses, server.headers = [], [], {}
         yield server
 
 
@@ -38,7 +40,7 @@ def hurry(host):
 
         logs = {each.pk: len(each.log) for each in Delivery.objects.all()}
         Delivery.objects.update(due_at=timezone.now(), tried_at=None)
-        hints.announce({hints.DELIVERIES})
+        pubsub.deliver({pubsub.DELIVERIES})
         eventually(is_quiet)
 
     return hurry

@@ -18,7 +18,7 @@ def mail(settings, mail_server, api_as):
     """The messages that the mail server has received."""
     settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
     settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", urlsplit(mail_server.url).port
-    settings.SAYSO_PUBLIC_URL = "https://sayso.example"
+    settings.SAYSO = settings.SAYSO | {"PUBLIC_URL": "https://sayso.example"}
     return mail_server.received
 
 
@@ -87,7 +87,7 @@ def test_each_person_chooses_whether_and_in_which_language(
 def test_deadlines_escalations_and_unknown_outcomes_are_told(
     mail, hurry, api, ana, bot, api_as, settings
 ):
-    settings.SAYSO_NOTICE_SECONDS = 0
+    settings.SAYSO = settings.SAYSO | {"NOTICE_SECONDS": 0}
     api_as("fin", email="fin@example.com", groups=["finance"])
     api_as("root", email="root@example.com", groups=["it"], admin=True)
     terms = {"expires_in": "8h", "escalate_after": "1s", "escalate_to": ["finance"]}
@@ -114,9 +114,20 @@ def test_deadlines_escalations_and_unknown_outcomes_are_told(
 
 def test_a_group_s_chat_hears_through_apprise_and_nobody_is_pinged(hurry, receiver, bot, settings):
     url = receiver.url.replace("http", "json")
-    settings.SAYSO_CHAT_URLS = {"REVIEWERS": url, "FINANCE": url}
+    settings.SAYSO = settings.SAYSO | {"CHAT_URLS": {"REVIEWERS": url, "FINANCE": url}}
     bot.ask_to_pay(900, payee="<!channel> @everyone")
     ((_, body),) = eventually(lambda: receiver.received)
     text = json.loads(body)["message"]
     assert ("€9.00" in text, "<!channel" in text, "@everyone" in text) == (True, False, False)
     assert Delivery.objects.count() == 1
+
+
+def test_a_long_notice_is_split_to_fit_discord(host, receiver, bot, settings, monkeypatch):
+    monkeypatch.setattr("apprise.plugins.discord.NotifyDiscord.notify_url", receiver.url)
+    settings.SAYSO = settings.SAYSO | {"CHAT_URLS": {"": f"discord://{'1' * 18}/{'a' * 64}"}}
+    reviews = [bot.ask_to_pay(n, payee="Acme " * 30) for n in range(1, 16)]
+    host()
+    eventually(lambda: not Delivery.objects.filter(status="queued"))
+    texts = [json.loads(body)["content"] for _, body in receiver.received]
+    assert (len(texts) > 1, max(map(len, texts)) <= 2000) == (True, True)
+    assert all(f"/reviews/{review['id']}/" in "|".join(texts) for review in reviews)

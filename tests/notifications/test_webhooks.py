@@ -1,10 +1,15 @@
+from datetime import timedelta
+from email.utils import format_datetime
 from ipaddress import ip_network
 
 import pytest
+import time_machine
+from django.utils import timezone
 from standardwebhooks import Webhook
 
-from approvals.domain.states import Event
+from approvals.domain.states import DeliveryStatus, Event, Medium
 from approvals.models import Agent, Delivery, Endpoint
+from approvals.notifications import deliveries
 from tests.support.api import ok
 from tests.support.graphs import Log, single
 from tests.support.waiting import eventually
@@ -12,11 +17,11 @@ from tests.support.waiting import eventually
 
 @pytest.fixture
 def register(as_admin, receiver, hurry, settings):
-    settings.SAYSO_WEBHOOK_NETWORKS = [ip_network("127.0.0.0/8")]
+    settings.SAYSO = settings.SAYSO | {"WEBHOOK_NETWORKS": [ip_network("127.0.0.0/8")]}
 
     def register(url=receiver.url, **more):
         assert (
-            as_admin.post("/webhooks/", {"url": url, "events": list(Event), **more}).status_code
+            as_admin.post("/webhooks/", {"url": url, "events": list(Event)[:3], **more}).status_code
             == 302
         )
         return Endpoint.objects.last()
@@ -73,6 +78,37 @@ def test_it_backs_off_under_one_id_gives_up_and_can_be_sent_again(
     assert len({(headers["webhook-id"], body) for headers, body in receiver.received}) == 1
 
 
+@pytest.mark.parametrize(
+    ("header", "hours"),
+    [("7200", 2), (timedelta(hours=3), 3), ("999999999", 24), ("soon", 0), ("9" * 30, 0)],
+)
+def test_retry_after_is_honoured_for_up_to_a_day(register, receiver, api, bot, header, hours):
+    register()
+    start = timezone.now().replace(microsecond=0)
+    header = header if isinstance(header, str) else format_datetime(start + header, usegmt=True)
+    receiver.statuses, receiver.headers = [429], {"Retry-After": header}
+    ok(api.send_decision(bot.ask_to_pay(1), "approve"))
+    assert outcomes()[0] == "HTTP 429"
+    pause = (Delivery.objects.get().due_at - start) / timedelta(hours=1)
+    assert hours <= pause < hours * 1.1 + 0.1
+
+
+def test_what_else_is_queued_for_that_endpoint_waits_too(db):
+    first, *_ = (Delivery.objects.create(medium=Medium.WEBHOOK, recipient=n) for n in "112")
+    failed = {"status": DeliveryStatus.FAILED, "outcome": "HTTP 429"}
+    deliveries.finish(deliveries=[first], **failed, retry_after=timedelta(hours=1))
+    assert deliveries.due_recipients() == [(Medium.WEBHOOK, "2")]
+
+
+def test_what_failed_together_does_not_come_back_together(db):
+    with time_machine.travel(now := timezone.now(), tick=False):
+        for number in range(5):
+            one = Delivery.objects.create(medium=Medium.WEBHOOK, recipient=number, failures=1)
+            deliveries.finish(deliveries=[one], status=DeliveryStatus.FAILED, outcome="HTTP 500")
+    pauses = {(each.due_at - now).total_seconds() for each in Delivery.objects.all()}
+    assert (len(pauses), min(pauses) >= 300, max(pauses) <= 330) == (5, True, True)
+
+
 def test_gone_turns_the_endpoint_off(register, receiver, api, bot):
     register()
     receiver.statuses = [410]
@@ -87,7 +123,7 @@ def test_a_private_address_is_refused_before_connecting(
     register, receiver, settings, api, bot, name
 ):
     register(f"http://{name}:{receiver.server_port}/")
-    settings.SAYSO_WEBHOOK_NETWORKS = []
+    settings.SAYSO = settings.SAYSO | {"WEBHOOK_NETWORKS": []}
     ok(api.send_decision(bot.ask_to_pay(1), "approve"))
     assert "private address" in outcomes()[0]
     assert receiver.connections == 0

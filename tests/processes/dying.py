@@ -2,13 +2,17 @@
 
 import os
 import signal
+import uuid
 
+from langchain.agents import create_agent
+from langchain_core.tools import tool
 from langgraph.types import interrupt
+from pydantic import Field
 
 from approvals.models import Decision
 from approvals.sdk import irreversible
 from approvals.services import attempts, effects
-from tests.graphs.plain import chain, record
+from tests.graphs.plain import Scripted, chain, record
 from tests.support.graphs import Payment
 
 
@@ -51,3 +55,14 @@ def pay(state: Payment):
 
 
 graph = chain(Payment, ask, pay)
+
+
+@irreversible
+@tool
+def transfer(amount: int, reference: str = Field(default_factory=lambda: uuid.uuid4().hex)) -> str:
+    """Send money."""
+    record(paid=amount, reference=reference)
+    die_at("provider acted")
+
+
+fresh_default = create_agent(Scripted(), [transfer])

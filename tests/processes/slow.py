@@ -1,5 +1,6 @@
 """Graphs that stay in a step for as long as a test needs."""
 
+import ctypes
 import operator
 import os
 import time
@@ -45,3 +46,21 @@ def pay(state):
 
 
 held = chain(State, think, pay)
+
+
+def die(state):
+    record(dying=os.getpid())
+    if "SURVIVE" not in os.environ:
+        os._exit(3)
+
+
+fatal = chain(State, die)
+
+
+def hog(state):
+    """Holds the interpreter lock, as a C extension may."""
+    record(hogging=os.getpid())
+    ctypes.PyDLL(None).sleep(12)
+
+
+hogging = chain(State, hog)

@@ -143,6 +143,22 @@ def test_a_kill_at_each_recovery_point_pays_once(sayso, token, done, point, is_u
     assert [len(review["decisions"]) for review in ok(api.get("/reviews"))["items"]] == [1, 1]
 
 
+def test_a_crash_does_not_make_a_new_call_of_an_allowed_one(sayso, token, done):
+    sayso.configure(payer=f"{Path(__file__).with_name('dying.py')}:fresh_default")
+    (sayso.folder / "rules.yaml").write_text("rules: [{agent: payer, tool: transfer, then: allow}]")
+    sayso.output("rules", "import", "rules.yaml")
+    sayso.env["DIE_AT"] = "provider acted"
+    sayso.start("serve")
+    api = sayso.api(token)
+    run = api.submit("payer", chat('[{"amount": 9}]'))
+    assert sayso.process.wait(30) == -signal.SIGKILL
+    del sayso.env["DIE_AT"]
+    sayso.start("serve")
+    (effect,) = api.effects(api.settled(run["id"]))
+    assert api.resolve(effect, "happened")["status"] == "succeeded"
+    assert [each["reference"] for each in done()] == [effect["args"]["reference"]]
+
+
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Needs Linux's prlimit.")
 def test_a_full_disk_gives_an_error_and_loses_no_acknowledged_decision(sayso, shop):
     review = only(shop.start("refund", chat("Please refund order 1042.")))

@@ -23,7 +23,6 @@ def test_each_way_of_asking_from_elsewhere_waits_through_a_restart(sayso, token)
     sayso.start("serve")
     api = sayso.api(token)
     env = os.environ | {"SAYSO_URL": sayso.url, "SAYSO_TOKEN": agent, "no_proxy": "127.0.0.1"}
-    del env["DJANGO_SETTINGS_MODULE"]
     commands = [[sys.executable, "-c", code] for code in blocks("outside-agents.md", "python")]
     commands += [["bash", "-c", code] for code in blocks("outside-agents.md", "sh")]
     programs = [
@@ -85,3 +84,19 @@ def test_answers_have_exactly_the_documented_fields(host, api):
     documented = re.findall(r"`\{([\w, ]+)\}`", (DOCS / "api.md").read_text())
     for answer in answers:
         assert set(answer) in [set(fields.split(", ")) for fields in documented]
+
+
+def test_langgraphs_client_follows_the_first_agent_through_a_decision(sayso, token):
+    for name, language in (("news.py", "python"), ("langgraph.json", "json")):
+        (sayso.folder / name).write_text(*blocks("bring-your-own-agent.md", language))
+    sayso.start("serve")
+    env = os.environ | {"SAYSO_URL": sayso.url, "SAYSO_TOKEN": token, "no_proxy": "127.0.0.1"}
+    command = [sys.executable, "-uc", *blocks("clients.md", "python")]
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as program:
+        try:
+            next(line for line in program.stdout if "__interrupt__" in line)
+            api = sayso.api(token)
+            api.answer(ok(api.get("/reviews"))["items"][0], True)
+            assert "'accepted': True" in program.communicate(timeout=60)[0]
+        finally:
+            program.kill()

@@ -27,7 +27,7 @@ def own_cluster(cluster):
 class Company:
     def __init__(self, sayso):
         self.sayso = sayso
-        sayso.configure(held=f"{SLOW}:held")
+        sayso.configure(held=f"{SLOW}:held", hogging=f"{SLOW}:hogging")
         (sayso.folder / "rules.yaml").write_text(
             "rules: [{agent: held, node: pay, when: has(args.hold), then: allow}]"
         )
@@ -94,6 +94,7 @@ def test_a_frozen_worker_that_wakes_writes_nothing_and_pays_nothing(company, don
     run, frozen = company.start_held(done)
     frozen.send_signal(signal.SIGSTOP)
     company.hold.unlink()
+    eventually(lambda: payers(done), seconds=90)
     finished = company.api.settled(run["id"])
     (other,) = company.workers.keys() - {frozen.pid}
     assert (finished["output"]["log"], payers(done)) == ([other], [other])
@@ -113,6 +114,12 @@ def test_a_frozen_worker_that_wakes_writes_nothing_and_pays_nothing(company, don
     assert (company.api.run(run["id"]), payers(done)) == (finished, [other, frozen.pid])
 
 
-def test_a_short_run_of_the_chaos_script_finds_nothing(tmp_path, cluster):
-    report = chaos.run(tmp_path, runs=15, kills=3, seed=2, database_url=cluster.new_database())
+def test_a_node_that_holds_the_interpreter_lock_finishes_where_it_began(company, done):
+    run = company.api.submit("hogging", {})
+    eventually(lambda: company.api.run(run["id"])["status"] == "succeeded", seconds=90)
+    assert len(done()) == 1
+
+
+def test_a_short_run_of_the_chaos_script_finds_nothing(tmp_path, own_cluster):
+    report = chaos.run(tmp_path, runs=15, kills=3, seed=2, restarts=1, cluster=own_cluster)
     assert (set(report.faults.values()), report.payments > 0) == ({0}, True)

@@ -4,7 +4,8 @@ import pytest
 from django.contrib.auth.models import Group, User
 from django.urls import reverse
 
-from approvals.models import AuditEvent, StoredRule
+from approvals.audit.chain import sealed_events
+from approvals.models import StoredRule
 from approvals.queries.rules import current_rules
 from approvals.web.urls import urlpatterns
 from tests.graphs.plain import chain
@@ -133,14 +134,14 @@ def test_users_and_groups_are_managed_and_audited(admin):
     admin.post("/people/new/", {"name": "ana", "password": "long enough", "groups": ["reviewers"]})
     ana = User.objects.get(username="ana")
     admin.post(f"/people/{ana.pk}/", {"groups": ["finance"], "active": "on"})
-    change = AuditEvent.objects.last()
+    change = sealed_events().last()
     assert (change.actor, change.channel) == ("user:rita", "web")
     assert [change.details[side]["groups"] for side in ("before", "after")] == [
         ["reviewers"],
         ["finance"],
     ]
     assert User.objects.get(pk=ana.pk).check_password("long enough")
-    assert "long enough" not in str(list(AuditEvent.objects.values()))
+    assert "long enough" not in str(list(sealed_events().values()))
 
 
 def test_an_admin_cannot_lock_themself_out_or_delete_a_group_in_use(admin):

@@ -8,11 +8,10 @@ import time_machine
 from hypothesis import settings, stateful
 from hypothesis import strategies as st
 
-from approvals.services.deadlines import enforce_deadlines
 from tests.graphs.plain import chain
 from tests.support.api import only
 from tests.support.graphs import Payment, pay
-from tests.support.rules import PAY, set_rules
+from tests.support.rules import PAY, enforce_deadlines, set_rules
 
 RULES = {
     "none": [],

@@ -3,10 +3,10 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
+from approvals.audit.chain import sealed_events
 from approvals.domain.errors import Refusal
 from approvals.domain.rules.file import read_rules, write_rules
 from approvals.domain.rules.sentences import sentence
-from approvals.models import AuditEvent
 
 FILE = """\
 rules:
@@ -42,7 +42,7 @@ def test_an_import_is_exported_the_same_and_audited_once(rules):
     rules(rules())
     rules(FILE.replace("4h", "1h"))
     rules("rules: []")
-    changes = [event.details for event in AuditEvent.objects.filter(action="rule.changed")]
+    changes = [event.details for event in sealed_events().filter(action="rule.changed")]
     times = [[side and side["expires_in"] for side in (c["before"], c["after"])] for c in changes]
     assert times == [[None, "4h"], ["4h", "1h"], ["1h", None]]
 
@@ -108,8 +108,8 @@ def test_a_file_as_people_save_it_reads_the_same(rules, saved):
         ("[finance]", "[]", "line 6: groups: This needs a value"),
         ("node: pay", "node: pay\n    tool: pay", "exactly one of"),
         ("node: pay", "node: pay\u200b", "cannot be seen"),
-        ("rules:", "rule:", "one key, rules"),
-        (FILE, "", "one key, rules"),
+        ("rules:", "rule:", "the key rules"),
+        (FILE, "", "the key rules"),
         (FILE, FILE + FILE[7:], "line 10: .*named twice"),
         (FILE, "rules: " + "[" * 5000, "nested too deeply"),
     ],

@@ -2,8 +2,9 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from approvals.audit.chain import sealed_events
 from approvals.domain.rules.file import read_rules
-from approvals.models import Agent, AuditEvent, Review
+from approvals.models import Agent, Review
 from approvals.queries.actors import OPERATOR
 from approvals.services.agents import set_paused
 from approvals.services.rules import replace_rules
@@ -42,7 +43,7 @@ def test_allow_lifts_the_default_for_an_irreversible_step_and_is_audited(host, a
     assert api.start("payment", PAYMENT)["status"] == "waiting"
     run = api.start("payment", {**PAYMENT, "amount": 5})
     assert (run["status"], [e["status"] for e in api.effects(run)]) == ("succeeded", ["succeeded"])
-    assert AuditEvent.objects.get(action="rule.verdict").details["outcome"] == "allow"
+    assert sealed_events().get(action="rule.verdict").details["outcome"] == "allow"
     assert ok(api.get("/reviews", params={"run": run["id"]}))["items"] == []
     (unseen,) = ok(api.get("/reviews", params={"run": run["id"], "automatic": True}))["items"]
     assert unseen["decisions"][0]["rule"] == "Rule 1"

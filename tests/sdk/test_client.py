@@ -1,9 +1,12 @@
 import asyncio
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
+from pydantic import SecretStr
 
 from approvals.sdk import Client, Expired, NotDone, Rejected, SaysoError, Withdrawn, idempotency_key
 from approvals.sdk.testing import aplay, approve, edit, play, reject, respond
@@ -13,29 +16,6 @@ from tests.support.api import ok
 from tests.support.graphs import PAYMENT, Euros, Payment, transfers
 from tests.support.rules import set_rules
 from tests.support.waiting import eventually
-
-
-@pytest.fixture
-def client(site, bot):
-    return Client(site, bot.headers["Authorization"].split()[1], patience=0.3)
-
-
-@pytest.fixture
-def deciding(api):
-    """Calls a function while a reviewer makes these decisions, and gives what it returns."""
-
-    def call(function, *decisions):
-        with ThreadPoolExecutor() as pool:
-            result = pool.submit(function)
-            for kind, more in decisions:
-                pending = eventually(
-                    lambda: result.done() or ok(api.get("/reviews?status=pending"))["items"]
-                )
-                assert pending is not True, result.result()
-                ok(api.send_decision(pending[0], kind, **more))
-            return result.result(30)
-
-    return call
 
 
 @pytest.mark.parametrize("way", ["sync", "async"])
@@ -170,3 +150,56 @@ def test_the_testing_helper_stops_at_a_rejected_node_and_counts_decisions(done, 
         play(graph, PAYMENT, [])
     with pytest.raises(AssertionError, match="never asked"):
         play(graph, PAYMENT, [approve(), approve()])
+
+
+@pytest.mark.parametrize("terms", [{}, {"schema": {"type": "object"}}], ids=str)
+def test_a_secret_comes_back_to_its_agent_and_is_not_shown(client, deciding, api, terms):
+    args = {"user": "a", "keys": [{"key": SecretStr("hunter2")}]}
+    approval = deciding(lambda: client.ask("rotate", args, **terms), ("approve", {}))
+    assert approval.args == {"user": "a", "keys": [{"key": "hunter2"}]}
+    assert "hunter2" not in api.get("/reviews").text
+
+
+@pytest.mark.parametrize(
+    ("outcome", "tries", "ending"),
+    [("retry", 2, "paid"), ("happened", 1, "R-1"), ("abandon", 1, None)],
+)
+def test_after_an_unclear_end_the_decorator_does_as_a_person_says(
+    site, bot, api, outcome, tries, ending
+):
+    set_rules({"agent": "bot", "action": "*", "then": "allow"})
+    keys = []
+
+    @Client(site, bot.headers["Authorization"].split()[1]).needs_approval()
+    def pay():
+        keys.append(idempotency_key())
+        if len(keys) == 1:
+            raise TimeoutError
+        return "paid"
+
+    with ThreadPoolExecutor() as pool:
+        result = pool.submit(pay)
+        (effect,) = eventually(lambda: ok(api.get("/effects?status=unknown"))["items"])
+        assert (result.done(), len(keys)) == (False, 1)
+        body = {"outcome": outcome, "result": "R-1"}
+        ok(api.post(f"/effects/{effect['id']}/resolve", json=body))
+        assert result.result(30) == ending if ending else type(result.exception(30)) is TimeoutError
+    after = ok(api.get(f"/effects/{effect['id']}"))
+    assert (keys, after["start"]) == ([effect["idempotency_key"]] * tries, tries)
+    assert after["status"] == ("succeeded" if ending else "failed")
+
+
+def test_a_mistake_in_the_decorator_shows_on_import(client):
+    for options, named in (({"summary": "Pay {amont}"}, "amont"), ({"sumary": "Pay"}, "sumary")):
+        with pytest.raises(TypeError, match=named):
+            client.needs_approval(**options)(lambda amount: None)
+
+
+def test_importing_the_client_loads_neither_django_nor_langgraph():
+    code = (
+        "import sys; from approvals.sdk import Client, Money, NotDone, idempotency_key;"
+        "Client().needs_approval(summary='{n}')(lambda n: n);"
+        "print({name.partition('.')[0] for name in sys.modules} & {'django', 'langgraph'})"
+    )
+    # With no environment, since measuring the templates' coverage would load Django.
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, env={}) == "set()\n"

@@ -1,11 +1,16 @@
 import ssl
+from email import message_from_bytes, policy
 
 import pytest
 import trustme
 from aiosmtpd.smtp import AuthResult
+from hypothesis import given
+from hypothesis import strategies as st
 
-from approvals.sdk import NotDone, mail
-from approvals.sdk.host import keyed
+from approvals.domain.mail_settings import Sender
+from approvals.sdk import NotDone, attachment, mail
+from approvals.sdk.keys import keyed
+from approvals.sdk.mail_message import compose
 from tests.support import smtp
 from tests.support.api import only
 from tests.support.graphs import Log, single
@@ -34,6 +39,17 @@ def test_every_recipient_gets_it_and_bcc_stays_out_of_the_headers(mail_server):
         EMAIL["body"].splitlines(),
     )
     assert message["Message-ID"] == result["message_id"] == "<the-key@localhost>"
+
+
+def test_attachments_arrive_as_approved_and_a_damaged_one_sends_nothing(mail_server):
+    given = {"März 2031.pdf": b"%PDF-\0\xff\r\n", "rows.csv": b"a,b\n1,2\r\n"}
+    attached = [attachment(content, name) for name, content in given.items()]
+    with pytest.raises(NotDone, match="is damaged"):
+        deliver(attachments=[attached[0] | {"base64": "not base64!"}])
+    deliver(attachments=attached)
+    (message,) = mail_server.received
+    parts = message.iter_attachments()
+    assert {each.get_filename(): each.get_payload(decode=True) for each in parts} == given
 
 
 def test_a_refused_recipient_is_reported_and_a_deferred_one_is_tried_again(mail_server):
@@ -72,6 +88,10 @@ def test_it_is_resent_only_when_the_server_cannot_have_it(
         {"subject": "Hi\r\nBcc: x@example.com"},
         {"subject": "Hi\n"},
         {"subject": "=?utf-8?q?Hi=0D=0ABcc:_x@example.com?="},
+        {"subject": "=?utf-8?q?Hi there=0D=0AReply-To: x@example.com?="},
+        {"to": ["=?utf-8?q?b?=@example.com"]},
+        {"to": ["a@."]},
+        {"body": "\ud800"},
         {"to": ["a@example.com\n"]},
         {"to": "a@example.com, x@example.com"},
         {"bcc": ["a@example.com>\r\nRCPT TO:<x@example.com"]},
@@ -106,3 +126,37 @@ def test_tls_is_verified_and_the_password_is_used(monkeypatch, tmp_path, scheme,
         with pytest.raises(NotDone, match="535"):
             deliver()
     assert len(server.received) == 1
+
+
+@pytest.mark.parametrize(
+    "subject",
+    [
+        " Two  spaces\t",
+        "Rückerstattung für Ihre Bestellung über Kopfhörer, Größe M: später überwiesen " * 2,
+        "x" * 200,
+        "Is 2+2=? Yes",
+    ],
+)
+def test_a_subject_arrives_exactly_as_approved(mail_server, subject):
+    deliver(subject=subject)
+    assert mail_server.received[0]["Subject"] == subject
+
+
+@given(st.text(st.sampled_from('aé€ \t=?_:"(,'), min_size=1, max_size=200), st.text(min_size=1))
+def test_any_message_reads_back_as_written_unless_it_looks_encoded(subject, body):
+    parts = {"sender": Sender("", "s@example.com"), "to": ["a@example.com"], "cc": []}
+    try:
+        sent = compose(**parts, subject=subject, body=body, message_id="<1@example.com>")
+    except NotDone:
+        sent = None
+    assert sent or "=?" in subject
+    if sent:
+        read = message_from_bytes(sent, policy=policy.default)
+        assert (read["Subject"], len(read.keys())) == (subject, 8)
+        assert read.get_content().encode().splitlines() == body.encode().splitlines()
+
+
+def test_fifty_recipients_fit_in_a_header(mail_server):
+    everyone = [f"customer.number.{n}@example.com" for n in range(50)]
+    deliver(to=everyone)
+    assert [each.addr_spec for each in mail_server.received[0]["To"].addresses] == everyone

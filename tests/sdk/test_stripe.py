@@ -6,7 +6,7 @@ from stripe import APIConnectionError, IdempotencyError
 from approvals.domain import money
 from approvals.sdk import NotDone
 from approvals.sdk import stripe as step
-from approvals.sdk.host import keyed
+from approvals.sdk.keys import keyed
 from approvals.services import effects
 from tests.support.api import only
 from tests.support.graphs import Log, single
@@ -89,9 +89,14 @@ def test_a_refund_that_cannot_be_right_is_not_done(stripe, changes):
     assert stripe.refunds == []
 
 
-def test_a_pending_refund_says_so_and_a_failed_one_is_not_done(stripe):
-    stripe.status = "pending"
-    assert refund()["status"] == "pending"
+@pytest.mark.parametrize("status", ["pending", "requires_action"])
+def test_a_refund_is_not_called_paid_until_stripe_says_so(stripe, status):
+    stripe.status = status
+    result = refund()
+    assert (result["status"], result["refunded"]) == (status, "Nothing yet")
+    assert f"not yet paid. Its status is {status}." in result["not_yet"]
+    stripe.refunds[0]["status"] = "succeeded"
+    assert refund() == {"refunded": "€89.00", "reference": "re_1", "status": "succeeded"}
     stripe.refunds[0]["status"] = "failed"
     with pytest.raises(NotDone, match="failed"):
         refund()

@@ -101,4 +101,5 @@ def test_mistakes_in_a_declaration_are_explained_on_import():
 
 def test_the_sdk_does_not_import_django():
     program = "import sys, approvals.sdk; sys.exit('django' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+    # With no environment, or coverage would start its Django plugin there.
+    assert subprocess.run([sys.executable, "-c", program], env={}).returncode == 0

@@ -9,6 +9,7 @@ from pathlib import Path
 from tests.support.api import chat
 
 HERE = Path(__file__).parent
+DUMP = "postgres.sql"
 PAYMENT = {"to": "Ash", "amount": 5}
 TRANSFERS = chat(json.dumps([{"to": "Birch", "amount": 1}, {"to": "Cedar", "amount": 2}]))
 PAUSED = {
@@ -20,6 +21,15 @@ PAUSED = {
     "tools": TRANSFERS,
     "batched": TRANSFERS,
     "per_call": TRANSFERS,
+}
+VALIDATED_GRAPHS = str(HERE.parent / "graphs" / "validated.json")
+VALIDATED = {
+    agent: chat(
+        json.dumps(
+            [{"to": "AbC", "amount": 5, **({"key": "hunter2"} if "secret" in agent else {})}]
+        )
+    )
+    for agent in json.loads(Path(VALIDATED_GRAPHS).read_text())["graphs"]
 }
 RULES = """
 rules:

@@ -48,7 +48,7 @@ class Api(httpx.Client):
 
     def settled(self, run_id):
         def look():
-            run = self.run(run_id)
+            run = ok(self.get(f"/runs/{run_id}?wait=2"))  # Asking often would slow the worker.
             return run["status"] not in ("queued", "running") and run
 
         return eventually(look)

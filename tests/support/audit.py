@@ -24,7 +24,10 @@ def unguarded():
 
 def empty_every_table():
     """Django's own flush takes ten times as long, and the audit trail would refuse it."""
-    tables = [name for name in connection.introspection.table_names() if "migrations" not in name]
+    kept = ("django_migrations", "django_content_type", "auth_permission")
+    tables = [name for name in connection.introspection.table_names() if name not in kept]
     with unguarded(), connection.constraint_checks_disabled(), connection.cursor() as cursor:
         script = "".join(f"DELETE FROM {name};" for name in tables)
+        if connection.vendor == "postgresql":
+            script += "DELETE FROM sayso_jobs.procrastinate_jobs;"
         (cursor.execute if connection.vendor == "postgresql" else cursor.executescript)(script)

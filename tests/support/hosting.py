@@ -1,11 +1,15 @@
 import sys
 from contextlib import ExitStack
 from types import ModuleType
+from uuid import UUID
 
-from approvals.runtime.project import GraphSpec, Project
+from django.db import connection
+
+from approvals.db import jobs, postgres
+from approvals.db.transactions import writing
+from approvals.engine.project import GraphSpec, Project
+from approvals.engine.worker import hosting
 from approvals.services import lifecycle
-from approvals.services.transactions import writing
-from approvals.worker.pool import hosting
 
 
 class Host:
@@ -28,7 +32,14 @@ class Host:
         self._worker.close()
 
     @staticmethod
+    def skip_delays():
+        """PostgreSQL's clock does not travel with a test's."""
+        if postgres.is_used():
+            with connection.cursor() as cursor:
+                cursor.execute(f"UPDATE {jobs.SCHEMA}.procrastinate_jobs SET scheduled_at = NULL")
+
+    @staticmethod
     @writing()
     def redeliver(run):
         """Deliver the run's job once more."""
-        lifecycle.wake(lifecycle.lock_run(run["id"]))
+        lifecycle.wake(lifecycle.lock_run(UUID(run["id"])))

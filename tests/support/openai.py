@@ -33,6 +33,30 @@ class FakeOpenAI(LoopbackServer):
         self.replies, self.requests = [], []
 
 
+def _as_response(choice, request):
+    """Give a choice in the shape of the Responses API."""
+    text = {"type": "output_text", "text": choice["message"]["content"], "annotations": []}
+    output = [
+        {
+            "type": "function_call",
+            "id": f"fc_{call['id']}",
+            "call_id": call["id"],
+            **call["function"],
+        }
+        for call in choice["message"].get("tool_calls", ())
+    ] or [{"type": "message", "id": f"msg_{next(_ids)}", "role": "assistant", "content": [text]}]
+    is_cut_off = choice["finish_reason"] == "length"
+    return {
+        "id": f"resp_{next(_ids)}",
+        "object": "response",
+        "created_at": 0,
+        "model": request["model"],
+        "status": "incomplete" if is_cut_off else "completed",
+        "incomplete_details": {"reason": "max_output_tokens"} if is_cut_off else None,
+        "output": output,
+    }
+
+
 class _Handler(Handler):
     def do_POST(self):
         request = json.loads(self.body())
@@ -45,6 +69,8 @@ class _Handler(Handler):
             self.server.closing.wait()
         elif isinstance(reply, int):
             self.reply(reply, json.dumps({"error": {"message": "Slow down."}}))
+        elif self.path.endswith("/responses"):
+            self.reply(200, json.dumps(_as_response(reply, request)))
         elif request.get("stream"):
             choice = {
                 "index": 0,

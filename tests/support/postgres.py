@@ -25,9 +25,9 @@ class Cluster(AbstractContextManager):
     def __init__(self, *, durable=False):
         self.folder = Path(tempfile.mkdtemp(prefix="sayso-postgres-"))
         # PostgreSQL refuses to run as root.
-        self._user = "nobody" if os.geteuid() == 0 else None
-        if self._user:
-            shutil.chown(self.folder, self._user)
+        self.user = "nobody" if os.geteuid() == 0 else None
+        if self.user:
+            shutil.chown(self.folder, self.user)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self._run(
@@ -58,5 +58,5 @@ class Cluster(AbstractContextManager):
     def _run(self, program, *arguments):
         command = [programs() / program, "-D", self.folder / "data", *arguments]
         subprocess.run(
-            command, user=self._user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL
+            command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL
         )

@@ -21,7 +21,7 @@ class Sayso(ExitStack):
 
     def __init__(self, folder, database_url=None):
         super().__init__()
-        self.folder = folder
+        self.folder, self.command = folder, [COMMAND]
         self.env = {"SAYSO_DATA_DIR": str(folder / "data")}
         self.env |= {"SAYSO_DATABASE_URL": database_url} if database_url else {}
         self.log = folder / "server.log"
@@ -30,7 +30,7 @@ class Sayso(ExitStack):
 
     def run(self, *arguments, stdin=""):
         return subprocess.run(
-            [COMMAND, *arguments],
+            [*self.command, *arguments],
             input=stdin,
             capture_output=True,
             text=True,
@@ -58,11 +58,11 @@ class Sayso(ExitStack):
         self.process = self.spawn(*arguments, "--port", str(port), log=self.log)
         self.url = self.ready(self.process)
 
-    def spawn(self, *arguments, log=None):
+    def spawn(self, *arguments, log=None, command=None):
         log = log or self.folder / f"process-{next(self._numbers)}.log"
         with log.open("w") as output:
             process = subprocess.Popen(
-                [COMMAND, *arguments],
+                [*(command or self.command), *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -1,5 +1,6 @@
 from approvals.domain.rules.rule import Rule
 from approvals.queries.actors import OPERATOR
+from approvals.services import claims, deadlines
 from approvals.services.rules import replace_rules
 
 PAY = {"agent": "payment", "node": "pay"}
@@ -11,3 +12,11 @@ def set_rules(*rules):
     """Replace the rule set. Each rule is named for its place unless it has a name."""
     named = [Rule.read({"name": f"Rule {n}", **rule}) for n, rule in enumerate(rules, 1)]
     replace_rules(actor=OPERATOR, rules=named)
+
+
+def enforce_deadlines():
+    """As a worker does, twice a second."""
+    for review in deadlines.due_reviews(skipping=[]):
+        deadlines.enforce(review)
+    for effect in claims.unreported():
+        claims.mark_unreported(effect)

@@ -15,6 +15,7 @@ class MailServer:
     def __init__(self):
         self.url = None
         self.received, self.recipients, self.faults = [], [], {}
+        self.senders = []
 
     async def handle_EHLO(self, server, session, envelope, hostname, responses):  # noqa: N802
         session.host_name = hostname
@@ -33,6 +34,7 @@ class MailServer:
         if fault := self.fault("content", server):
             return fault
         self.received.append(message_from_bytes(envelope.content, policy=policy.default))
+        self.senders.append(envelope.mail_from)
         self.recipients.append(envelope.rcpt_tos)
         return self.fault("stored", server) or "250 OK"
 

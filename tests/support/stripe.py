@@ -13,7 +13,7 @@ class FakeStripe(LoopbackServer):
         super().__init__(_Handler)
         self.currency, self.paid, self.status = "eur", 12900, "succeeded"
         self.refunds, self.keys, self.faults, self.posts = [], {}, [], 0
-        self.lists_refunds = True
+        self.lists_refunds, self.payments_found = True, 1
 
     def payment(self):
         return {
@@ -43,9 +43,10 @@ class _Handler(Handler):
     def do_GET(self):
         fake = self.server
         listed = fake.refunds if fake.lists_refunds else []
+        payments = [fake.payment() | {"id": f"pi_{n + 1}"} for n in range(fake.payments_found)]
         found = {
             "/v1/payment_intents/pi_1": fake.payment(),
-            "/v1/payment_intents/search": {"object": "search_result", "data": [fake.payment()]},
+            "/v1/payment_intents/search": {"object": "search_result", "data": payments},
             "/v1/refunds": {"object": "list", "has_more": False, "data": listed},
         }.get(urlsplit(self.path).path)
         self._send(

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from approvals import handler
+from approvals.standalone import asgi
 from approvals.web.views import audit
 
 
@@ -15,14 +15,14 @@ from approvals.web.views import audit
 def ended(monkeypatch):
     """Make the export endless. The event is set when the server stops reading it."""
 
-    def lines(*_):
+    def rows(*_):
         try:
-            yield from itertools.repeat("x" * 1_000)
+            yield from itertools.repeat(["x" * 1_000])
         finally:
             stopped.set()
 
     stopped = threading.Event()
-    monkeypatch.setattr(audit, "_lines", lines)
+    monkeypatch.setattr(audit, "_rows", rows)
     return stopped
 
 
@@ -35,7 +35,7 @@ def admin(site, as_admin):
 
 def test_unread_downloads_keep_no_page_waiting(admin, ended):
     with ExitStack() as stack:
-        for _ in range(2):
+        for _ in range(4):
             stack.enter_context(admin.stream("GET", "audit/export.csv"))
         for _ in range(4):
             with pytest.raises(httpx.ReadTimeout):
@@ -50,7 +50,7 @@ def test_hanging_up_ends_a_download(admin, ended):
 
 
 def test_a_stalled_download_is_cut_off_and_does_not_look_whole(admin, ended, monkeypatch):
-    monkeypatch.setattr(handler, "_STALLED_SECONDS", 0.2)
+    monkeypatch.setattr(asgi, "_STALLED_SECONDS", 0.2)
     with admin.stream("GET", "audit/export.csv") as download:
         assert ended.wait(30)
         with pytest.raises(httpx.RemoteProtocolError):

@@ -1,6 +1,8 @@
 from datetime import UTC, datetime
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from approvals.models import Review
 from tests.support.api import ok
@@ -113,3 +115,15 @@ def test_insights_count_what_people_did(as_admin, api, bot):
         "wire": ({"edited": 1, "rejected": 1}, False),
     }
     assert page.text.count("A rule could allow some") == 1
+
+
+def test_no_list_reads_a_person_s_whole_history(three, signed_in):
+    with CaptureQueriesContext(connection) as captured:
+        signed_in.get("/")
+        signed_in.get("/?view=all")
+    lists = [each["sql"] for each in captured if "approvals_review_groups" in each["sql"]]
+    with connection.cursor() as cursor:
+        for query in lists:
+            cursor.execute(f"{connection.ops.explain_query_prefix()} {query}")
+            assert "hashed SubPlan" not in str(cursor.fetchall())
+    assert len(lists) > 5

@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from langchain_core.tools import tool
 
+from approvals.audit.chain import sealed_events
 from approvals.domain import visible
-from approvals.models import AuditEvent
 from approvals.sdk import EmailPreview, PaymentPreview, irreversible
 from approvals.web.facts import changes
 from approvals.web.prose import markdown
@@ -60,7 +60,7 @@ def test_an_author_chooses_the_preview(host, api, signed_in, preview, parts):
     host(agent=react(transfer))
     page = page_of(signed_in, only(api.start("agent", transfers(900))))
     assert {part: fact.text for part, fact in page.context["sheet"].parts.items()} == parts
-    assert [turn.style for turn in page.context["turns"]] == ["asker", "agent"]
+    assert [turn.style for turn in page.context["conversation"].turns] == ["asker", "agent"]
 
 
 NAMES = st.sampled_from(
@@ -163,7 +163,7 @@ def test_comments_are_for_those_who_may_see_and_are_audited(
     assert outsider.post(url, {"comment": "x"}).status_code == 404
     assert signed_in.post(url, {"comment": " "}).status_code == 422
     assert "&lt;i&gt;Odd" in signed_in.post(url, {"comment": "<i>Odd"}, follow=True).text
-    assert AuditEvent.objects.get(action="review.commented").details["message"] == "<i>Odd"
+    assert sealed_events().get(action="review.commented").details["message"] == "<i>Odd"
     assert "Odd" not in str(bot.review(review))
 
 

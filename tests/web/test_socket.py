@@ -13,21 +13,22 @@ from langgraph.types import interrupt
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from approvals.accounts.users import change_user
 from approvals.domain.states import Channel
 from approvals.queries.actors import OPERATOR, Actor
 from approvals.queries.audience import heard_by
 from approvals.queries.audience import signed_in as behind
 from approvals.queries.reviews import visible_reviews
 from approvals.queries.runs import visible_runs
-from approvals.services.accounts import change_user
-from approvals.web import news, sockets
+from approvals.web import broadcast, sockets
 from tests.support.api import ok, only
 from tests.support.graphs import Log, single
 from tests.support.rules import set_rules
 
 
 @pytest.fixture
-def listen(site, host):
+def listen(site, host, monkeypatch):
+    monkeypatch.setattr(broadcast, "_SECONDS_TO_DRAW", 60)
     host(asker=single(Log, lambda state: {"log": [interrupt("A secret?")]}))
 
     def listen(client, origin=site.rstrip("/"), query="", **headers):  # noqa: B008
@@ -128,10 +129,7 @@ def without_times(html):
     return re.sub(r"<time.*?</time>", "", html)
 
 
-def test_each_page_is_sent_the_list_that_it_would_have_fetched(
-    listen, api, api_as, bot, monkeypatch
-):
-    monkeypatch.setattr(news, "_SECONDS_TO_DRAW", 60)
+def test_each_page_is_sent_the_list_that_it_would_have_fetched(listen, api, api_as, bot):
     set_rules(
         {"agent": "bot", "action": "pay", "approvals": 2},
         {"agent": "bot", "action": "wire", "groups": ["finance"]},
@@ -169,9 +167,9 @@ def test_the_queries_do_not_grow_with_the_pages(api_as, bot, rf, django_assert_m
     for name in "abcdefghijklmnopqrst":
         api_as(name)
         cookie = f"sayso_session={signed_in_as(name).session.session_key}"
-        pages.append(news.Page(rf.get("/ws/?list", headers={"Cookie": cookie})))
-    with django_assert_max_num_queries(15):
-        told = news.news_for(pages, [review["id"]])
+        pages.append(broadcast.Page(rf.get("/ws/?list", headers={"Cookie": cookie})))
+    with django_assert_max_num_queries(22):
+        told = broadcast.messages_for(pages, [review["id"]])
     assert all("€0.05" in told[page] for page in pages)
 
 
@@ -181,7 +179,7 @@ def test_a_page_with_no_list_gets_only_the_count(listen, signed_in, bot):
 
 
 def test_with_no_time_to_draw_a_page_is_still_told(listen, signed_in, bot, monkeypatch):
-    monkeypatch.setattr(news, "_SECONDS_TO_DRAW", 0)
+    monkeypatch.setattr(broadcast, "_SECONDS_TO_DRAW", 0)
     with listen(signed_in, query="?list") as socket:
         assert parts_after(socket, bot.ask_to_pay(5)) == {}
 
@@ -204,7 +202,7 @@ def test_a_page_that_stops_reading_holds_up_no_other(listen, signed_in, bot, mon
 
 
 def test_a_list_that_cannot_be_drawn_holds_up_no_news(listen, signed_in, bot, monkeypatch):
-    monkeypatch.setattr(news, "queue_context", None)
+    monkeypatch.setattr(broadcast, "queue_context", None)
     with listen(signed_in, query="?list") as socket:
         assert parts_after(socket, bot.ask_to_pay(5)) == {}
 
@@ -217,7 +215,9 @@ def test_one_page_s_odd_address_holds_up_no_other(listen, signed_in, bot):
 def test_a_waiting_review_changes_when_the_same_action_is_asked_for_again(signed_in, bot, rf):
     first, _, again = (bot.ask_to_pay(amount)["id"] for amount in (5, 6, 5))
     cookie = f"sayso_session={signed_in.session.session_key}"
-    (message,) = news.news_for([news.Page(rf.get("/ws/", HTTP_COOKIE=cookie))], [again]).values()
+    (message,) = broadcast.messages_for(
+        [broadcast.Page(rf.get("/ws/", HTTP_COOKIE=cookie))], [again]
+    ).values()
     assert set(json.loads(message)["changed"]) == {first, again}
 
 

@@ -8,12 +8,12 @@ from babel.messages.extract import DEFAULT_KEYWORDS, extract
 from babel.messages.pofile import read_po
 from django.utils.translation import templatize
 
-from approvals.domain.remarks import Remark, translated
+from approvals.accounts.localization import localized
+from approvals.domain.remarks import Remark, translated, worded
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.sentences import sentence
-from approvals.localization import localized
 from approvals.models import Decision, Review
-from approvals.web.tags import event_label
+from approvals.templatetags.approvals import event_label
 from tests.support.api import problems
 from tests.support.rules import set_rules
 
@@ -39,7 +39,7 @@ def catalog():
 def sources():
     for path in (ROOT / "approvals").rglob("*.py"):
         yield path.read_text("utf-8")
-    for path in (ROOT / "templates").rglob("*.html"):
+    for path in (ROOT / "approvals").rglob("*.html"):
         # A template's indentation would not pass for Python's.
         yield re.sub(r"(?m)^\s+", "", templatize(path.read_text("utf-8")))
 
@@ -130,7 +130,7 @@ def test_a_usual_reason_is_shown_in_spanish_and_stored_in_english(signed_in, bot
 
 
 def test_a_doubt_that_a_spanish_reader_s_edit_raises_is_stored_in_english(signed_in, bot):
-    set_rules({**PAY, "when": 'recent_count("amount", "soon") > 1', "approvals": 2})
+    set_rules({**PAY, "when": 'recent_count("amount", args.payee) > 1', "approvals": 2})
     url = f"/reviews/{bot.ask_to_pay(100)['id']}/"
     doubt = Review.objects.get().required[0].doubt
     typed = {"type": "edit", "revision": 1, "field-amount": "0,50"}
@@ -140,15 +140,13 @@ def test_a_doubt_that_a_spanish_reader_s_edit_raises_is_stored_in_english(signed
     assert (review.revision, review.required[0].doubt) == (2, doubt)
 
 
-def test_stored_remarks_are_translated_around_what_they_quote():
-    fork = Remark.FORK_AFTER.format(titles="J. {Doe} 5%s")
-    text = f"{fork} {Remark.DIFFERS.format(title='Pay Ann')}"
-    assert translated(text) == text
+def test_stored_notices_are_translated_around_what_they_quote():
+    quoted = f"J. {{Doe}} 5%s. {Remark.EXPIRED}"
+    notices = [Remark.FORK_AFTER.coded(titles=quoted), Remark.DIFFERS.coded(title="Pay Ann")]
     with localized("es", "UTC"):
-        assert translated(text) == (
+        assert worded(notices) == (
             "Esta ejecución es una bifurcación. La original, u otra bifurcación, ya hizo esto: "
-            "J. {Doe} 5%s. "
-            "Esto difiere de lo que se aprobó antes, que no se ha ejecutado: Pay Ann."
+            f"{quoted}. Esto difiere de lo que se aprobó antes, que no se ha ejecutado: Pay Ann."
         )
 
 

@@ -1,20 +1,23 @@
 """The shapes in which graphs ask, each with an adapter to reviews and back."""
 
-from approvals.domain import schemas
 from approvals.domain.dialects.agent_inbox import AGENT_INBOX
 from approvals.domain.dialects.base import Dialect, Outcome, Request
 from approvals.domain.dialects.langchain import BATCHED, PER_CALL
+from approvals.domain.dialects.node_interrupt import NODE_INTERRUPT
 from approvals.domain.dialects.question import QUESTION
 from approvals.domain.values import Json
 
 __all__ = ["DIALECTS", "Dialect", "Outcome", "Request", "read"]
 
 # In the order that they are tried. Anything can be read as a question, so it comes last.
-DIALECTS = {dialect.name: dialect for dialect in (BATCHED, PER_CALL, AGENT_INBOX, QUESTION)}
+DIALECTS = {
+    dialect.name: dialect for dialect in (BATCHED, PER_CALL, AGENT_INBOX, NODE_INTERRUPT, QUESTION)
+}
 
 
 def read(payload: Json, response_schema: Json) -> tuple[Dialect, list[Request]]:
     """Tell an interrupt's dialect by its shape, and give what it asks."""
-    schema = schemas.usable(response_schema)
+    # Even a schema that cannot be used for a form may say which decisions are allowed.
+    schema = response_schema if isinstance(response_schema, dict) else None
     readings = ((dialect, dialect.read(payload, schema)) for dialect in DIALECTS.values())
     return next(reading for reading in readings if reading[1])

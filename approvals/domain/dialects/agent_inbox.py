@@ -1,6 +1,6 @@
 """Agent Inbox: one request or a list of them, always answered with a list."""
 
-from approvals.domain.dialects.base import Dialect, Outcome, Request, description_of, is_call
+from approvals.domain.dialects.base import Dialect, Outcome, Request, Said, description_of, is_call
 from approvals.domain.states import DecisionType, ReviewKind
 from approvals.domain.values import Json, JsonObject
 
@@ -45,8 +45,32 @@ def _response(outcome: Outcome) -> JsonObject:
             return {"type": "edit", "args": action}
         case DecisionType.RESPOND:
             return {"type": "response", "args": outcome.value}
-        case DecisionType.REJECT:
+        case _:
             return {"type": "ignore", "args": None}
 
 
-AGENT_INBOX = Dialect("agent_inbox", _read, lambda outcomes: [*map(_response, outcomes)])
+def _hear(value: Json) -> list[Said | None]:
+    return [*map(_said, value if isinstance(value, list) else [value])]
+
+
+def _said(response: Json) -> Said | None:
+    match response:
+        case {"type": "accept" | "edit", "args": {"action": str(name), "args": dict(args)}}:
+            kind = DecisionType.EDIT if response["type"] == "edit" else DecisionType.APPROVE
+            return Said(kind, args, name=name)
+        case {"type": "accept"} if not response.get("args"):
+            return Said(DecisionType.APPROVE)
+        case {"type": "response", "args": words}:
+            return Said(DecisionType.RESPOND, words)
+        case {"type": "ignore"}:
+            return Said(DecisionType.REJECT)
+    return None
+
+
+AGENT_INBOX = Dialect(
+    "agent_inbox",
+    _read,
+    lambda outcomes: [*map(_response, outcomes)],
+    _hear,
+    [DecisionType.RESPOND],
+)

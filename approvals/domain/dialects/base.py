@@ -1,8 +1,9 @@
 """What every dialect reads a payload into, and builds its answer from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+from approvals.domain.evidence.messages import Message
 from approvals.domain.states import DecisionType, ReviewKind
 from approvals.domain.values import Json, JsonObject
 
@@ -23,6 +24,14 @@ class Request:
     button: str = ""
     hears_rejection: bool = True
     """Whether the agent is told of a rejection and goes on."""
+    fingerprint: str = ""
+    """Of the schema of the step that will run, if that is at hand."""
+    written: JsonObject | None = None
+    """A tool's arguments before its defaults and validators."""
+    tool_call_id: str = ""
+    evidence: JsonObject = field(default_factory=dict)
+    messages: Sequence[Message] = ()
+    files: Sequence[JsonObject] = ()
 
 
 @dataclass(frozen=True)
@@ -37,11 +46,48 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Said:
+    """One decision in a caller's own resume value."""
+
+    type: DecisionType
+    content: Json = None
+    """The arguments that it states, or its answer."""
+    message: str = ""
+    name: str | None = None
+    """The action that it names, if it names one."""
+
+
+@dataclass(frozen=True)
 class Dialect:
     name: str
     read: Callable[[Json, JsonObject | None], list[Request]]
     """Take a payload and its response schema. Give no requests if it is not in this dialect."""
     answer: Callable[[list[Outcome]], Json]
+    hear: Callable[[Json], list[Said | None]]
+    """The other way round. Give None for each part that is not in this dialect."""
+    with_words: Sequence[DecisionType] = ()
+    """The decisions about an action that carry a reviewer's words to the agent."""
+
+
+def carrier_of_request(dialect: Dialect, allowed: Sequence[str]) -> DecisionType | None:
+    """Give the decision in which a request can be sent back, if there is one."""
+    return next((kind for kind in dialect.with_words if kind in allowed), None)
+
+
+def request_notice(name: str, message: str) -> str:
+    return (
+        f"This call to {name} has not run. A reviewer has a request first: {message}\n"
+        "Answer them. If the action is still right, or once you have changed it, propose it again."
+    )
+
+
+def as_heard(outcome: Outcome, dialect: Dialect, allowed: Sequence[str]) -> Outcome:
+    """No dialect knows of sending back, so it goes as a reply or as a rejection's reason."""
+    if outcome.type != DecisionType.SEND_BACK:
+        return outcome
+    words = request_notice(outcome.name, outcome.message)
+    kind = carrier_of_request(dialect, allowed) or DecisionType.REJECT
+    return replace(outcome, type=kind, value=words, message=words)
 
 
 def is_call(value: Json, name_key: str) -> bool:

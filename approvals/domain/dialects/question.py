@@ -1,6 +1,7 @@
 """Any other `interrupt()`: the answer is whatever JSON value the reviewer gives."""
 
-from approvals.domain.dialects.base import Dialect, Request
+from approvals.domain import schemas
+from approvals.domain.dialects.base import Dialect, Request, Said
 from approvals.domain.states import DecisionType, ReviewKind
 from approvals.domain.values import Json, JsonObject
 
@@ -10,10 +11,15 @@ def _read(payload: Json, response_schema: JsonObject | None) -> list[Request]:
         kind=ReviewKind.QUESTION,
         allowed=[DecisionType.RESPOND, DecisionType.REJECT],
         content=payload,
-        schema=response_schema,
+        schema=schemas.usable(response_schema),
         hears_rejection=False,
     )
     return [request]
 
 
-QUESTION = Dialect("question", _read, lambda outcomes: outcomes[0].value)
+QUESTION = Dialect(
+    "question",
+    _read,
+    lambda outcomes: outcomes[0].value,
+    lambda value: [Said(DecisionType.RESPOND, value)],
+)

@@ -1,22 +1,26 @@
 """A rule's `when`: a CEL expression over one call and those before it."""
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
+from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
+from approvals.domain import money, numbers, requesters, secrets
+from approvals.domain.evidence.tracing import Evidence, origin_of
 from approvals.domain.language import ENGLISH, written_for
 from approvals.domain.language import gettext as _
 from approvals.domain.remarks import Remark
-from approvals.domain.rules import durations
+from approvals.domain.rules import normal_form
+from approvals.domain.rules.totals import Tally, Totals, Undecidable
 from approvals.domain.states import StepKind
-from approvals.domain.values import Json, JsonObject, dumps
+from approvals.domain.values import Json, JsonObject
 
+T = TypeVar("T")
 
-class Undecidable(Exception):
-    """The condition gave no true or false, so a person must look."""
+_SIZE = "size_in_characters"
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,24 @@ class Subject:
     name: str
     args: JsonObject
     requester: str
-    others: Callable[[timedelta], Iterable[JsonObject]]
-    """Gives the arguments of this step's other calls within a window, bar refused ones."""
+    others: Callable[[timedelta], Iterable[Tally]]
+    """Gives this step's other calls within a window, bar refused ones."""
+    schema: JsonObject | None = None
+    aliases: Callable[[], Sequence[str]] = tuple
+    """Gives the user name and the address of the account that the requester names."""
+    evidence: Evidence = field(default_factory=dict)
+    is_new: Callable[[str], bool | None] = lambda name: True
+
+    def origin(self, name: str) -> str:
+        if not self.evidence:
+            raise Undecidable(Remark.NOT_TRACED)
+        return str(_of_a_field(origin_of(self.evidence, name), name))
+
+
+def _of_a_field(answer: T | None, name: str) -> T:
+    if answer is None:
+        raise Undecidable(Remark.NO_FIELD, repr(name))
+    return answer
 
 
 @lru_cache(maxsize=1024)
@@ -47,41 +67,111 @@ def compiled(source: str) -> Any:
         raise ValueError(message) from None
 
 
-def holds(source: str, subject: Subject) -> bool:
-    def alike(same: str, window: str) -> list[JsonObject]:
-        wanted = _loosely(subject.args[same])
-        others = subject.others(durations.parse(window))
-        return [subject.args, *(args for args in others if _loosely(args.get(same)) == wanted)]
+def outcomes(source: str, subject: Subject) -> set[bool]:
+    """Judge the condition as it is written and in normal form, which may disagree."""
+    totals = Totals(subject.args, subject.schema, lru_cache(subject.others))
+    typed = _as_floats(numbers.with_numbers(subject.args, subject.schema))
+    readings = [typed] if typed == subject.args else [typed, subject.args]
+    # A rule may have been written for a decimal as text, as in `args.amount == "120.50"`.
+    literals = normal_form.literals(source)
+    means_text = any(money.as_decimal(each.text) is not None for each in literals)
+    found: set[bool] = set()
+    errors = []
+    for args in readings:
+        try:
+            if means_text or not found:
+                found |= _in_both_forms(source, subject, args, totals)
+        except Undecidable as why:
+            errors.append(why)
+    if not found:
+        raise errors[0]
+    return found
 
-    def recent_sum(field: str, same: str, window: str) -> float:
-        if type(subject.args[field]) not in (int, float):
-            raise TypeError(f"{field} is not a number")
-        amounts = [args.get(field) for args in alike(same, window)]
-        # A negative amount must not make room for more.
-        return sum(max(each, 0) for each in amounts if isinstance(each, int | float))
 
-    context = {
-        "args": subject.args,
-        "name": subject.name,
-        "agent": subject.agent,
-        "requester": subject.requester,
-        "recent_count": lambda same, window: len(alike(same, window)),
-        "recent_sum": recent_sum,
+def _in_both_forms(source: str, subject: Subject, args: JsonObject, totals: Totals) -> set[bool]:
+    names = {"name": subject.name, "agent": subject.agent}
+    normal = {
+        **{variable: normal_form.of_text(text) for variable, text in names.items()},
+        "args": normal_form.of_arguments(args, source),
+        "requester": _requester_as_named_in(source, subject),
+    }
+    return {
+        _holds(source, {**names, "args": args, "requester": subject.requester}, totals, subject),
+        _holds(normal_form.of_condition(source, args), normal, totals, subject),
+    }
+
+
+def _requester_as_named_in(source: str, subject: Subject) -> str:
+    """Of all the ways to write this person, give the one that the condition uses."""
+    if "requester" not in source or not (names := requesters.names_in(subject.requester)):
+        return ""
+    same = {*names, *map(normal_form.of_text, subject.aliases())}
+    written = (normal_form.of_text(each.text) for each in normal_form.literals(source))
+    return next((text for text in written if same & {*requesters.names_in(text)}), names[0])
+
+
+def _holds(source: str, variables: JsonObject, totals: Totals, subject: Subject) -> bool:
+    uncounted: list[Undecidable] = []
+
+    def noting(function: Callable[..., T]) -> Callable[..., T]:
+        def noted(*arguments: str) -> T:
+            try:
+                return function(*arguments)
+            except Undecidable as why:
+                uncounted.append(why)  # CEL passes on only the text of an error, and wraps it.
+                raise
+
+        return noted
+
+    functions = {
+        "recent_count": noting(totals.count),
+        "recent_sum": noting(totals.sum),
+        "origin": noting(subject.origin),
+        "is_new": noting(lambda name: _of_a_field(subject.is_new(name), name)),
+        _SIZE: len,
     }
     try:
         with written_for(ENGLISH):  # The review keeps any error, for every reader.
-            result = compiled(source).execute(context)
-    except KeyError as error:
-        raise Undecidable(Remark.NO_FIELD.format(name=error)) from None
+            result = compiled(_counting_characters(source)).execute(variables | functions)
     except Exception as error:
-        if "No such overload" in str(error):
-            raise Undecidable(Remark.MIXED_TYPES) from None
-        raise Undecidable(str(error).split(". ")[0][:200]) from None
+        cause = uncounted[0] if uncounted else _explained(error)
+        hidden = secrets.found_in(totals.args, totals.schema)
+        hidden |= {*map(normal_form.of_text, hidden)}
+        why = (
+            cause.why
+            if isinstance(cause.why, Remark)
+            else secrets.redacted(cause.why, hidden)[:200]
+        )
+        raise Undecidable(why, secrets.redacted(cause.name, hidden)[:150]) from None
     if not isinstance(result, bool):
         raise Undecidable(Remark.NOT_TRUE_OR_FALSE)
     return result
 
 
-def _loosely(value: Json) -> str:
-    """Order 1042, "1042" and " 1042" are one order."""
-    return value.strip().casefold() if isinstance(value, str) else dumps(value)
+@lru_cache(maxsize=1024)
+def _counting_characters(source: str) -> str:
+    """CEL's `size` counts characters. The library's counts bytes, and cannot be replaced."""
+    quoted = normal_form.literals(source)
+
+    def renamed(call: re.Match[str]) -> str:
+        return call[0] if any(each.start <= call.start() < each.end for each in quoted) else _SIZE
+
+    return re.sub(r"\bsize(?=\s*\()", renamed, source)
+
+
+def _explained(error: Exception) -> Undecidable:
+    if isinstance(error, KeyError):
+        return Undecidable(Remark.NO_FIELD, str(error))
+    is_mixed = "No such overload" in str(error) or _SIZE in str(error)
+    return Undecidable(Remark.MIXED_TYPES if is_mixed else str(error).split(". ")[0])
+
+
+def _as_floats(value: Json) -> Json:
+    """CEL has no decimals. One that a float cannot stand for stays text, and cannot be compared."""
+    if isinstance(value, dict):
+        return {name: _as_floats(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [*map(_as_floats, value)]
+    if isinstance(value, Decimal):
+        return float(value) if Decimal(repr(float(value))) == value else str(value)
+    return value

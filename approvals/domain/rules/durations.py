@@ -1,6 +1,7 @@
 """Lengths of time, as people write them: `30m`, `4h`, `1 day`, `1h 30m`."""
 
 import re
+from collections.abc import Iterable
 from datetime import timedelta
 
 from approvals.domain.language import gettext as _
@@ -47,6 +48,10 @@ def parse(text: str) -> timedelta:
     if not 1 <= seconds <= _LONGEST:
         raise ValueError(_("A length of time must be between a second and a year."))
     return timedelta(seconds=round(seconds))
+
+
+def shortest(texts: Iterable[str | None]) -> str | None:
+    return min(filter(None, texts), key=parse, default=None)
 
 
 def show(text: str) -> str:

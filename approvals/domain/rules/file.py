@@ -4,53 +4,124 @@ Every scalar is read as text and converted by the key that it belongs to. YAML's
 would make a group named `no` false, and `010` eight.
 """
 
-from collections.abc import Iterable
-from typing import NoReturn
+import json
+import re
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import NoReturn, TypeVar
 
 import yaml
 
 from approvals.domain.errors import Invalid, Refusal
 from approvals.domain.rules.rule import Rule
+from approvals.domain.rules.steps import StepDescription
 from approvals.domain.values import Json, JsonObject, digest
+
+T = TypeVar("T")
 
 MAX_CHARACTERS = 1_000_000
 MAX_RULES = 1_000
-_MAX_DEPTH = 8
+_MAX_DEPTH = 12
 _NOTHING = ("null", "~")
+_JSON_WORD = re.compile(
+    r"true|True|TRUE|false|False|FALSE|null|Null|NULL"
+    r"|-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,99}([eE][+-][0-9]{1,2})?)?"
+)
 
 
-def read_rules(text: str) -> list[Rule]:
+@dataclass(frozen=True)
+class RuleFile:
+    rules: list[Rule]
+    steps: list[StepDescription] | None
+    """None if the file does not speak of them."""
+
+
+def read_file(text: str) -> RuleFile:
     """Read the whole file, or raise a Refusal that lists each mistake with its line."""
     root = _compose(text)
     top = _entries(root) if isinstance(root, yaml.MappingNode) else {}
-    if list(top) != ["rules"] or not isinstance(top["rules"], yaml.SequenceNode):
-        found = f" It has: {', '.join(top)}." if list(top) not in ([], ["rules"]) else ""
-        raise Refusal(f"The file must hold one key, rules, with a list ([] for none).{found}")
-    if len(top["rules"].value) > MAX_RULES:
-        raise Refusal(f"There may be at most {MAX_RULES} rules.")
-    rules: dict[str, Rule] = {}
+    are_lists = all(isinstance(each, yaml.SequenceNode) for each in top.values())
+    if not (are_lists and top.keys() - {"steps"} == {"rules"}):
+        found = f" It has: {', '.join(top)}." if top.keys() - {"rules"} else ""
+        words = "The file must hold the key rules, and may hold steps, each with a list"
+        raise Refusal(f"{words} ([] for none).{found}")
     mistakes: list[str] = []
-    for node in top["rules"].value:
+    rules = _each(top["rules"], _rule, lambda rule: rule.name.casefold(), mistakes)
+    steps = _each(top["steps"], _step, lambda s: s.identity, mistakes) if "steps" in top else None
+    if mistakes:
+        raise Refusal("\n".join(mistakes))
+    return RuleFile(rules, steps)
+
+
+def read_rules(text: str) -> list[Rule]:
+    return read_file(text).rules
+
+
+def write_rules(rules: Iterable[Rule], steps: Iterable[StepDescription] = ()) -> str:
+    written = {"rules": [rule.written() for rule in rules]}
+    if described := [step.written() for step in steps]:
+        written["steps"] = described
+    return yaml.safe_dump(written, sort_keys=False, allow_unicode=True, width=10_000)
+
+
+def _each(
+    listed: yaml.Node,
+    read: Callable[[dict[str, yaml.Node]], T],
+    key: Callable[[T], Hashable],
+    mistakes: list[str],
+) -> list[T]:
+    if len(listed.value) > MAX_RULES:
+        raise Refusal(f"There may be at most {MAX_RULES} rules, and as many steps.")
+    found: dict[Hashable, T] = {}
+    for node in listed.value:
         if not isinstance(node, yaml.MappingNode):
-            _refuse(node, "A rule must be a list of keys and values.")
+            _refuse(node, "A rule or a step must be a list of keys and values.")
         entries = _entries(node)
         try:
-            rule = _named({key: _plain(value) for key, value in entries.items()})
+            item = read(entries)
         except Invalid as invalid:
             for problem in invalid.problems:
                 at = entries.get(str(problem.path[0]), node) if problem.path else node
                 mistakes.append(f"line {at.start_mark.line + 1}: {problem}")
         else:
-            if rules.setdefault(rule.name.casefold(), rule) is not rule and "name" in entries:
-                mistakes.append(f"line {node.start_mark.line + 1}: {rule.name!r} is named twice.")
-    if mistakes:
-        raise Refusal("\n".join(mistakes))
-    return list(rules.values())
+            is_named = "name" in entries or isinstance(item, StepDescription)
+            if found.setdefault(key(item), item) is not item and is_named:
+                name = getattr(item, "name", "")
+                mistakes.append(f"line {node.start_mark.line + 1}: {name!r} is named twice.")
+    return list(found.values())
 
 
-def write_rules(rules: Iterable[Rule]) -> str:
-    written = {"rules": [rule.written() for rule in rules]}
-    return yaml.safe_dump(written, sort_keys=False, allow_unicode=True, width=10_000)
+def _rule(entries: dict[str, yaml.Node]) -> Rule:
+    written = {key: _plain(value) for key, value in entries.items()}
+    if isinstance(route := entries.get("route"), yaml.MappingNode):
+        written["route"] = {key: _plain(value) for key, value in _entries(route).items()}
+    return _named(written)
+
+
+def _step(entries: dict[str, yaml.Node]) -> StepDescription:
+    written = {key: _plain(value) for key, value in entries.items()}
+    if isinstance(choices := entries.get("choices"), yaml.SequenceNode):
+        written["choices"] = [*map(_choice, choices.value)]
+    return StepDescription.read(written)
+
+
+def _choice(node: yaml.Node) -> Json:
+    if not isinstance(node, yaml.MappingNode):
+        _refuse(node, "A choice needs a label and a value.")
+    entries = _entries(node).items()
+    return {key: (_typed if key == "value" else _plain)(value) for key, value in entries}
+
+
+def _typed(node: yaml.Node) -> Json:
+    """Nothing says what type a choice's value has, so it is read as JSON would read it."""
+    if isinstance(node, yaml.MappingNode):
+        return {name: _typed(value) for name, value in _entries(node, fold=False).items()}
+    if isinstance(node, yaml.SequenceNode):
+        return [*map(_typed, node.value)]
+    if getattr(node, "style", None):
+        return node.value
+    word = "null" if node.value in ("", "~") else node.value
+    return json.loads(word.lower()) if _JSON_WORD.fullmatch(word) else word
 
 
 def _named(written: JsonObject) -> Rule:

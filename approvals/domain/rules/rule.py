@@ -1,6 +1,7 @@
 """One rule. docs/rules.md describes each key."""
 
 import difflib
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -9,19 +10,23 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    FiniteFloat,
     StringConstraints,
     ValidationError,
     model_validator,
 )
 
 from approvals.domain.errors import Invalid, Problem
+from approvals.domain.evidence.tracing import Origin
 from approvals.domain.language import gettext as _
-from approvals.domain.rules import conditions, durations
-from approvals.domain.states import StepKind
+from approvals.domain.rules import conditions, durations, references
+from approvals.domain.states import Factor, StepKind
+from approvals.domain.text import squeezed
 from approvals.domain.values import Json, JsonObject
 
 REVIEWERS = "reviewers"
 ANY = "*"
+MAX_ROUTES = 5_000
 SELECTORS = (StepKind.TOOL, StepKind.NODE, StepKind.ACTION)
 
 
@@ -38,7 +43,7 @@ def _listed(value: Any) -> Any:
     return value.split(",") if isinstance(value, str) else value
 
 
-def _lowered(value: Any) -> Any:
+def lowered(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
@@ -58,37 +63,76 @@ Names = Annotated[tuple[Name, ...], BeforeValidator(_listed), Field(max_length=1
 Duration = Annotated[Text, AfterValidator(_duration)]
 
 
-class _Strict(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Bound(_Strict):
+class Bound(Strict):
     """How far an edit may move a number."""
 
-    only: Annotated[Literal["lower", "raise"] | None, BeforeValidator(_lowered)] = None
-    min: int | None = None
-    max: int | None = None
+    only: Annotated[Literal["lower", "raise"] | None, BeforeValidator(lowered)] = None
+    min: int | FiniteFloat | None = None
+    max: int | FiniteFloat | None = None
 
 
-class Rule(_Strict):
+class Route(Strict):
+    """A table from the value of one field to the groups that approve."""
+
+    by: Name
+    to: Annotated[
+        dict[Name, Annotated[Names, Field(min_length=1)]],
+        Field(min_length=1, max_length=MAX_ROUTES),
+    ]
+
+    @model_validator(mode="after")
+    def _is_unambiguous(self) -> Self:
+        for key, groups in self.to.items():
+            other = self._keys[squeezed(key)]
+            if {*map(str.casefold, groups)} != {*map(str.casefold, self.to[other])}:
+                words = _("{first} and {second} are the same value, but go to different groups.")
+                raise ValueError(words.format(first=key, second=other))
+        return self
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        return {squeezed(key): key for key in self.to}
+
+    def value_in(self, args: JsonObject) -> Json:
+        value: Json = args
+        for part in [self.by] if self.by in args else self.by.split("."):
+            value = value.get(part) if isinstance(value, dict) else None
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+
+    def key_for(self, args: JsonObject) -> str:
+        """Give the table's own spelling of the call's value, if it is listed."""
+        value = self.value_in(args)
+        return self._keys.get(squeezed(str(value)), "") if type(value) in (str, int) else ""
+
+
+class Rule(Strict):
     name: Name
     agent: Name
     tool: Name | None = None
     node: Name | None = None
     action: Name | None = None
     when: Annotated[Text, AfterValidator(_condition)] | None = None
-    then: Annotated[Literal["review", "allow", "deny"], BeforeValidator(_lowered)] = "review"
+    then: Annotated[Literal["review", "allow", "deny"], BeforeValidator(lowered)] = "review"
     groups: Annotated[Names, Field(min_length=1)] = (REVIEWERS,)
+    route: Route | None = None
     approvals: int = Field(default=1, ge=1, le=10)
+    stage: int = Field(default=1, ge=1, le=10)
+    confirm: Annotated[Factor | None, BeforeValidator(lowered)] = None
     requester_may_approve: bool | None = None
     editable: Names | None = None
     bounds: dict[Name, Bound] = {}
     expires_in: Duration | None = None
+    valid_for: Duration | None = None
     escalate_after: Duration | None = None
     escalate_to: Names = ()
     bulk: bool = True
     browser_only: bool = False
     questions_only: bool = False
+    caller_answers: bool = False
     repeatable: bool = False
     dynamic: bool = False
 
@@ -103,15 +147,26 @@ class Rule(_Strict):
             raise ValueError(_("Escalation must come before the deadline."))
         if self.questions_only and (self.node is None or self.then != "review"):
             raise ValueError(_("questions_only is for review rules on a node."))
+        if self.questions_only and self.stage > 1:
+            raise ValueError(_("A question takes one answer, so it has no stages."))
+        if self.caller_answers and (self.node is None or self.then != "review"):
+            raise ValueError(_("caller_answers is for review rules on a node."))
+        if self.caller_answers and (self.bars_requester or self.confirm or self.browser_only):
+            words = _("Callers answer alone and with a token, which this rule otherwise forbids.")
+            raise ValueError(words)
         return self
 
     @classmethod
     def read(cls, data: Json) -> Self:
         """Make a rule from what someone wrote, or raise Invalid naming each key at fault."""
         try:
-            return cls.model_validate(data)
+            rule = cls.model_validate(data)
         except ValidationError as error:
-            raise Invalid(Problem(each["loc"], _worded(each)) for each in error.errors()) from None
+            raise invalid(error, [*cls.model_fields, *Route.model_fields]) from None
+        # Not in a validator, because a stored rule with such a mistake must still load.
+        if why := _fault_in_condition(rule.when or ""):
+            raise Invalid.field("when", why)
+        return rule
 
     def written(self) -> JsonObject:
         return self.model_dump(mode="json", exclude_defaults=True)
@@ -123,6 +178,11 @@ class Rule(_Strict):
     @property
     def step(self) -> str:
         return str(getattr(self, self.kind))
+
+    @property
+    def named_groups(self) -> list[str]:
+        routed = (name for names in self.route.to.values() for name in names) if self.route else ()
+        return list(dict.fromkeys([*self.groups, *routed, *self.escalate_to]))
 
     @property
     def bars_requester(self) -> bool:
@@ -140,9 +200,36 @@ class Rule(_Strict):
         return (self.kind == kind or is_tool_call) and not self.questions_only
 
 
-def _worded(error: Any) -> str:
+def _fault_in_condition(source: str) -> str:
+    for named in references.origins_in(source):
+        if named.strip().lower() not in list(Origin):
+            return _("An origin is one of: {choices}.").format(choices=", ".join(Origin))
+    for kind, arguments in references.totals_in(source):
+        if len(arguments) != (3 if kind == "sum" else 2):
+            example = '"amount", "payee", "24h"' if kind == "sum" else '"payee", "24h"'
+            return _("Write the total like {example}.").format(example=f"recent_{kind}({example})")
+        try:
+            if (window := arguments[-1]) is not None:
+                durations.parse(window)
+        except ValueError as error:
+            return str(error)
+    return ""
+
+
+def invalid(error: ValidationError, keys: list[str]) -> Invalid:
+    """Word pydantic's findings. `keys` are those that a misspelt one may have meant."""
+    return Invalid(Problem(_key(each), _worded(each, keys)) for each in error.errors())
+
+
+def _key(error: Any) -> tuple[str | int, ...]:
+    """Pydantic adds the name of each member of a union, which nobody wrote."""
+    path: tuple[str | int, ...] = error["loc"]
+    return path[:3] if path[:1] == ("bounds",) else path
+
+
+def _worded(error: Any, keys: list[str]) -> str:
     if error["type"] == "extra_forbidden":
-        near = difflib.get_close_matches(str(error["loc"][-1]), Rule.model_fields, n=1)
+        near = difflib.get_close_matches(str(error["loc"][-1]).lower(), keys, n=1)
         return "There is no such key." + (f" Did you mean {near[0]}?" if near else "")
     if error["type"] in ("string_too_short", "too_short", "missing"):
         return _("This needs a value.")

@@ -2,13 +2,19 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
+from itertools import permutations
 from typing import Literal
 
+from approvals.domain import numbers
 from approvals.domain.errors import Invalid, Problem
 from approvals.domain.language import gettext as _
+from approvals.domain.remarks import Remark, translated, worded
 from approvals.domain.rules import conditions, durations
-from approvals.domain.rules.conditions import Subject, Undecidable
-from approvals.domain.rules.rule import ANY, REVIEWERS, Bound, Rule
+from approvals.domain.rules.conditions import Subject
+from approvals.domain.rules.rule import ANY, REVIEWERS, Bound, Names, Rule
+from approvals.domain.rules.totals import Undecidable
+from approvals.domain.states import strength
 from approvals.domain.values import Json, JsonObject, changed_fields
 
 
@@ -17,6 +23,46 @@ class Requirement(Rule):
 
     doubt: str = ""
     """Why its condition could not be checked, if that is how it came to apply."""
+    doubt_code: str = ""
+    doubt_field: str = ""
+    groups: Names = (REVIEWERS,)
+    routed_by: str = ""
+    """The field that chose its groups. The review does not keep the whole table."""
+    routed_as: str = ""
+    """The row of the table. With none, the value was not listed."""
+    person: str = ""
+    """The key of someone who was asked as well. They take the place of groups."""
+    person_name: str = ""
+
+    @classmethod
+    def of(cls, rule: Rule, args: JsonObject) -> "Requirement":
+        written = rule.model_dump(mode="json", exclude_defaults=True, exclude={"route"}) | _NO_DOUBT
+        if route := rule.route:
+            key = route.key_for(args)
+            groups = route.to.get(key, rule.groups)
+            written |= {"routed_by": route.by, "routed_as": key, "groups": groups}
+        return cls.model_validate(written)
+
+    @classmethod
+    def for_person(cls, key: str, name: str, stage: int) -> "Requirement":
+        terms = {"groups": (), "person": key, "person_name": name, "stage": stage}
+        return DEFAULT.model_copy(update={"name": f"(also asked: {name[:130]})", **terms})
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """One rule makes two requirements once its routed field has been edited."""
+        return self.name, self.routed_as or self.person
+
+    @property
+    def worded_doubt(self) -> str:
+        if not self.doubt_code:
+            return translated(self.doubt)
+        return worded([Remark[self.doubt_code].coded(name=self.doubt_field)])
+
+    def doubted(self, error: Undecidable) -> "Requirement":
+        code = error.why.name if isinstance(error.why, Remark) else ""
+        changes = {"doubt": str(error), "doubt_code": code, "doubt_field": error.name}
+        return self.model_copy(update=changes)
 
     @property
     def is_default(self) -> bool:
@@ -25,11 +71,8 @@ class Requirement(Rule):
     def is_for(self, groups: Collection[str]) -> bool:
         return bool({name.casefold() for name in groups} & {g.casefold() for g in self.groups})
 
-    def missing(self, voters: Iterable[Collection[str]]) -> int:
-        """How many more approvals it needs, given the groups of each person who has voted."""
-        return max(0, self.approvals - sum(map(self.is_for, voters)))
 
-
+_NO_DOUBT = {"doubt": "", "doubt_code": "", "doubt_field": ""}
 DEFAULT = Requirement(name="(no rule)", agent=ANY, action=ANY)
 
 
@@ -47,41 +90,73 @@ def judge(rules: Iterable[Rule], subject: Subject, *, needs_person: bool) -> Ver
     for rule in rules:
         if not rule.covers(subject.agent, subject.kind, subject.name):
             continue
-        requirement = Requirement(**{**rule.written(), "doubt": ""})
+        requirement = Requirement.of(rule, subject.args)
         try:
-            if rule.when is None or conditions.holds(rule.when, subject):
+            if rule.when is None or _applies(rule.then, conditions.outcomes(rule.when, subject)):
                 matched[rule.then].append(requirement)
         except Undecidable as why:
-            matched["review"].append(requirement.model_copy(update={"doubt": str(why)}))
+            matched["review"].append(requirement.doubted(why))
     for outcome in ("deny", "review", "allow"):
         if matched[outcome]:
             return Verdict(outcome, matched[outcome])
     return Verdict("review", [DEFAULT]) if needs_person else Verdict("run", [])
 
 
+def _applies(then: str, outcomes: set[bool]) -> bool:
+    """Where a condition holds in only one of its forms, the stricter reading wins."""
+    return all(outcomes) if then == "allow" else any(outcomes)
+
+
+def kept(held: Sequence[Requirement], fresh: Sequence[Requirement]) -> list[Requirement]:
+    """Like `tightened`, for other arguments: no named rule goes, however little it asks."""
+    required = _merged(held, fresh)
+    there = {each.identity for each in required}
+    return [*(each for each in held if not (each.is_default or each.identity in there)), *required]
+
+
 def tightened(held: Sequence[Requirement], fresh: Sequence[Requirement]) -> list[Requirement]:
     """Add what the rules now ask to what a review already requires. Nothing is eased."""
-    by_name = {each.name: each for each in held}
+    there = {each.identity for each in held}
+    # Its value has been added to the table, which corrects its groups.
+    listed = {(new.name, ""): new.routed_as for new in fresh if new.identity not in there}
+    return _merged(
+        [e.model_copy(update={"routed_as": listed.get(e.identity, e.routed_as)}) for e in held],
+        fresh,
+    )
+
+
+def _merged(held: Sequence[Requirement], fresh: Sequence[Requirement]) -> list[Requirement]:
+    merged = {each.identity: each for each in held}
     for new in fresh:
-        if not (new.is_default and held):
-            by_name[new.name] = _stricter(by_name.get(new.name, new), new)
+        if not (new.is_default and any(not each.person for each in held)):
+            merged[new.identity] = _stricter(merged.get(new.identity, new), new)
+    if any(
+        a.stage < b.stage and merged[a.identity].stage >= merged[b.identity].stage
+        for a, b in permutations(held, 2)
+    ):
+        for each in held:  # Or one person could fill what were two stages.
+            merged[each.identity] = merged[each.identity].model_copy(update={"stage": each.stage})
     # One nod from any reviewer is no hurdle worth keeping beside a rule that names other people.
-    named = {new.name for new in fresh if not new.is_default}
-    return [
-        each for each in by_name.values() if not named or each.name in named or not _is_plain(each)
-    ]
+    named = {new.identity for new in fresh if not new.is_default}
+    stages = {merged[each].stage for each in named}
+
+    def is_needless(rule: Requirement) -> bool:
+        is_beside = rule.stage in stages or (rule.is_default and bool(named))
+        return is_beside and rule.identity not in named and _is_plain(rule)
+
+    return [each for each in merged.values() if not is_needless(each)]
 
 
-def _is_plain(rule: Rule) -> bool:
-    limits = rule.editable is not None or rule.bounds or rule.bars_requester or rule.expires_in
+def _is_plain(rule: Requirement) -> bool:
+    times = rule.expires_in or rule.valid_for
+    limits = rule.editable is not None or rule.bounds or rule.bars_requester or times
     terms = (rule.groups, rule.approvals, rule.bulk, rule.browser_only)
-    return terms == ((REVIEWERS,), 1, True, False) and not limits
+    return terms == ((REVIEWERS,), 1, True, False) and not (limits or rule.confirm)
 
 
 def _stricter(old: Requirement, new: Requirement) -> Requirement:
     """Take the new groups, so that a wrong one can be corrected, and the harder of the rest."""
     lists = [each.editable for each in (old, new) if each.editable is not None]
-    deadlines = [each.expires_in for each in (old, new) if each.expires_in]
     merged = {
         "approvals": max(old.approvals, new.approvals),
         "requester_may_approve": not (old.bars_requester or new.bars_requester),
@@ -90,9 +165,12 @@ def _stricter(old: Requirement, new: Requirement) -> Requirement:
             name: _narrower(old.bounds.get(name, bound), bound)
             for name, bound in {**old.bounds, **new.bounds}.items()
         },
+        "caller_answers": old.caller_answers and new.caller_answers,
         "bulk": old.bulk and new.bulk,
+        "confirm": max(old.confirm, new.confirm, key=strength),
         "browser_only": old.browser_only or new.browser_only,
-        "expires_in": min(deadlines, key=durations.parse, default=None),
+        "expires_in": durations.shortest([old.expires_in, new.expires_in]),
+        "valid_for": durations.shortest([old.valid_for, new.valid_for]),
     }
     if new.escalate_after and merged["expires_in"] != new.expires_in:
         merged |= {"escalate_after": old.escalate_after, "escalate_to": old.escalate_to}
@@ -113,8 +191,15 @@ def fixed_fields(requirements: Iterable[Requirement], fields: Iterable[str]) -> 
     return {name for name in fields if any(name not in allowed for allowed in lists)}
 
 
-def check_edit(requirements: Sequence[Requirement], before: JsonObject, after: JsonObject) -> None:
+def check_edit(
+    requirements: Sequence[Requirement],
+    before: JsonObject,
+    after: JsonObject,
+    schema: JsonObject | None = None,
+) -> None:
     changed = changed_fields(before, after)
+    if any(rule.bounds for rule in requirements):
+        before, after = (numbers.with_numbers(each, schema) for each in (before, after))
     refusals = dict.fromkeys(
         fixed_fields(requirements, changed), _("This field cannot be changed.")
     )
@@ -127,14 +212,15 @@ def check_edit(requirements: Sequence[Requirement], before: JsonObject, after: J
 
 
 def _out_of_bounds(bound: Bound, old: Json, new: Json) -> str:
-    if not {type(old), type(new)} <= {int, float}:
+    if not (numbers.is_number(old) and numbers.is_number(new)):
         return _("The rule “{rule}” lets this be changed only from one number to another.")
+    old, new = Decimal(str(old)), Decimal(str(new))
     if bound.only == "lower" and new > old:
         return _("The rule “{rule}” lets you only lower this.")
     if bound.only == "raise" and new < old:
         return _("The rule “{rule}” lets you only raise this.")
-    if bound.min is not None and new < bound.min:
+    if bound.min is not None and new < Decimal(str(bound.min)):
         return _("The rule “{rule}” does not let this go so low.")
-    if bound.max is not None and new > bound.max:
+    if bound.max is not None and new > Decimal(str(bound.max)):
         return _("The rule “{rule}” does not let this go so high.")
     return ""

@@ -4,13 +4,11 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from decimal import Decimal
 
-from babel.numbers import is_currency
 from django import forms
 from django.utils.translation import gettext as _
 
-from approvals.domain import annotations, money, schemas, values
+from approvals.domain import annotations, money, schemas, secrets, values
 from approvals.domain.values import Json, JsonObject
 
 MISSING: Json = object()
@@ -41,10 +39,18 @@ def control_for(schema: JsonObject, value: Json, siblings: Json, name: str = "")
     options = [True, False] if kind == "boolean" else schema.get("enum")
     if options or "const" in schema:
         return _choice(options or [schema["const"]], value, optional=bool(schema.get("nullable")))
-    if money.KEYWORD in schema and kind in ("integer", "number"):
+    if secrets.is_secret(schema):
+        return _secret(blank=blank or value == "")
+    if money.KEYWORD in schema and kind in ("integer", "number", "string"):
         currency = money.currency_of(schema, siblings)
-        if blank or (currency and type(value) is int):
-            return _money(schema, "" if blank else money.plain(value, currency or ""), currency)
+        amount = money.in_major_units(value, schema, currency) if currency else None
+        if blank or amount is not None:
+            text = "" if amount is None else money.plain_major(amount, currency or "")
+            return _money(
+                schema, text, currency, as_text=kind == "string" or _is_decimal(schema, value)
+            )
+    if kind == "number" and _is_decimal(schema, value) and money.as_decimal(value) is not None:
+        return _decimal(value, name)
     if kind in ("integer", "number") and (blank or type(value) in (int, float)):
         widget = forms.TextInput({"inputmode": "decimal", "class": "short"})
         read = (
@@ -110,11 +116,34 @@ def _choice(options: list[Json], value: Json, *, optional: bool) -> Control:
     return Control(widget, "" if blank else values.dumps(value), read)
 
 
-def _money(schema: JsonObject, text: str, currency: str | None) -> Control:
-    def read(text: str, siblings: Json) -> int:
+def _secret(*, blank: bool) -> Control:
+    widget = forms.PasswordInput({"autocomplete": "new-password"}, render_value=True)
+    hint = "" if blank else _("Leave it as it is to keep it.")
+    return Control(
+        widget, "" if blank else secrets.MASK, lambda text, siblings: text, hint, is_text=True
+    )
+
+
+def _is_decimal(schema: JsonObject, value: Json) -> bool:
+    """A `Decimal` is stored as text, and an edit keeps it so."""
+    return schema.get("format") == "decimal" and type(value) not in (int, float)
+
+
+def _decimal(value: str, name: str) -> Control:
+    def read(text: str, siblings: Json) -> str:
+        if _AMOUNT_NAME.search(name):
+            return f"{money.parse_major(text, _currency_beside(siblings)):f}"
+        return str(read_number(text))
+
+    return Control(forms.TextInput({"inputmode": "decimal", "class": "short"}), value, read)
+
+
+def _money(schema: JsonObject, text: str, currency: str | None, *, as_text: bool) -> Control:
+    def read(text: str, siblings: Json) -> Json:
         if (typed_in := money.currency_of(schema, siblings)) is None:
             raise ValueError(_("Give a known currency code, such as EUR, for this amount."))
-        return money.parse(text, typed_in)
+        amount = money.parse_field(text, schema, typed_in)
+        return str(amount) if as_text else money.as_json_number(amount)
 
     widget = forms.TextInput({"inputmode": "decimal", "class": "short"})
     return Control(
@@ -128,13 +157,11 @@ def _money(schema: JsonObject, text: str, currency: str | None) -> Control:
 
 def _read_amount(text: str, siblings: Json) -> int | float:
     """Read a number that is named like money, though nothing says in which unit it is."""
-    code = str(siblings.get("currency")).upper() if isinstance(siblings, dict) else ""
-    amount = money.parse_major(text, code if is_currency(code) else None)
-    if amount == amount.to_integral():
-        return int(amount)
-    if Decimal(str(float(amount))) != amount:
-        raise ValueError(_("This has too many digits to be kept exactly."))
-    return float(amount)
+    return money.as_json_number(money.parse_major(text, _currency_beside(siblings)))
+
+
+def _currency_beside(siblings: Json) -> str | None:
+    return money.currency_code(siblings.get("currency")) if isinstance(siblings, dict) else None
 
 
 def _addresses(text: str, siblings: Json) -> list[str]:

@@ -11,11 +11,13 @@ from django.utils.translation import gettext_lazy as _
 from approvals.domain import previews, questions, remarks, summaries
 from approvals.domain.errors import Invalid
 from approvals.domain.remarks import Remark
+from approvals.domain.rules.steps import Choice
 from approvals.domain.states import DecisionType, Resolution
 from approvals.domain.values import Json, JsonObject, changed_fields, digest
 from approvals.models import Review
 from approvals.services.decisions import MAX_MESSAGE
 from approvals.web.forms.controls import MISSING
+from approvals.web.forms.paged import PagedForm
 from approvals.web.forms.plain import PlainForm
 from approvals.web.forms.schema import SchemaForm
 
@@ -63,10 +65,45 @@ class RejectionForm(PlainForm):
             self.add_error("message", _("Say why, for the agent and for the record."))
 
 
+class SendBackForm(PlainForm):
+    message = forms.CharField(
+        label=_("Your question, or the change that you want"),
+        max_length=MAX_MESSAGE,
+        widget=forms.Textarea({"rows": 3, "autofocus": True}),
+    )
+
+    def clean_message(self) -> str:
+        return str(self.cleaned_data["message"]).replace("\r\n", "\n")
+
+
+class ChoiceForm(PlainForm):
+    """The answers that an admin has set. The template draws a button for each."""
+
+    choice = forms.ChoiceField(
+        error_messages=dict.fromkeys(
+            ["required", "invalid_choice"], _("The choices have changed. Choose again.")
+        )
+    )
+
+    def __init__(self, data: Any = None, *, review: Review) -> None:
+        super().__init__(data)
+        self.answers = {each.key: each for each in review.answers}
+        field: Any = self.fields["choice"]
+        field.choices = [(key, each.label) for key, each in self.answers.items()]
+
+    @property
+    def value(self) -> Json:
+        return self.answers[self.cleaned_data["choice"]].value if self.is_valid() else MISSING
+
+    def show_problems(self, invalid: Invalid) -> None:
+        for problem in invalid.problems:
+            self.add_error(None, problem.message)
+
+
 class CommentForm(PlainForm):
     comment = forms.CharField(
         label=_("Add a comment"),
-        help_text=_("For your colleagues. The agent does not see it."),
+        help_text=_("For your colleagues. The agent does not see it. Write @name to tell someone."),
         max_length=MAX_MESSAGE,
         widget=forms.Textarea({"rows": 2, "maxlength": MAX_MESSAGE // 2}),
     )
@@ -109,19 +146,22 @@ class DecisionDraft:
         """`asked` holds the choice of `type` and `style`; `data`, if given, what was typed."""
         if data is not None and asked.get("type") not in list(DecisionType):
             raise Invalid.field("type", gettext("Say whether to approve, edit, reject or respond."))
-        default = DecisionType.RESPOND if review.is_question else DecisionType.APPROVE
+        default = _default_kind(review)
         kind = DecisionType(asked["type"] if asked.get("type") in list(DecisionType) else default)
         match kind:
-            case DecisionType.APPROVE:
+            case DecisionType.APPROVE | DecisionType.REUSE:
                 return cls(review, kind, PlainForm(data))
             case DecisionType.REJECT:
                 return cls(review, kind, RejectionForm(data, own_reasons=own_reasons))
+            case DecisionType.SEND_BACK:
+                return cls(review, kind, SendBackForm(data))
             case DecisionType.EDIT:
                 args = review.current.content
-                form = SchemaForm(
-                    data, schema=review.editing_schema, value=args, label=gettext("Arguments")
-                )
-                return cls(review, kind, form)
+                label = gettext("Arguments")
+                paged = PagedForm(data, schema=review.editing_schema, value=args, label=label)
+                return cls(review, kind, paged)
+        if review.answers:
+            return cls(review, kind, ChoiceForm(data, review=review))
         if review.is_question and review.schema:
             wants_text = review.schema.get("type") == "string" and "enum" not in review.schema
             text = questions.content(review.current.content) if wants_text else None
@@ -143,17 +183,25 @@ class DecisionDraft:
     def carried_over(self, revision: int) -> "DecisionDraft":
         """Move an edit of an earlier revision onto the current one, undoing nobody's work."""
         began = [each for each in self.review.all_revisions if each.number == revision]
-        if not (began and self.kind == DecisionType.EDIT and isinstance(self.form, SchemaForm)):
+        if not (began and isinstance(self.form, PagedForm)):
             return self
-        then = SchemaForm(self.form.data, schema=self.review.editing_schema, value=began[0].content)
+        then = PagedForm(self.form.sent, schema=self.review.editing_schema, value=began[0].content)
         data = then.typed_over(self.form)
         draft = self.of(self.review, data, data)
         draft.form.is_valid()
         return draft
 
     @property
+    def choices(self) -> list[Choice]:
+        return list(self.form.answers.values()) if isinstance(self.form, ChoiceForm) else []
+
+    @property
+    def is_the_default(self) -> bool:
+        return self.kind == _default_kind(self.review)
+
+    @property
     def content(self) -> Json:
-        return self.form.value if isinstance(self.form, SchemaForm) else None
+        return self.form.value if isinstance(self.form, SchemaForm | ChoiceForm) else None
 
     @property
     def is_readable(self) -> bool:
@@ -173,10 +221,12 @@ class DecisionDraft:
     def approve_label(self) -> str:
         review = self.review
         args = self.content if self.kind == DecisionType.EDIT else review.current.content
-        if review.button and self.is_readable and isinstance(args, dict):
+        if review.button and not review.repeats_id and self.is_readable and isinstance(args, dict):
             return summaries.fill(review.button, args, review.schema)
         if self.kind == DecisionType.EDIT:
             return gettext("Approve with changes")
+        if review.repeats_id:
+            return gettext("Run it again")
         payment = previews.payment_in(args, review.schema)
         return (
             gettext("Approve {amount}").format(amount=payment)
@@ -188,6 +238,12 @@ class DecisionDraft:
     def digest(self) -> str:
         """Names what the form says, so that an edit goes through only once its diff was shown."""
         return digest(self.content) if self.is_readable else ""
+
+
+def _default_kind(review: Review) -> DecisionType:
+    acts = {DecisionType.APPROVE, DecisionType.EDIT} & set(review.allowed)
+    is_answered = review.is_question or (not acts and DecisionType.RESPOND in review.allowed)
+    return DecisionType.RESPOND if is_answered else DecisionType.APPROVE
 
 
 def _style(review: Review, chosen: str | None) -> str:

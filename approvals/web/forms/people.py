@@ -6,6 +6,10 @@ from django import forms
 from django.contrib.auth.models import Group
 from django.utils.translation import gettext_lazy as _
 
+from approvals.conf import conf
+from approvals.domain.states import Channel
+from approvals.queries.actors import Actor
+from approvals.queries.people import email_of
 from approvals.web.forms.plain import PlainForm
 
 
@@ -23,6 +27,9 @@ class UserForm(PlainForm):
         label=_("Groups"), widget=forms.CheckboxSelectMultiple({"class": "choices"})
     )
     admin = forms.BooleanField(label=_("Admin: sees everything and manages rules"), required=False)
+    auditor = forms.BooleanField(
+        label=_("Auditor: sees everything, and can change and approve nothing"), required=False
+    )
     active = forms.BooleanField(label=_("Active: may sign in and use tokens"), required=False)
 
     def __init__(self, data: Any = None, *, user: Any = None) -> None:
@@ -31,16 +38,19 @@ class UserForm(PlainForm):
         groups.choices = [(group.name, group.name) for group in Group.objects.order_by("name")]
         if user is None:
             del self.fields["active"]
+            groups.required = not (data and data.get("auditor"))
             return
-        del self.fields["name"]
         groups.required = False
         self.fields["password"].help_text = _("Leave it empty to keep the one that they have.")
         self.initial = {
-            "email": user.email,
+            "email": email_of(user),
             "groups": list(user.groups.values_list("name", flat=True)),
-            "admin": user.is_superuser,
+            "admin": Actor(Channel.WEB, user=user).is_admin,
+            "auditor": Actor(Channel.WEB, user=user).is_auditor,
             "active": user.is_active,
         }
+        for name in ["name"] if conf.MANAGE_USERS else ["name", "email", "password", "active"]:
+            del self.fields[name]
 
     def clean_password(self) -> str | None:
         return self.cleaned_data["password"] or None

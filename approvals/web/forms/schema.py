@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -20,6 +20,8 @@ from approvals.web.forms.slots import Item, Slot, slots_of
 _MAX_FIELDS = 400
 """Past this, the value is one box of JSON."""
 
+Section = tuple[Item | None, list[forms.BoundField], bool]
+
 
 class SchemaForm(PlainForm):
     """Edits a JSON value. A field that was not touched keeps its value and type exactly.
@@ -36,21 +38,28 @@ class SchemaForm(PlainForm):
         value: Json = MISSING,
         label: str = "",
         as_json: bool = False,
+        prefix: str | None = None,
     ) -> None:
-        super().__init__(data)
+        super().__init__(data, prefix=prefix)
         label = label or _("Value")
         self.original = self.value = value
         self.slots: dict[str, Slot] = {}
         self._removals: dict[Item, str] = {}
         self.outline = schemas.outline(schema)
-        whole = Slot((), label, {}, json_control(value))
-        slots = [whole] if as_json else list(slots_of((), label, self.outline, value, None))
-        for slot in slots if len(slots) <= _MAX_FIELDS else [whole]:
+        parts = slots_of((), label, self.outline, value, None, self._places)
+        slots = [] if as_json else list(parts)
+        is_whole = as_json or self._size(slots) > _MAX_FIELDS
+        for slot in [Slot((), label, {}, json_control(value))] if is_whole else slots:
             self._add(slot)
         self._kept: dict[Path, list[int]] = {}
         """For each list, the places in the form of the items that it ends up with."""
 
-    def sections(self) -> Iterator[tuple[Item | None, list[forms.BoundField], bool]]:
+    @property
+    def has_anything(self) -> bool:
+        """Whether any field was filled in with more than spaces."""
+        return any(str(self.data.get(self.add_prefix(name), "")).strip() for name in self.slots)
+
+    def sections(self) -> Iterator[Section]:
         """Give the fields in runs: the list item that each is, and whether it holds anything."""
         for item, names in groupby(self.slots, lambda name: self.slots[name].item):
             fields = [self[name] for name in names]
@@ -84,13 +93,14 @@ class SchemaForm(PlainForm):
     def _items_kept(self, holder: JsonObject) -> set[Item]:
         """Give the items that were kept or filled in, and make room for the new ones."""
         kept = set()
-        for item, fields, is_used in self.sections():
+        for item, fields, is_used in SchemaForm.sections(self):
             if item is None:
                 continue
             *path, place = item.path
             # An item with nothing to edit has no fields, and stays.
-            stored = range(len(_at(self.original, path) or ()))
-            places = self._kept.setdefault(tuple(path), list(stored))
+            if tuple(path) not in self._kept:
+                self._kept[tuple(path)] = list(range(len(_at(self.original, path) or ())))
+            places = self._kept[tuple(path)]
             if not item.is_spare and fields[-1].value():
                 places.remove(int(place))
             elif not item.is_spare:
@@ -105,9 +115,9 @@ class SchemaForm(PlainForm):
     def typed_over(self, other: "SchemaForm") -> dict[str, str]:
         """Give the data for another value's form, with only what was changed in this one."""
         data = {name: field.initial for name, field in other.fields.items() if field.initial}
-        shown = {name: _as_browsers_send(slot.control.text) for name, slot in self.slots.items()}
+        shown = {name: as_browsers_send(slot.control.text) for name, slot in self.slots.items()}
         typed = ((name, self.data[name]) for name in self.data)
-        return data | {n: text for n, text in typed if _as_browsers_send(text) != shown.get(n)}
+        return data | {n: text for n, text in typed if as_browsers_send(text) != shown.get(n)}
 
     def suggest(self, value: Json) -> None:
         """Fill the form in, as if someone had typed this value."""
@@ -120,7 +130,7 @@ class SchemaForm(PlainForm):
     def show_problems(self, invalid: Invalid) -> None:
         for problem in invalid.problems:
             root, path = problem.path[0], self._as_in_the_form(problem.path[1:])
-            inside = root in ("args", "input", "value", "values")
+            inside = root in ("args", "input", "value", "values", "context")
             names = (n for n, slot in self.slots.items() if path[: len(slot.path)] == slot.path)
             if inside and not path and () not in (slot.path for slot in self.slots.values()):
                 self.add_error(None, problem.message)
@@ -136,16 +146,31 @@ class SchemaForm(PlainForm):
                 return (*start, places[int(path[len(start)])], *path[len(start) + 1 :])
         return path
 
+    def _places(self, path: Path, shape: JsonObject, items: list[JsonObject]) -> Iterable[int]:
+        return range(len(items))
+
+    def _size(self, slots: list[Slot]) -> int:
+        return len(slots)
+
+    def _field_name(self, slot: Slot) -> str:
+        return "field-" + (slugify("-".join(map(str, slot.path))) or "value")
+
+    def _label(self, slot: Slot) -> str:
+        return slot.label
+
+    def _removal_name(self, item: Item) -> str:
+        return f"remove-{len(self._removals)}"
+
     def _add(self, slot: Slot) -> None:
         if slot.item and not slot.item.is_spare and slot.item not in self._removals:
-            self._removals[slot.item] = removal = f"remove-{len(self._removals)}"
+            self._removals[slot.item] = removal = self._removal_name(slot.item)
             self.fields[removal] = forms.BooleanField(label=_("Remove this item"), required=False)
-        name = "field-" + (slugify("-".join(map(str, slot.path))) or "value")
+        name = self._field_name(slot)
         while name in self.slots:
             name += "-"
         self.slots[name] = slot
         self.fields[name] = field = forms.CharField(
-            label=visible.flat(slot.label),
+            label=visible.flat(self._label(slot)),
             initial=slot.control.text,
             widget=slot.control.widget,
             help_text=_hint(slot),
@@ -155,14 +180,14 @@ class SchemaForm(PlainForm):
         field.validators.clear()  # An agent's text may hold NUL, and must survive untouched.
 
     def _apply(self, name: str, slot: Slot, holder: JsonObject) -> None:
-        if name not in self.data:
+        if self.add_prefix(name) not in self.data:
             return
-        typed, control = _as_browsers_send(self.cleaned_data[name]), slot.control
+        typed, control = as_browsers_send(self.cleaned_data[name]), slot.control
         *parents, key = ("", *slot.path)
         siblings, were = _at(holder, parents), _at({"": self.original}, parents)
         same_unit = money.currency_of(slot.schema, siblings) == money.currency_of(slot.schema, were)
         is_owed = slot.item and slot.item.is_spare and not slot.schema.get("optional")
-        if typed == _as_browsers_send(control.text) and (same_unit or not typed) and not is_owed:
+        if typed == as_browsers_send(control.text) and (same_unit or not typed) and not is_owed:
             return
         parent = _made(holder, parents)
         if typed.strip() or (control.is_text and not slot.schema.get("nullable")):
@@ -196,6 +221,6 @@ def _made(value: Json, path: Sequence[str | int]) -> Json:
     return value
 
 
-def _as_browsers_send(text: str) -> str:
+def as_browsers_send(text: str) -> str:
     """Browsers rewrite line ends and NUL, which must not count as an edit."""
     return re.sub(r"\r\n?", "\n", text).replace("\0", "\ufffd")

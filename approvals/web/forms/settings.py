@@ -1,4 +1,4 @@
-"""The forms for preferences, tokens and webhooks."""
+"""The forms for preferences, tokens, webhooks and erasure."""
 
 import re
 from datetime import timedelta
@@ -6,14 +6,14 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django import forms
-from django.conf import settings
-from django.contrib.auth import get_user_model
 from django.core.validators import URLValidator
 from django.utils.translation import gettext_lazy as _
 
+from approvals.accounts.localization import time_zones
+from approvals.conf import LANGUAGES
 from approvals.domain.states import Event
-from approvals.localization import time_zones
 from approvals.models import Agent
+from approvals.queries import people
 from approvals.web.forms.plain import PlainForm
 
 _AS_THE_BROWSER = ("", _("As in my browser"))
@@ -28,7 +28,7 @@ class PreferencesForm(PlainForm):
     language = forms.ChoiceField(
         label=_("Language and numbers"),
         required=False,
-        choices=[_AS_THE_BROWSER, *settings.LANGUAGES],
+        choices=[_AS_THE_BROWSER, *LANGUAGES],
     )
     time_zone = forms.ChoiceField(label=_("Time zone"), required=False, choices=_zones)
     notices = forms.BooleanField(label=_("Email me when a request needs me"), required=False)
@@ -59,9 +59,7 @@ class TokenForm(PlainForm):
     )
     user = forms.ModelChoiceField(
         label=_("Or for a person"),
-        queryset=get_user_model()
-        .objects.filter(is_active=True)
-        .order_by(get_user_model().USERNAME_FIELD),
+        queryset=people.by_name(people.active()),
         required=False,
         empty_label=_("Nobody"),
         help_text=_("The token has all of their rights."),
@@ -90,11 +88,12 @@ class EndpointForm(PlainForm):
     )
     events = forms.MultipleChoiceField(
         label=_("Send when"),
-        initial=list(Event),
+        initial=[Event.DECIDED, Event.EXPIRED, Event.FINISHED],
         choices=[
             (Event.DECIDED, _("A request is decided")),
             (Event.EXPIRED, _("A request expires")),
             (Event.FINISHED, _("A run finishes")),
+            (Event.HEAD_SIGNED, _("The audit trail is signed")),
         ],
         widget=forms.CheckboxSelectMultiple({"class": "choices"}),
     )
@@ -109,3 +108,12 @@ class EndpointForm(PlainForm):
                 _("Leave out the password. The signature shows who sent it.")
             )
         return url
+
+
+class ErasureForm(PlainForm):
+    text = forms.CharField(
+        label=_("Name, address or number"),
+        help_text=_(
+            "Letter case and accents do not matter. Erase each way of naming them in turn."
+        ),
+    )

@@ -1,31 +1,32 @@
 """The audit trail: its page, its exports, and each review's receipt."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
-from approvals.domain.errors import Invalid, NotFound
-from approvals.domain.values import Json, dumps
+from approvals.audit.chain import all_events, events_of
+from approvals.domain.errors import NotFound
+from approvals.domain.rules.sentences import sentence
+from approvals.domain.values import dumps
 from approvals.models import AuditEvent, Effect
 from approvals.queries.actors import Actor
-from approvals.queries.audit import all_events, events_of
 from approvals.queries.reviews import get_review
+from approvals.services.receipts import issue_receipt
+from approvals.services.reconciling import disagrees_with_the_trail
+from approvals.web import audit_rows, downloads
+from approvals.web.evidence import Tracing
 from approvals.web.facts import facts
+from approvals.web.files import files_of
 from approvals.web.forms.audit import AuditFilter
-from approvals.web.pages import admin_page, page
+from approvals.web.pages import auditor_page, page
 
 _PAGE = 50
-_LINES_AT_ONCE = 100
-"""Of an export. Handing each line to the server takes longer than writing it."""
 _COLUMNS = [
     "number",
     "at",
@@ -39,32 +40,29 @@ _COLUMNS = [
     "previous_hash",
     "hash",
 ]
-_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl"}
 
 
 @require_safe
-@admin_page
+@auditor_page
 def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = AuditFilter(request.GET, all_events(actor))
     events = list(form.events().reverse()[: _PAGE + 1])
     older = events[_PAGE - 1].number if len(events) > _PAGE else None
-    context = {"form": form, "events": events[:_PAGE], "older": older}
+    context = {"form": form, "rows": audit_rows.rows_of(events[:_PAGE]), "older": older}
     return render(request, "approvals/audit.html", context)
 
 
 @require_safe
-@admin_page
+@auditor_page
 def export(request: HttpRequest, actor: Actor, extension: str) -> Any:
-    form = AuditFilter(request.GET, all_events(actor))
-    if extension not in _TYPES:
+    if extension not in ("csv", "jsonl"):
         raise NotFound(_("The trail can be exported as csv or jsonl."))
-    if not form.is_valid():
-        raise Invalid.field(next(iter(form.errors)), _("This filter cannot be read."))
-    return StreamingHttpResponse(
-        _in_batches(_lines(form.events(), extension)),
-        content_type=_TYPES[extension],
-        headers={"Content-Disposition": f'attachment; filename="audit.{extension}"'},
+    (form := AuditFilter(request.GET, all_events(actor))).require_valid()
+    lines = (dumps(event.written()) + "\n" for event in form.events().iterator())
+    chunks = (
+        downloads.as_csv(_rows(form.events())) if extension == "csv" else downloads.as_lines(lines)
     )
+    return downloads.download(request, f"audit.{extension}", chunks)
 
 
 @require_safe
@@ -80,29 +78,31 @@ def receipt(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse
             for before, revision in zip([None, *revisions], revisions, strict=False)
         ],
         "effect": Effect.objects.filter(review=review).first(),
+        "sheet": {"tracing": Tracing(review)},
+        "files": files_of(review),
+        "rules": [
+            (rule, sentence(rule, schema or {}))
+            for rule in review.required
+            if not (rule.is_default or rule.person)
+        ],
         "events": events_of(review),
+        "is_altered": disagrees_with_the_trail(review),
     }
     return render(request, "approvals/review/receipt.html", context)
 
 
-def _lines(events: QuerySet[AuditEvent], extension: str) -> Iterator[str]:
-    if extension == "csv":
-        yield "\ufeff" + _row(_COLUMNS)  # Without the mark, Excel misreads UTF-8.
-    for event in events.iterator():
-        written = event.written()
-        yield _row(written[c] for c in _COLUMNS) if extension == "csv" else dumps(written) + "\n"
-
-
-def _in_batches(lines: Iterator[str]) -> Iterator[str]:
-    while batch := "".join(islice(lines, _LINES_AT_ONCE)):
-        yield batch
-
-
-def _row(values: Iterable[Json]) -> str:
-    """Write a line of CSV in which no cell can be taken for a formula."""
-    cells = (value if isinstance(value, str) else dumps(value) if value else "" for value in values)
-    line = io.StringIO()
-    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(
-        f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell for cell in cells
+@require_safe
+@page
+def signed_receipt(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
+    return HttpResponse(
+        dumps(issue_receipt(actor=actor, review_id=review_id), indent=2),
+        content_type="application/json",
+        headers={"Content-Disposition": f'attachment; filename="receipt-{review_id}.json"'},
     )
-    return line.getvalue()
+
+
+def _rows(events: QuerySet[AuditEvent]) -> Iterator[Sequence[str]]:
+    yield _COLUMNS
+    for event in events.iterator():
+        values = map(event.written().get, _COLUMNS)
+        yield [each if isinstance(each, str) else dumps(each) if each else "" for each in values]

@@ -6,18 +6,18 @@ from functools import cached_property
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_http_methods
 
 from approvals.domain import previews
 from approvals.domain.errors import Invalid, Problem, Refusal
 from approvals.domain.states import DecisionType
-from approvals.models import Review
+from approvals.models import Decision, Review
 from approvals.queries.actors import Actor
-from approvals.queries.desk import related
+from approvals.queries.review_context import related
 from approvals.queries.reviews import visible_reviews
-from approvals.services import decisions
+from approvals.services import decisions, lifecycle
 from approvals.web.forms.decisions import RejectionForm
 from approvals.web.forms.inbox import InboxForm
 from approvals.web.forms.plain import PlainForm
@@ -41,50 +41,73 @@ class Choice:
         return sheet_of(self.review) if self.review else None
 
 
-@require_POST
+@require_http_methods(["GET", "HEAD", "POST"])
 @page
 def bulk(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if request.method != "POST":
+        return _outcomes(request, actor)
     if request.POST.get("type") not in (DecisionType.APPROVE, DecisionType.REJECT):
         raise Invalid([Problem((), _("Say whether to approve or to reject."))])
     kind, choices = DecisionType(request.POST["type"]), _choices(request, actor)
     data = request.POST if "confirmed" in request.POST else None
     form = RejectionForm(data) if kind == DecisionType.REJECT else PlainForm(data)
     is_confirmed = form.is_valid()
-    for choice in choices:
-        try:
-            if choice.review is None:
-                choice.refusal = _("There is no such request, or you may no longer see it.")
-            elif is_confirmed:
-                decisions.decide(
-                    actor=actor,
-                    review_id=choice.id,
-                    revision=choice.revision,
-                    kind=kind,
-                    message=form.cleaned_data.get("message", ""),
-                    in_bulk=True,
-                )
-            else:
-                decisions.require_possible(
-                    actor, choice.review, choice.revision, kind, in_bulk=True
-                )
-                choice.has_twin = bool(related(actor, choice.review)[0])
-        except Refusal as refusal:
-            choice.refusal = str(refusal).removeprefix("type: ")
+    with lifecycle.waking_once():
+        for choice in choices:
+            try:
+                if choice.review is None:
+                    choice.refusal = _("There is no such request, or you may no longer see it.")
+                elif is_confirmed:
+                    decisions.decide(
+                        actor=actor,
+                        review_id=choice.id,
+                        revision=choice.revision,
+                        kind=kind,
+                        message=form.cleaned_data.get("message", ""),
+                        in_bulk=True,
+                    )
+                else:
+                    decisions.require_possible(
+                        actor, choice.review, choice.revision, kind, in_bulk=True
+                    )
+                    choice.has_twin = bool(related(actor, choice.review)[0])
+            except Refusal as refusal:
+                # A second click, or a reload, finds what the first one did.
+                if not (is_confirmed and _is_already_so(actor, choice, kind)):
+                    choice.refusal = str(refusal).removeprefix("type: ")
     fit = [choice for choice in choices if not choice.refusal]
     payments = [choice.sheet.payment for choice in fit if choice.sheet]
-    decided = visible_reviews(actor).filter(pk__in=[choice.id for choice in fit])
     context = {
         "kind": kind,
         "form": form,
         "is_confirmed": is_confirmed,
         "fit": fit,
         "unfit": [choice for choice in choices if choice.refusal],
-        "decided": decided.select_related("effect").order_by("created_at"),
+        **_decided(actor, [choice.id for choice in fit]),
         "totals": previews.totals(filter(None, payments)),
         "without_amount": len(fit) - len(list(filter(None, payments))),
         "list_query": InboxForm(request.GET).query(),
     }
     return render(request, "approvals/bulk.html", context, status=422 if form.errors else 200)
+
+
+def _is_already_so(actor: Actor, choice: Choice, kind: DecisionType) -> bool:
+    own = Decision.objects.filter(review=choice.id, user=actor.user, type=kind)
+    return own.filter(revision_number=choice.revision).exists()
+
+
+def _outcomes(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """The page of results fetches this, to follow each request until it is done."""
+    ids = [UUID(each) for each in re.findall("[0-9a-f]{32}", request.GET.get("ids", ""))[:_MOST]]
+    if not ids:
+        return redirect("approvals:inbox")
+    context = {"kind": "approve", "is_confirmed": True, "fit": ids, **_decided(actor, ids)}
+    return render(request, "approvals/bulk.html", context)
+
+
+def _decided(actor: Actor, ids: list[UUID]) -> dict[str, object]:
+    found = visible_reviews(actor).filter(pk__in=ids).select_related("effect")
+    return {"decided": found.order_by("created_at"), "ids": "".join(each.hex for each in ids)}
 
 
 def _choices(request: HttpRequest, actor: Actor) -> list[Choice]:

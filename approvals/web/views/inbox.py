@@ -13,6 +13,7 @@ from django.views.decorators.http import require_safe
 from approvals.domain.errors import NotFound
 from approvals.models import Review
 from approvals.queries.actors import Actor
+from approvals.queries.deadlocks import stuck_reviews
 from approvals.queries.inbox import recent_steps
 from approvals.queries.reviews import get_review
 from approvals.web.forms.inbox import InboxForm
@@ -23,7 +24,9 @@ from approvals.web.queue import queue_context
 @require_safe
 @page
 def inbox(request: HttpRequest, actor: Actor, view: str = "") -> HttpResponse:
-    return render(request, "approvals/inbox.html", list_context(request, actor, view))
+    stuck = stuck_reviews(actor) if actor.is_admin and not (view or request.GET) else []
+    context = {**list_context(request, actor, view), "stuck": stuck}
+    return render(request, "approvals/inbox.html", context)
 
 
 def list_context(request: HttpRequest, actor: Actor, view: str = "") -> dict[str, Any]:
@@ -50,3 +53,10 @@ def _just_decided(request: HttpRequest, actor: Actor) -> Review | None:
     with suppress(ValueError, NotFound):
         return get_review(actor, UUID(request.GET.get("after", "")))
     return None
+
+
+@require_safe
+@page
+def socket(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """The socket asks here first, so that it admits nobody whom the project's middleware stops."""
+    return HttpResponse(status=204)

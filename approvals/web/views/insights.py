@@ -11,8 +11,8 @@ from django.views.decorators.http import require_safe
 
 from approvals.queries.actors import Actor
 from approvals.queries.insights import Shares, insights
+from approvals.web.labels import duration, number
 from approvals.web.pages import page
-from approvals.web.tags import duration, number
 
 _PERIODS = ("7", "30", "90")
 _OUTCOMES = ("approved", "edited", "rejected")

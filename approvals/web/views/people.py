@@ -1,21 +1,29 @@
 """The admin's pages for users and groups."""
 
-from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group
-from django.db.models import Count, Q
-from django.http import HttpRequest, HttpResponse
+from django.core.exceptions import ValidationError
+from django.core.paginator import Paginator
+from django.db.models import Count
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
+from approvals.accounts import groups
+from approvals.accounts.users import add_user, change_user
+from approvals.conf import conf
 from approvals.domain.errors import Invalid
 from approvals.queries.actors import Actor
-from approvals.services import accounts, groups
+from approvals.queries.people import active, admins, auditors, by_name, everyone
 from approvals.web.forms.people import GroupForm, UserForm
+from approvals.web.idempotency import idempotent
 from approvals.web.pages import admin_page
+
+_PAGE = 100
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @admin_page
+@idempotent
 def people(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = GroupForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
@@ -24,11 +32,17 @@ def people(request: HttpRequest, actor: Actor) -> HttpResponse:
             return redirect("approvals:people")
         except Invalid as invalid:
             form.show_problems(invalid)
-    model = get_user_model()
-    members = Count("user", filter=Q(user__is_active=True))
+    users = by_name(everyone()).prefetch_related("groups")
+    if wanted := request.GET.get("q", "").strip().replace("\0", ""):
+        users = users.filter(**{f"{users.model.USERNAME_FIELD}__icontains": wanted})
+    members = dict(active().order_by().values_list("groups").annotate(Count("pk")))
+    shown = Paginator(users, _PAGE).get_page(request.GET.get("page"))
     context = {
-        "users": model.objects.prefetch_related("groups").order_by(model.USERNAME_FIELD),
-        "groups": Group.objects.annotate(members=members).order_by("name"),
+        "users": shown,
+        "admins": set(admins().filter(pk__in=[user.pk for user in shown])),
+        "auditors": set(auditors().filter(pk__in=[user.pk for user in shown])),
+        "groups": [(each, members.get(each.pk, 0)) for each in Group.objects.order_by("name")],
+        "manages_users": conf.MANAGE_USERS,
         "form": form,
     }
     return render(request, "approvals/people.html", context, status=422 if form.errors else 200)
@@ -36,18 +50,19 @@ def people(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @admin_page
-def person(request: HttpRequest, actor: Actor, pk: int | None = None) -> HttpResponse:
-    user = None if pk is None else get_object_or_404(get_user_model(), pk=pk)
-    if user and "remove_second_factor" in request.POST:
-        accounts.remove_second_factor(actor=actor, user=user)
-        return redirect("approvals:person", pk)
+@idempotent
+def person(request: HttpRequest, actor: Actor, pk: str | None = None) -> HttpResponse:
+    try:
+        user = None if pk is None and conf.MANAGE_USERS else get_object_or_404(everyone(), pk=pk)
+    except (ValueError, ValidationError):
+        raise Http404 from None
     form = UserForm(request.POST if request.method == "POST" else None, user=user)
     if form.is_valid():
         try:
             if user is None:
-                accounts.add_user(actor=actor, **form.cleaned_data)
+                add_user(actor=actor, **form.cleaned_data)
             else:
-                accounts.change_user(actor=actor, user=user, **form.cleaned_data)
+                change_user(actor=actor, user=user, **form.cleaned_data)
             return redirect("approvals:people")
         except Invalid as invalid:
             form.show_problems(invalid)
@@ -57,6 +72,7 @@ def person(request: HttpRequest, actor: Actor, pk: int | None = None) -> HttpRes
 
 @require_POST
 @admin_page
+@idempotent
 def delete_group(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     groups.delete_group(actor=actor, group=get_object_or_404(Group, pk=pk))
     return redirect("approvals:people")

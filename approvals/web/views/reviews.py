@@ -3,7 +3,6 @@
 from typing import Any
 from uuid import UUID
 
-from csp.decorators import csp
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -12,49 +11,54 @@ from django.utils.translation import gettext as _
 from django.views.decorators.clickjacking import xframe_options_sameorigin
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from approvals.domain.errors import Conflict, Invalid, NotFound
+from approvals.domain.errors import Conflict, Invalid, NotFound, Unconfirmed
 from approvals.domain.previews import email_in
 from approvals.domain.states import DecisionType
 from approvals.models import Review
 from approvals.queries.actors import Actor
-from approvals.queries.desk import own_reasons
 from approvals.queries.inbox import next_after
+from approvals.queries.review_context import own_reasons
 from approvals.queries.reviews import get_review
-from approvals.services import decisions, desk
-from approvals.web import prose
+from approvals.services import comments, decisions
+from approvals.services.edits import judge_edit
+from approvals.services.presence import set_present
+from approvals.web import prose, row_pages
+from approvals.web.confirmations import Confirming, forget_way_back
 from approvals.web.facts import changes, facts
 from approvals.web.forms.decisions import ANSWER_STYLES, CommentForm, DecisionDraft, ResolutionForm
 from approvals.web.forms.inbox import InboxForm
-from approvals.web.pages import page
-from approvals.web.surroundings import surroundings_of
+from approvals.web.idempotency import idempotent
+from approvals.web.pages import page, personal
+from approvals.web.prospects import prospect_of
+from approvals.web.review_context import review_context
 from approvals.web.views.inbox import list_context
 
 _EMAIL_START = '<!doctype html><body style="margin: 1rem; font: 15px/1.5 sans-serif">'
-_EMAIL_POLICY = {
-    "default-src": ["'none'"],
-    "style-src": ["'unsafe-inline'"],
-    "frame-ancestors": ["'self'"],
-    "sandbox": True,
-}
+_EMAIL_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'self'; sandbox"
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @page
+@idempotent
 def review_page(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
     review = get_review(actor, review_id)
     draft = _draft(request, actor, review)
     if request.method != "POST":
+        forget_way_back(request, review)
         return show_review(request, actor, draft)
+    confirming = Confirming(request)
     try:
         # First, so that nobody is asked to correct a form that can no longer be sent.
         is_valid, revision = draft.form.is_valid(), _revision(request)
         decisions.require_open(actor, review, revision)
+        if "turn" in request.POST:
+            return show_review(request, actor, draft, status=422)
         if (
             is_valid
             and draft.effective_kind == DecisionType.EDIT
             and request.POST.get("shown") != draft.digest
         ):
-            decisions.judge_edit(review, draft.content)
+            judge_edit(review, draft.content)
             return show_review(request, actor, draft, status=422, unconfirmed=True)
         if is_valid:
             decisions.decide(
@@ -64,8 +68,14 @@ def review_page(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResp
                 kind=draft.effective_kind,
                 content=draft.content,
                 message=draft.form.cleaned_data.get("message", ""),
+                stop_run="stop_run" in request.POST,
+                confirmation=confirming.given(),
             )
             return redirect(_afterwards(request, actor, review))
+    except Unconfirmed as need:
+        return show_review(
+            request, actor, draft, status=422, prompt=confirming.prompt(need, review)
+        )
     except Invalid as invalid:
         draft.form.show_problems(invalid)
     except Conflict as conflict:
@@ -82,16 +92,17 @@ def preview(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse
     """Say what the form would do as it stands. It changes nothing."""
     draft = _draft(request, actor, get_review(actor, review_id))
     draft.form.is_valid()
-    return render(request, "approvals/review/decide.html#preview", _draft_context(draft))
+    return render(request, "approvals/review/decide.html#preview", _draft_context(actor, draft))
 
 
 @require_POST
 @page
+@idempotent
 def comment(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
     review, form = get_review(actor, review_id), CommentForm(request.POST)
     if not form.is_valid():
         return show_review(request, actor, DecisionDraft.of(review, {}), status=422, comment=form)
-    desk.comment(
+    comments.comment(
         actor=actor, review_id=review.id, text=form.cleaned_data["comment"].replace("\r\n", "\n")
     )
     return redirect(f"{review.get_absolute_url()}{InboxForm(request.GET).query()}#comments")
@@ -99,21 +110,23 @@ def comment(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse
 
 @require_POST
 @page
+@personal
 def presence(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
-    desk.set_present(actor=actor, review_id=review_id, present="leaving" not in request.POST)
+    if not actor.is_auditor:
+        set_present(actor=actor, review_id=review_id, present="leaving" not in request.POST)
     return HttpResponse(status=204)
 
 
 @require_safe
 @xframe_options_sameorigin
-@csp(_EMAIL_POLICY)
 @page
 def email_body(request: HttpRequest, actor: Actor, review_id: UUID, revision: int) -> HttpResponse:
     """An HTML email, for a frame that can run, load and send nothing."""
     review = get_review(actor, review_id)
     for args in (each.content for each in review.all_revisions if each.number == revision):
         if name := (email_in(args, review.schema) or {}).get("html"):
-            return HttpResponse(f"{_EMAIL_START}{prose.inert_email(args[name])}")
+            body = f"{_EMAIL_START}{prose.inert_email(args[name])}"
+            return HttpResponse(body, headers={"Content-Security-Policy": _EMAIL_POLICY})
     raise NotFound(_("This request has no HTML email."))
 
 
@@ -131,15 +144,18 @@ def show_review(
     here = review.get_absolute_url() + listed["list_query"]
     is_edit = draft.kind == DecisionType.EDIT
     rows = facts(review.current.content, review.editing_schema) if is_edit else []
+    kept = {name: request.GET.get(name) for name in ("cursor", "after")}
     context = {
         **listed,
-        **_draft_context(draft),
-        **surroundings_of(actor, review),
+        **_draft_context(actor, draft),
+        **review_context(actor, review),
         **notes,
         "review": review,
         "here": here,
         "live_url": review.get_absolute_url()
-        + listed["filters"].query(cursor=request.GET.get("cursor"), after=request.GET.get("after")),
+        + listed["filters"].query(**kept, **row_pages.positions(request.GET)),
+        "stops_run": "stop_run" in request.GET or "stop_run" in request.POST,
+        "rows_path": review.get_absolute_url(),
         "here_with": here + ("&" if listed["list_query"] else "?"),
         "fixed_facts": [row for row in rows if row.read_only],
         "resolution": resolution or ResolutionForm(),
@@ -171,10 +187,15 @@ def _revision(request: HttpRequest) -> int:
     return int(text) if text.isdecimal() and len(text) < 10 else 0
 
 
-def _draft_context(draft: DecisionDraft) -> dict[str, Any]:
+def _draft_context(actor: Actor, draft: DecisionDraft) -> dict[str, Any]:
     review = draft.review
     edited = (
         draft.kind == DecisionType.EDIT and draft.is_readable and isinstance(draft.content, dict)
     )
     rows = changes(review.current.content, draft.content, review.schema) if edited else []
-    return {"draft": draft, "changes": rows, "styles": ANSWER_STYLES}
+    return {
+        "draft": draft,
+        "changes": rows,
+        "styles": ANSWER_STYLES,
+        "prospect": prospect_of(actor, draft),
+    }

@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from approvals.domain.errors import Conflict, Invalid
+from approvals.domain.errors import Invalid
 from approvals.domain.rules.rule import ANY, SELECTORS, Rule
 from approvals.domain.rules.sentences import sentence
 from approvals.domain.summaries import humanize
@@ -16,11 +16,13 @@ from approvals.models import Agent, StoredRule
 from approvals.queries import trials
 from approvals.queries.actors import Actor
 from approvals.queries.rule_checks import unknown_step, warnings_about
+from approvals.queries.rule_impact import Impact, impact_of
 from approvals.queries.steps import schema_for
 from approvals.services import agents, rules
 from approvals.web.forms.rules import RuleForm
-from approvals.web.pages import admin_page
-from approvals.web.picture import steps_of
+from approvals.web.idempotency import idempotent
+from approvals.web.pages import admin_page, auditor_page
+from approvals.web.picture import step_url, steps_of
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,13 @@ class Reading:
 
 
 @require_safe
-@admin_page
+@auditor_page
 def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
     readings = [Reading.of(stored.rule, stored.pk) for stored in StoredRule.objects.all()]
     context = {"agents": Agent.objects.order_by("-hosted", "name"), "readings": readings}
-    return render(request, "approvals/rules/overview.html", context)
+    return render(
+        request, f"approvals/rules/{'overview' if actor.is_admin else 'read_only'}.html", context
+    )
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -55,9 +59,12 @@ def agent_page(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         agents.set_paused(actor=actor, agent=agent, paused="pause" in request.POST)
         return redirect("approvals:agent", name)
     stored = [each for each in StoredRule.objects.all() if each.rule.agent in (ANY, name)]
+    steps = steps_of(agent, [each.rule for each in stored])
+    every = {(e.kind, e.name): e for step in steps for e in (step, *step.tools)}.values()
     context = {
         "agent": agent,
-        "steps": steps_of(agent, [each.rule for each in stored]),
+        "steps": steps,
+        "dangers": [each for each in every if each.is_a_danger],
         "readings": [Reading.of(each.rule, each.pk) for each in stored],
     }
     return render(request, "approvals/rules/agent.html", context)
@@ -65,6 +72,7 @@ def agent_page(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @admin_page
+@idempotent
 def new_rule(request: HttpRequest, actor: Actor) -> HttpResponse:
     agent, kind, step = (request.GET.get(key, "").strip() for key in ("agent", "kind", "step"))
     if kind not in SELECTORS:
@@ -78,6 +86,7 @@ def new_rule(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @admin_page
+@idempotent
 def edit_rule(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     stored = get_object_or_404(StoredRule, pk=pk)
     return _editor(request, actor, stored.rule, stored)
@@ -85,6 +94,7 @@ def edit_rule(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
 
 @require_POST
 @admin_page
+@idempotent
 def delete_rule(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     stored = get_object_or_404(StoredRule, pk=pk)
     rules.delete_rule(actor=actor, stored=stored)
@@ -96,20 +106,32 @@ def _editor(
 ) -> HttpResponse:
     form = RuleForm(request.POST if request.method == "POST" else None, start=start)
     version, intent = digest(start.written()) if stored else "", request.POST.get("intent", "save")
-    if form.is_bound and request.POST.get("version", "") != version:
-        raise Conflict(_("Someone else has just changed this rule. Open it again."))
-    if form.is_valid() and intent == "save":
+    is_valid, status, conflict = form.is_valid(), 200, ""
+    impact = impact_of([form.rule]) if is_valid else Impact()
+    if form.is_bound and intent == "save" and request.POST.get("version", "") != version:
+        status, conflict = 409, sentence(start, form.schema)
+    elif is_valid and intent == "save" and impact and request.POST.get("impact") != str(impact):
+        status = 422  # They have yet to see what it would do to the backlog.
+    elif is_valid and intent == "save":
         try:
             rules.save_rule(actor=actor, rule=form.rule, replacing=stored)
             return _back_from(form.rule)
         except Invalid as invalid:
             form.show_problems(invalid)
     others = [each for each in StoredRule.objects.all() if each != stored]
-    is_tried = intent == "try" and form.is_valid()
+    # A total takes queries for each past call, which is too slow to follow someone's typing.
+    is_quick = "recent_" not in (form.rule.when or "")
+    is_tried = not form.errors and (is_quick or intent == "try" or status == 422)
     context = {
         "form": form,
         "stored": stored,
+        "step_url": ANY not in (start.agent, start.step)
+        and Agent.objects.filter(name=start.agent).exists()
+        and step_url("step", start.agent, start.kind, start.step),
         "version": version,
+        "conflict": conflict,
+        "impact": impact,
+        "unconfirmed": status == 422,
         "reading": None if form.errors else Reading.of(form.rule),
         "trial": is_tried and trials.try_on_history(form.rule, beside=[o.rule for o in others]),
         "readings": [
@@ -120,7 +142,7 @@ def _editor(
     }
     is_refused = form.errors and intent == "save"
     return render(
-        request, "approvals/rules/editor.html", context, status=422 if is_refused else 200
+        request, "approvals/rules/editor.html", context, status=422 if is_refused else status
     )
 
 

@@ -9,28 +9,41 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
+from approvals.audit.chain import cancellation_of
 from approvals.domain.errors import Invalid
-from approvals.domain.states import EffectStatus
+from approvals.domain.states import EffectStatus, ReviewStatus, RunStatus
 from approvals.models import Review, Run
 from approvals.queries.actors import Actor
 from approvals.queries.paging import paginate
 from approvals.queries.reviews import reviews_of
-from approvals.queries.runs import get_run, may_control, started, visible_runs
+from approvals.queries.runs import (
+    can_be_retried,
+    get_run,
+    may_control,
+    search_runs,
+    started,
+    visible_runs,
+)
 from approvals.services import runs
 from approvals.web import timeline
-from approvals.web.forms.schema import SchemaForm
+from approvals.web.fork_origins import origin_of
+from approvals.web.forms.inputs import InputForm
+from approvals.web.forms.runs import RunFilter
+from approvals.web.idempotency import idempotent
 from approvals.web.pages import page
 from approvals.web.views.starting import start_once
 
 _RELATIVES_SHOWN = 20
+_ACTIONS_SHOWN = 50
 
 
 @require_safe
 @page
 def run_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    found = visible_runs(actor).defer("state", "traceback")
+    filters = RunFilter(request.GET)
+    found = search_runs(actor, **filters.given).defer("state", "traceback")
     listed = paginate(found, "-created_at", cursor=request.GET.get("cursor"))
-    return render(request, "approvals/runs/list.html", {"page": listed})
+    return render(request, "approvals/runs/list.html", {"page": listed, "run_filters": filters})
 
 
 @require_safe
@@ -44,12 +57,14 @@ def run_page(request: HttpRequest, actor: Actor, run_id: UUID) -> HttpResponse:
 @page
 def follow_up(request: HttpRequest, actor: Actor, run_id: UUID) -> HttpResponse:
     run = get_run(actor, run_id)
-    form = _follow_up_form(run, request.POST)
+    form = _follow_up_form(run, request)
+    if form.is_valid() and form.fields and not form.has_anything:
+        form.add_error(next(iter(form.fields)), _("Say what the agent should do next."))
     if form.is_valid():
         try:
-            return redirect(
-                "approvals:run", start_once(request, actor, run.agent, form, run.thread_id)
-            )
+            more = {"thread_id": run.thread_id, "context": run.context, "config": run.config}
+            more |= {"requester": run.requester} if run.requester else {}
+            return redirect("approvals:run", start_once(request, actor, run.agent, form, **more))
         except Invalid as invalid:
             form.show_problems(invalid)
     return _show(request, actor, run, form)
@@ -57,6 +72,7 @@ def follow_up(request: HttpRequest, actor: Actor, run_id: UUID) -> HttpResponse:
 
 @require_POST
 @page
+@idempotent
 def cancel(request: HttpRequest, actor: Actor, run_id: UUID) -> HttpResponse:
     runs.cancel_run(actor=actor, run_id=run_id)
     return redirect("approvals:run", run_id)
@@ -64,13 +80,14 @@ def cancel(request: HttpRequest, actor: Actor, run_id: UUID) -> HttpResponse:
 
 @require_POST
 @page
+@idempotent
 def retry(request: HttpRequest, actor: Actor, run_id: UUID) -> HttpResponse:
     runs.retry_run(actor=actor, run_id=run_id)
     return redirect("approvals:run", run_id)
 
 
-def _follow_up_form(run: Run, data: object) -> SchemaForm:
-    return SchemaForm(data, schema={**run.agent.input_schema, "required": []}, label=_("Input"))
+def _follow_up_form(run: Run, request: HttpRequest | None) -> InputForm:
+    return InputForm(request, {**run.agent.input_schema, "required": []})
 
 
 def _show(request: HttpRequest, actor: Actor, run: Run, form: forms.Form) -> HttpResponse:
@@ -79,8 +96,11 @@ def _show(request: HttpRequest, actor: Actor, run: Run, form: forms.Form) -> Htt
     others = visible_runs(actor).defer("state").exclude(pk=run.pk).order_by("-created_at")
     thread = list(others.filter(thread_id=run.thread_id)[:_RELATIVES_SHOWN])
     is_latest = all(other.created_at < run.created_at for other in thread)
+    lacks_steps = run.pruned and not run.steps.exists()  # An erasure leaves them.
     context = {
         "run": run,
+        "lacks_steps": lacks_steps,
+        "rows_path": run.get_absolute_url(),
         "steps": steps,
         "entries": timeline.entries(run, steps.items[::-1], reviews),
         "path": timeline.path_taken(run),
@@ -88,8 +108,13 @@ def _show(request: HttpRequest, actor: Actor, run: Run, form: forms.Form) -> Htt
             count=Count("task", distinct=True), read=Sum("tokens_in"), written=Sum("tokens_out")
         ),
         "requests": [
-            each for each in reviews if run.pruned or each.is_pending or _is_unknown(each)
+            each for each in reviews if lacks_steps or each.is_pending or _is_unknown(each)
         ],
+        "actions": [each for each in reviews if _was_acted_on(each)][:_ACTIONS_SHOWN],
+        "result": run.status == RunStatus.SUCCEEDED and timeline.result_of(run, steps.items),
+        "fork": run.parent_id and origin_of(run),
+        "cancellation": run.status == RunStatus.CANCELLED and cancellation_of(run),
+        "can_be_retried": run.status == RunStatus.FAILED and can_be_retried(run),
         "thread": thread,
         "forks": others.filter(parent=run)[:_RELATIVES_SHOWN],
         "may_control": may_control(actor, run),
@@ -101,6 +126,12 @@ def _show(request: HttpRequest, actor: Actor, run: Run, form: forms.Form) -> Htt
         "form_key": uuid4(),
     }
     return render(request, "approvals/runs/page.html", context, status=422 if form.errors else 200)
+
+
+def _was_acted_on(review: Review) -> bool:
+    """Leave out questions, and steps that only a rule's name made into a request."""
+    is_asked = not review.automatic or review.requirements
+    return bool(is_asked and not review.is_question and review.status != ReviewStatus.WITHDRAWN)
 
 
 def _is_unknown(review: Review) -> bool:

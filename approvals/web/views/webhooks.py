@@ -8,15 +8,17 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.domain.states import Medium
 from approvals.models import Delivery, Endpoint
+from approvals.notifications import webhooks
 from approvals.queries.actors import Actor
 from approvals.queries.paging import paginate
-from approvals.services import webhooks
 from approvals.web.forms.settings import EndpointForm
+from approvals.web.idempotency import idempotent
 from approvals.web.pages import admin_page
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @admin_page
+@idempotent
 def endpoints(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = EndpointForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
@@ -27,6 +29,7 @@ def endpoints(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @admin_page
+@idempotent
 def endpoint_page(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     endpoint = get_object_or_404(Endpoint, pk=pk)
     if "delete" in request.POST:
@@ -44,6 +47,7 @@ def endpoint_page(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
 
 @require_POST
 @admin_page
+@idempotent
 def redeliver(request: HttpRequest, actor: Actor, pk: int, delivery_id: UUID) -> HttpResponse:
     endpoint = get_object_or_404(Endpoint, pk=pk)
     webhooks.redeliver(actor=actor, endpoint=endpoint, delivery_id=delivery_id)

@@ -1,0 +1,1 @@
+"""People, their groups, their tokens and how they like to read."""

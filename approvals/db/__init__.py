@@ -1,0 +1,1 @@
+"""Transactions, locks, prepared queries, and publish and subscribe."""

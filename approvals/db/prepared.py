@@ -1,0 +1,104 @@
+"""Queries that are built once.
+
+Django takes ten times as long to build a small query as the database takes to answer it, and
+one approval needs dozens. tests/test_prepared.py holds these to what Django itself would do.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import lru_cache, wraps
+from typing import Any, ParamSpec, TypeVar
+from uuid import UUID
+
+from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.models import Expression, QuerySet, Value, query
+
+from approvals.domain.text import without_nul
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_FIELDS: dict[object, Any] = {
+    UUID: models.UUIDField(),
+    datetime: models.DateTimeField(),
+    int: models.BigIntegerField(),
+    str: models.TextField(),
+    Value: models.Field(),
+}
+
+
+def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, list[T]]:
+    """Turn a function that gives a queryset into one that gives its rows, with the SQL kept.
+
+    Arguments annotated `UUID`, `datetime`, `int`, `str` or `Value` stand for values, so the
+    function may only hand them to lookups. Any other, such as a `bool`, may shape the query.
+    """
+    fields = [_FIELDS.get(each.annotation) for each in inspect.signature(build).parameters.values()]
+    builder: Callable[..., QuerySet[Any, T]] = build
+
+    @lru_cache(maxsize=64)
+    def statement(*shape: object) -> _Statement:
+        given = (_Gap(n, field) if field else shape[n] for n, field in enumerate(fields))
+        return _Statement(builder, *given)
+
+    @wraps(build)
+    def rows(*args: P.args, **kwargs: P.kwargs) -> list[T]:
+        shape = (None if field else value for field, value in zip(fields, args, strict=True))
+        return statement(*shape).rows(args)
+
+    return rows
+
+
+class _Gap(Expression):
+    def __init__(self, position: int, field: Any) -> None:
+        super().__init__(output_field=field)
+        self.position = position
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        return "%s", [self]
+
+    def filled(self, value: object, connection: Any) -> object:
+        if isinstance(value, Value):
+            return value.output_field.get_db_prep_value(value.value, connection)
+        text_or_value = without_nul(value) if isinstance(value, str) else value
+        return self.output_field.get_db_prep_value(text_or_value, connection)
+
+
+class _Statement:
+    """Takes `select_related`, `defer` and `values_list`, but no `prefetch_related`."""
+
+    def __init__(self, build: Callable[..., QuerySet[Any, Any]], *given: object) -> None:
+        self.build, rows = build, build(*given)
+        compiler: Any = rows.query.get_compiler(DEFAULT_DB_ALIAS)
+        self.sql, self.parameters = compiler.as_sql()
+        columns = [each[0] for each in compiler.select]
+        self.converters = compiler.get_converters(columns)
+        self.model = rows.model if rows.query.default_cols else None
+        if self.model:
+            own = compiler.klass_info["select_fields"]
+            self.names = [columns[index].target.attname for index in own]
+            related = vars(query)["get_related_populators"]
+            self.populators = related(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)
+
+    def rows(self, values: Sequence[object]) -> list[Any]:
+        connection = connections[DEFAULT_DB_ALIAS]
+        parameters: list[Any] = [
+            each.filled(values[each.position], connection) if isinstance(each, _Gap) else each
+            for each in self.parameters
+        ]
+        with connection.cursor() as cursor:
+            cursor.execute(self.sql, parameters)
+            rows = cursor.fetchall()
+        return [self._made_from(list(row), connection) for row in rows]
+
+    def _made_from(self, row: list[Any], connection: Any) -> Any:
+        for index, (converters, column) in self.converters.items():
+            for convert in converters:
+                row[index] = convert(row[index], column, connection)
+        if self.model is None:
+            return tuple(row)
+        instance = self.model.from_db(DEFAULT_DB_ALIAS, self.names, row[: len(self.names)])
+        for populator in self.populators:
+            populator.populate(row, instance)
+        return instance

@@ -1,0 +1,161 @@
+"""Finding a text however it was written, and taking it out of stored values."""
+
+import base64
+import binascii
+import hashlib
+import html
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from urllib.parse import unquote
+
+import regex
+
+from approvals.domain import drawing, money
+from approvals.domain.errors import Invalid
+from approvals.domain.language import gettext as _
+from approvals.domain.values import Json
+
+MARK = "[erased]"
+LEAST_LETTERS, LEAST_DIGITS, MOST_CHARACTERS = 4, 6, 500
+
+_UNSEEN = regex.compile(r"[\p{Cf}\P{ccc=0}]")
+_ALIKE = str.maketrans(
+    dict(zip("\u0131øłđðħ", "iolddh", strict=True))
+    | {"æ": "ae", "œ": "oe", "þ": "th"}
+    | dict.fromkeys("\u2018\u2019\u02bc", "'")
+    | dict.fromkeys("\u2010\u2012\u2013\u2014\u2212", "-")
+)
+"""What Unicode does not take for another character with an accent, but people do."""
+_ESCAPE = re.compile(
+    r"(?<!\\)\\++(?:ud[89ab][0-9a-f]{2}\\++u[0-9a-f]{4}|u[0-9a-f]{4}|(?-i:[nrt\"/]))"
+    r"|%[c-f][0-9a-f](?:%[89ab][0-9a-f]){1,3}|%[0-7][0-9a-f]|&#?[a-z0-9]{2,8};",
+    re.IGNORECASE,
+)
+"""A character as JSON writes it, also in JSON within JSON, or as an address or HTML does."""
+_ESCAPE_OR_CHARACTER = re.compile(f"{_ESCAPE.pattern}|.", re.IGNORECASE | re.DOTALL)
+_CHARACTER = re.compile(".", re.DOTALL)
+_BASE64 = re.compile(
+    r"(?<!\\)[A-Za-z0-9+/]{8,}+(?:(?:\r?\n|(?:\\++r)?\\++n)[A-Za-z0-9+/]++)*+={0,2}"
+)
+_OUR_ID = re.compile(r"[0-9a-f]{64}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_QUANTITY = re.compile(r"(amount|total|price|cents|^size)$", re.IGNORECASE)
+_SMALL_FILE = 1_000
+
+
+class Needle:
+    """A text to find, whatever its letter case, accents, spacing or escaping."""
+
+    def __init__(self, text: str) -> None:
+        self.plain = plain(text[: MOST_CHARACTERS + 1]).strip()
+        self._files: dict[bytes, bool | None] = {}
+        if len(text) > MOST_CHARACTERS:
+            raise Invalid.field("text", _("Use at most 500 characters."))
+        telling = unicodedata.normalize("NFC", "".join(filter(str.isalnum, self.plain)))
+        # A Chinese or Korean character says as much as two letters.
+        weight = sum(1 + (unicodedata.east_asian_width(each) == "W") for each in telling)
+        if weight < (LEAST_DIGITS if telling.isdigit() else LEAST_LETTERS):
+            words = _("This would match too much. Give at least 4 letters, or 6 digits.")
+            raise Invalid.field("text", words)
+        # Account and phone numbers are grouped in any way. An address writes a space as a plus.
+        is_a_number = sum(map(str.isdigit, telling)) >= LEAST_DIGITS
+        parts = self.plain.replace(" ", "") if is_a_number else self.plain.split(" ")
+        self._pattern = re.compile(("[ +]?" if is_a_number else "[ +]").join(map(re.escape, parts)))
+
+    def is_in(self, text: str) -> bool:
+        if self._is_written_in(text):
+            return True
+        return any(self._is_in_encoded(found[0]) for found in _BASE64.finditer(text))
+
+    def is_in_file(self, content: bytes) -> bool | None:
+        """None if that cannot be told, as of a scan."""
+        if len(content) < _SMALL_FILE and not content.startswith(b"%PDF-"):
+            return self._search(content)
+        if (key := hashlib.sha256(content).digest()) not in self._files:
+            self._files[key] = self._search(content)
+        return self._files[key]
+
+    def struck(self, value: Json, name: str = "") -> Json:
+        """Give the value without the text. A file that holds it goes whole, and amounts stay."""
+        if isinstance(value, dict):
+            kept: dict[str, Json] = {}
+            for key, item in value.items():
+                new = self.struck(key)
+                new = f"{new} {len(kept)}" if new != key and (new in kept or new in value) else new
+                kept[new] = self.struck(item, key)
+            return kept
+        if isinstance(value, list):
+            return [self.struck(item, name) for item in value]
+        if type(value) not in (str, int) or not self.is_in(text := str(value)):
+            return value
+        if _QUANTITY.search(name) and money.as_decimal(value) is not None:
+            return value
+        if type(value) is int or _OUR_ID.fullmatch(text):
+            return MARK if type(value) is int or text == self.plain else value
+        text = _BASE64.sub(lambda found: MARK if self._is_in_encoded(found[0]) else found[0], text)
+        text = self._without(text, _ESCAPE_OR_CHARACTER, _unescaped)
+        return self._without(text, _CHARACTER, str)
+
+    def _is_written_in(self, text: str) -> bool:
+        if self._pattern.search(plain(text)):
+            return True
+        unescaped = _ESCAPE.sub(lambda found: _unescaped(found[0]), text)
+        return unescaped != text and bool(self._pattern.search(plain(unescaped)))
+
+    def _is_in_encoded(self, encoded: str) -> bool:
+        if len(encoded) <= len(self.plain) or _OUR_ID.fullmatch(encoded):
+            return False
+        with suppress(binascii.Error):
+            unwrapped = re.sub(r"\\++[rn]", "", encoded)
+            return bool(self.is_in_file(base64.b64decode(unwrapped + "==")))
+        return False
+
+    def _search(self, content: bytes) -> bool | None:
+        if self._is_written_in(text := content.decode(errors="replace")):
+            return True
+        if content.startswith(b"%PDF-"):
+            pages = drawing.text_of(content)
+            is_read = bool(pages) and all(map(str.strip, pages))
+            return self._is_written_in(" ".join(pages)) or (False if is_read else None)
+        return None if "\ufffd" in text or "\0" in text else False
+
+    def _without(self, text: str, unit: re.Pattern[str], read: Callable[[str], str]) -> str:
+        parts, position = [], 0
+        for start, end in self._spans(text, unit, read):
+            parts += [text[position:start], MARK]
+            position = end
+        return "".join([*parts, text[position:]])
+
+    def _spans(
+        self, text: str, unit: re.Pattern[str], read: Callable[[str], str]
+    ) -> Iterator[tuple[int, int]]:
+        """Fold the text a unit at a time, to know where each folded character came from."""
+        folded: list[str] = []
+        starts: list[int] = []
+        for found in unit.finditer(text):
+            for character in plain(read(found[0])):
+                if character != " " or folded[-1:] != [" "]:
+                    folded.append(character)
+                    starts.append(found.start())
+        starts.append(len(text))
+        for found in self._pattern.finditer("".join(folded)):
+            last, beyond = starts[found.end() - 1], found.end()
+            while starts[beyond] == last:  # Within a unit that folds to several, such as ß.
+                beyond += 1
+            yield starts[found.start()], starts[beyond]
+
+
+def plain(text: str) -> str:
+    if not text.isascii():
+        text = _UNSEEN.sub("", unicodedata.normalize("NFKD", text)).casefold().translate(_ALIKE)
+    return re.sub(r"\s{2,}|[^\S ]", " ", text.casefold())
+
+
+def _unescaped(unit: str) -> str:
+    if len(unit) == 1 or unit[0] == "%":
+        return unquote(unit)
+    if unit[0] == "&":
+        return html.unescape(unit)
+    return str(json.loads('"' + re.sub(r"\\+", r"\\", unit).replace("\\U", "\\u") + '"'))

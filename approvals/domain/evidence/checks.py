@@ -1,0 +1,119 @@
+"""What is worth saying about an action's values, beyond where they came from."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from stdnum import iban
+
+from approvals.domain.evidence.leaves import NEEDS_A_SOURCE, Kind, Leaf, host_of
+from approvals.domain.evidence.sources import Source
+from approvals.domain.values import JsonObject, digest
+
+Finding = JsonObject
+"""A `code` about the value `at` a pointer. `new` is a note, and the others are warnings."""
+
+REMEMBERED = 1_000
+"""Of one action's values. Any beyond that stay new."""
+_PARTIES = (Kind.ACCOUNT, Kind.ADDRESS, Kind.PAYEE)
+_MOST = 50
+
+
+def key_of(*leaves: Leaf) -> str:
+    """What is remembered of a value, or of a payee with its account."""
+    return digest([[each.field, each.normal] for each in leaves])
+
+
+def keys_in(leaves: Sequence[Leaf]) -> dict[str, str]:
+    """Give what to remember of an action that has succeeded, each key with its domain."""
+    short = [each for each in leaves if len(each.normal) <= 500][:REMEMBERED]
+    keys = {key_of(each): each.host[:253] for each in short}
+    for payee, account in _pairs(short):
+        keys |= {key_of(payee, account): "", _has_one(payee, account): ""}
+    return keys
+
+
+def keys_to_ask(leaves: Sequence[Leaf]) -> set[str]:
+    return set(keys_in([each for each in leaves if each.kind in _PARTIES]))
+
+
+def findings(
+    leaves: Sequence[Leaf], evidence: JsonObject, known: Collection[str], hosts: Collection[str]
+) -> list[Finding]:
+    """`known` and `hosts` come from this step's earlier successes."""
+    leaves = [each for each in leaves[: 5 * REMEMBERED] if each.kind != Kind.OTHER]
+    found = [*_changed_accounts(leaves, known)]
+    for leaf in leaves:
+        entry = evidence.get("values", {}).get(leaf.pointer, {})
+        if leaf.is_iban and iban.calc_check_digits(leaf.normal) != leaf.normal[2:4]:
+            found.append({"code": "check_digits", "at": leaf.pointer})
+        if leaf.host not in hosts and (like := entry.get("like") or lookalike(leaf.host, hosts)):
+            found.append({"code": "lookalike", "at": leaf.pointer, "like": like})
+        is_unsourced = entry.get("origin") in ("text", "none") and not entry.get("is_default")
+        if is_unsourced and leaf.kind in NEEDS_A_SOURCE:
+            found.append({"code": entry["origin"], "at": leaf.pointer})
+    new = (
+        each for each in leaves[:REMEMBERED] if each.kind in _PARTIES and key_of(each) not in known
+    )
+    return found[:_MOST] + [{"code": "new", "at": each.pointer} for each in new][:_MOST]
+
+
+def lookalike(host: str, known: Iterable[str]) -> str:
+    """Give a known domain that is one letter from this one, unless this one is known itself."""
+    others = set(known) if host else set()
+    return (
+        ""
+        if host in others
+        else min((each for each in others if _is_one_off(host, each)), default="")
+    )
+
+
+def hosts_in(sources: Iterable[Source]) -> Iterator[str]:
+    """Give the domains that people have written, or that records hold."""
+    for source in (each for each in sources if each.may_hold("@") or each.may_hold("://")):
+        if source.by == "person" and isinstance(source.given, str):
+            yield from (host_of(each.rstrip(".,;:!?)")) for each in source.given.casefold().split())
+        elif source.by != "state":
+            yield from (host_of(each) for each in source.fields if not source.echoes(each))
+
+
+def _is_one_off(one: str, other: str) -> bool:
+    """One letter is changed, added, dropped or swapped with the next, or "rn" stands for "m"."""
+    if not other or abs(len(one) - len(other)) > 1:
+        return False
+    at = next(
+        (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b),
+        min(len(one), len(other)),
+    )
+    a, b = one[at:], other[at:]
+    is_swapped = a[:2] == b[1::-1] and a[2:] == b[2:]
+    return (
+        a[1:] in (b, b[1:])
+        or a == b[1:]
+        or is_swapped
+        or one.replace("rn", "m") == other.replace("rn", "m")
+    )
+
+
+def _pairs(leaves: Sequence[Leaf]) -> Iterator[tuple[Leaf, Leaf]]:
+    payees = {
+        each.path[:-1]: each
+        for each in reversed(leaves)
+        if each.kind == Kind.PAYEE or re.search(r"/(vendor|payee|supplier)_id$", each.field)
+    }
+    for account in (each for each in leaves if each.kind == Kind.ACCOUNT):
+        if payee := payees.get(account.path[:-1]) or payees.get(()):
+            yield payee, account
+
+
+def _has_one(payee: Leaf, account: Leaf) -> str:
+    return digest([payee.field, payee.normal, account.field])
+
+
+def _changed_accounts(leaves: Sequence[Leaf], known: Collection[str]) -> Iterator[Finding]:
+    for payee, account in _pairs(leaves):
+        if key_of(payee, account) in known:
+            continue
+        if _has_one(payee, account) in known:
+            yield {"code": "another_account", "at": account.pointer}
+        elif account.is_iban and key_of(account) in known:
+            yield {"code": "another_payee", "at": account.pointer}

@@ -1,0 +1,155 @@
+"""Tracing an action's values through what came before it. docs/evidence.md defines the origins."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from enum import StrEnum
+from itertools import islice, takewhile
+
+from approvals.domain import money, secrets
+from approvals.domain.evidence import checks, records
+from approvals.domain.evidence.leaves import NEEDS_A_SOURCE, Kind, Leaf, leaves_of, pointer_for
+from approvals.domain.evidence.messages import Message
+from approvals.domain.evidence.sources import Passage, Source
+from approvals.domain.values import Json, JsonObject
+
+MOST_VALUES = 5_000
+MOST_LOOKS = 1_000_000
+"""Values times sources."""
+MOST_CHARACTERS = 20_000_000
+_MOST_PASSAGES = 200
+
+Evidence = JsonObject
+"""`values` by JSON Pointer, and the `record` that is acted on. Empty if nothing was traced."""
+
+
+class Origin(StrEnum):
+    """From the least to the most trustworthy."""
+
+    NONE = "none"
+    TEXT = "text"
+    EDITED = "edited"
+    INPUT = "input"
+    RECORD = "record"
+
+
+def sources_in(messages: Iterable[Message]) -> Iterator[Source]:
+    for each in messages:
+        if each["role"] == "tool":
+            yield Source("tool", each["text"], each["name"], each["args"], each["failed"])
+        elif each["role"] != "agent":
+            yield Source(each["role"], each["text"])
+
+
+def trace(
+    args: Json, schema: JsonObject | None, sources: Sequence[Source], *, written: Json = None
+) -> Evidence:
+    """`sources` are in the order in which they were read. `written` lacks the step's defaults."""
+    leaves = list(islice(leaves_of(args, schema), MOST_VALUES + 1))
+    size = sum(len(each.given) for each in sources if isinstance(each.given, str))
+    if (
+        len(leaves) > MOST_VALUES
+        or len(leaves) * len(sources) > MOST_LOOKS
+        or size > MOST_CHARACTERS
+    ):
+        return {}
+    values: dict[str, JsonObject] = {}
+    known: dict[object, JsonObject] = {}
+    for leaf in leaves:
+        if (key := (leaf.normal, leaf.kind, type(leaf.value))) not in known:
+            known[key] = _traced(leaf, sources)
+        entry = values[leaf.pointer] = dict(known[key])
+        if len(values) > _MOST_PASSAGES or leaf.kind == Kind.OTHER:
+            entry.pop("passage", None)
+        if isinstance(written, dict) and leaf.path[0] not in written:
+            entry["is_default"] = True
+    return {"values": values, "record": records.acted_on(leaves, sources)}
+
+
+def carried(evidence: Evidence, before: Json, after: Json, otherwise: Origin) -> Evidence:
+    """Give the evidence for other arguments. A value keeps its origin while it keeps its field."""
+    if not evidence or before == after:
+        return evidence
+    had = {
+        (each.field, each.normal): evidence["values"].get(each.pointer)
+        for each in leaves_of(before)
+    }
+    leaves = list(islice(leaves_of(after), MOST_VALUES + 1))
+    values = {
+        each.pointer: had.get((each.field, each.normal)) or {"origin": otherwise} for each in leaves
+    }
+    return {**evidence, "values": values} if len(leaves) <= MOST_VALUES else {}
+
+
+def origin_of(evidence: Evidence, field: str) -> Origin | None:
+    """For a rule. A list or an object is as good as its weakest value."""
+    at = pointer_for(field)
+    found = [
+        Origin(v["origin"]) for p, v in evidence["values"].items() if f"{p}/".startswith(f"{at}/")
+    ]
+    weakest = min(found, key=list(Origin).index, default=None)
+    # An outside agent says itself what it has read.
+    return (
+        Origin.TEXT
+        if evidence.get("own_account") and weakest in (Origin.RECORD, Origin.INPUT)
+        else weakest
+    )
+
+
+def _traced(leaf: Leaf, sources: Sequence[Source]) -> JsonObject:
+    if leaf.value in (None, "") or secrets.is_secret(leaf.schema) or secrets.MASK in leaf.normal:
+        return {"origin": Origin.NONE}
+    amounts = _amounts(leaf)
+    needles = [leaf.normal, *(f"{n.normalize():f}{end}" for n in amounts for end in ("", ".0"))]
+    firsts = [str(int(each)) for each in amounts]
+    holding = [each for each in sources if any(map(each.may_hold, [leaf.normal, *firsts]))]
+
+    def passage(source: Source) -> Passage | None:
+        return source.amount(amounts) if amounts else source.passage(leaf.normal)
+
+    def is_echo(place: int, source: Source) -> bool:
+        if source.by == "node":  # It is given all that came before it, and may have copied that.
+            return any(map(passage, holding[:place]))
+        earlier = takewhile(lambda each: each is not source, sources)
+        return source.echoes(leaf.normal) or any(each.stores(leaf.normal) for each in earlier)
+
+    results = [(n, each) for n, each in enumerate(holding) if each.by in ("tool", "node")][::-1]
+    for place, source in results:
+        found = None if source.is_error else next(filter(None, map(source.field, needles)), None)
+        if found and not is_echo(place, source):
+            return _entry(Origin.RECORD, source, found)
+    for source in reversed(holding):
+        if source.by in ("person", "input", "system") and (found := passage(source)):
+            return _entry(Origin.INPUT, source, found)
+    entry: JsonObject = {"origin": Origin.NONE}
+    for place, source in results:
+        if (found := passage(source)) and not is_echo(place, source):
+            entry = _entry(Origin.TEXT, source, found)
+            break
+    if leaf.kind in NEEDS_A_SOURCE and (
+        like := checks.lookalike(leaf.host, checks.hosts_in(sources))
+    ):
+        entry["like"] = like
+    return entry
+
+
+def _entry(origin: Origin, source: Source, passage: Passage) -> JsonObject:
+    return {"origin": origin, "source": source.name or None, "by": source.by, "passage": passage}
+
+
+def _amounts(leaf: Leaf) -> set[Decimal]:
+    """Give the numbers that people would write for it: 129 for 12900 cents."""
+    is_number = leaf.kind == Kind.AMOUNT or type(leaf.value) is float
+    if (
+        not is_number
+        or (number := money.as_decimal(leaf.value)) is None
+        or abs(number.adjusted()) > 30
+    ):
+        return set()
+    currency = money.currency_of(leaf.schema, leaf.siblings)
+    major = money.in_major_units(leaf.value, leaf.schema, currency) if currency else None
+    may_be_cents = currency is None and type(leaf.value) is int and leaf.value >= 100
+    return {
+        abs(each)
+        for each in (number, major, number / 100 if may_be_cents else None)
+        if each is not None
+    }

@@ -1,0 +1,188 @@
+"""Recognising the files that travel inside JSON as base64."""
+
+import base64
+import binascii
+import hashlib
+import mimetypes
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from typing_extensions import TypedDict
+
+from approvals.domain.values import Json, JsonObject
+
+MAX_BYTES = 20 * 1024 * 1024
+MAX_BYTES_IN_A_REQUEST = 2 * MAX_BYTES
+"""As base64, beyond the limit on all else. It leaves room to say that a file is too large."""
+REFERENCE = "sayso_file"
+"""The key of what stands for a file in a stored conversation."""
+
+_DATA_URL = re.compile(r"data:(?P<type>[\w.+/-]*)(?:;[\w=.-]+)*?;base64,")
+_BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]+={0,2}\s*")
+_OPENINGS = {
+    "JVBERi0": "application/pdf",
+    "iVBORw0KGg": "image/png",
+    "/9j/": "image/jpeg",
+    "R0lGOD": "image/gif",
+    "UklGR": "image/webp",
+    "UEsDB": "application/zip",
+}
+_DATA_KEYS = ("base64", "data", "file_data", "content", "content_base64", "url")
+_TYPE_KEYS = ("mime_type", "mimeType", "media_type", "content_type")
+_NAME_KEYS = ("filename", "file_name", "name", "title")
+_WRAPPERS = ("file", "image_url", "source")
+_BOOKKEEPING = {
+    "type",
+    "source_type",
+    "id",
+    "detail",
+    "extras",
+    "metadata",
+    *_TYPE_KEYS,
+    *_NAME_KEYS,
+}
+_SHORTEST, _SNIFFED = 64, 10_000
+_KINDS = ("file", "image", "image_url", "document", "base64", "input_file", "input_image")
+
+
+class Attachment(TypedDict):
+    """A file."""
+
+    filename: str
+    mime_type: str
+    base64: str
+
+
+def attachment(content: bytes, filename: str) -> Attachment:
+    mime_type = mimetypes.guess_type(filename)[0] or "application/octet-stream"
+    return {
+        "filename": filename,
+        "mime_type": mime_type,
+        "base64": base64.b64encode(content).decode(),
+    }
+
+
+@dataclass(frozen=True)
+class Inline:
+    encoded: str
+    name: str
+    media_type: str
+    """As it is claimed. It decides nothing but a label."""
+    rest: JsonObject = field(default_factory=dict)
+    """Whatever else the object around it says."""
+
+    @property
+    def size(self) -> int:
+        return len(self.encoded.rstrip("=\r\n")) * 3 // 4
+
+    @cached_property
+    def content(self) -> bytes | None:
+        """None if it is too large, or its base64 is damaged."""
+        try:
+            is_whole = self.size <= MAX_BYTES * 1.03 and _BASE64.fullmatch(self.encoded)
+            content = base64.b64decode(self.encoded + "==") if is_whole else None
+        except binascii.Error:
+            return None
+        return content if content is not None and len(content) <= MAX_BYTES else None
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(
+            self.encoded.encode() if self.content is None else self.content
+        ).hexdigest()
+
+    def reference(self) -> JsonObject:
+        size = self.size if self.content is None else len(self.content)
+        return {
+            REFERENCE: self.digest,
+            "name": self.name,
+            "media_type": self.media_type,
+            "size": size,
+        }
+
+
+def inline(value: Json, schema: JsonObject | None = None) -> Inline | None:
+    """Give the file that this value is. An object that holds anything more is not one."""
+    if isinstance(value, str):
+        return _of_text(value, {}, is_declared=takes_a_file(schema or {}))
+    if not isinstance(value, dict):
+        return None
+    wrapper = next((name for name in _WRAPPERS if isinstance(value.get(name), dict)), None)
+    flat = {
+        **{k: v for k, v in value.items() if k != wrapper},
+        **(value[wrapper] if wrapper else {}),
+    }
+    rest = flat.keys() - _BOOKKEEPING
+    if (
+        len(rest) != 1
+        or (key := rest.pop()) not in (*_DATA_KEYS, "image_url")
+        or not isinstance(flat[key], str)
+    ):
+        return None
+    is_declared = (
+        "base64" in (key, flat.get("type"), flat.get("source_type")) or key == "content_base64"
+    )
+    is_declared |= key == "data" and "mimeType" in flat
+    return _of_text(flat[key], flat, is_declared=is_declared)
+
+
+def reference_to(value: Json, schema: JsonObject | None = None) -> JsonObject | None:
+    """Say what file this value is or stands for, without decoding it."""
+    if isinstance(value, dict) and value.keys() == {REFERENCE, "name", "media_type", "size"}:
+        is_real = (
+            re.fullmatch(r"[0-9a-f]{64}", str(value[REFERENCE])) and type(value["size"]) is int
+        )
+        return value if is_real else None
+    found = inline(value, schema)
+    # A few words that are no base64 are better read than hidden.
+    if found is None or (len(found.encoded) < _SNIFFED and not _BASE64.fullmatch(found.encoded)):
+        return None
+    return {
+        "name": found.name,
+        "media_type": found.media_type,
+        "size": found.size,
+        **({"rest": found.rest} if found.rest else {}),
+    }
+
+
+def takes_a_file(schema: JsonObject) -> bool:
+    is_encoded = schema.get("contentEncoding") == "base64"
+    return is_encoded or schema.get("format") in ("binary", "byte", "base64", "data-url")
+
+
+def holds_one(value: Json) -> bool:
+    found: list[Inline] = []
+    replaced(value, found.append)
+    return bool(found)
+
+
+def replaced(
+    value: Json, stand_in: Callable[[Inline], Json], schema: JsonObject | None = None
+) -> Json:
+    if isinstance(value, str) and len(value) < _SHORTEST and not schema:
+        return value
+    if found := inline(value, schema):
+        return stand_in(found)
+    if isinstance(value, dict):
+        return {name: replaced(item, stand_in) for name, item in value.items()}
+    return [replaced(item, stand_in) for item in value] if isinstance(value, list) else value
+
+
+def _of_text(text: str, beside: JsonObject, *, is_declared: bool) -> Inline | None:
+    media_type = next((str(beside[key]) for key in _TYPE_KEYS if beside.get(key)), "")
+    if found := _DATA_URL.match(text):
+        text, media_type, is_declared = text[found.end() :], found["type"], True
+    sniffed = next((kind for opening, kind in _OPENINGS.items() if text.startswith(opening)), "")
+    # Prose is never taken for a file, or an agent could hide its words as one.
+    is_sniffed = sniffed and len(text) >= _SHORTEST
+    is_file = (is_declared and text) or (is_sniffed and _BASE64.fullmatch(text[:_SNIFFED]))
+    if not is_file or " " in text.strip():
+        return None
+    more = [beside.get(key) for key in ("extras", "metadata")]
+    holders = [beside, *(each for each in more if isinstance(each, dict))]
+    name = next((str(each[key]) for each in holders for key in _NAME_KEYS if each.get(key)), "")
+    told = (name, media_type, *_KINDS)
+    rest = {k: v for k, v in beside.items() if k in _BOOKKEEPING and v and v not in told}
+    return Inline(text, name, media_type or sniffed, rest)

@@ -1,0 +1,114 @@
+"""What a review can be found by: its words, and the orders and payees that it mentions."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import reduce
+from operator import getitem
+
+from approvals.domain import files, money, previews
+from approvals.domain.schema_walk import Path, transform
+from approvals.domain.values import Json, JsonObject, digest
+
+_MOST_CHARACTERS = 2_000
+_MOST_MENTIONS = 20
+_PARTY = re.compile(r"(^|_)(to|payee|recipients?|vendor|beneficiary|customer|account|email|iban)$")
+_REFERENCE = re.compile(r"(^|_)(order|invoice|ticket|payment_intent|reference)$|._(id|number)$")
+_ESSENTIAL = re.compile(
+    rf"{_PARTY.pattern}|(^|_)(amount|total|price|currency|order|invoice|ticket|user|name|id|number)$"
+)
+_SUBJECT = re.compile(
+    r"(^|_)(to|payee|recipients?|vendor|beneficiary|customer|account|email|iban|order|invoice|user)"
+    r"(_id|_name|_number)?$"
+)
+_PASSING = re.compile(r"(request|trace|correlation|idempotency|attempt|message)_(id|number)$")
+
+
+def folded(text: str) -> str:
+    """Drop what people do not type in a search: letter case and accents."""
+    parts = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(each for each in parts if not unicodedata.combining(each))
+
+
+def words_of(title: str, content: Json) -> str:
+    """Short values come first, so that a long body cannot crowd out an order's number."""
+    leaves = _leaves("", files.replaced(content, lambda file: file.name))
+    values = sorted({str(value)[:_MOST_CHARACTERS] for _, value in leaves}, key=len)
+    return folded(" ".join([title, *values])[:_MOST_CHARACTERS])
+
+
+def amounts_in(content: Json, schema: JsonObject | None) -> list[str]:
+    """Give each amount in major units, in the one spelling that a search is turned into."""
+    found: list[Decimal | None] = []
+
+    def note(path: Path, part: Json, described: list[JsonObject]) -> Json:
+        siblings = reduce(getitem, path[:-1], content)
+        for field in described:
+            if currency := money.currency_of(field, siblings):
+                found.append(money.in_major_units(part, field, currency))
+        return part
+
+    transform(content, schema, note)
+    payment = previews.payment_in(content, schema)
+    found.append(payment.amount if payment else None)
+    return [*dict.fromkeys(_spelt(each) for each in found if each is not None)][:_MOST_MENTIONS]
+
+
+def spellings(word: str) -> set[str]:
+    """Give what to look for. `12.345,50`, `12,345.5` and `€12345.50` are all one amount."""
+    found = {word, word.replace(",", ".")}
+    if typed := re.fullmatch(r"[^\w\s]?(\d[\d.,']{0,30})[^\w\s]?", word):
+        # `1.234` may have a thousands mark or a decimal mark, so both are tried.
+        for point, grouping in (".,", ",."):
+            digits = re.sub(rf"[{grouping}'](?=\d{{3}}(?!\d))", "", typed[1]).replace(point, ".")
+            if (amount := money.as_decimal(digits)) is not None:
+                # Version 0.1.0 kept an amount only as its English title wrote it.
+                found |= {_spelt(amount), *[f"{amount:,.2f}"] * (amount >= 1_000)}
+    return found
+
+
+def _spelt(amount: Decimal) -> str:
+    text = f"{abs(amount):f}"
+    return f"={text.rstrip('0').rstrip('.') if '.' in text else text}="
+
+
+def mentions_in(content: Json) -> list[str]:
+    """A payee is the same under any field's name. Order 7 is not invoice 7."""
+    found: dict[tuple[str, str], None] = {}
+    for name, value in _leaves("", content):
+        name = _snake_case(name)
+        if (text := str(value).strip().casefold()) and len(text) <= 254:
+            if _PARTY.search(name):
+                found["", text] = None
+            elif _REFERENCE.search(name):
+                found[re.sub(r"_(id|number)$", "", name), text] = None
+    return [digest(list(each)) for each in list(found)[:_MOST_MENTIONS]]
+
+
+def parties_in(content: Json) -> list[Json]:
+    """Give whom an action is for, and the orders and invoices that it is about."""
+    leaves = ((_snake_case(name), value) for name, value in _leaves("", content))
+    return [folded(str(value)).strip() for name, value in leaves if _SUBJECT.search(name)]
+
+
+def essentials_of(content: Json, schema: JsonObject | None) -> list[object]:
+    """Give what makes an action this one and no other: its amounts, its parties and its records."""
+    leaves = ((_snake_case(name), value) for name, value in _leaves("", content))
+    named = [leaf for leaf in leaves if _ESSENTIAL.search(leaf[0]) and not _PASSING.search(leaf[0])]
+    return [*named, *amounts_in(content, schema)]
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
+def _leaves(name: str, value: Json) -> Iterator[tuple[str, str | float]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _leaves(key, item) if key != "messages" else ()
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(name, item)
+    elif value is not None and not isinstance(value, bool):
+        yield name, value

@@ -1,0 +1,56 @@
+"""Which calls a task has made before, and which of them it has made again on this entry.
+
+A node runs from its top after every pause. A call that it made last time, and has not come back
+to when it makes one that nobody has seen, is taken to be that call in other words.
+"""
+
+import threading
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+
+WITHIN = "/"
+"""Follows the marker of a model's call, for a call that is made by hand inside that one."""
+
+
+class CallLedger:
+    def __init__(self) -> None:
+        self._known: defaultdict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        """By slot and step: each call's origin, with the marker of the model's call."""
+        self._met: defaultdict[Hashable, set[str]] = defaultdict(set)
+        """By entry: the origins and the markers that it has come to."""
+        self._lock = threading.Lock()
+
+    def note(self, slot: str, name: str, origin: str, marker: str) -> None:
+        with self._lock:
+            self._known[slot, name][origin] = marker
+
+    def meet(self, entry: Hashable, marks: Iterable[str]) -> None:
+        with self._lock:
+            self._met[entry].update(marks)
+
+    def leave(self, entry: Hashable, mark: str) -> None:
+        with self._lock:
+            self._met[entry].discard(mark)
+
+    def met(self, entry: Hashable) -> frozenset[str]:
+        with self._lock:
+            return frozenset(self._met[entry])
+
+    def rewind(self, entry: Hashable, met: Iterable[str]) -> None:
+        """A retry wrapper starts over, so what its last try did has yet to be met."""
+        with self._lock:
+            self._met[entry] = set(met)
+
+    def replaceable(self, entry: Hashable, slot: str, name: str, marker: str) -> list[str]:
+        """Give the origins of the calls that a new one may stand in for, oldest first."""
+        is_the_models = bool(marker) and not marker.endswith(WITHIN)
+        with self._lock:
+            known, met = self._known[slot, name], self._met[entry]
+            # One call of the model is one action, however often middleware makes it.
+            if is_the_models and (same := [o for o in known if known[o] == marker]):
+                return same
+            return [
+                origin
+                for origin, made_in in known.items()
+                if origin not in met and (made_in == marker or made_in.rstrip(WITHIN) not in met)
+            ]

@@ -1,0 +1,37 @@
+import gc
+import signal
+import threading
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+from filelock import Timeout
+
+from approvals.db import locks, relay
+from approvals.management import projects
+from approvals.management.base import SaysoCommand
+
+
+class Command(SaysoCommand):
+    help = "Run the agents of a langgraph.json, beside the web server."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        projects.add_config_option(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        project = projects.find_project(options["config"])
+        try:
+            sole = locks.sole_worker()
+        except Timeout:
+            raise CommandError(
+                "Another worker is using this database. On SQLite there can be only one, because "
+                "two could advance the same run and pay twice. For more, use PostgreSQL."
+            ) from None
+        with sole, projects.hosting_aloud(self, project), relay.running():
+            signalled = threading.Event()
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, lambda *_: signalled.set())
+            gc.freeze()  # What has been loaded stays, and need not be searched for cycles again.
+            self.stdout.write("The worker is ready.")
+            self.stdout.flush()
+            signalled.wait()
+        projects.exit_soon()

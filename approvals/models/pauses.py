@@ -1,0 +1,71 @@
+"""Where a graph waits for a review. Reviewers see none of this."""
+
+from django.db import models
+from django.db.models import Q
+
+from approvals.models.fields import AnyTextField, ExactJSONField
+from approvals.models.reviews import Review
+from approvals.models.runs import Run
+
+
+class Pause(models.Model):
+    """Every review of a run has one, and no posted review. docs/architecture.md explains keys."""
+
+    review = models.OneToOneField(Review, models.CASCADE, primary_key=True, related_name="pause")
+    run = models.ForeignKey(Run, models.PROTECT, related_name="pauses")
+    task = AnyTextField(help_text="The checkpoint namespace of the task that asked.")
+    key = models.CharField(max_length=64)
+    slot = AnyTextField(blank=True, help_text="The task, and any step around it, that calls it.")
+    origin = models.CharField(
+        max_length=64, blank=True, help_text="The key that this call had when it was first made."
+    )
+    tool_call = models.CharField(
+        max_length=80, blank=True, help_text="Marks the model's call that it is, or is made within."
+    )
+    tool_call_id = AnyTextField(blank=True, help_text="The call that middleware asks about.")
+    position = models.PositiveIntegerField(default=0, help_text="Its place in a batch.")
+    batch_size = models.PositiveIntegerField(default=1)
+    at_gate = models.BooleanField(
+        default=False, help_text="It stands before a node that does not ask."
+    )
+    dialect = models.CharField(
+        max_length=32, blank=True, help_text="Empty if Sayso holds the step."
+    )
+    held_output = models.BinaryField(
+        null=True, help_text="At a breakpoint after a node: its output."
+    )
+    payload = ExactJSONField(
+        default=None, help_text="The graph's own interrupt, on the first pause of its batch."
+    )
+    resumed_with = models.CharField(
+        max_length=64, blank=True, help_text="The digest of a caller's resume that decided it."
+    )
+    used_by = models.CharField(
+        max_length=64, blank=True, help_text="The key of the tool call that ran on this approval."
+    )
+    delivered = models.BooleanField(
+        default=False, help_text="The graph has been handed this answer to its own interrupt."
+    )
+    came_back = models.BooleanField(
+        default=False, help_text="It follows another, and its call was made again just as it is."
+    )
+    built_on = models.BooleanField(
+        default=False, help_text="Saved work rests on its answer, which so cannot be taken back."
+    )
+    superseded = models.BooleanField(default=False, help_text="Its key may be asked again.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["run", "key", "position"],
+                condition=Q(superseded=False),
+                name="one_pause_per_call",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
+    def change(self, **values: object) -> None:
+        vars(self).update(values)
+        self.save(update_fields=values)

@@ -1,0 +1,47 @@
+"""What a step has done before, as far as it bears on an action's values."""
+
+from datetime import datetime
+from itertools import islice
+
+from approvals.domain.evidence import checks
+from approvals.domain.evidence.checks import Finding
+from approvals.domain.evidence.leaves import Leaf, leaves_of, pointer_for
+from approvals.domain.evidence.tracing import MOST_VALUES
+from approvals.domain.values import Json, JsonObject
+from approvals.models import KnownValue, Review
+
+_MOST_HOSTS = 5_000
+
+
+def leaves_in(args: Json, schema: JsonObject | None) -> list[Leaf]:
+    return list(islice(leaves_of(args, schema), MOST_VALUES))
+
+
+def is_new(
+    agent_id: int, step: str, args: Json, field: str, *, as_of: datetime | None
+) -> bool | None:
+    """Whether any value of this field is. None if there is no such field."""
+    at = f"{pointer_for(field)}/"
+    keys = {checks.key_of(each) for each in leaves_of(args) if f"{each.pointer}/".startswith(at)}
+    if len(keys) > checks.REMEMBERED:
+        return True
+    known = KnownValue.objects.filter(agent=agent_id, step=step, key__in=keys)
+    return (
+        (known.filter(created_at__lt=as_of) if as_of else known).count() < len(keys)
+        if keys
+        else None
+    )
+
+
+def findings_on(review: Review) -> list[Finding]:
+    """As things stand now or, once it is decided, as they stood then."""
+    if review.is_question:
+        return []
+    if not review.is_pending:
+        return list(review.last_decision.findings) if review.last_decision else []
+    leaves = leaves_in(review.current.content, review.schema)
+    of_step = KnownValue.objects.filter(agent=review.agent_id, step=review.name)
+    known = set(of_step.filter(key__in=checks.keys_to_ask(leaves)).values_list("key", flat=True))
+    hosts = of_step.exclude(host="").values_list("host", flat=True).distinct()[:_MOST_HOSTS]
+    has_hosts = any(each.host for each in leaves)
+    return checks.findings(leaves, review.current.evidence, known, set(hosts if has_hosts else ()))

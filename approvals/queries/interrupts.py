@@ -1,0 +1,71 @@
+"""A run's reviews, put back together as the interrupts that its graph is paused on."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from approvals.domain import dialects
+from approvals.domain.dialects import DIALECTS, Dialect
+from approvals.domain.dialects.langchain import PER_CALL
+from approvals.domain.values import Json, JsonObject, is_same
+from approvals.models import Review, Run
+from approvals.models.reviews import details
+from approvals.queries.reviews import pending_in
+
+
+@dataclass(frozen=True)
+class Interrupt:
+    reviews: list[Review]
+    """One for each thing that it asks, in order. Some may have been decided."""
+
+    @property
+    def id(self) -> str:
+        """Not LangGraph's own, which stays the same when a call is asked about again."""
+        return self.reviews[0].id.hex
+
+    @property
+    def pending(self) -> list[Review]:
+        return [each for each in self.reviews if each.is_pending]
+
+    @property
+    def payload(self) -> JsonObject | None:
+        """The graph's own. There is none if Sayso holds the step."""
+        first = self.reviews[0]
+        return first.pause.payload or ({"value": first.proposed} if first.is_question else None)
+
+    @property
+    def dialect(self) -> Dialect:
+        return DIALECTS[self.reviews[0].pause.dialect] if self.payload else PER_CALL
+
+    @property
+    def shows_its_values(self) -> bool:
+        """Defaults and validators may have made other values of those that a model wrote."""
+        if self.payload is None or self.reviews[0].is_question:
+            return True
+        _, asked = dialects.read(self.payload["value"], self.payload.get("response_schema"))
+        shown: Json = [[each.name, each.content] for each in asked]
+        return is_same(shown, [[each.name, each.proposed] for each in self.reviews])
+
+
+def with_pauses(reviews: QuerySet[Review]) -> QuerySet[Review]:
+    return reviews.select_related("pause").order_by("created_at").prefetch_related(*details())
+
+
+def interrupts_of(run: Run) -> list[Interrupt]:
+    keys = {each.pause.key for each in pending_in(run.id)}
+    return interrupts_among(with_pauses(run.reviews.filter(pause__key__in=keys))) if keys else []
+
+
+def interrupts_among(reviews: Iterable[Review]) -> list[Interrupt]:
+    batches: defaultdict[str, list[Review]] = defaultdict(list)
+    for review in (each for each in reviews if not each.pause.superseded):
+        batches[review.pause.key].append(review)
+    found = []
+    for batch in batches.values():
+        batch.sort(key=lambda review: review.pause.position)
+        # Version 0.1.0 kept no payload, so each of its reviews stands for itself.
+        is_whole = batch[0].pause.payload is not None
+        found += [Interrupt(batch)] if is_whole else [Interrupt([each]) for each in batch]
+    return [each for each in found if each.pending]

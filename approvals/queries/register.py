@@ -1,0 +1,134 @@
+"""The register: one entry for each action, whoever or whatever decided it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from approvals.domain import previews, results, secrets, values
+from approvals.domain.previews import Payment
+from approvals.domain.search import folded
+from approvals.domain.states import EffectStatus, ReviewKind
+from approvals.models import Decision, Effect, Review
+from approvals.models.agents import bulky
+from approvals.models.reviews import details
+from approvals.queries import people
+from approvals.queries.actors import Actor, require_auditor
+from approvals.queries.anomalies import Anomaly, reviews_with
+from approvals.queries.periods import within
+from approvals.queries.search import matching
+
+_AT_ONCE = 200
+_PARTIES = ("payee", "recipient", "to", "vendor", "beneficiary", "customer", "supplier")
+
+
+@dataclass(frozen=True)
+class Selection:
+    since: date | None = None
+    until: date | None = None
+    agent: str = ""
+    person: str = ""
+    q: str = ""
+    exception: str = ""
+
+
+@dataclass(frozen=True)
+class Entry:
+    review: Review
+
+    @property
+    def effect(self) -> Effect | None:
+        return getattr(self.review, "effect", None)
+
+    @cached_property
+    def payment(self) -> Payment | None:
+        return previews.payment_in(self.review.args, self.review.schema)
+
+    @property
+    def payee(self) -> str:
+        args, chosen = self.review.args, self.payment and self.payment.fields.get("payee")
+        fields = {name.lower(): value for name, value in args.items()} if type(args) is dict else {}
+        usual = (f"{name}{end}" for name in _PARTIES for end in ("", "_name", "_email", "_id"))
+        found = args[chosen] if chosen else next((fields[n] for n in usual if n in fields), "")
+        listed = found if isinstance(found, list) else [found]
+        return ", ".join(str(each) for each in listed if type(each) in (str, int))
+
+    @property
+    def rules(self) -> list[str]:
+        """The one that settled it, or those that held it."""
+        if (last := self.review.last_decision) and last.rule:
+            return [last.rule]
+        asked = (each for each in self.review.required if not (each.is_default or each.person))
+        return [*dict.fromkeys(each.name for each in asked)]
+
+    @property
+    def edited_fields(self) -> list[str]:
+        first, last = self.review.all_revisions[0], self.review.current
+        return values.changed_fields(first.unmasked, last.unmasked) if last.number > 1 else []
+
+    @property
+    def outcome(self) -> str:
+        """The effect's status or, before there is one, the review's."""
+        if self.review.not_run:
+            return "not_run"
+        return self.effect.status if self.effect else self.review.status
+
+    @property
+    def reference(self) -> str:
+        found = results.reference_in(self.effect.result, self.review.args) if self.effect else ""
+        return "" if found == secrets.MASK else found
+
+
+@dataclass(frozen=True)
+class Total:
+    """Of one currency. Negative amounts, and those whose unit is not stated, are added up apart."""
+
+    listed: Payment
+    done: Payment | None
+
+
+def actions(actor: Actor, selection: Selection) -> QuerySet[Review]:
+    require_auditor(actor)
+    period = within("created_at", selection.since, selection.until)
+    rows = Review.objects.filter(period, kind=ReviewKind.ACTION)
+    rows = rows.filter(agent__name=selection.agent) if selection.agent else rows
+    rows = rows.filter(_concerning(selection.person)) if selection.person else rows
+    rows = rows.filter(reviews_with(Anomaly(selection.exception))) if selection.exception else rows
+    for word in folded(selection.q).split()[:10]:
+        rows = rows.filter(matching(word, "words", "outcome_words", "effect__words"))
+    return rows
+
+
+def with_entries(rows: QuerySet[Review]) -> QuerySet[Review]:
+    """Read all that an `Entry` needs, and little else."""
+    unused = ["words", "outcome_words", "written", "description", "metadata", *bulky("agent")]
+    unused += [f"effect__{name}" for name in ("args", "typed_result", "traceback", "words")]
+    rows = rows.select_related("agent", "effect").defer(*unused)
+    return rows.prefetch_related(*details(unread=["evidence"]))
+
+
+def entries(rows: QuerySet[Review]) -> Iterator[Entry]:
+    """Oldest first, holding only a few in memory."""
+    return map(Entry, with_entries(rows).order_by("created_at", "pk").iterator(_AT_ONCE))
+
+
+def totals(rows: QuerySet[Review]) -> list[Total]:
+    def added_up(some: QuerySet[Review]) -> dict[tuple[str, bool, bool], Payment]:
+        stored = filter(None, some.values_list("payment", flat=True).iterator())
+        found = previews.totals(map(Payment.from_stored, stored))
+        return {(each.currency, each.is_exact, each.amount < 0): each for each in found}
+
+    done = added_up(rows.filter(effect__status=EffectStatus.SUCCEEDED))
+    return [Total(total, done.get(key)) for key, total in added_up(rows).items()]
+
+
+def _concerning(name: str) -> Q:
+    """Those that this person asked for or decided, also through a deputy."""
+    asked = Q(requester__iexact=name)
+    if (user := people.user_named(name)) is None:
+        return asked
+    theirs = Decision.objects.filter(Q(user=user) | Q(on_behalf_of=user), review=OuterRef("pk"))
+    by_address = Q(requester__iexact=address) if (address := people.email_of(user)) else Q()
+    return asked | by_address | Q(Exists(theirs))

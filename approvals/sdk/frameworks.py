@@ -1,0 +1,44 @@
+"""An action as the tool of another framework, whose model must hear what was decided."""
+
+import weakref
+from dataclasses import dataclass, field
+
+from approvals.domain.dialects.base import request_notice
+from approvals.sdk.asking import Asking, Terms
+from approvals.sdk.binding import NotDone
+from approvals.sdk.errors import NotApproved, Rejected, SentBack
+from approvals.sdk.functions import Invocation
+from approvals.sdk.notices import edit_notice, not_done_notice, rejection_notice
+from approvals.sdk.plans import Plan
+
+
+@dataclass
+class ModelTool:
+    asking: Asking
+    terms: Terms
+    report_within: float | None
+    _sent_back: dict[int, str] = field(default_factory=dict)
+    """The last review that was sent back in each of the framework's runs."""
+
+    def call(self, call: Invocation) -> Plan[object]:
+        # In both frameworks, this is the one object that all the calls of a run share.
+        name, run = call.action.name, getattr(call.context, "usage", None)
+        terms = self.terms.copy()
+        if revised := self._sent_back.get(id(run)):
+            terms["revises"] = revised
+        try:
+            result = yield from self.asking.carry_out(call, terms, self.report_within, wait=None)
+        except SentBack as request:
+            if run is not None:
+                self._sent_back[id(run)] = request.review_id
+                weakref.finalize(run, self._sent_back.pop, id(run), None)
+            return request_notice(name, request.reason)
+        except Rejected as rejection:
+            return rejection_notice(name, rejection.reason)
+        except NotApproved as refusal:
+            return not_done_notice(name, refusal)
+        except NotDone as error:
+            return not_done_notice(name, error)
+        if not call.edited:
+            return result
+        return edit_notice(name, terms.get("summary", ""), call.approved, call.schema, result)

@@ -1,0 +1,18 @@
+"""The one thing that whoever started a run may decide without being a reviewer."""
+
+from approvals.domain.states import Channel
+from approvals.models import Review
+from approvals.queries.actors import Actor
+from approvals.queries.runs import started
+from approvals.services import verdicts
+
+
+def rule_that_lets_answer(actor: Actor, review: Review) -> str:
+    """Name it, if every rule that the question has met, or would meet now, says so."""
+    is_open_to_them = review.is_question and actor.channel == Channel.API and review.run_id
+    if not (is_open_to_them and any(rule.caller_answers for rule in review.required)):
+        return ""
+    if not (review.run and started(actor, review.run)):
+        return ""
+    rules = [*review.required, *verdicts.verdict_on(review).rules]
+    return rules[0].name if all(rule.caller_answers and not rule.doubt for rule in rules) else ""

@@ -1,0 +1,62 @@
+"""What the rules make of an edit. Nothing here writes."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from approvals.domain import edits, numbers
+from approvals.domain.errors import Invalid
+from approvals.domain.language import gettext as _
+from approvals.domain.rules.verdicts import Requirement, Verdict, check_edit, kept
+from approvals.domain.values import Json, JsonObject
+from approvals.models import Review
+from approvals.services import verdicts
+
+
+@dataclass(frozen=True)
+class Edit:
+    args: JsonObject
+    """The whole of them, with the secrets and the defaults that the reviewer left alone."""
+    verdict: Verdict
+    required: list[Requirement]
+
+
+def judge_edit(review: Review, typed: Json) -> Edit:
+    """Give what the rules make of an edit, or refuse it. This changes nothing."""
+    return judged(review, checked_edit(review, typed))
+
+
+def checked_edit(review: Review, typed: Json) -> JsonObject:
+    before, schema = review.current.unmasked, review.schema
+    args: JsonObject = edits.completed(
+        typed, before, review.current.content, schema, review.written
+    )
+    edits.check(before, args, schema)
+    return args
+
+
+def judged(review: Review, args: JsonObject) -> Edit:
+    check_edit(review.required, review.current.unmasked, args, review.schema)
+    # The rules that held it are asked too, so that an edit cannot cash in a rule's deletion.
+    held_by = [
+        each.model_copy(update={"then": "review"})
+        for each in review.required
+        if not (each.is_default or each.person)
+    ]
+    verdict = verdicts.verdict_on(review, args, also=held_by)
+    if verdict.outcome == "deny":
+        words = _("The rule “{rule}” forbids these values.")
+        raise Invalid.field("args", words.format(rule=verdict.rules[0].name))
+    asking = verdict.rules if verdict.outcome == "review" else []
+    asked = [each for each in review.required if each.person]
+    held = asked if _only_moves_numbers(review, args) else review.required
+    return Edit(args, verdict, kept(held, asking))
+
+
+def _only_moves_numbers(review: Review, args: JsonObject) -> bool:
+    """Every revision counts, or a cent moved after a change of currency would shed approvers."""
+    read = partial(numbers.with_numbers, schema=review.schema)
+    return all(
+        numbers.only_numbers_differ(version, args)
+        or numbers.only_numbers_differ(read(version), read(args))
+        for version in (each.unmasked for each in review.all_revisions)
+    )

@@ -1,0 +1,94 @@
+"""Holding a review's records against the audit trail."""
+
+from collections.abc import Sequence
+
+from approvals.audit import keys
+from approvals.audit.chain import events_of
+from approvals.audit.redactions import Redactions
+from approvals.db.transactions import writing
+from approvals.domain.signatures import PublicKeys
+from approvals.domain.states import DecisionType, EffectStatus, ReviewStatus
+from approvals.domain.values import is_same
+from approvals.models import AuditEvent, Decision, Effect, Review
+from approvals.models.decisions import decisions_on, revisions_of
+from approvals.queries.effects import effect_of
+from approvals.services import lifecycle
+from approvals.services.decisions import AUDITED_AS
+
+_OUTCOMES = {"effect.resolved", *(f"effect.{status}" for status in EffectStatus)}
+_ENDINGS = {
+    **dict.fromkeys(["review.rejected", "review.sent_back", "deny"], ReviewStatus.REJECTED),
+    **dict.fromkeys(["review.answered", "review.reused"], ReviewStatus.ANSWERED),
+    "review.expired": ReviewStatus.EXPIRED,
+    "review.withdrawn": ReviewStatus.WITHDRAWN,
+}
+"""By an event's action, or by the outcome of a rule's verdict."""
+
+
+def disagrees_with_the_trail(review: Review) -> bool:
+    """For a page that shows its records. It needs no key of this process's own."""
+    with writing():
+        review, effect, events = read_at_once(review)
+    return not is_sound(review, effect, events, keys.recorded_keys())
+
+
+def read_at_once(seen: Review) -> tuple[Review, Effect | None, list[AuditEvent]]:
+    review = lifecycle.lock_review(seen)
+    review.all_revisions, review.all_decisions = revisions_of(review.id), decisions_on(review.id)
+    # Comments are for colleagues, and an agent may fetch its own receipts.
+    events = events_of(review).exclude(action="review.commented")
+    return review, next(iter(effect_of(review.id)), None), list(events)
+
+
+def is_sound(
+    review: Review, effect: Effect | None, events: Sequence[AuditEvent], trusted: PublicKeys
+) -> bool:
+    redactions = Redactions(trusted)
+    return (
+        all(map(redactions.is_intact, events))
+        and all(map(redactions.is_intact_revision, review.all_revisions))
+        and _agrees(review, effect, events)
+        and _has_its_status(review, events)
+        and _says_the_same(review, effect, events)
+    )
+
+
+def _has_its_status(review: Review, events: Sequence[AuditEvent]) -> bool:
+    told = {
+        each.details.get("outcome") if each.action == "rule.verdict" else each.action
+        for each in events
+    }
+    if ended := {status for action, status in _ENDINGS.items() if action in told}:
+        return review.status in ended
+    is_unruled = review.automatic and not review.requirements
+    may_be_approved = is_unruled or told & {"review.approved", "review.edited", "allow"}
+    return review.is_pending or bool(may_be_approved and review.status == ReviewStatus.APPROVED)
+
+
+def _says_the_same(review: Review, effect: Effect | None, events: Sequence[AuditEvent]) -> bool:
+    """As far as the trail says anything: that of version 0.1.0 has no summary and no requester."""
+    pairs = [(events[0], "summary", review.summary), (events[0], "requester", review.requester)]
+    if effect:
+        last = next(each for each in reversed(events) if each.action in _OUTCOMES)
+        pairs.append((last, "result", effect.result))
+    return all(is_same(event.details.get(name, value), value) for event, name, value in pairs)
+
+
+def is_audited(decision: Decision) -> bool:
+    return bool(decision.user or decision.caller)
+
+
+def _agrees(review: Review, effect: Effect | None, events: Sequence[AuditEvent]) -> bool:
+    digests = {each.number: each.digest for each in review.all_revisions}
+    made = [
+        (AUDITED_AS[DecisionType(each.type)], digests.get(each.revision_number))
+        for each in review.all_decisions
+        if is_audited(each)
+    ]
+    told = [(each.action, each.details.get("digest")) for each in events]
+    if made != [each for each in told if each[0] in AUDITED_AS.values()]:
+        return False
+    last = next((each for each in reversed(told) if each[0] in _OUTCOMES), None)
+    ending = effect and ("resolved" if effect.resolution else effect.status)
+    is_proposed = told[:1] == [("review.proposed", digests.get(1))]
+    return is_proposed and last == (effect and (f"effect.{ending}", effect.digest))

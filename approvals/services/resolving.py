@@ -1,0 +1,107 @@
+"""Taking a person's word for what became of an effect whose outcome is unknown."""
+
+from uuid import UUID
+
+from django.utils import timezone
+
+from approvals.db import pubsub
+from approvals.db.transactions import publish, writing
+from approvals.domain.errors import Conflict, Forbidden
+from approvals.domain.language import gettext as _
+from approvals.domain.rules.verdicts import Requirement
+from approvals.domain.search import words_of
+from approvals.domain.states import EffectStatus, Resolution, ReviewKind, RunStatus
+from approvals.domain.values import Json
+from approvals.models import Confirmation, Effect, RetryVote
+from approvals.queries.actors import Actor
+from approvals.queries.effects import get_effect, may_resolve
+from approvals.queries.eligibility import require_channel, require_member, seat_to_approve
+from approvals.queries.progress import progress_of
+from approvals.services import effects, lifecycle, verdicts, votes
+from approvals.services.decisions import check_message
+from approvals.services.evidence import remember
+
+
+@writing()
+def resolve(
+    *,
+    actor: Actor,
+    effect_id: UUID,
+    outcome: Resolution,
+    result: Json = None,
+    message: str = "",
+    confirmation: Confirmation | None = None,
+) -> None:
+    seen = get_effect(actor, effect_id)
+    if not may_resolve(actor, seen):
+        raise Forbidden(_("Only an admin, or someone who could approve this step, can resolve it."))
+    effect = effects.lock(seen)
+    if effect.status != EffectStatus.UNKNOWN:
+        words = (
+            _("This outcome is no longer unknown: its status is {status}, as resolved by {name}.")
+            if effect.resolved_by
+            else _("This outcome is no longer unknown: its status is {status}.")
+        )
+        raise Conflict(words.format(status=_(effect.status), name=effect.resolved_by))
+    check_message(message)
+    if outcome != Resolution.RETRY or _vote_to_retry(actor, effect, message, confirmation):
+        _settle(actor, effect, outcome, result, message)
+
+
+def needed_to_retry(effect: Effect) -> list[tuple[Requirement, int]]:
+    return progress_of(effect.review, _rules_for_retry(effect), effect.retry_votes.all()).needed
+
+
+def _rules_for_retry(effect: Effect) -> list[Requirement]:
+    """Trying again may do it twice, so it takes what the approval took, or would take now."""
+    review, verdict = effect.review, verdicts.verdict_on(effect.review)
+    asking = verdict.rules if verdict.outcome == "review" else []
+    return asking if review.automatic else review.required
+
+
+def _vote_to_retry(
+    actor: Actor, effect: Effect, message: str, confirmation: Confirmation | None
+) -> bool:
+    """Count this person's word, and say whether that is enough."""
+    review, rules = effect.review, _rules_for_retry(effect)
+    if (verdict := verdicts.verdict_on(review)).outcome == "deny":
+        words = _("The rule “{rule}” forbids this, so it cannot be tried again.")
+        raise Conflict(words.format(rule=verdict.rules[0].name))
+    if review.automatic and not rules:
+        return True
+    require_member(actor, review)
+    require_channel(actor, rules)
+    seat = seat_to_approve(actor, review, progress_of(review, rules, effect.retry_votes.all()))
+    subject = f"{votes.subject_of(review)}:retry-{effect.starts}"
+    vote = votes.fields_for(actor, seat, subject, seat.factor, confirmation)
+    RetryVote.objects.create(effect=effect, **vote)
+    is_enough, details = not needed_to_retry(effect), votes.audited(vote)
+    if details or not is_enough:
+        effects.record("effect.retry_approved", effect, actor, message=message, **details)
+    return is_enough
+
+
+def _settle(actor: Actor, effect: Effect, outcome: Resolution, result: Json, message: str) -> None:
+    happened = outcome == Resolution.HAPPENED
+    effect.status = EffectStatus.SUCCEEDED if happened else EffectStatus.FAILED
+    effect.result, effect.doubts = result if happened else None, 0
+    effect.resolution, effect.resolution_message = outcome, message
+    effect.resolved_by, effect.resolved_at = actor.user, timezone.now()
+    effect.words = words_of(message, effect.result)
+    effect.save()
+    if happened:
+        remember(effect)
+    details = {"outcome": outcome, "result": effect.result, "message": message}
+    effects.record("effect.resolved", effect, actor, **details)
+    publish(pubsub.settled(effect.id))
+    if (run := effect.run) is None:
+        return
+    if outcome == Resolution.RETRY:
+        # An answer to one of the step's own questions may be what made it fail.
+        asked = run.pauses.filter(built_on=False, task__startswith=effect.review.pause.task)
+        answered = asked.filter(review__kind=ReviewKind.QUESTION, review__closed_at__isnull=False)
+        answered.update(superseded=True)
+    if effect.is_abandoned and effect.review.ends_run and run.is_unfinished:
+        lifecycle.end(run, RunStatus.REJECTED, actor)
+    else:
+        lifecycle.wake(run)

@@ -1,0 +1,36 @@
+"""Linking an agent's new proposal to the review that was sent back. The run must be locked."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from approvals.domain import search
+from approvals.domain.dialects import Request
+from approvals.domain.remarks import Remark
+from approvals.domain.states import ReviewStatus
+from approvals.models import Review
+
+Earlier = tuple[UUID, str, bool, UUID | None]
+"""A review's id and name, whether it was sent back, and the review that it revises."""
+
+
+def among(earlier: Sequence[Earlier], name: str) -> list[UUID]:
+    return [pk for pk, its_name, is_sent_back, _ in earlier if is_sent_back and its_name == name]
+
+
+def link_proposal(earlier: Sequence[Earlier], request: Request) -> UUID | None:
+    """Give the review that this request answers, which may unlink a worse fit."""
+    sent_back, revised = among(earlier, request.name), {revises for *_, revises in earlier}
+    return next((pk for pk in sent_back if pk not in revised), None) or _relink(sent_back, request)
+
+
+def _relink(sent_back: Sequence[UUID], request: Request) -> UUID | None:
+    """Of several new calls, the proposal is the one that is for the same payee or order."""
+    parties = search.parties_in(request.content)
+    for other in Review.objects.filter(revises__in=sent_back, status=ReviewStatus.PENDING):
+        assert other.revises
+        wanted = search.parties_in(other.revises.current.content)
+        if wanted == parties != search.parties_in(other.current.content):
+            notices = [*other.notices, Remark.SENT_BACK_BEFORE.coded()]
+            Review.objects.filter(pk=other.pk).update(revises=None, notices=notices)
+            return other.revises_id
+    return None

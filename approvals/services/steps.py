@@ -1,0 +1,63 @@
+"""Describing steps. A description applies to requests from then on, and not to those that wait."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from approvals import audit
+from approvals.db import locks
+from approvals.db.transactions import writing
+from approvals.domain import schemas
+from approvals.domain.dialects import Request
+from approvals.domain.errors import Invalid, Problem
+from approvals.domain.rules.steps import StepDescription
+from approvals.domain.states import ReviewKind, StepKind
+from approvals.models import Agent
+from approvals.queries.actors import Actor, require_admin
+from approvals.queries.rule_checks import unknown_step
+from approvals.queries.steps import current_descriptions
+
+
+def as_described(agent: Agent, kind: StepKind, request: Request) -> Request:
+    """Give an action the summary and the marks that an admin has given its step."""
+    step = agent.description_of(kind, request.name)
+    if step is None or request.kind != ReviewKind.ACTION:
+        return request
+    schema = schemas.infer(request.content) if request.schema is None else request.schema
+    marked = step.marked(schema, request.content)
+    return replace(request, schema=marked, summary=step.summary or request.summary)
+
+
+def check_steps(steps: Sequence[StepDescription]) -> None:
+    faults = ((step, unknown_step(step.as_rule())) for step in steps)
+    if problems := [Problem((step.name,), why) for step, why in faults if why]:
+        raise Invalid(problems)
+
+
+@writing()
+def replace_steps(*, actor: Actor, steps: Sequence[StepDescription]) -> None:
+    """Make these all the descriptions that there are."""
+    require_admin(actor)
+    check_steps(steps)
+    locks.lock("agents")
+    _store(actor, steps)
+
+
+@writing()
+def describe_step(*, actor: Actor, step: StepDescription) -> None:
+    """One that says nothing takes the step's description away."""
+    require_admin(actor)
+    check_steps([step])
+    locks.lock("agents")
+    _store(actor, [*current_descriptions(), step])
+
+
+def _store(actor: Actor, steps: Sequence[StepDescription]) -> None:
+    before = {each.identity: each.written() for each in current_descriptions()}
+    latest = {each.identity: each for each in steps}
+    after = {key: each.written() for key, each in latest.items() if not each.is_empty}
+    changed = [key for key in before | after if before.get(key) != after.get(key)]
+    for key in changed:
+        audit.record("step.changed", actor, before=before.get(key), after=after.get(key))
+    for name in {agent for agent, *_ in changed}:
+        described = [each for each in after.values() if each["agent"] == name]
+        Agent.objects.update_or_create(name=name, defaults={"described": described})

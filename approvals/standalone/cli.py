@@ -1,0 +1,81 @@
+"""The `sayso` command: Django's management commands, with Sayso's settings."""
+
+import gc
+import io
+import os
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+from django.db import DatabaseError
+
+from approvals.conf import conf
+from approvals.management.subcommands import receipt
+
+USAGE = """\
+usage: sayso COMMAND [options]
+
+Puts a person between an AI agent and anything irreversible.
+
+  demo      Try the bundled agents, with sample data
+  serve     Serve the dashboard, the API and your agents
+  worker    Run agents, beside other servers (PostgreSQL only)
+  adduser   Create a user
+  token     Print a new API token for a user or an agent
+  rules     Import or export the rules
+  audit     Verify or export the audit trail, or print the key that signs it
+  receipt   Verify a signed receipt
+  erase     Find a customer's name or address, and remove it
+  backup    Copy the data, while the server runs
+  transfer  Move the data from SQLite to PostgreSQL
+  prune     Delete the checkpoints of runs that ended long ago
+  migrate   Create or upgrade the tables
+
+`sayso COMMAND --help` says more. Django's own commands, such as changepassword, work too."""
+
+_NOT_THEIR_PROJECT = """\
+sayso: DJANGO_SETTINGS_MODULE is {settings}, but this command uses Sayso's own settings and data.
+To use Sayso in that project, add "approvals" to its INSTALLED_APPS and run: manage.py sayso"""
+
+
+def main() -> None:
+    # By default Python looks for cycles after every 700 objects, which costs a fifth of the time.
+    # Older objects are searched after fewer such looks, or a long export's rows would pile up.
+    gc.set_threshold(50_000, 2, 2)
+    arguments = sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Exports are files, whatever the locale.
+    if arguments in ([], ["help"], ["-h"], ["--help"]):
+        return print(USAGE)
+    if arguments == ["--version"]:
+        return print(version("sayso"))
+    if arguments[0] == "receipt":
+        settings.configure()  # Sayso's own settings would make a data folder.
+        return receipt.Command().run_from_argv(["sayso", *arguments])
+    if (theirs := os.environ.get("DJANGO_SETTINGS_MODULE")) and not theirs.startswith("approvals."):
+        print(_NOT_THEIR_PROJECT.format(settings=theirs), file=sys.stderr)
+    os.environ["DJANGO_SETTINGS_MODULE"] = "approvals.settings"
+    if arguments[0] == "demo":
+        _point_at_demo()
+    try:
+        # Loaded here, because Django would hide a bad setting behind "Unknown command".
+        conf.load()
+    except (ImproperlyConfigured, OSError) as error:
+        sys.exit(f"sayso: {error}")
+    try:
+        return execute_from_command_line(["sayso", *arguments])
+    except DatabaseError as error:
+        sys.exit(f"sayso: The database cannot be used: {error}")
+
+
+def _point_at_demo() -> None:
+    """The demo lets anyone in as an admin, so it must never open real data or move real money."""
+    os.environ["DJANGO_SETTINGS_MODULE"] = "approvals.standalone.demo.settings"
+    os.environ["SAYSO_DATA_DIR"] = str(Path(os.environ.get("SAYSO_DATA_DIR") or ".sayso", "demo"))
+    kept = ("SAYSO_DATA_DIR", "SAYSO_MODEL", "SAYSO_MAX_")
+    for name in list(os.environ):
+        if name.startswith(("SAYSO_", "STRIPE_")) and not name.startswith(kept):
+            del os.environ[name]

@@ -1,0 +1,53 @@
+"""Adding and removing second factors: it takes a fresh sign-in, and is audited."""
+
+import time
+from typing import Any
+
+from allauth.account import app_settings
+from allauth.mfa import signals
+from allauth.mfa.adapter import DefaultMFAAdapter
+from allauth.mfa.webauthn.forms import AddWebAuthnForm
+from django.contrib.auth.signals import user_logged_in
+from django.dispatch import receiver
+from django.http import HttpRequest
+from django.utils.translation import gettext
+
+from approvals import audit
+from approvals.db.transactions import writing
+from approvals.domain.states import Channel
+from approvals.queries.actors import Actor
+
+_SIGNED_IN_AT = "sayso_signed_in_at"
+_KINDS = {"totp": "authenticator app", "webauthn": "passkey"}
+
+
+class Factors(DefaultMFAAdapter):  # type: ignore[misc]
+    def get_public_key_credential_rp_entity(self) -> dict[str, str]:
+        return {**super().get_public_key_credential_rp_entity(), "name": "Sayso"}
+
+
+class PasskeyForm(AddWebAuthnForm):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        signs_in = self.fields["passwordless"]
+        signs_in.initial, signs_in.help_text = True, ""
+        signs_in.label = gettext("Let it sign me in without a password")
+
+
+def is_fresh(request: HttpRequest) -> bool:
+    age = time.time() - request.session.get(_SIGNED_IN_AT, 0)
+    return bool(age < app_settings.REAUTHENTICATION_TIMEOUT)
+
+
+@receiver(user_logged_in)
+def _note_the_time(request: HttpRequest, **_: object) -> None:
+    request.session[_SIGNED_IN_AT] = time.time()
+
+
+@receiver([signals.authenticator_added, signals.authenticator_removed])
+def _audit(signal: object, user: Any, authenticator: Any, **_: object) -> None:
+    if kind := _KINDS.get(authenticator.type):
+        change = "added" if signal is signals.authenticator_added else "removed"
+        with writing():
+            actor, name = Actor(Channel.WEB, user=user), user.get_username()
+            audit.record(f"user.second_factor_{change}", actor, user=name, kind=kind)

@@ -1,0 +1,16 @@
+"""Giving the sign-in pages, and the error pages, what Sayso's own pages have."""
+
+from django.http import HttpRequest, HttpResponse
+
+from approvals.web.locale import locale_middleware
+from approvals.web.middleware import View, csp_middleware
+
+
+def page_middleware(get_response: View) -> View:
+    as_a_page = csp_middleware(locale_middleware(get_response))
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        is_for_programs = request.path_info.startswith(("/api/", "/langgraph/"))
+        return (get_response if is_for_programs else as_a_page)(request)
+
+    return middleware

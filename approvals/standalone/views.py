@@ -1,0 +1,52 @@
+"""The pages about accounts that allauth does not have."""
+
+from urllib.parse import urlencode
+
+from allauth.mfa.base import views as mfa
+from django.contrib.auth import logout
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods, require_POST
+
+from approvals.accounts import factors
+from approvals.queries.actors import Actor
+from approvals.queries.people import everyone
+from approvals.standalone import accounts
+from approvals.web import errors
+from approvals.web.confirmations import RETURN_KEY
+from approvals.web.pages import admin_page, page, personal
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@page
+@personal
+def sign_in_again(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if request.method != "POST":
+        return render(request, "account/sign_in_again.html")
+    way_back = request.session.get(RETURN_KEY)
+    logout(request)
+    request.session[RETURN_KEY] = way_back
+    query = urlencode({"next": request.GET.get("next") or reverse("mfa_index"), "again": 1})
+    return redirect(f"{reverse('account_login')}?{query}")
+
+
+def second_factors(request: HttpRequest) -> HttpResponse:
+    """Whoever came to set one up for a request goes back to it once they have."""
+    way_back = request.user.is_authenticated and request.session.get(RETURN_KEY)
+    if way_back and factors.held_by(request.user, way_back["factor"]):
+        return redirect(request.session.pop(RETURN_KEY)["url"])
+    response: HttpResponse = mfa.index(request)
+    return response
+
+
+def no_password(request: HttpRequest) -> HttpResponse:
+    return errors.page(request, 403, _("This account has no password. An admin can give it one."))
+
+
+@require_POST
+@admin_page
+def remove_second_factor(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
+    accounts.remove_second_factor(actor=actor, user=get_object_or_404(everyone(), pk=pk))
+    return redirect("approvals:person", pk)

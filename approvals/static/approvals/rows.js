@@ -1,0 +1,36 @@
+// Turns the pages of a long list where it stands, so that nothing typed around it is lost.
+"use strict";
+
+async function turnRows(list, address, way) {
+  try {
+    const response = await fetch(address, { redirect: "manual" });
+    const fresh = parse(await response.text()).querySelector(`[data-list="${list.dataset.list}"]`);
+    // A list is named after its contents. If it is gone, a refresh says why.
+    if (!fresh) return refresh();
+    list.replaceWith(fresh);
+    const pager = fresh.querySelector(".row-pager");
+    (pager.querySelector(`[data-turn="${way}"]`) ?? pager).focus();
+  } catch {
+    showTrouble("offline");
+  }
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[data-turn]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  turnRows(link.closest("[data-list]"), link.href, link.dataset.turn);
+});
+
+// The box belongs to no form, so that Enter in it can never approve.
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  if (key !== "Enter" || !target.dataset.go) return;
+  event.preventDefault();
+  event.stopPropagation();
+  if (!target.value) return;
+  const wanted = target.dataset.go + Math.trunc(target.valueAsNumber);
+  const button = target.closest(".row-pager").querySelector("button[hidden]");
+  if (button) Object.assign(button, { value: wanted }).click();
+  else turnRows(target.closest("[data-list]"), wanted);
+}, true);

@@ -1,0 +1,259 @@
+"""Template tags and filters, loaded as `approvals`."""
+
+from bisect import bisect_left
+from datetime import datetime, timedelta
+from typing import Any
+
+from babel.dates import format_timedelta
+from django import template
+from django.conf import settings
+from django.http import HttpRequest
+from django.templatetags.static import static
+from django.utils import timezone
+from django.utils.formats import date_format
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.translation import get_language, gettext_lazy, pgettext_lazy
+from django.utils.translation import gettext as _
+
+from approvals.accounts.localization import spoken
+from approvals.conf import conf
+from approvals.domain import remarks, summaries, values
+from approvals.domain.rules.rule import ANY, Rule
+from approvals.domain.states import StepKind
+from approvals.domain.visible import flat
+from approvals.models import AuditEvent, Preferences, Review, Run
+from approvals.queries.people import nobody_can_sign_in
+from approvals.queries.reviews import decider
+from approvals.queries.rule_checks import orphans
+from approvals.web import (
+    facts,
+    prose,
+    register_rows,
+    row_pages,
+    run_titles,
+    statuses,
+    subrequests,
+    tables,
+)
+from approvals.web.confirmations import is_at_an_address
+from approvals.web.labels import duration, event_label, number, status_word
+from approvals.web.locale import preferences_of
+from approvals.web.pages import actor_of, logout_url
+from approvals.web.queue import shown_count
+
+_ROWS_PER_PAGE = 25
+
+register = template.Library()
+register.filter("agent_label", summaries.agent_label)
+register.filter("approvers", register_rows.approvers_of)
+register.filter("edits", register_rows.edits_of)
+register.filter(duration)
+register.filter(event_label)
+register.filter(number)
+register.filter("headline", run_titles.headline)
+register.filter("decider", decider)
+register.filter("humanize", summaries.humanize)
+register.filter("last_words", facts.last_words)
+register.filter("markdown", prose.markdown)
+register.filter("reveal", prose.reveal)
+register.filter("state_facts", facts.state_facts)
+register.filter("table", tables.table_of)
+register.filter("turned", row_pages.positions)
+register.simple_tag(nobody_can_sign_in)
+register.filter("has_socket", subrequests.is_marked)
+register.simple_tag(logout_url)
+register.simple_tag(orphans)
+register.simple_tag(lambda: conf.load_errors, name="load_errors")
+
+_STEP_STATUS_WORDS = {
+    "cancelled": pgettext_lazy("step", "Cancelled"),
+    "failed": pgettext_lazy("step", "Failed"),
+    "withdrawn": gettext_lazy("Not done"),
+    "rejected": pgettext_lazy("step", "Rejected"),
+    "succeeded": pgettext_lazy("step", "Succeeded"),
+}
+_DECIDED_BY = {
+    "answered": gettext_lazy("answered by {names}"),
+    "approved": gettext_lazy("approved by {names}"),
+    "rejected": gettext_lazy("rejected by {names}"),
+}
+_VERDICT_WORDS = {
+    "allow": pgettext_lazy("verdict", "allow"),
+    "deny": pgettext_lazy("verdict", "deny"),
+    "review": pgettext_lazy("verdict", "review"),
+}
+_EVERY_STEP = {
+    StepKind.TOOL: gettext_lazy("every tool"),
+    StepKind.NODE: gettext_lazy("every node"),
+    StepKind.ACTION: gettext_lazy("every action"),
+}
+_ONE_STEP = {
+    StepKind.TOOL: gettext_lazy("the tool <code>{name}</code>"),
+    StepKind.NODE: gettext_lazy("the node <code>{name}</code>"),
+    StepKind.ACTION: gettext_lazy("the action <code>{name}</code>"),
+}
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    link = f"{static('approvals/icons.svg')}#{name}"
+    return format_html('<svg class="icon" aria-hidden="true"><use href="{}"></use></svg>', link)
+
+
+@register.filter
+def remark(text: str) -> str:
+    return remarks.translated(text, most_reviews=conf.MAX_REVIEWS)
+
+
+@register.filter
+def is_admin(request: HttpRequest) -> bool:
+    return actor_of(request).is_admin
+
+
+@register.filter
+def is_auditor(request: HttpRequest) -> bool:
+    return actor_of(request).is_auditor
+
+
+@register.filter
+def step_status(name: str) -> str:
+    return str(_STEP_STATUS_WORDS.get(name) or status_word(name))
+
+
+@register.filter
+def step_label(path: str) -> str:
+    name = path.rpartition("/")[2]
+    guarded = name.removeprefix("__error_handler__")
+    return name if guarded == name else _("error in {step}").format(step=guarded)
+
+
+@register.filter
+def verdict_word(outcome: str) -> str:
+    return str(_VERDICT_WORDS.get(outcome, outcome))
+
+
+@register.filter
+def actor_name(event: AuditEvent) -> str:
+    kind, _colon, name = event.actor.partition(":")
+    return summaries.agent_label(name) if kind == "agent" else event.actor_name
+
+
+@register.filter
+def scope(rule: Rule) -> SafeString:
+    """Say which steps a rule is about."""
+    steps = _EVERY_STEP if rule.step == ANY else _ONE_STEP
+    step = format_html(str(steps[rule.kind]), name=rule.step)
+    if rule.agent == ANY:
+        return format_html(_("For {step} of every agent"), step=step)
+    is_called_so = summaries.agent_label(rule.agent) == rule.agent
+    words = _("For {step} of {agent}") if is_called_so else _("For {step} of the {agent} agent")
+    return format_html(words, step=step, agent=rule.agent)
+
+
+@register.simple_tag
+def status(name: str, label: str = "") -> SafeString:
+    words = label or status_word(name)
+    return format_html('<span class="status {}">{}{}</span>', name, icon(name), words)
+
+
+@register.simple_tag
+def review_status(review: Review) -> SafeString:
+    return status(*statuses.of_review(review))
+
+
+@register.simple_tag
+def run_status(run: Run) -> SafeString:
+    return status(*statuses.of_run(run))
+
+
+@register.simple_tag(takes_context=True)
+def takes_passkeys(context: Any) -> bool:
+    return not is_at_an_address(context["request"])
+
+
+@register.filter
+def byline(review: Review) -> str:
+    """Say which agent asks, for whom, and who has decided."""
+    parts = [summaries.agent_label(review.agent.name)]
+    between = "; " if any(vote.on_behalf_of_id for vote in review.votes) else ", "
+    voters, last = between.join(dict.fromkeys(map(decider, review.votes))), review.last_decision
+    if review.is_pending:
+        parts += [_("for {name}").format(name=flat(review.requester))] * bool(review.requester)
+        parts += [_("approved by {names}, needs more").format(names=voters)] * bool(voters)
+    elif last and last.by and review.status in _DECIDED_BY:
+        is_edited = review.status == "approved" and review.is_edited
+        words = _("edited and approved by {names}") if is_edited else _DECIDED_BY[review.status]
+        words = _("sent back by {names}") if review.sent_back else words
+        parts.append(
+            words.format(names=voters if review.status == "approved" and voters else decider(last))
+        )
+    return " · ".join(parts)
+
+
+@register.inclusion_tag("approvals/parts/long_list.html", takes_context=True)
+def long_list(context: Any, rows: facts.LongList) -> dict[str, Any]:
+    """Show one page. `rows_path` is where a GET shows the same list, if not at this address."""
+    request, in_form = context["request"], context.get("in_form")
+    asked = request.POST if in_form else request.GET
+    name = row_pages.name_for(rows.contents, rows.only_changes)
+    size = rows.count if asked.get(name) == row_pages.ALL else _ROWS_PER_PAGE
+    page = row_pages.RowPage.asked_for(asked, name, rows.count, size)
+    query = request.GET.copy()
+    query.pop(name, None)
+    query[name] = ""  # Last, so that a row's number can be put after it.
+    path, later = context.get("rows_path", request.path), bisect_left(rows.changed, page.last)
+    return {
+        "request": request,
+        "in_form": in_form,
+        "rows_path": path,
+        "list": rows,
+        "page": page,
+        "rows": [*map(rows.row, page.places)],
+        "link": None if in_form else f"{path}?{query.urlencode()}",
+        "next_change": later < len(rows.changed) and rows.changed[later] + 1,
+    }
+
+
+@register.filter
+def as_json(value: values.Json) -> str:
+    return values.dumps(value, indent=2)
+
+
+@register.filter
+def ago(moment: datetime) -> SafeString:
+    """Give "3 hours ago" or "in 3 hours", with the exact time as its tooltip."""
+    gap = moment - timezone.now()
+    is_now = -timedelta(minutes=1) < gap < timedelta(seconds=1)
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>',
+        moment.isoformat(),
+        f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}",
+        _("just now")
+        if is_now
+        else format_timedelta(
+            gap, threshold=1, add_direction=True, locale=spoken([get_language() or ""])
+        ),
+    )
+
+
+@register.filter
+def on_date(moment: datetime) -> SafeString:
+    """Give "3 Mar 2026, 14:05", for what is looked up later."""
+    shown = date_format(timezone.localtime(moment), _("j M Y, H:i"))
+    return format_html('<time datetime="{}">{}</time>', moment.isoformat(), shown)
+
+
+@register.simple_tag
+def csrf_cookie_name() -> str:
+    return str(settings.CSRF_COOKIE_NAME)
+
+
+@register.simple_tag(takes_context=True)
+def inbox_count(context: Any) -> str:
+    return shown_count(actor_of(context["request"]))
+
+
+@register.simple_tag(takes_context=True)
+def preferences(context: Any) -> Preferences:
+    return preferences_of(context["request"].user)

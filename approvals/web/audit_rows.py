@@ -1,0 +1,85 @@
+"""Audit events in words: what each is about, and what a rule said before and after."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+
+from django.utils.translation import gettext as _
+from pydantic import ValidationError
+
+from approvals.domain.rules.loosening import loosenings
+from approvals.domain.rules.rule import Rule
+from approvals.domain.rules.sentences import sentence
+from approvals.domain.values import Json, JsonObject
+from approvals.models import AuditEvent, Review, Run
+from approvals.models.audit import ERASURE
+from approvals.queries import register
+from approvals.queries.steps import step_schema
+from approvals.web.run_titles import headline
+
+
+@dataclass(frozen=True)
+class RuleChange:
+    before: str
+    after: str
+    loosenings: list[str]
+
+
+@dataclass(frozen=True)
+class AuditRow:
+    event: AuditEvent
+    about: str
+    change: RuleChange | None
+
+    @property
+    def details(self) -> JsonObject:
+        details: JsonObject = self.event.details
+        if self.event.action != ERASURE:
+            return details
+        return {name: len(v) if isinstance(v, list) else v for name, v in details.items()}
+
+
+def rows_of(events: Sequence[AuditEvent]) -> list[AuditRow]:
+    reviews = register.with_entries(Review.objects.all()).in_bulk({e.review_id for e in events})
+    runs = Run.objects.select_related("agent").defer("state")
+    titles = {
+        pk: headline(run)
+        for pk, run in runs.in_bulk({e.run_id for e in events if not e.review_id}).items()
+    }
+    schema_of = cache(step_schema)
+
+    def about(event: AuditEvent) -> str:
+        if (review := reviews.get(event.review_id)) is None:
+            return titles.get(event.run_id) or event.subject
+        # As it stood then: the proposal of a payment that was edited down has the larger amount.
+        meant = (r for r in review.all_revisions if r.digest == event.details.get("digest"))
+        return review.title_for(next(meant, review.current).content)
+
+    def change(event: AuditEvent) -> RuleChange | None:
+        if event.action != "rule.changed" or not any(rules := _rules_in(event)):
+            return None
+        before, after = (
+            sentence(rule, schema_of(rule.agent, rule.kind, rule.step)) if rule else ""
+            for rule in rules
+        )
+        return RuleChange(before, after, loosenings_in(event))
+
+    return [AuditRow(event, about(event), change(event)) for event in events]
+
+
+def loosenings_in(event: AuditEvent) -> list[str]:
+    before, after = _rules_in(event)
+    if (bool(before), bool(after)) != (bool(event.details["before"]), bool(event.details["after"])):
+        return [_("It can no longer be read, since an erasure changed it.")]
+    return loosenings(before, after)
+
+
+def _rules_in(event: AuditEvent) -> tuple[Rule | None, Rule | None]:
+    return _read(event.details["before"]), _read(event.details["after"])
+
+
+def _read(written: Json) -> Rule | None:
+    with suppress(ValidationError):
+        return Rule.model_validate(written)
+    return None

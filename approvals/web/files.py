@@ -1,0 +1,43 @@
+"""The files of a review, as its page offers them."""
+
+from dataclasses import dataclass
+
+from django.utils.translation import gettext as _
+
+from approvals.domain import drawing
+from approvals.domain.files import MAX_BYTES, REFERENCE
+from approvals.domain.values import JsonObject
+from approvals.models import File, Review
+from approvals.web.labels import file_label
+
+
+@dataclass(frozen=True)
+class Shown:
+    digest: str
+    label: str
+    is_kept: bool
+    pages: range
+    trouble: str
+
+
+def files_of(review: Review) -> list[Shown]:
+    references = {each[REFERENCE]: each for each in review.files}
+    kept = File.objects.in_bulk(references)
+    return [_shown(review, each, kept.get(digest)) for digest, each in references.items()]
+
+
+def _shown(review: Review, reference: JsonObject, file: File | None) -> Shown:
+    count, trouble = file.pages or 0 if file else 0, ""
+    if file is None and reference["size"] > MAX_BYTES:
+        trouble = _("This file is over 20 MB, so it cannot be shown or downloaded here.")
+    elif file is None and review.erased_at:
+        trouble = _("This file was erased.")
+    elif file is None:
+        trouble = _("This file is damaged, so it cannot be shown or downloaded.")
+    elif file.pages == 0:
+        trouble = _("This file cannot be shown: it is damaged, locked, or too much to draw.")
+    elif count > drawing.MOST_PAGES:
+        trouble = _("The first {most} of its {count} pages are shown. Download it for the rest.")
+        trouble = trouble.format(most=drawing.MOST_PAGES, count=count)
+    pages = range(1, min(count, drawing.MOST_PAGES) + 1)
+    return Shown(reference[REFERENCE], file_label(reference), bool(file), pages, trouble)

@@ -1,0 +1,102 @@
+"""The form for a run's input. It takes uploads wherever the agent takes files."""
+
+from typing import Any
+
+from django import forms
+from django.core.files.uploadedfile import UploadedFile
+from django.http import HttpRequest
+from django.utils.translation import gettext as _
+
+from approvals.domain import annotations, files, schemas
+from approvals.domain.summaries import title_for
+from approvals.domain.values import Json, JsonObject
+from approvals.web.forms.controls import MISSING
+from approvals.web.forms.schema import SchemaForm
+from approvals.web.forms.slots import Slot
+
+_MOST_FILES = 20
+
+
+class FilesInput(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class FilesField(forms.FileField):
+    def clean(self, data: Any, initial: Any = None) -> list[files.Attachment]:
+        uploads: list[UploadedFile[bytes]] = [
+            super(FilesField, self).clean(each) for each in data or [None]
+        ]
+        if len(uploads) > _MOST_FILES:
+            raise forms.ValidationError(_("Choose at most {most} files.").format(most=_MOST_FILES))
+        for upload in filter(None, uploads):
+            if (upload.size or 0) > files.MAX_BYTES:
+                raise forms.ValidationError(_("{name} is over 20 MB.").format(name=upload.name))
+        return [files.attachment(each.read(), str(each.name)) for each in uploads if each]
+
+
+class InputForm(SchemaForm):
+    def __init__(self, request: HttpRequest | None, schema: JsonObject) -> None:
+        """Bound to the request, if there is one."""
+        outline = schemas.outline(schema)
+        fields = schemas.properties(outline)
+        self._uploads = {n: f for n, f in fields.items() if _is_a_file(f.get("items") or f)}
+        typed = {n: {**f, "readOnly": True} if n in self._uploads else f for n, f in fields.items()}
+        super().__init__(
+            request.POST if request else None,
+            schema={**outline, "properties": typed} if self._uploads else schema,
+            label=_("Input"),
+        )
+        self.files = request.FILES if request else self.files
+        required = {*self._uploads} & {*outline.get("required", ())}
+        chats = [name for name, field in fields.items() if field.get(annotations.MESSAGES)]
+        self._uploads |= {name: fields[name] for name in chats[:1]}
+        for name, field in self._uploads.items():
+            self.fields[f"files-{name}"] = FilesField(
+                label=_("Attach files") if name in chats else title_for(name, field),
+                required=name in required,
+                widget=FilesInput({"multiple": name in chats or "items" in field}),
+                help_text=_("Up to 20 MB each."),
+            )
+
+    @property
+    def has_anything(self) -> bool:
+        return super().has_anything or bool(self.files)
+
+    def sections(self) -> Any:
+        yield from super().sections()
+        yield None, [self[f"files-{name}"] for name in self._uploads], False
+
+    def clean(self) -> None:
+        super().clean()
+        for name, field in self._uploads.items():
+            if given := self.cleaned_data.get(f"files-{name}"):
+                self.value = {} if self.value is MISSING else self.value
+                self.value[name] = _as_the_agent_takes(given, field, self.value.get(name))
+
+    def _label(self, slot: Slot) -> str:
+        """Whoever starts a run approves nothing, and has no use for the code's names."""
+        return title_for(str(slot.path[0]), slot.schema) if len(slot.path) == 1 else slot.label
+
+
+def _is_a_file(field: JsonObject) -> bool:
+    return files.takes_a_file(field) or "base64" in schemas.properties(field)
+
+
+def _as_the_agent_takes(given: list[files.Attachment], field: JsonObject, typed: Json) -> Json:
+    if field.get(annotations.MESSAGES):
+        blocks: list[JsonObject] = [
+            {"type": "text", "text": each["content"]} for each in typed or ()
+        ]
+        for each in given:
+            blocks.append(
+                {"type": "image" if each["mime_type"].startswith("image/") else "file", **each}
+            )
+        return [{"role": "user", "content": blocks}]
+    one = field.get("items") or field
+
+    def shaped(file: files.Attachment) -> Json:
+        if one.get("format") == "data-url":
+            return f"data:{file['mime_type']};base64,{file['base64']}"
+        return file["base64"] if files.takes_a_file(one) else file
+
+    return [*map(shaped, given)] if "items" in field else shaped(given[0])

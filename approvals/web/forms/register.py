@@ -1,0 +1,66 @@
+"""The filters of the register, of its exceptions and of the audit trail."""
+
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
+
+from approvals.domain.errors import Invalid
+from approvals.models import Agent
+from approvals.queries.anomalies import Anomaly
+from approvals.queries.register import Selection
+from approvals.web.forms.plain import PlainForm
+
+ANOMALIES = {
+    Anomaly.BY_REQUESTER: _("Approved by whoever asked for it"),
+    Anomaly.HASTY: _("Approved within 10 seconds"),
+    Anomaly.DESPITE_WARNING: _("Done despite a warning"),
+    Anomaly.TRIED_AGAIN: _("Tried again after an unknown outcome"),
+    Anomaly.NEVER_RAN: _("Approved, but never ran"),
+}
+
+
+class PeriodFilter(PlainForm):
+    since = forms.DateField(
+        label=pgettext_lazy("date", "From"),
+        required=False,
+        widget=forms.DateInput({"type": "date"}),
+    )
+    until = forms.DateField(
+        label=pgettext_lazy("date", "To"), required=False, widget=forms.DateInput({"type": "date"})
+    )
+
+    def clean(self) -> None:
+        since, until = map(self.cleaned_data.get, ("since", "until"))
+        if since and until and until < since:
+            self.add_error("until", _("The last day cannot be before the first."))
+
+    def require_valid(self) -> None:
+        """An export that ignored a filter would pass for one that obeyed it."""
+        if not self.is_valid():
+            raise Invalid.field(next(iter(self.errors)), str(_("This filter cannot be read.")))
+
+
+class RegisterFilter(PeriodFilter):
+    q = forms.CharField(label=_("Order, payee or reference"), required=False, max_length=200)
+    agent = forms.ChoiceField(label=_("Agent"), required=False)
+    person = forms.CharField(label=_("Asked or decided by"), required=False, max_length=150)
+    exception = forms.ChoiceField(
+        label=_("Exception"), required=False, choices=[("", _("All actions")), *ANOMALIES.items()]
+    )
+
+    field_order = ["q", "since", "until"]
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        agent: Any = self.fields["agent"]
+        agent.choices = [("", _("Any")), *Agent.objects.values_list("name", "name")]
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(**self.cleaned_data)
+
+    def in_force(self) -> list[tuple[str, str]]:
+        given = self.cleaned_data | {"exception": ANOMALIES.get(self.cleaned_data["exception"])}
+        return [(str(self.fields[n].label), str(value)) for n, value in given.items() if value]

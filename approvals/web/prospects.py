@@ -1,0 +1,64 @@
+"""What a click on Approve will do, said before it is made."""
+
+from dataclasses import dataclass
+
+from django.utils.translation import gettext as _
+
+from approvals.domain.errors import Invalid, Refusal
+from approvals.domain.language import all_of
+from approvals.domain.rules.quorum import Progress
+from approvals.domain.rules.sentences import people_by_stage
+from approvals.domain.states import VOTES, DecisionType, Factor
+from approvals.models import Decision, Review
+from approvals.queries import eligibility
+from approvals.queries.actors import Actor
+from approvals.queries.progress import progress_of
+from approvals.services.decisions import seat_for
+from approvals.services.edits import judge_edit
+from approvals.web.forms.decisions import DecisionDraft
+
+
+@dataclass(frozen=True)
+class Prospect:
+    words: str
+    is_refusal: bool = False
+
+
+def prospect_of(actor: Actor, draft: DecisionDraft) -> Prospect | None:
+    review = draft.review
+    if not review.is_pending or (draft.kind == DecisionType.EDIT and not draft.is_readable):
+        return None
+    if draft.effective_kind not in VOTES or not eligibility.may_decide(actor, review):
+        return None
+    try:
+        seat = seat_for(actor, review, draft.effective_kind)
+        required, votes, factor = review.required, review.votes, seat.factor
+        if draft.effective_kind == DecisionType.EDIT:
+            required, votes = judge_edit(review, draft.content).required, []
+            seat = eligibility.seat_after_edit(actor, review, seat, Progress(required, []))
+    except Invalid as invalid:
+        return Prospect(" ".join(each.message for each in invalid.problems), is_refusal=True)
+    except Refusal:
+        return None
+    vote = Decision(
+        user=actor.user,
+        on_behalf_of=seat.principal,
+        stage=seat.stage,
+        confirmed_with=Factor.PASSKEY,
+    )
+    words = [_what_follows(review, progress_of(review, required, [*votes, vote]))]
+    if seat.principal:
+        words.insert(0, _("You approve for {name}.").format(name=seat.principal.get_username()))
+    if factor or seat.factor:
+        words.append(_("You will be asked to confirm that it is you."))
+    return Prospect(" ".join(words))
+
+
+def _what_follows(review: Review, after: Progress) -> str:
+    if stages := [all_of(each) for each in people_by_stage(after)]:
+        return _("After you, this still needs {people}.").format(people=_(", then ").join(stages))
+    if review.agent.paused:
+        return _("Nobody else is needed. It runs once an admin unpauses the agent.")
+    if review.is_for_a_step and review.pause.batch_size == 1:
+        return _("Nobody else is needed. This runs as soon as you approve.")
+    return _("Nobody else is needed. Your approval releases this.")

@@ -1,0 +1,86 @@
+"""The register as the rows of a spreadsheet, in the reader's language."""
+
+from collections.abc import Iterator, Sequence
+
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals.domain import schemas, summaries
+from approvals.domain.states import REFUSALS
+from approvals.models import Review
+from approvals.queries import register
+from approvals.queries.reviews import decider
+from approvals.web import statuses
+from approvals.web.downloads import Cell
+from approvals.web.labels import status_word
+
+WIDTHS = (19, 48, 14, 9, 28, 18, 24, 26, 36, 18, 26, 18, 19, 18, 20, 38, 24)
+
+
+def rows_of(reviews: QuerySet[Review]) -> Iterator[Sequence[Cell]]:
+    yield (
+        *(_("Date"), _("Summary"), _("Amount"), _("Currency"), _("Payee"), _("Requester")),
+        *(_("Approvers"), _("Rule"), _("Edits"), _("Outcome"), _("Reference"), _("Refused by")),
+        *(_("Decided"), _("Agent"), _("Action"), _("Request"), _("Note")),
+    )
+    yield from map(_row, register.entries(reviews))
+
+
+def totals_of(
+    reviews: QuerySet[Review], filters: Sequence[tuple[str, str]]
+) -> Iterator[Sequence[Cell]]:
+    yield _("Currency"), _("Done"), _("All listed"), _("Note")
+    for total in register.totals(reviews):
+        listed, done = total.listed, total.done
+        notes = filter(None, [_note(listed.is_exact), _("Negative amounts") * (listed.amount < 0)])
+        yield listed.currency, done.amount if done else None, listed.amount, "; ".join(notes)
+    yield ()
+    yield from filters
+    yield _("Time zone"), timezone.get_current_timezone_name()
+
+
+def approvers_of(review: Review) -> str:
+    return "; ".join(dict.fromkeys(map(decider, review.votes)))
+
+
+def edits_of(entry: register.Entry) -> str:
+    review = entry.review
+    fields = schemas.properties(schemas.outline(review.schema)) if entry.edited_fields else {}
+
+    def changed(name: str) -> str:
+        was, now = (
+            summaries.show(args.get(name), fields.get(name, {}), args)
+            for args in (review.proposed, review.args)
+        )
+        return f"{name}: {was} → {now}"
+
+    return "; ".join(map(changed, entry.edited_fields[:20]))
+
+
+def _row(entry: register.Entry) -> Sequence[Cell]:
+    review, payment, last = entry.review, entry.payment, entry.review.last_decision
+    style, words = statuses.of_review(review)
+    return (
+        review.created_at,
+        review.title,
+        payment.amount if payment else None,
+        payment.currency if payment else None,
+        entry.payee,
+        review.requester,
+        approvers_of(review),
+        "; ".join(entry.rules),
+        edits_of(entry),
+        words or status_word(style),
+        entry.reference,
+        decider(last) if last and last.type in REFUSALS else "",
+        review.closed_at,
+        review.agent.name,
+        review.name,
+        str(review.id),
+        _note(payment.is_exact) if payment else None,
+    )
+
+
+def _note(is_exact: bool) -> str:
+    return "" if is_exact else _("Its unit is not stated")

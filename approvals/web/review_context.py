@@ -1,0 +1,137 @@
+"""All that a review's page shows beside the form: why it is asked, by whom, and what led to it."""
+
+from itertools import pairwise
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from approvals.domain.errors import Refusal
+from approvals.domain.rules.quorum import Progress
+from approvals.domain.rules.sentences import people, people_by_stage, sentence
+from approvals.domain.states import DecisionType, EffectStatus
+from approvals.models import Effect, Review, Run
+from approvals.queries.actors import Actor
+from approvals.queries.deadlocks import stuck_among
+from approvals.queries.effects import may_resolve
+from approvals.queries.eligibility import is_barred, may_decide
+from approvals.queries.forks import done_in_family
+from approvals.queries.progress import progress_of
+from approvals.queries.review_context import others_present, rejected_before, related
+from approvals.queries.reviews import (
+    visible_reviews,
+    waiting_for,
+)
+from approvals.services.decisions import seat_for
+from approvals.services.recognition import varying_fields
+from approvals.services.resolving import needed_to_retry
+from approvals.services.turns import helps
+from approvals.web.conversations import conversation_of
+from approvals.web.facts import changes, facts, secrets_changed
+from approvals.web.files import files_of
+from approvals.web.records import record_of
+from approvals.web.sent_back import exchange_of
+from approvals.web.sheets import sheet_of
+
+
+def review_context(actor: Actor, review: Review) -> dict[str, Any]:
+    effect = Effect.objects.filter(review=review).select_related("resolved_by").first()
+    same, alike = related(actor, review)
+    editors = {d.revision_id: d.by for d in review.all_decisions if d.type == DecisionType.EDIT}
+    return {
+        **(_while_pending(actor, review) if review.is_pending else {}),
+        **(_of_its_run(actor, review, review.run) if review.run else {}),
+        "sheet": sheet_of(review),
+        "record": record_of(review),
+        "files": files_of(review),
+        "conversation": conversation_of(review),
+        "effect": effect,
+        "may_resolve": effect and may_resolve(actor, effect),
+        **(_while_unknown(effect) if effect and effect.status == EffectStatus.UNKNOWN else {}),
+        **(
+            _beside_earlier(review, earlier)
+            if (earlier := review.repeats or review.follows)
+            else {}
+        ),
+        "sent_back": exchange_of(review),
+        "asked_again": review.followers.order_by("created_at").last(),
+        "edits": [
+            (
+                new,
+                editors.get(new.pk),
+                changes(old.content, new.content, review.schema)
+                + secrets_changed(old, new, review.schema),
+            )
+            for old, new in pairwise(review.all_revisions)
+            if new.pk in editors
+        ],
+        "same": same,
+        "alike": alike,
+        "comments": review.comments.select_related("user"),
+    }
+
+
+def _beside_earlier(review: Review, earlier: Review) -> dict[str, Any]:
+    if review.is_question:
+        return {"earlier": earlier, "earlier_rows": facts(earlier.current.content)}
+    was, now = earlier.current, review.all_revisions[0]
+    return {
+        "earlier": earlier,
+        "differences": changes(was.content, now.content, review.schema, earlier.schema)
+        + secrets_changed(was, now, review.schema),
+        "first": Effect.objects.filter(review=earlier).first() if review.repeats_id else None,
+        "varies": bool(varying_fields(review)),
+    }
+
+
+def _while_unknown(effect: Effect) -> dict[str, Any]:
+    needed, voters = needed_to_retry(effect), [vote.user for vote in effect.retry_votes.all()]
+    takes_several = voters or len(needed) > 1 or any(n > 1 for _rule, n in needed)
+    return {
+        "retry_voters": voters,
+        "retry_needs": [people(rule, count) for rule, count in needed if takes_several],
+    }
+
+
+def _while_pending(actor: Actor, review: Review) -> dict[str, Any]:
+    progress, is_theirs = progress_of(review), may_decide(actor, review)
+    kinds = [*review.offered, *[DecisionType.SEND_BACK.value] * review.can_be_sent_back]
+    hindrances = {kind: _hindrance(actor, review, progress, kind) for kind in kinds if is_theirs}
+    rules = [rule for rule in review.required if not (rule.is_default or rule.person)]
+    now, *later = people_by_stage(progress) or [[]]
+    offered = [kind for kind, why in hindrances.items() if not why]
+    return {
+        "offered": offered,
+        "hindrance": hindrances.get(DecisionType.APPROVE) or hindrances.get(DecisionType.RESPOND),
+        "barred": is_barred(actor, review),
+        "is_stuck": bool(stuck_among([review])),
+        "reasons": [(rule, sentence(rule, review.schema or {})) for rule in rules],
+        "needed": now,
+        "later": later,
+        "may_hand_over": is_theirs or actor.is_admin,
+        "may_take": is_theirs
+        and review.assignee != actor.user
+        and helps(review, progress, actor.user),
+        "was_rejected": DecisionType.REJECT in offered and rejected_before(review),
+        "present": others_present(actor, review),
+    }
+
+
+def _hindrance(actor: Actor, review: Review, progress: Progress, kind: str) -> str:
+    """Say why this person cannot make this decision now."""
+    try:
+        seat = seat_for(actor, review, DecisionType(kind))
+    except Refusal as refusal:
+        return str(refusal)
+    has_voted = kind == DecisionType.APPROVE and actor.user in review.voters
+    if has_voted and progress.needed and not seat.helps:
+        return _("You have already approved this. It needs someone else as well.")
+    return ""
+
+
+def _of_its_run(actor: Actor, review: Review, run: Run) -> dict[str, Any]:
+    others = waiting_for(actor).filter(run=run).order_by("created_at")
+    inherited = done_in_family(run)
+    return {
+        "next_in_run": None if review.is_pending else others.first(),
+        "inherited": inherited.filter(pk__in=visible_reviews(actor).values("pk")),
+    }

@@ -1,0 +1,41 @@
+"""The badge of a request or a run. Green means that it was done, and nothing less."""
+
+from django.utils.translation import gettext as _
+
+from approvals.domain.states import ReviewStatus, RunStatus
+from approvals.models import Effect, Review, Run
+
+Badge = tuple[str, str]
+"""A style, and words if they are not the style's own."""
+
+
+def of_review(review: Review) -> Badge:
+    """What came of it matters more than what was decided."""
+    if review.is_pending:
+        return "waiting", ""
+    if review.sent_back:
+        return "withdrawn", _("Sent back")
+    if review.not_run:
+        return "failed", _("Never ran")
+    if review.repeats_id and review.status == ReviewStatus.ANSWERED:
+        return "cancelled", _("Not repeated")
+    match getattr(review, "effect", None):
+        case Effect(status="succeeded", not_yet=""):
+            return "succeeded", _("Done")
+        case Effect(status="succeeded"):
+            return "waiting", _("Not yet complete")
+        case Effect(status="unknown"):
+            return "unknown", ""
+        case Effect(is_abandoned=True):
+            return "cancelled", _("Abandoned")
+        case Effect(status="failed"):
+            return "failed", _("Not done")
+        case Effect(status="started"):
+            return "running", ""
+    return review.status, ""
+
+
+def of_run(run: Run) -> Badge:
+    if run.status == RunStatus.SUCCEEDED and run.left_undone:
+        return "withdrawn", _("Finished, not all done")
+    return run.status, ""

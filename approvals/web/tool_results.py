@@ -1,0 +1,57 @@
+"""A tool's result as people should read it, without the words that are meant for the model."""
+
+import re
+
+from django.utils.translation import gettext as _
+
+from approvals.domain import remarks
+from approvals.domain.evidence.literals import structured
+from approvals.domain.values import Json
+
+_REJECTIONS = [
+    re.compile(
+        r"This call to \S+ was rejected\. Do not propose it again\.(?: Reason: (.*))?", re.S
+    ),
+    re.compile(r"User rejected the tool call for `\S+` with (?:reason: (.*)|id .*)", re.S),
+]
+_EDITS = [
+    re.compile(
+        r"A reviewer changed this call before it ran\. What ran: (.*)\nArguments: .*\nResult: "
+    ),
+    re.compile(r"Note: a human reviewer replaced this tool call().*(?:\n\nTool response:\n|\Z)"),
+]
+_NOT_DONE = re.compile(r"\S+ did nothing\.(?: (.*))?", re.S)
+
+
+def for_people(content: Json) -> Json:
+    return _reworded(content) or structured(content) if isinstance(content, str) else content
+
+
+def in_state(value: Json) -> Json:
+    """A node that calls a tool by hand may store what the tool said, anywhere."""
+    if isinstance(value, dict):
+        return {
+            name: item if name == "messages" else in_state(item) for name, item in value.items()
+        }
+    if isinstance(value, list):
+        return [*map(in_state, value)]
+    return _reworded(value) or value if isinstance(value, str) else value
+
+
+def _reworded(content: str) -> Json:
+    for pattern in _REJECTIONS:
+        if found := pattern.fullmatch(content):
+            return " ".join([_("It was rejected."), remarks.translated(found[1] or "")]).strip()
+    if found := _NOT_DONE.fullmatch(content):
+        return " ".join([_("It was not done."), found[1] or ""]).strip()
+    for pattern in _EDITS:
+        if found := pattern.match(content):
+            edited = (
+                _("What ran: {title}").format(title=found[1]) if found[1] else _("By a reviewer")
+            )
+            result = structured(content[found.end() :])
+            return {
+                _("Edited"): edited,
+                **(result if isinstance(result, dict) else {_("Result"): result}),
+            }
+    return None

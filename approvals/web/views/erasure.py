@@ -1,0 +1,33 @@
+"""The admin's page for forgetting a customer. The text is posted, to keep it out of logs."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_http_methods
+
+from approvals.domain.errors import Invalid
+from approvals.queries.actors import Actor
+from approvals.services import erasure
+from approvals.web.erasure import left_alone, to_erase
+from approvals.web.forms.settings import ErasureForm
+from approvals.web.pages import admin_page
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@sensitive_post_parameters("text")
+@admin_page
+def erase(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = ErasureForm(request.POST if request.method == "POST" else None)
+    context: dict[str, Any] = {"form": form}
+    if form.is_valid():
+        try:
+            found = erasure.find(actor=actor, text=form.cleaned_data["text"])
+            if "erase" in request.POST:
+                context |= {"form": ErasureForm(), "event": erasure.erase(actor=actor, found=found)}
+            context |= {"searched": True, "counts": found.counts(), "lines": to_erase(found)}
+            context |= {"left_alone": left_alone(found)}
+        except Invalid as invalid:
+            form.show_problems(invalid)
+    return render(request, "approvals/erase.html", context, status=422 if form.errors else 200)

@@ -1,0 +1,49 @@
+"""Taking a request, giving it to a colleague, and asking one more person."""
+
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from approvals.domain.errors import Invalid
+from approvals.queries import eligibility
+from approvals.queries.actors import Actor
+from approvals.queries.colleagues import colleagues
+from approvals.queries.reviews import get_review
+from approvals.services import handover
+from approvals.web.forms.colleagues import ColleagueForm
+from approvals.web.forms.inbox import InboxForm
+from approvals.web.idempotency import idempotent
+from approvals.web.pages import page
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@page
+@idempotent
+def hand_over(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
+    review, data = get_review(actor, review_id), request.POST if request.method == "POST" else None
+    way = (request.GET if data is None else data).get("way")
+    back = redirect(review.get_absolute_url() + InboxForm(request.GET).query())
+    if not actor.is_admin:
+        eligibility.require_member(actor, review)
+    if data is not None and way in ("take", "release"):
+        handover.assign(
+            actor=actor, review_id=review.id, user=actor.user if way == "take" else None
+        )
+        return back
+    if data is None and not review.is_pending:
+        return back
+    is_asking = way == "ask"
+    users = [e for e in (colleagues() if is_asking else handover.takers(review)) if e != actor.user]
+    form = ColleagueForm(data, users=users)
+    if form.is_valid():
+        try:
+            act = handover.also_ask if is_asking else handover.assign
+            act(actor=actor, review_id=review.id, user=form.cleaned_data["user"])
+            return back
+        except Invalid as invalid:
+            form.show_problems(invalid)
+    context = {"review": review, "form": form, "is_asking": is_asking, "users": users}
+    status = 422 if form.errors else 200
+    return render(request, "approvals/review/hand_over.html", context, status=status)

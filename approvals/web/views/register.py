@@ -1,0 +1,93 @@
+"""The register, its exports, and its exceptions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from approvals.accounts.localization import localized
+from approvals.audit.chain import all_events
+from approvals.domain.errors import NotFound, Refusal
+from approvals.models import Review
+from approvals.queries import register
+from approvals.queries.actors import Actor
+from approvals.queries.paging import paginate
+from approvals.queries.periods import within
+from approvals.web import audit_rows, downloads, register_rows
+from approvals.web.forms.register import ANOMALIES, PeriodFilter, RegisterFilter
+from approvals.web.locale import habits_of
+from approvals.web.pages import auditor_page
+
+_EXAMPLES, _MOST_RULES = 5, 200
+
+
+@require_safe
+@auditor_page
+def register_page(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = RegisterFilter(request.GET)
+    rows = register.actions(actor, form.selection) if form.is_valid() else Review.objects.none()
+    page = paginate(register.with_entries(rows), "-created_at", cursor=request.GET.get("cursor"))
+    context = {
+        "form": form,
+        "page": page,
+        "entries": [*map(register.Entry, page.items)],
+        "listed": rows.count(),
+        "totals": register.totals(rows),
+    }
+    return render(request, "approvals/register.html", context, status=422 if form.errors else 200)
+
+
+@require_safe
+@auditor_page
+def export(request: HttpRequest, actor: Actor, extension: str) -> Any:
+    if extension not in ("csv", "xlsx"):
+        raise NotFound(_("The register can be exported as xlsx or csv."))
+    (form := RegisterFilter(request.GET)).require_valid()
+    reviews = register.actions(actor, form.selection)
+    if extension == "csv":
+        chunks = downloads.as_csv(register_rows.rows_of(reviews))
+    elif reviews.count() > downloads.MOST_ROWS_IN_A_SHEET:
+        raise Refusal(_("A sheet holds a million rows. Choose a shorter period, or export CSV."))
+    else:
+        totals = register_rows.totals_of(reviews, form.in_force())
+        sheets = {
+            _("Register"): (register_rows.WIDTHS, register_rows.rows_of(reviews)),
+            _("Totals"): ((26, 18, 18, 24), totals),
+        }
+        chunks = downloads.as_xlsx(sheets)
+    habits = habits_of(request.user, request)
+    return downloads.download(request, f"register.{extension}", _localized(chunks, habits))
+
+
+def _localized(chunks: Iterator[bytes], habits: tuple[str, str, str]) -> Iterator[bytes]:
+    """They are written after the view has returned."""
+    while True:
+        with localized(*habits):
+            chunk = next(chunks, None)
+        if chunk is None:
+            return
+        yield chunk
+
+
+@require_safe
+@auditor_page
+def exceptions(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form, sections, loosened = PeriodFilter(request.GET), [], []
+    if form.is_valid():
+        changes = all_events(actor).filter(within("at", **form.cleaned_data), action="rule.changed")
+        loosened = [*filter(audit_rows.loosenings_in, changes.reverse().iterator())]
+        for anomaly, title in ANOMALIES.items():
+            selection = register.Selection(**form.cleaned_data, exception=anomaly)
+            rows = register.actions(actor, selection)
+            latest = register.with_entries(rows).order_by("-created_at")[:_EXAMPLES]
+            sections.append((anomaly, title, rows.count(), [*map(register.Entry, latest)]))
+    context = {
+        "form": form,
+        "sections": sections,
+        "loosened": len(loosened),
+        "rows": audit_rows.rows_of(loosened[:_MOST_RULES]),
+    }
+    return render(request, "approvals/exceptions.html", context, status=422 if form.errors else 200)

@@ -1,1 +1,0 @@
-"""Delivering jobs."""

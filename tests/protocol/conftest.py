@@ -1,0 +1,17 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.protocol.parts import sync_client
+
+
+@pytest.fixture
+def sdk_as(site):
+    """Gives LangGraph's own client, with the token of one of the API's."""
+    with ExitStack() as stack:
+        yield lambda api: stack.enter_context(sync_client(site, api))
+
+
+@pytest.fixture
+def sdk(sdk_as, api):
+    return sdk_as(api)

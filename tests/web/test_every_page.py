@@ -1,0 +1,98 @@
+"""Every page that a link leads to, for every state, role and language."""
+
+import html
+import logging
+import re
+from collections import Counter
+from dataclasses import is_dataclass
+
+import pytest
+from django.db.models import Model
+from django.template import VariableDoesNotExist
+from django.test import Client
+from django.urls import resolve
+
+from approvals.models import Review, Run
+from approvals.web.urls import urlpatterns
+from tests.web import world
+
+FOR_MODELS_AND_PROGRAMMERS = re.compile(
+    r"NotDone|Do not (propose|retry|re-issue)|agent agent|Agente agent"
+    r"|GBP\s+GBP|\{[{%]|\bobject at 0x"
+)
+NOT_OPENED_BY_A_LINK = {
+    *("socket", "bulk", "cancel", "comment", "decided", "delete_group", "delete_rule", "follow_up"),
+    *("presence", "preview", "redeliver", "resolve", "retry", "revoke_token"),
+    *("remove_deputy", "reply", "set_up_factor"),
+}
+
+
+@pytest.fixture(autouse=True)
+def no_template_errors(caplog, monkeypatch):
+    """Django draws nothing for an attribute that an object lacks, and only logs it."""
+    lacking = set()
+
+    def note(record):
+        """As a filter that lets nothing by, since writing each traceback takes long."""
+        if record.exc_info and isinstance(error := record.exc_info[1], VariableDoesNotExist):
+            name, on = error.params
+            lacking.update([(name, type(on))] * (is_dataclass(on) or isinstance(on, Model)))
+
+    caplog.set_level(logging.DEBUG, "django.template")
+    monkeypatch.setattr(logging.getLogger("django.template"), "filters", [note])
+    yield
+    assert lacking == set()
+
+
+def crawl(client, language, start):
+    """Give the visible text of each page that can be reached."""
+    waiting, pages, kinds = list(start), {}, Counter()
+    while waiting:
+        if (url := waiting.pop()) in pages:
+            continue
+        path, _, query = url.partition("?")
+        # The same request beside another list, or another step's editor, is the same page.
+        kinds[
+            kind := (
+                resolve(path).url_name,
+                bool(query) and not query.startswith(("type", "style")),
+            )
+        ] += 1
+        if (kind[1] or kind[0] == "fork") and kinds[kind] > 12:
+            continue
+        response = client.get(url, headers={"Accept-Language": language})
+        assert response.status_code == 200, url
+        assert not response.streaming or b"".join(response.streaming_content)
+        text = response.text if response["Content-Type"].startswith("text/html") else ""
+        pages[url] = html.unescape(
+            re.sub(r"(?s)<details class=.more. id=.traceback.*?</details>|<[^>]*>", " ", text)
+        )
+        links = (
+            html.unescape(link)
+            for link in re.findall(r'(?:<a[^>]* href|<iframe[^>]* src)="([/?][^"#]*)', text)
+        )
+        waiting += [
+            path + link if link[0] == "?" else link
+            for link in links
+            if not link.startswith(("/accounts", "/api"))
+        ]
+    return pages
+
+
+@pytest.mark.parametrize("language", ["en", "es"])
+@pytest.mark.parametrize("names", ["root", "rita ana audrey nobody"])
+def test_every_page_opens_and_speaks_to_people(
+    host, api, api_as, admin_api, bot, signed_in, done, django_user_model, names, language
+):
+    api_as("nobody", groups=["sales"]), api_as("audrey", auditor=True)
+    world.build(host, api, api_as("ana", groups=["finance"]), admin_api, bot, signed_in)
+    for name in names.split():
+        (client := Client()).force_login(django_user_model.objects.get(username=name))
+        pages = crawl(client, language, ["/", "/?view=all", "/?view=all&sort=oldest", "/runs/"])
+        for url, text in pages.items():
+            assert not FOR_MODELS_AND_PROGRAMMERS.search(text), (name, url)
+    if names == "root":
+        for each in (*Review.objects.exclude(automatic=True), *Run.objects.all()):
+            assert any(url.startswith(each.get_absolute_url()) for url in pages), each
+        opened = {resolve(url.partition("?")[0]).url_name for url in pages}
+        assert {each.name for each in urlpatterns} - opened == NOT_OPENED_BY_A_LINK
