@@ -156,17 +156,33 @@ def restored(edited: Json, shown: Json, real: Json) -> Json:
     """Put the secrets back wherever an edit has left their masks as they were."""
     if is_same(edited, shown):
         return real
+    if is_same(shown, real):
+        return edited
     if all(isinstance(each, dict) for each in (edited, shown, real)):
         return {k: restored(v, shown[k], real[k]) if k in shown else v for k, v in edited.items()}
     if all(isinstance(each, list) for each in (edited, shown, real)):
-        if len(edited) == len(shown):
+        if len(edited) == len(shown) and not _has_moved(edited, shown):
             return [*map(restored, edited, shown, real)]
-        # Items were added or removed, so only one that is untouched can be recognised.
+        # Items were added, removed or moved, so only one that is untouched can be recognised.
         keys = [*map(_hashable, shown)]
         counts = Counter(keys)
         unique = {key: item for key, item in zip(keys, real, strict=True) if counts[key] == 1}
         return [unique.get(_hashable(item), item) for item in edited]
     return edited
+
+
+def _has_moved(edited: list[Json], shown: list[Json]) -> bool:
+    """Whether an item has taken on a value that another has lost."""
+    pairs = [(_contents(new), _contents(old)) for new, old in zip(edited, shown, strict=True)]
+    lost = {each for new, old in pairs for each in old - new}
+    return any((new - old) & lost for new, old in pairs)
+
+
+def _contents(value: Json, path: Path = ()) -> set[Hashable]:
+    if not isinstance(value, dict | list):
+        return {(path, value)}
+    parts = value.items() if isinstance(value, dict) else enumerate(value)
+    return {each for step, part in parts for each in _contents(part, (*path, step))}
 
 
 def _hashable(value: Json) -> Hashable:

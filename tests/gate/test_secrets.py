@@ -189,3 +189,23 @@ def test_arguments_of_earlier_calls_are_masked_by_name_on_pages(host, api, signe
     page = signed_in.get(f"/runs/{api.start('payer', calling(call))['id']}/")
     (called,) = page.context["entries"][0].turns[0].parts[0].parts
     assert [each.text for each in called.parts] == ["ash", MASK, MASK, "4321"]
+
+
+def test_rows_that_an_edit_moves_keep_their_own_secrets(api, bot):
+    schema = {"properties": {"logins": {"items": SCHEMA}}}
+    rows = [{"amount": n, "key": f"secret-{n}"} for n in range(3)]
+    review = bot.ask("pay", {"logins": rows}, schema=schema)
+    first, second, third = api.review(review)["args"]["logins"]
+    for refused in ([second, third, {**first, "amount": 7}], [{**second, "to": "a"}, first, third]):
+        answer = api.send_decision(review, "edit", args={"logins": refused})
+        assert list(problems(answer).values()) == ["Enter this secret again."]
+    ok(api.send_decision(review, "edit", args={"logins": [third, second, first]}))
+    assert bot.review(review)["args"]["logins"] == rows[::-1]
+
+
+def test_rows_that_an_edit_changes_where_they_stand_keep_their_secrets(api, bot):
+    schema = {"properties": {"logins": {"items": SCHEMA}}}
+    rows = [{"amount": n, "key": f"secret-{n}"} for n in range(3)]
+    review = bot.ask("pay", {"logins": rows}, schema=schema)
+    ok(api.send_decision(review, "edit", args={"logins": [{"amount": 9, "key": MASK}] * 3}))
+    assert bot.review(review)["args"]["logins"] == [{**row, "amount": 9} for row in rows]
