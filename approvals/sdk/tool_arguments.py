@@ -15,7 +15,7 @@ from pydantic import AliasChoices, BaseModel, create_model
 from pydantic.fields import FieldInfo
 
 from approvals.domain import annotations, schema_walk, secrets
-from approvals.domain.values import JsonObject, changed_fields, patched
+from approvals.domain.values import JsonObject, changed_fields, fields_of, patched
 from approvals.sdk.binding import Binding, NotDone, with_value
 from approvals.sdk.tool_classes import is_marked
 
@@ -103,7 +103,8 @@ class ToolArguments:
     def _with_edits(self, written: Kwargs, given: Kwargs, approved: JsonObject) -> Kwargs:
         """Validate the call as it was written, with only the differences put in."""
         injected = {name: value for name, value in given.items() if name in self.injected}
-        edited = patched(self._by_name(written), self.as_json(given), approved)
+        by_name = _by_name(written, given, self.tool.args_schema)
+        edited = patched(by_name, self.as_json(given), approved)
         try:
             values = self._validated(injected | edited, self.tool.args_schema)
         except ValueError as error:
@@ -122,14 +123,6 @@ class ToolArguments:
         names = valid.model_dump(warnings=False) if is_current else valid.dict()
         passed = (name for name in names if name in written or name not in ("args", "kwargs"))
         return self.completed({name: getattr(valid, name) for name in passed})
-
-    def _by_name(self, written: Kwargs) -> Kwargs:
-        names = {}
-        for name, field in getattr(self.tool.args_schema, "model_fields", {}).items():
-            alias = field.validation_alias
-            for each in alias.choices if isinstance(alias, AliasChoices) else [alias]:
-                names[str(each)] = name
-        return {names.get(name, name): value for name, value in written.items()}
 
     @cached_property
     def _model_without_injected(self) -> Any:
@@ -150,6 +143,21 @@ class ToolArguments:
             and each.default is not each.empty
             and not isinstance(each.default, FieldInfo)
         }
+
+
+def _by_name(written: Any, valid: Any, model: Any) -> Any:
+    """Give each field its name in place of its alias, which would win over an edit."""
+    if isinstance(written, list) and isinstance(valid, list | tuple) and len(written) == len(valid):
+        return [_by_name(w, v, type(v)) for w, v in zip(written, valid, strict=True)]
+    if not isinstance(written, dict) or (fields := fields_of(valid)) is None:
+        return written
+    names = {}
+    for name, field in getattr(model, "__pydantic_fields__", {}).items():
+        alias = field.validation_alias or name
+        for each in alias.choices if isinstance(alias, AliasChoices) else [alias]:
+            names[str(each)] = name
+    named = {names.get(name, name): value for name, value in written.items()}
+    return {n: _by_name(value, fields.get(n), type(fields.get(n))) for n, value in named.items()}
 
 
 def _injected(tool: StructuredTool) -> set[str]:

@@ -261,3 +261,23 @@ def test_aliased_parsed_and_excluded_fields_take_one_edit(host, api, done, how, 
     call = {"from": "a", "to": "a", "terms": '{"days": 3}', "hidden": "x"}
     assert api.edit(only(api.start("payer", calling(call))), **edit)["status"] == "succeeded"
     assert done() == [{"from_": "a", "to": "a", "terms": {"days": 3}, **edit}]
+
+
+@each_way
+def test_an_edit_to_a_nested_field_that_has_an_alias_runs(host, api, done, how):
+    class Account(BaseModel):
+        to_account: str = Field(alias="toAccount")
+
+    @tool
+    def transfer(main: Account, others: list[Account] | None, named: dict[str, Account]) -> str:
+        """Send money."""
+        record(to=[each.to_account for each in (main, *others, *named.values())])
+
+    def call(field, *to):
+        main, other, named = ({field: each} for each in to)
+        return {"main": main, "others": [other], "named": {"spare": named}}
+
+    host(payer=asking(how, transfer))
+    review = only(api.start("payer", calling(call("toAccount", "a", "b", "c"))))
+    assert api.edit(review, **call("to_account", "x", "y", "z"))["status"] == "succeeded"
+    assert done() == [{"to": ["x", "y", "z"]}]
