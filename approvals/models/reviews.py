@@ -252,6 +252,15 @@ class Review(models.Model):
         return bool(self.description and has_no_facts)
 
     @property
+    def is_moot(self) -> bool:
+        """Whether it was withdrawn as no longer wanted. One whose step has gone still was."""
+        return self.status == ReviewStatus.WITHDRAWN and not self.has_lost_its_step
+
+    @property
+    def has_lost_its_step(self) -> bool:
+        return bool(self.notices == [Remark.STEP_GONE.coded()])
+
+    @property
     def is_outdated(self) -> bool:
         return self.notices in ([Remark.STEP_CHANGED.coded()], [Remark.STEP_GONE.coded()])
 

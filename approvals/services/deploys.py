@@ -29,7 +29,7 @@ def flag_outdated(before: Agent, now: Agent) -> None:
         step = f"{StepKind.NODE if is_node else StepKind.TOOL}:{seen.name}"
         if step in changed:
             _flag(seen, is_gone=step not in now.fingerprints)
-        elif seen.notices == [Remark.STEP_GONE.coded()] and step in now.fingerprints:
+        elif seen.has_lost_its_step and step in now.fingerprints:
             with writing():
                 _set_notice(lifecycle.lock_review(seen), None)
 

@@ -148,11 +148,15 @@ def end(run: Run, status: RunStatus, actor: Actor, *also_changed: str, error: st
 
 def _account_for_actions(run: Run, undone: Iterable[Review], status: RunStatus) -> None:
     run.left_undone = False
-    for review in (each for each in undone if each.status != ReviewStatus.WITHDRAWN):
+    for review in (each for each in undone if not each.is_moot):
         is_approved = review.status == ReviewStatus.APPROVED
         if is_approved and not review.is_for_a_step:
-            continue  # The graph acts on it by itself, unseen.
-        if is_approved and not effect_of(review.id):
+            # Middleware asks again about a tool that has gone.
+            if not (review.follows and review.follows.has_lost_its_step):
+                continue  # The graph acts on it by itself, unseen.
+            if not effect_of(review.id):
+                mark_not_run(review, Remark.STEP_GONE, for_good=status != RunStatus.FAILED)
+        elif is_approved and not effect_of(review.id):
             why = Remark.WENT_ON if status == RunStatus.SUCCEEDED else Remark.RUN_ENDED
             # A failed run can be retried, so until then its calls still count towards totals.
             mark_not_run(review, why, for_good=status != RunStatus.FAILED)
@@ -197,10 +201,10 @@ def effects_in(run_id: UUID, status: EffectStatus) -> QuerySet[Effect]:
 
 @prepared
 def _undone(run_id: UUID) -> QuerySet[Review]:
-    """Give what is pending, and each action that was wanted and has not succeeded."""
+    """Give what is pending, and each action that was asked for and has not succeeded."""
     actions = in_run(run_id).filter(Q(kind=ReviewKind.ACTION) | Q(closed_at=None))
-    is_dropped = Q(status__in=[ReviewStatus.WITHDRAWN, ReviewStatus.ANSWERED])
-    return actions.exclude(is_dropped | Q(effect__status=EffectStatus.SUCCEEDED))
+    is_answered = Q(status=ReviewStatus.ANSWERED)
+    return actions.exclude(is_answered | Q(effect__status=EffectStatus.SUCCEEDED))
 
 
 @prepared

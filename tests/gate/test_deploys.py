@@ -103,12 +103,17 @@ def test_a_node_with_another_money_mark_is_asked_afresh(host, api):
 
 
 @each_way
-def test_a_renamed_tool_cannot_be_approved(host, api, done, how):
+def test_a_renamed_tool_cannot_be_approved(host, api, signed_in, done, how):
     host(payer=asking(how, rent()))
     old = only(api.start("payer", calling(CALL)))
     host(payer=asking(how, rent(name="send")))
     assert (api.review(old)["status"], done()) == ("withdrawn", [])
     assert "no longer has this step" in api.review(old)["notice"]
+    for again in api.settled(old["run"])["reviews"]:  # Middleware still asks by the old name.
+        api.decide(again)
+        assert "no longer has this step" in api.review(again)["not_run"]
+    page = signed_in.get(f"/runs/{old['run']}/").text
+    assert ("Finished, not all done" in page, "What came of its actions" in page) == (True, True)
 
 
 @each_way

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from approvals.audit.chain import cancellation_of
 from approvals.domain.errors import Invalid
-from approvals.domain.states import EffectStatus, ReviewStatus, RunStatus
+from approvals.domain.states import EffectStatus, RunStatus
 from approvals.models import Review, Run
 from approvals.queries.actors import Actor
 from approvals.queries.paging import paginate
@@ -131,7 +131,7 @@ def _show(request: HttpRequest, actor: Actor, run: Run, form: forms.Form) -> Htt
 def _was_acted_on(review: Review) -> bool:
     """Leave out questions, and steps that only a rule's name made into a request."""
     is_asked = not review.automatic or review.requirements
-    return bool(is_asked and not review.is_question and review.status != ReviewStatus.WITHDRAWN)
+    return bool(is_asked and not review.is_question and not review.is_moot)
 
 
 def _is_unknown(review: Review) -> bool:
