@@ -13,6 +13,7 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import ParamSpec, TypeVar
 
+from django.apps import apps
 from django.db import Error, connection, connections
 
 from approvals.db import postgres
@@ -51,7 +52,14 @@ def _count() -> int:
 
 @cache
 def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_count(), "sayso-database")
+    return ThreadPoolExecutor(_count(), "sayso-database", _leave_the_pool_to_tools)
+
+
+def _leave_the_pool_to_tools() -> None:
+    """Tools that held all of a project's pool would wait for their own outcomes to be recorded."""
+    if postgres.is_used() and not apps.is_installed("approvals.standalone"):
+        shared = connection.settings_dict
+        connection.settings_dict = {**shared, "OPTIONS": {**shared["OPTIONS"], "pool": False}}
 
 
 def _patiently(function: Callable[[], T]) -> T:

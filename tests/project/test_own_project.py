@@ -183,3 +183,41 @@ def test_signals_notices_and_async_tools(project, mail_server, database, request
     assert "Closing Ada" in project.process.log.read_text()
     assert [each["status"] for each in api.get("/effects").json()["items"]] == ["succeeded"] * 2
     assert project.shell("print(Credit.objects.count())") == "2"
+
+
+def test_tools_that_hold_their_whole_pool_are_still_recorded(project, cluster):
+    project.add(
+        "mysite/settings.py",
+        f"""
+        import environ
+        DATABASES = {{"default": environ.Env.db_url_config({cluster.new_database()!r})}}
+        DATABASES["default"]["OPTIONS"] = {{"pool": True}}
+        """,
+    )
+    project.add(
+        "shop/agent.py",
+        """
+        import threading
+        from django.db import connection
+        from approvals.sdk import irreversible
+
+        whole_pool = threading.Barrier(connection.pool.max_size, timeout=120)
+
+        @irreversible
+        def book(complaint: Complaint) -> None:
+            Credit.objects.create(customer=complaint["customer"], amount=1)
+            whole_pool.wait()
+
+        graph = StateGraph(Complaint).add_node(book).add_edge(START, "book").compile()
+        """,
+    )
+    project.output("migrate")
+    assert "manage.py changepassword" in project.output("sayso", "adduser", "ada@example.com")
+    project.work()
+    project.serve("wsgi")
+    api = token_of(project, "--user", "ada@example.com")
+    runs = [api.start("amends", {"customer": name}) for name in "ABCD"]
+    for run in runs:
+        api.send_decision(only(run), "approve").raise_for_status()
+    assert [api.settled(run["id"])["status"] for run in runs] == ["succeeded"] * 4
+    assert project.shell("print(Credit.objects.count())") == "4"

@@ -2,6 +2,7 @@ import sys
 from getpass import getpass
 from typing import Any
 
+from django.apps import apps
 from django.core.management import CommandError, CommandParser
 
 from approvals.accounts.users import add_user
@@ -44,7 +45,8 @@ class Command(SaysoCommand):
         role = next(filter(options.get, ["admin", "auditor"]), "user")
         self.stdout.write(f"Created {role} {user}{f' in {groups}' * bool(groups)}.")
         if password is None:
-            self.stdout.write(f"They have no password. To set one: sayso changepassword {user}")
+            program = "sayso" if apps.is_installed("approvals.standalone") else "manage.py"
+            self.stdout.write(f"They have no password. To set one: {program} changepassword {user}")
 
 
 def _password(*, from_stdin: bool) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from filelock import Timeout
 
-from approvals.db import locks, relay
+from approvals.db import locks, postgres, relay
 from approvals.management import projects
 from approvals.management.base import SaysoCommand
 
@@ -31,6 +31,7 @@ class Command(SaysoCommand):
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, lambda *_: signalled.set())
             gc.freeze()  # What has been loaded stays, and need not be searched for cycles again.
+            postgres.release()  # This thread only waits from here on, and tools may need the pool.
             self.stdout.write("The worker is ready.")
             self.stdout.flush()
             signalled.wait()
