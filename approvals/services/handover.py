@@ -54,7 +54,6 @@ def also_ask(*, actor: Actor, review_id: UUID, user: Any) -> None:
     elif not could_be_approved(review, [*review.required, asked]):
         why = _("Nobody would be left to meet the rules. Give it to {name} instead.")
     else:
-        review.participants.update_or_create(user=user, defaults={"is_asked": True})
         audit.about(review, "review.approver_added", actor, to=user.get_username())
         return verdicts.require(review, [*review.required, asked], Notice.HANDED)
     raise Invalid.field("user", why.format(name=user))

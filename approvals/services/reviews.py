@@ -145,9 +145,10 @@ def _with_a_person(review: Review, verdict: Verdict) -> Verdict:
     if review.revises and not (asking or held):
         held = review.revises.required
     is_unruled = verdict.rules == [DEFAULT]
-    return Verdict(
-        "review", kept(held, asking) or [DEFAULT if is_unruled else verdicts.fallback_for(review)]
-    )
+    required = kept(held, asking) or [DEFAULT if is_unruled else verdicts.fallback_for(review)]
+    asked = {each.person: each for each in (*send_backs.also_asked(review), *required)}
+    asked.pop("", None)
+    return Verdict("review", [*(each for each in required if not each.person), *asked.values()])
 
 
 def add_revision(review: Review, unmasked: Json, evidence: JsonObject) -> None:

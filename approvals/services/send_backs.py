@@ -6,6 +6,7 @@ from uuid import UUID
 from approvals.domain import search
 from approvals.domain.dialects import Request
 from approvals.domain.remarks import Remark
+from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import ReviewStatus
 from approvals.models import Review
 
@@ -15,6 +16,15 @@ Earlier = tuple[UUID, str, bool, UUID | None]
 
 def among(earlier: Sequence[Earlier], name: str) -> list[UUID]:
     return [pk for pk, its_name, is_sent_back, _ in earlier if is_sent_back and its_name == name]
+
+
+def also_asked(review: Review) -> list[Requirement]:
+    """Give those who were asked as well before a send-back, which must not be a way round them."""
+    if review.run_id and not review.is_question:
+        earlier = [*Review.objects.filter(run=review.run_id, name=review.name, sent_back=True)]
+    else:
+        earlier = [review.revises] if review.revises else []
+    return [rule for each in earlier for rule in each.required if rule.person]
 
 
 def link_proposal(earlier: Sequence[Earlier], request: Request) -> UUID | None:

@@ -44,6 +44,9 @@ def require(review: Review, requirements: Sequence[Requirement], why: Notice = N
     if any(each.bars_requester for each in [*review.required, *requirements]):
         bars = any(each.bars_requester for each in requirements)
         review.barred.set(requesters_of(review) if bars else [])
+    known = {each.person for each in review.required}
+    for key in {each.person for each in requirements if each.person} - known:
+        review.participants.update_or_create(user_id=key, defaults={"is_asked": True})
     review.requirements = [each.written() for each in requirements]
     if not requirements:
         review.expire_at(review.wanted_by)

@@ -12,7 +12,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from approvals.sdk import Client, Rejected, SentBack, irreversible
 from tests.gate import parts
 from tests.graphs import plain
-from tests.policy.parts import url_of
+from tests.policy.parts import hand_over, url_of
 from tests.support.api import chat, ok, only, problems, tool_results
 from tests.support.graphs import PAYMENT, Payment, pay
 from tests.support.rules import TRANSFER, set_rules
@@ -111,6 +111,32 @@ def test_no_call_slips_past_beside_the_new_proposal(host, api, done, then):
     waiting = api.decide(review, "send_back", message="Less, please")["reviews"]
     revises = {each["args"]["to"]: each["revises"] for each in waiting}
     assert (revises, done()) == ({"acct-1": review["id"], "acct-2": None}, [])
+
+
+@pytest.mark.parametrize("then", ["allow", "review"])
+def test_someone_who_was_asked_as_well_must_approve_what_follows(host, api, api_as, done, then):
+    sam = api_as("sam", groups=["sales"])
+    host(agent=create_agent(Splitting(), [irreversible(parts.plain())]))
+    set_rules({**TRANSFER, "when": "args.amount < 100", "then": then})
+    hand_over("rita", review := only(api.start("agent", chat("Pay"))), "ask", "sam")
+    waiting = api.decide(review, "send_back", message="Less, please")["reviews"]
+    for voter, status in ((api, "pending"), (sam, "approved")):
+        assert {ok(voter.send_decision(each, "approve"))["status"] for each in waiting} == {status}
+    assert (api.settled(review["run"])["status"], len(done())) == ("succeeded", 2)
+
+
+def test_an_outside_agent_s_new_proposal_needs_whoever_was_asked_as_well(company):
+    hand_over("eve", first := company.ask(600), "ask", "sam")
+    company.vote("eve", first, "send_back", message="Again, please")
+    second = company.ask(700, revises=first["id"])
+    assert [company.vote(name, second) for name in ("eve", "sam")] == ["pending", "approved"]
+
+
+def test_insights_does_not_take_it_for_a_rejection(api, bot, signed_in):
+    ok(api.send_decision(bot.ask_to_pay(1), "send_back", message="Why?"))
+    ok(api.send_decision(bot.ask_to_pay(2), "approve"))
+    found = signed_in.get("/insights/").context["found"]
+    assert (found.decided, found.actions[0].counts) == (2, {"approved": 1})
 
 
 def test_it_is_not_offered_where_the_agent_cannot_hear(host, api, signed_in, done):
