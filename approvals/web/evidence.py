@@ -38,6 +38,7 @@ class Tracing:
         self._findings: dict[str, list[Finding]] = defaultdict(list)
         for finding in findings_on(review):
             self._findings[finding["at"]].append(finding)
+        self._has_files = bool(review.files)
         self.is_own_account = bool(self._evidence.get("own_account"))
         self.is_missing = bool(
             leaves and review.run_id and review.is_pending and not self._evidence
@@ -91,6 +92,8 @@ class Tracing:
                 return _("This account was paid before, but under another name")
             case "lookalike":
                 return _("Its domain is one letter from {domain}").format(domain=finding["like"])
+            case "none" if self._has_files:
+                return _("Not found anywhere, but files are not searched: look in them")
         entry = self._evidence.get("values", {}).get(finding["at"], {})
         return _origin({**entry, "origin": finding["code"]}, None)
 

@@ -1,12 +1,12 @@
 """The files of a review, as its page offers them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.utils.translation import gettext as _
 
-from approvals.domain import drawing
+from approvals.domain import drawing, files
 from approvals.domain.files import MAX_BYTES, REFERENCE
-from approvals.domain.values import JsonObject
+from approvals.domain.values import Json, JsonObject
 from approvals.models import File, Review
 from approvals.web.labels import file_label
 
@@ -18,12 +18,28 @@ class Shown:
     is_kept: bool
     pages: range
     trouble: str
+    is_removed: bool = False
 
 
 def files_of(review: Review) -> list[Shown]:
     references = {each[REFERENCE]: each for each in review.files}
     kept = File.objects.in_bulk(references)
-    return [_shown(review, each, kept.get(digest)) for digest, each in references.items()]
+    removed = _removed_from(review) if references and review.is_edited else set()
+    return [
+        replace(_shown(review, each, kept.get(digest)), is_removed=digest in removed)
+        for digest, each in references.items()
+    ]
+
+
+def _removed_from(review: Review) -> set[str]:
+    *earlier, current = (_digests_in(each.content) for each in review.all_revisions)
+    return set().union(*earlier) - current
+
+
+def _digests_in(content: Json) -> set[str]:
+    found: list[files.Inline] = []
+    files.replaced(content, found.append)
+    return {each.digest for each in found}
 
 
 def _shown(review: Review, reference: JsonObject, file: File | None) -> Shown:

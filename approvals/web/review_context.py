@@ -106,6 +106,9 @@ def _while_pending(actor: Actor, review: Review) -> dict[str, Any]:
         "is_stuck": bool(stuck_among([review])),
         "reasons": [(rule, sentence(rule, review.schema or {})) for rule in rules],
         "needed": now,
+        "uncounted": [
+            v for v in review.votes if v.user and not progress.has_counted(str(v.user.pk))
+        ],
         "later": later,
         "may_hand_over": is_theirs or actor.is_admin,
         "may_take": is_theirs

@@ -52,3 +52,8 @@ def test_a_condition_that_cannot_be_compared_is_reported_but_a_new_name_is_not()
     one, other = (rule({"when": f"size(args.lines) > {n}"}) for n in (1, 2))
     assert [len(loosenings(*pair)) for pair in ((one, other), (other, one))] == [1, 1]
     assert loosenings(one, one.model_copy(update={"name": "S"})) == []
+
+
+def test_a_change_of_a_table_names_its_rows():
+    after = rule({"route": {**ROUTE, "to": {"A": ["b"]}}})
+    assert loosenings(rule({"route": ROUTE}), after)[0].endswith("New in its table: A: b.")

@@ -144,6 +144,21 @@ def test_an_edit_keeps_the_file_and_one_that_is_put_in_its_place_can_be_seen(bot
     assert [each["name"] for each in Review.objects.get(pk=other["id"]).files][-1] == "new.png"
 
 
+def test_a_file_that_an_edit_removed_says_so(bot, api, signed_in):
+    review = bot.ask("pay", {"attachments": [attachment(b"1,2", "salaries.csv"), INVOICE]})
+    ok(api.send_decision(review, "edit", args={"attachments": [INVOICE]}))
+    page = signed_in.get(f"/reviews/{review['id']}/")
+    assert [each.is_removed for each in page.context["files"]] == [True, False]
+    assert page.text.count("Removed by an edit") == 1
+
+
+@pytest.mark.parametrize("attached", [[], [INVOICE]])
+def test_a_warning_says_that_files_are_not_searched(bot, signed_in, attached):
+    review = bot.ask("pay", {"iban": parts.OURS}, messages=parts.person("Pay"), files=attached)
+    html = page_of(signed_in, review)
+    assert ("Not found anywhere" in html, "not searched" in html) == (True, bool(attached))
+
+
 class Claim(TypedDict):
     note: str
     receipt: Attachment

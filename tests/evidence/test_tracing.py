@@ -127,6 +127,32 @@ def test_a_domain_that_is_one_letter_from_a_known_one_is_named(domain, is_warned
     assert found == ({"lookalike"} if is_warned else set())
 
 
+@pytest.mark.parametrize("to", ["ann@acne.example", "https://acne.example/pay"])
+def test_an_email_does_not_vouch_for_the_domain_that_it_came_from(to):
+    mail = {"from": "ann@acne.example", "subject": "Hello", "body": "See https://acne.example/pay"}
+    said = result("get_vendor", {"email": "ann@acme.example"}) + result("read", mail)
+    assert "lookalike" in warnings({"to": to}, said)
+    assert "lookalike" not in warnings({"to": to}, result("read", mail))
+    assert warnings({"to": "ann@acme.example"}, said) == set()
+
+
+@pytest.mark.parametrize(
+    ("written", "is_default"),
+    [
+        ({}, True),
+        ({"lines": [{}]}, True),
+        ({"lines": [{"order_id": "a"}]}, False),
+        ({"lines": [{"orderId": "A-1234"}]}, False),
+        ({"rows": [{"order_id": "A-1234"}]}, False),
+        ({"lines": "A-1234"}, False),
+        (None, False),
+    ],
+)
+def test_only_what_the_model_left_out_is_the_step_s_own_default(written, is_default):
+    found = tracing.trace({"lines": [{"order_id": "A-1234"}]}, None, [], written=written)
+    assert found["values"]["/lines/0/order_id"].get("is_default", False) == is_default
+
+
 def test_past_its_limit_nothing_is_traced():
     assert traced({"ids": list(range(tracing.MOST_VALUES + 1))}, person("Hello")) == {}
 

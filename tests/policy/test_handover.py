@@ -6,9 +6,12 @@ import pytest
 import time_machine
 from django.contrib.auth.models import User
 
+from approvals.domain.errors import Invalid
+from approvals.domain.states import Channel
 from approvals.models import Delivery
-from approvals.services import turns
-from tests.policy.parts import browser_of, hand_over, stand_in, url_of, waited_for
+from approvals.queries.actors import Actor
+from approvals.services import handover, turns
+from tests.policy.parts import browser_of, hand_over, stand_in, url_of, user, waited_for
 
 pytestmark = pytest.mark.both_databases
 
@@ -80,7 +83,36 @@ def test_someone_who_is_asked_as_well_is_one_more_person(company, asked):
 
 
 def test_the_requester_cannot_be_asked(company):
-    assert hand_over("eve", company.ask(requester="sam"), "ask", "sam") == 422
+    review = company.ask(requester="sam")
+    assert hand_over("eve", review, "ask", "sam") == 422
+    offered = browser_of("eve").get(url_of(review, "hand-over/?way=ask")).context["users"]
+    assert {each.username for each in offered} & {"sam", "oli"} == {"oli"}
+    with pytest.raises(Invalid):
+        handover.also_ask(
+            actor=Actor(Channel.WEB, user=user("eve")), review_id=review["id"], user=user("sam")
+        )
+
+
+def test_the_receipt_names_who_was_asked_and_whom_a_deputy_stood_in_for(company):
+    stand_in("sam", "eve")
+    hand_over("eli", review := company.ask(600), "ask", "oli")
+    assert [company.vote(name, review) for name in ("sam", "oli")] == ["pending", "approved"]
+    page = browser_of("eli").get(url_of(review, "receipt/")).text
+    assert ("Who: oli" in page, "As the deputy of eve" in page) == (True, True)
+
+
+def test_a_vote_that_does_not_count_says_so(company):
+    company.vote("eve", review := company.ask())
+    assert "does not count" not in browser_of("eli").get(url_of(review)).text
+    user("eve").groups.clear()
+    assert "does not count" in browser_of("eli").get(url_of(review)).text
+
+
+def test_it_goes_back_to_the_group_when_whoever_has_it_leaves(company):
+    hand_over("eve", review := company.ask(600), "give", "eli")
+    user("eli").groups.clear()
+    turns.refresh_stale()
+    assert waited_for(review) == {"eve", "bo"}
 
 
 def test_a_mention_tells_only_those_who_may_see_it(company, told):

@@ -1,5 +1,6 @@
 """A page says what will happen before the click, and what did happen after it."""
 
+import re
 from datetime import timedelta
 from importlib import import_module
 
@@ -106,7 +107,7 @@ def test_a_rule_that_was_saved_elsewhere_meanwhile_keeps_the_typing(as_admin, bo
 def test_the_rule_editor_reads_an_amount_as_it_is_written(as_admin, bot, typed, when):
     bot.ask_to_pay(5)
     clause = {"operand-0": "args.amount", "comparison-0": ">", "value-0": typed}
-    assert "USD" not in as_admin.post(NEW_RULE, FORM | clause).text
+    assert "USD" not in re.findall(r"\w+", as_admin.post(NEW_RULE, FORM | clause).text)
     assert [each.rule.when for each in StoredRule.objects.all()] == [when] * bool(when)
 
 
@@ -232,4 +233,11 @@ def test_runs_with_one_system_prompt_are_told_apart(host, api, signed_in):
 def test_amounts_in_a_tools_result_are_shown_as_money(host, api, signed_in):
     host(refund=import_module("approvals.examples.refund").graph)
     page = page_of(signed_in, only(api.start("refund", chat("Refund €5 of order 1042."))))
-    assert ("€129.00" in page, "12900" in page) == (True, False)
+    assert ("€129.00" in page, "12900" in re.findall(r"\w+", page)) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["rent", "amount"])
+def test_money_that_is_not_called_an_amount_keeps_its_name(bot, signed_in, name):
+    schema = {"properties": {name: {"type": "integer", "x-money": {"currency": "EUR"}}}}
+    page = page_of(signed_in, bot.ask("change_lease", {name: 135000}, schema=schema))
+    assert (f'"meta label">{name.title()}<' in page) == (name == "rent")

@@ -67,13 +67,17 @@ def lookalike(host: str, known: Iterable[str]) -> str:
     )
 
 
-def hosts_in(sources: Iterable[Source]) -> Iterator[str]:
-    """Give the domains that people have written, or that records hold."""
+def hosts_in(sources: Iterable[Source], doubted: str) -> Iterator[str]:
+    """Give the domains that people have written, or that records hold.
+
+    Anyone can send an email from the `doubted` domain, so an email does not vouch for that one.
+    """
     for source in (each for each in sources if each.may_hold("@") or each.may_hold("://")):
         if source.by == "person" and isinstance(source.given, str):
             yield from (host_of(each.rstrip(".,;:!?)")) for each in source.given.casefold().split())
         elif source.by != "state":
-            yield from (host_of(each) for each in source.fields if not source.echoes(each))
+            hosts = {host_of(each) for each in source.fields if not source.echoes(each)}
+            yield from hosts - {doubted} if source.is_mail else hosts
 
 
 def _is_one_off(one: str, other: str) -> bool:

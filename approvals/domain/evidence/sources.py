@@ -65,6 +65,10 @@ class Source:
         said = self.content if self.by == "tool" and isinstance(self.content, dict) else {}
         return self.failed or bool(said.get("error") or said.get("errors"))
 
+    @property
+    def is_mail(self) -> bool:
+        return self.by in ("tool", "node") and "subject" in self.fields
+
     @cached_property
     def _is_storing(self) -> bool:
         return self.args is not None and bool(_STORING.search(self.name))

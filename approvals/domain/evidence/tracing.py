@@ -60,7 +60,7 @@ def trace(
         entry = values[leaf.pointer] = dict(known[key])
         if len(values) > _MOST_PASSAGES or leaf.kind == Kind.OTHER:
             entry.pop("passage", None)
-        if isinstance(written, dict) and leaf.path[0] not in written:
+        if _is_default(leaf.path, args, written):
             entry["is_default"] = True
     return {"values": values, "record": records.acted_on(leaves, sources)}
 
@@ -116,7 +116,8 @@ def _traced(leaf: Leaf, sources: Sequence[Source]) -> JsonObject:
     for place, source in results:
         found = None if source.is_error else next(filter(None, map(source.field, needles)), None)
         if found and not is_echo(place, source):
-            return _entry(Origin.RECORD, source, found)
+            doubt = _likeness(leaf, sources) if source.is_mail else {}
+            return _entry(Origin.RECORD, source, found) | doubt
     for source in reversed(holding):
         if source.by in ("person", "input", "system") and (found := passage(source)):
             return _entry(Origin.INPUT, source, found)
@@ -125,11 +126,23 @@ def _traced(leaf: Leaf, sources: Sequence[Source]) -> JsonObject:
         if (found := passage(source)) and not is_echo(place, source):
             entry = _entry(Origin.TEXT, source, found)
             break
-    if leaf.kind in NEEDS_A_SOURCE and (
-        like := checks.lookalike(leaf.host, checks.hosts_in(sources))
-    ):
-        entry["like"] = like
-    return entry
+    return entry | _likeness(leaf, sources)
+
+
+def _likeness(leaf: Leaf, sources: Sequence[Source]) -> JsonObject:
+    known = checks.hosts_in(sources, leaf.host) if leaf.kind in NEEDS_A_SOURCE else ()
+    return {"like": like} if (like := checks.lookalike(leaf.host, known)) else {}
+
+
+def _is_default(path: Sequence[str | int], args: Json, written: Json) -> bool:
+    for step in path:
+        if isinstance(written, dict) and isinstance(step, str):
+            if step not in written:
+                return bool(written.keys() <= args.keys())  # Or else it may be under an alias.
+        elif not (isinstance(written, list) and isinstance(step, int) and step < len(written)):
+            return False
+        args, written = args[step], written[step]
+    return False
 
 
 def _entry(origin: Origin, source: Source, passage: Passage) -> JsonObject:

@@ -12,6 +12,7 @@ from approvals.domain.rules.rule import ANY, Bound, Rule
 from approvals.domain.states import strength
 
 _STRICTNESS = ["allow", "review", "deny"]
+_MOST_ROWS = 20
 _HOLDS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
 
@@ -40,7 +41,11 @@ def loosenings(before: Rule | None, after: Rule | None) -> list[str]:
 def _eased_terms(before: Rule, after: Rule) -> Iterator[str]:
     if after.approvals < before.approvals or after.stage < before.stage:
         yield _("It needs fewer approvals, or in an earlier stage.")
-    if not _approvers(after) <= _approvers(before):
+    added = _approvers(after) - _approvers(before)
+    if rows := sorted(f"{value}: {group}" for _field, value, group in added if value):
+        shown = ", ".join([*rows[:_MOST_ROWS], *["…"] * (len(rows) > _MOST_ROWS)])
+        yield _("Other people may approve. New in its table: {rows}.").format(rows=shown)
+    elif added:
         yield _("Other people may approve.")
     if before.bars_requester and not after.bars_requester:
         yield _("Whoever asked may now approve.")

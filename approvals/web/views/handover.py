@@ -10,6 +10,7 @@ from approvals.domain.errors import Invalid
 from approvals.queries import eligibility
 from approvals.queries.actors import Actor
 from approvals.queries.colleagues import colleagues
+from approvals.queries.progress import requesters_of
 from approvals.queries.reviews import get_review
 from approvals.services import handover
 from approvals.web.forms.colleagues import ColleagueForm
@@ -35,7 +36,9 @@ def hand_over(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpRespon
     if data is None and not review.is_pending:
         return back
     is_asking = way == "ask"
-    users = [e for e in (colleagues() if is_asking else handover.takers(review)) if e != actor.user]
+    offered = colleagues() if is_asking else handover.takers(review)
+    left_out = [actor.user and actor.user.pk, *(requesters_of(review) if is_asking else ())]
+    users = [each for each in offered if each.pk not in left_out]
     form = ColleagueForm(data, users=users)
     if form.is_valid():
         try:
