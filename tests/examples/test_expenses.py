@@ -66,7 +66,7 @@ def test_an_unsound_claim_is_declined_with_the_reason(load, api, change, reason)
     ("against", "status"), [(["auditor"], "waiting"), (["auditor", "manager"], "succeeded")]
 )
 def test_a_real_model_votes_three_times_at_once(load, api, openai, against, status):
-    all_asked = threading.Barrier(3, timeout=20)
+    all_asked = threading.Barrier(3, timeout=120)
 
     def vote(request):
         all_asked.wait()

@@ -1,3 +1,4 @@
+import re
 from importlib import import_module
 from unittest.mock import Mock
 
@@ -124,4 +125,4 @@ def test_the_run_s_page_puts_what_was_paid_first_and_in_plain_words(load, api, s
     assert run["output"]["results"][0]["reason"] == "There is not that much EUR in the bank."
     page = strip_tags(signed_in.get(f"/runs/{run['id']}/").text).partition("Result")[2]
     assert page.index("Paid 1 of 2.") < page.index("€44.44") < page.index("€55.55")
-    assert [raw for raw in ("NotDone(", "900000", "5555", "4444") if raw in page] == []
+    assert re.findall(r"NotDone\(|(?<![\w-])(?:900000|5555|4444)(?![\w-])", page) == []

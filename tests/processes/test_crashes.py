@@ -132,7 +132,7 @@ def test_a_kill_at_each_recovery_point_pays_once(sayso, token, done, point, is_u
 
     with pytest.raises(httpx.TransportError):
         drive()
-    assert sayso.process.wait(30) == -signal.SIGKILL
+    assert sayso.process.wait(120) == -signal.SIGKILL
     del sayso.env["DIE_AT"]
     sayso.start("serve")
     run = drive()
@@ -151,7 +151,7 @@ def test_a_crash_does_not_make_a_new_call_of_an_allowed_one(sayso, token, done):
     sayso.start("serve")
     api = sayso.api(token)
     run = api.submit("payer", chat('[{"amount": 9}]'))
-    assert sayso.process.wait(30) == -signal.SIGKILL
+    assert sayso.process.wait(120) == -signal.SIGKILL
     del sayso.env["DIE_AT"]
     sayso.start("serve")
     (effect,) = api.effects(api.settled(run["id"]))

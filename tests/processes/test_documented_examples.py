@@ -31,7 +31,7 @@ def test_each_way_of_asking_from_elsewhere_waits_through_a_restart(sayso, token)
     ]
     for program in programs:
         sayso.callback(program.kill)
-    eventually(lambda: len(ok(api.get("/reviews"))["items"]) == len(programs), seconds=120)
+    eventually(lambda: len(ok(api.get("/reviews"))["items"]) == len(programs))
 
     sayso.kill()
     sayso.start("serve")

@@ -94,7 +94,7 @@ def test_a_frozen_worker_that_wakes_writes_nothing_and_pays_nothing(company, don
     run, frozen = company.start_held(done)
     frozen.send_signal(signal.SIGSTOP)
     company.hold.unlink()
-    eventually(lambda: payers(done), seconds=90)
+    eventually(lambda: payers(done))
     finished = company.api.settled(run["id"])
     (other,) = company.workers.keys() - {frozen.pid}
     assert (finished["output"]["log"], payers(done)) == ([other], [other])
@@ -116,7 +116,7 @@ def test_a_frozen_worker_that_wakes_writes_nothing_and_pays_nothing(company, don
 
 def test_a_node_that_holds_the_interpreter_lock_finishes_where_it_began(company, done):
     run = company.api.submit("hogging", {})
-    eventually(lambda: company.api.run(run["id"])["status"] == "succeeded", seconds=90)
+    eventually(lambda: company.api.run(run["id"])["status"] == "succeeded")
     assert len(done()) == 1
 
 

@@ -24,7 +24,7 @@ def test_it_restarts_on_a_change_keeps_waiting_runs_and_shows_errors(sayso, toke
     def change(name, text):
         starts = sayso.log.read_text().count(" is at ")
         (sayso.folder / name).write_text(text)
-        eventually(lambda: sayso.log.read_text().count(" is at ") > starts, seconds=120)
+        eventually(lambda: sayso.log.read_text().count(" is at ") > starts)
 
     (sayso.folder / "agent.py").write_text(AGENT)
     (sayso.folder / "words.py").write_text("WORD = 'old'")

@@ -119,7 +119,7 @@ def test_after_a_failure_no_server_starts_and_another_try_works(sayso, left, url
     with psycopg.connect(url) as holder:
         holder.execute("LOCK auth_user IN ACCESS SHARE MODE")
         killed = sayso.spawn("transfer", url)
-        eventually(lambda: "Copying" in killed.log.read_text(), seconds=120)
+        eventually(lambda: "Copying" in killed.log.read_text())
         sayso.kill(killed)
 
     in_postgres(url, "ALTER TABLE auth_user ALTER date_joined TYPE timestamptz(0)")

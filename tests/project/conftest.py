@@ -83,7 +83,7 @@ class Project(Sayso):
             with suppress(httpx.TransportError):
                 return httpx.get(self.site, trust_env=False)
 
-        eventually(is_up, seconds=120)
+        eventually(is_up)
 
     def visit(self, name):
         client = self.enter_context(httpx.Client(base_url=self.url, trust_env=False, timeout=60))

@@ -1,10 +1,12 @@
+from datetime import timedelta
+
 import pytest
+import time_machine
 from django.contrib.auth.models import User
-from django.utils import timezone
 
 from approvals.audit.chain import sealed_events
 from approvals.domain.rules.file import read_rules
-from approvals.models import Agent, Review
+from approvals.models import Agent
 from approvals.queries.actors import OPERATOR
 from approvals.services.agents import set_paused
 from approvals.services.rules import replace_rules
@@ -244,13 +246,13 @@ def test_a_rolling_total_leaves_out_what_was_rejected_and_counts_what_predates_t
 
 
 def test_a_deadline_outlasts_a_restart_and_rejects(host, restart, api, done):
-    set_rules({**PAY, "expires_in": "2s"})
+    set_rules({**PAY, "expires_in": "1h"})
     run = api.start("payment", PAYMENT)
     host.stop()
-    eventually(lambda: Review.objects.get().expires_at < timezone.now())
-    assert "expired" in ok(api.send_decision(only(run), "approve"), 409)["detail"]
-    restart()
-    eventually(lambda: status_of(api, only(run)) == "expired")
+    with time_machine.travel(timedelta(hours=2)):
+        assert "expired" in ok(api.send_decision(only(run), "approve"), 409)["detail"]
+        restart()
+        eventually(lambda: status_of(api, only(run)) == "expired")
     assert (api.run(run["id"])["status"], done()) == ("rejected", [])
 
 

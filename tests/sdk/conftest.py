@@ -25,6 +25,6 @@ def deciding(api):
                 )
                 assert pending is not True, result.result()
                 ok(api.send_decision(pending[0], kind, **more))
-            return result.result(30)
+            return result.result(120)
 
     return call

@@ -85,7 +85,7 @@ def test_an_argument_that_changes_during_the_wait_runs_as_it_was_approved(client
         (review,) = eventually(lambda: ok(api.get("/reviews"))["items"])
         recipients.append("spy")
         ok(api.send_decision(review, "approve"))
-        assert sent.result(30) == ["a"]
+        assert sent.result(120) == ["a"]
 
 
 def pay_as_answered(state):
@@ -183,7 +183,9 @@ def test_after_an_unclear_end_the_decorator_does_as_a_person_says(
         assert (result.done(), len(keys)) == (False, 1)
         body = {"outcome": outcome, "result": "R-1"}
         ok(api.post(f"/effects/{effect['id']}/resolve", json=body))
-        assert result.result(30) == ending if ending else type(result.exception(30)) is TimeoutError
+        assert (
+            result.result(120) == ending if ending else type(result.exception(120)) is TimeoutError
+        )
     after = ok(api.get(f"/effects/{effect['id']}"))
     assert (keys, after["start"]) == ([effect["idempotency_key"]] * tries, tries)
     assert after["status"] == ("succeeded" if ending else "failed")

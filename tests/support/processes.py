@@ -80,7 +80,7 @@ class Sayso(ExitStack):
             assert process.poll() is None, process.log.read_text()
             return re.search(r" is at (http://\S+/)|worker is ready", process.log.read_text())
 
-        return eventually(announcement, seconds=120)[1]
+        return eventually(announcement)[1]
 
     def kill(self, process=None):
         process = process or self.process

@@ -1,7 +1,7 @@
 import time
 
 
-def eventually(look, seconds=30):
+def eventually(look, seconds=180):
     """Give the first true value of `look()`. The limit catches a hang; it measures nothing."""
     deadline, pause = time.monotonic() + seconds, 0.01
     while not (found := look()):

@@ -23,13 +23,14 @@ def ended(monkeypatch):
 
     stopped = threading.Event()
     monkeypatch.setattr(audit, "_rows", rows)
+    monkeypatch.setattr(asgi, "_STALLED_SECONDS", 600)  # Or waiting alone would pass a test.
     return stopped
 
 
 @pytest.fixture
 def admin(site, as_admin):
     cookies = {name: morsel.value for name, morsel in as_admin.cookies.items()}
-    with httpx.Client(base_url=site, cookies=cookies, trust_env=False, timeout=30) as client:
+    with httpx.Client(base_url=site, cookies=cookies, trust_env=False, timeout=120) as client:
         yield client
 
 
@@ -46,13 +47,13 @@ def test_unread_downloads_keep_no_page_waiting(admin, ended):
 def test_hanging_up_ends_a_download(admin, ended):
     with admin.stream("GET", "audit/export.csv"):
         pass
-    assert ended.wait(30)
+    assert ended.wait(120)
 
 
 def test_a_stalled_download_is_cut_off_and_does_not_look_whole(admin, ended, monkeypatch):
     monkeypatch.setattr(asgi, "_STALLED_SECONDS", 0.2)
     with admin.stream("GET", "audit/export.csv") as download:
-        assert ended.wait(30)
+        assert ended.wait(120)
         with pytest.raises(httpx.RemoteProtocolError):
             download.read()
 

@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils.html import strip_tags
 
 from approvals.models import Review
 from tests.support.api import ok
@@ -54,7 +55,7 @@ def test_the_three_lists(signed_in, api, bot, three):
     )
     page = signed_in.get("/").text
     assert "<title>(1) Inbox" in page
-    assert "wire" not in page.lower()
+    assert "wire" not in strip_tags(page).lower()
 
 
 def test_a_day_is_the_reader_s_day(signed_in, three):

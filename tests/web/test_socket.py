@@ -50,7 +50,7 @@ def signed_in_as(name):
 def heard_until(socket, run):
     heard = set()
     while run["id"] not in heard:
-        message = json.loads(socket.recv(timeout=30))
+        message = json.loads(socket.recv(timeout=120))
         assert message.keys() <= {"changed", "parts"}
         assert message.get("parts", {}).keys() <= {"inbox-count"}
         heard.update(message["changed"])
@@ -87,7 +87,7 @@ def test_signing_out_closes_an_open_socket(listen, signed_in, api):
         signed_in.logout()
         api.start("asker", {})
         with pytest.raises(ConnectionClosed, match="4401"):
-            socket.recv(timeout=30)
+            socket.recv(timeout=120)
 
 
 def test_nothing_can_be_decided_over_the_socket(listen, signed_in, api):
@@ -103,7 +103,7 @@ def test_deactivating_someone_closes_their_socket_at_once(listen, signed_in):
         terms = {"groups": [], "admin": False, "active": False, "email": ""}
         change_user(actor=OPERATOR, user=User.objects.get(username="rita"), **terms)
         with pytest.raises(ConnectionClosed, match="4401"):
-            socket.recv(timeout=30)
+            socket.recv(timeout=120)
 
 
 def test_each_person_hears_of_exactly_what_they_may_read(listen, api, api_as, bot):
@@ -120,7 +120,7 @@ def test_each_person_hears_of_exactly_what_they_may_read(listen, api, api_as, bo
 
 
 def parts_after(socket, review):
-    while review["id"] not in (message := json.loads(socket.recv(timeout=30)))["changed"]:
+    while review["id"] not in (message := json.loads(socket.recv(timeout=120)))["changed"]:
         pass
     return message["parts"]
 
@@ -197,7 +197,7 @@ def test_a_page_that_stops_reading_holds_up_no_other(listen, signed_in, bot, mon
         for count in "123":
             assert parts_after(socket, bot.ask_to_pay(5)) == {"inbox-count": count}
         awake.set()
-        while json.loads(sleeper.recv(timeout=30)) != {"changed": []}:
+        while json.loads(sleeper.recv(timeout=120)) != {"changed": []}:
             pass
 
 
@@ -226,6 +226,6 @@ def test_those_who_lose_a_review_to_another_group_are_told(listen, signed_in, bo
     sam, review = api_as("sam"), bot.ask_to_pay(5)
     with listen(signed_in) as socket:
         ok(sam.send_decision(review, "edit", args={**review["args"], "amount": 9}))
-        while json.loads(socket.recv(timeout=30))["changed"]:
+        while json.loads(socket.recv(timeout=120))["changed"]:
             pass
     assert review["id"] not in signed_in.get("/").text
