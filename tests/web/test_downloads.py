@@ -45,8 +45,8 @@ def test_unread_downloads_keep_no_page_waiting(admin, ended):
 
 
 def test_hanging_up_ends_a_download(admin, ended):
-    with admin.stream("GET", "audit/export.csv"):
-        pass
+    with admin.stream("GET", "audit/export.csv") as download:
+        next(download.iter_bytes(100))  # Any sooner, and there may be no rows to stop reading.
     assert ended.wait(120)
 
 
