@@ -103,7 +103,8 @@ class Office:
 
     def unfinished(self):
         ends = ["rejected" if kind == "reject" else "succeeded" for _, kind in self.plans]
-        return sum(self.api.run(each)["status"] != ends[n] for n, each in enumerate(self.run_ids))
+        runs = map(self.api.run, self.run_ids)
+        return [run for run, end in zip(runs, ends, strict=False) if run["status"] != end]
 
     def faults(self, deadlocks):
         paid, counts = self.provider.paid, Counter(p["number"] for p in self.provider.paid)
@@ -114,7 +115,7 @@ class Office:
         # A decision is lost if it had to be made again, or if its payment never came.
         asked_again = sum(len(reviews) - 1 for reviews in self.acknowledged.values())
         lost = asked_again + sum(number not in counts for number in self.sent)
-        stuck = self.unfinished() + len(self.plans) - len(self.run_ids)
+        stuck = len(self.unfinished()) + len(self.plans) - len(self.run_ids)
         return dict(
             zip(FAULTS, (unapproved, len(paid) - len(counts), lost, stuck, deadlocks), strict=True)
         )
@@ -216,6 +217,8 @@ def run(folder, *, runs, kills, seed, freezes=0, restarts=0, cluster=None):
                 time.sleep(0.05)
             if not office.unfinished():
                 break
+        for each in office.unfinished():
+            print("Stuck:", json.dumps(each), json.dumps(office.api.effects(each)))
         assert "whole" in sayso.output("audit", "verify")
         log = (cluster.folder / "log").read_text() if cluster else ""
         faults = office.faults(deadlocks=log.count("deadlock detected"))

@@ -90,6 +90,20 @@ def test_workers_share_the_runs_survive_a_restart_and_take_over(company, own_clu
     assert "whole" in company.sayso.output("audit", "verify")
 
 
+def test_workers_that_all_lose_their_locks_do_not_take_each_other_for_dead(company, done):
+    locks = "SELECT pid FROM pg_stat_activity WHERE application_name = 'sayso-worker'"
+    is_settled = "SELECT pg_postmaster_start_time() < now() - interval '10s'"
+    runs = [company.start_held(done)[0] for _ in range(4)]
+    with psycopg.connect(company.sayso.env["SAYSO_DATABASE_URL"], autocommit=True) as line:
+        eventually(lambda: line.execute(is_settled).fetchone()[0])
+        lost = set(line.execute(locks))
+        line.execute(f"SELECT pg_terminate_backend(pid) FROM ({locks}) held")
+        eventually(lambda: len(set(line.execute(locks)) - lost) == 2)
+    company.hold.unlink()
+    assert {company.api.settled(run["id"])["status"] for run in runs} == {"succeeded"}
+    assert (len(done()), len(payers(done))) == (8, 4)
+
+
 def test_a_frozen_worker_that_wakes_writes_nothing_and_pays_nothing(company, done):
     run, frozen = company.start_held(done)
     frozen.send_signal(signal.SIGSTOP)

@@ -35,6 +35,7 @@ class Cluster(AbstractContextManager):
         )
         with (self.folder / "data" / "postgresql.conf").open("a") as conf:
             conf.write(f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n")
+            conf.write("max_connections = 200\n")  # For the five processes of the chaos script.
             conf.write(f"unix_socket_directories = ''\nfsync = {'on' if durable else 'off'}\n")
         self._numbers = count()
         self.control("start")

@@ -33,13 +33,20 @@ _GRACE_SECONDS = 10
 """After PostgreSQL restarts, no worker has its lock, and each needs a moment to take it again."""
 
 _UNDER_WAY = f"""
+    WITH locked AS (
+        SELECT objid FROM pg_locks
+        WHERE locktype = 'advisory' AND classid = {locks.WORKERS}
+            AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+    )
     SELECT job.id, job.args->>'run_id', job.args->>'job', job.worker_id,
-        worker.id IS NULL OR worker.last_heartbeat < now() - interval '{_SILENT_SECONDS}s',
-        EXISTS (
-            SELECT FROM pg_locks
-            WHERE locktype = 'advisory' AND classid = {locks.WORKERS} AND objid = job.worker_id
-                AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+        (
+            worker.id IS NULL
+            OR worker.last_heartbeat < now() - interval '{_SILENT_SECONDS}s'
+            OR NOT EXISTS (SELECT FROM locked WHERE objid = job.worker_id)
         )
+        -- What cut the others off may have cut this worker off too, before it has noticed.
+        AND EXISTS (SELECT FROM locked WHERE objid = %s::int)
+        AND pg_postmaster_start_time() < now() - interval '{_GRACE_SECONDS}s'
     FROM {jobs.SCHEMA}.procrastinate_jobs job
     LEFT JOIN {jobs.SCHEMA}.procrastinate_workers worker ON worker.id = job.worker_id
     WHERE job.status = 'doing'
@@ -162,13 +169,13 @@ class ProcrastinateQueue:
     def recover_abandoned(self) -> None:
         manager, strays = self._manager, set()
         trusts_locks = manager.is_connected() and time.monotonic() > manager.trusts_locks_from
-        for pk, run_id, token, worker_id, is_silent, is_locked in database.call(_under_way):
+        for pk, run_id, token, worker_id, is_dead in database.call(_under_way, manager.worker_id):
             if worker_id is not None and worker_id == manager.worker_id:
                 # Its task failed, or the answer to its fetch was lost. Seen twice, it is not new.
                 strays |= {pk} - manager.held
                 if pk in strays & self._strays:
                     database.call(_take_over, pk, UUID(run_id), UUID(token), died=False)
-            elif trusts_locks and (is_silent or not is_locked):
+            elif trusts_locks and is_dead:
                 database.call(_take_over, pk, UUID(run_id), UUID(token), died=True)
         self._strays = strays
 
@@ -219,9 +226,9 @@ class ProcrastinateQueue:
             raise JobAborted
 
 
-def _under_way() -> list[Any]:
+def _under_way(own_id: int | None) -> list[Any]:
     with connection.cursor() as cursor:
-        cursor.execute(_UNDER_WAY)
+        cursor.execute(_UNDER_WAY, [own_id])
         return list(cursor.fetchall())
 
 
