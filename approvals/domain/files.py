@@ -152,10 +152,10 @@ def takes_a_file(schema: JsonObject) -> bool:
     return is_encoded or schema.get("format") in ("binary", "byte", "base64", "data-url")
 
 
-def holds_one(value: Json) -> bool:
+def found_in(value: Json) -> list[Inline]:
     found: list[Inline] = []
     replaced(value, found.append)
-    return bool(found)
+    return found
 
 
 def replaced(

@@ -66,7 +66,7 @@ def show(value: Json, schema: JsonObject, siblings: Json) -> str:
     """Give a value as a few words. An ellipsis marks a cut; the review page shows it whole."""
     if amount := money.shown(value, schema, siblings):
         return amount
-    if files.inline(value, schema) or files.holds_one(value):
+    if files.inline(value, schema) or files.found_in(value):
         value = files.replaced(value, lambda file: file.name or _("a file"), schema)
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = ", ".join(value)

@@ -149,17 +149,16 @@ def end(run: Run, status: RunStatus, actor: Actor, *also_changed: str, error: st
 def _account_for_actions(run: Run, undone: Iterable[Review], status: RunStatus) -> None:
     run.left_undone = False
     for review in (each for each in undone if not each.is_moot):
-        is_approved = review.status == ReviewStatus.APPROVED
-        if is_approved and not review.is_for_a_step:
-            # Middleware asks again about a tool that has gone.
-            if not (review.follows and review.follows.has_lost_its_step):
+        if review.status == ReviewStatus.APPROVED:
+            if review.is_for_a_step:
+                why = Remark.WENT_ON if status == RunStatus.SUCCEEDED else Remark.RUN_ENDED
+            elif review.follows and review.follows.has_lost_its_step:
+                why = Remark.STEP_GONE  # Middleware asks again about a tool that has gone.
+            else:
                 continue  # The graph acts on it by itself, unseen.
             if not effect_of(review.id):
-                mark_not_run(review, Remark.STEP_GONE, for_good=status != RunStatus.FAILED)
-        elif is_approved and not effect_of(review.id):
-            why = Remark.WENT_ON if status == RunStatus.SUCCEEDED else Remark.RUN_ENDED
-            # A failed run can be retried, so until then its calls still count towards totals.
-            mark_not_run(review, why, for_good=status != RunStatus.FAILED)
+                # A failed run can be retried, so until then its calls still count towards totals.
+                mark_not_run(review, why, for_good=status != RunStatus.FAILED)
         is_replaced = review.not_run == Remark.REPLACED.name or review.followers.exists()
         run.left_undone |= not (is_replaced or (review.sent_back and review.revised_by.exists()))
 

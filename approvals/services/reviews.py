@@ -146,8 +146,7 @@ def _with_a_person(review: Review, verdict: Verdict) -> Verdict:
         held = review.revises.required
     is_unruled = verdict.rules == [DEFAULT]
     required = kept(held, asking) or [DEFAULT if is_unruled else verdicts.fallback_for(review)]
-    asked = {each.person: each for each in (*send_backs.also_asked(review), *required)}
-    asked.pop("", None)
+    asked = {r.person: r for r in (*send_backs.also_asked(review), *required) if r.person}
     return Verdict("review", [*(each for each in required if not each.person), *asked.values()])
 
 

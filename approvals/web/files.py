@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 from django.utils.translation import gettext as _
 
-from approvals.domain import drawing, files
-from approvals.domain.files import MAX_BYTES, REFERENCE
-from approvals.domain.values import Json, JsonObject
+from approvals.domain import drawing
+from approvals.domain.files import MAX_BYTES, REFERENCE, found_in
+from approvals.domain.values import JsonObject
 from approvals.models import File, Review
 from approvals.web.labels import file_label
 
@@ -32,14 +32,10 @@ def files_of(review: Review) -> list[Shown]:
 
 
 def _removed_from(review: Review) -> set[str]:
-    *earlier, current = (_digests_in(each.content) for each in review.all_revisions)
+    *earlier, current = (
+        {file.digest for file in found_in(each.content)} for each in review.all_revisions
+    )
     return set().union(*earlier) - current
-
-
-def _digests_in(content: Json) -> set[str]:
-    found: list[files.Inline] = []
-    files.replaced(content, found.append)
-    return {each.digest for each in found}
 
 
 def _shown(review: Review, reference: JsonObject, file: File | None) -> Shown:
