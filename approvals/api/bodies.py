@@ -105,6 +105,9 @@ class NewDecision(Body):
     value: Any = None
     message: str | None = None
     stop_run: bool = Field(False, description="With `reject`, end the run as well.")
+    varies: list[str] | None = Field(
+        None, max_length=100, description="Fields in which the call may come back changed."
+    )
 
 
 class NewClaim(Body):

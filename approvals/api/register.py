@@ -15,7 +15,7 @@ router = Router(tags=["register"], by_alias=True)
 def read_register(
     request: ApiRequest, paging: Query[Paging], search: Query[RegisterSearch]
 ) -> Listing[RegisterEntry]:
-    """One item for each action, oldest first. Those that a rule settled are among them."""
+    """One item for each action, whoever settled it, and each answered question. Oldest first."""
     rows = register.actions(request.auth, register.Selection(**search.model_dump()))
     page = paginate(register.with_entries(rows), cursor=paging.cursor, limit=paging.limit)
     items = [RegisterEntry.of(register.Entry(each)) for each in page.items]

@@ -110,6 +110,7 @@ class Review(BaseModel):
     follows: UUID | None = Field(description="The review of the same call that this asks again.")
     repeats: UUID | None = Field(description="The review under which it was started before.")
     revises: UUID | None = Field(description="The review that was sent back, and this answers.")
+    released_by: UUID | None = Field(description="For a step left unknown: the answer it ran on.")
     sent_back: bool = Field(description="It was rejected with a question, or to be changed.")
     can_be_sent_back: bool
     stage: int = Field(description="The one that is open.")
@@ -145,6 +146,7 @@ class Review(BaseModel):
             follows=review.follows_id,
             repeats=review.repeats_id,
             revises=review.revises_id,
+            released_by=review.released_by_id,
             sent_back=review.sent_back,
             can_be_sent_back=review.is_pending and review.can_be_sent_back,
             stage=review.stage,
@@ -296,6 +298,9 @@ class RegisterEntry(BaseModel):
     status: ReviewStatus
     outcome: str = Field(description="The effect's status, `not_run`, or else the review's status.")
     reference: str | None
+    kind: ReviewKind
+    answer: Any = Field(description="For a question: what the agent was sent.")
+    steps: list[str] = Field(description="The steps that ran on its answer, in order.")
     created_at: datetime
     closed_at: datetime | None
 
@@ -325,6 +330,9 @@ class RegisterEntry(BaseModel):
             status=ReviewStatus(review.status),
             outcome=entry.outcome,
             reference=entry.reference or None,
+            kind=ReviewKind(review.kind),
+            answer=entry.answer,
+            steps=[step.name for step in entry.steps],
             created_at=review.created_at,
             closed_at=review.closed_at,
         )

@@ -132,6 +132,7 @@ def decide(
             content=body.args if body.type == "edit" else body.value,
             message=body.message or "",
             stop_run=body.stop_run,
+            varies=body.varies,
         )
 
     return Review.of(once(request, key, body, create, get_review))

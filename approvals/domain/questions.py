@@ -2,10 +2,20 @@
 
 import re
 
+from approvals.domain import elicitations
 from approvals.domain.summaries import humanize, shorten
 from approvals.domain.values import Json
 
-_PROMPTS = ("question", "instruction", "instructions", "prompt", "task", "message", "title")
+_PROMPTS = (
+    "question",
+    "instruction",
+    "instructions",
+    "prompt",
+    "task",
+    "message",
+    "title",
+    "value",
+)
 _CONTENT = re.compile(r"(^|_)(content|text|draft|body|summary|output|reply)(_|$)")
 _CLOSED = re.compile(
     r"\b(approve|confirm|proceed|continue|ok|okay)\b"
@@ -16,6 +26,8 @@ _CLOSED = re.compile(
 
 def prompt(payload: Json) -> str:
     """Give the words that the agent is asking, if it is clear which they are."""
+    if requests := elicitations.requests_in(payload):
+        return " ".join(str(each.get("message", "")) for each in requests)
     candidates = [payload.get(key) for key in _PROMPTS] if isinstance(payload, dict) else [payload]
     return next((text for text in candidates if isinstance(text, str) and text.strip()), "")
 

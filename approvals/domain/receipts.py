@@ -6,7 +6,7 @@ from datetime import datetime
 
 import rfc8785
 
-from approvals.domain import passkeys, signatures, values, visible
+from approvals.domain import passkeys, signatures, summaries, values, visible
 from approvals.domain.errors import Refusal
 from approvals.domain.signatures import PublicKeys
 from approvals.domain.states import Factor
@@ -60,12 +60,17 @@ def _proved(receipt: JsonObject) -> Iterator[str]:
         yield _decision(receipt, decision)
     if review["kind"] == "action":
         yield _outcome(receipt)
+    for step in receipt.get("steps", ()):
+        ended = _ENDED.get(step["status"], step["status"])
+        yield f"The step {step['name']} ran on it, and {ended}."
 
 
 def _decision(receipt: JsonObject, decision: JsonObject) -> str:
     who = " for ".join(filter(None, [decision["user"], decision["on_behalf_of"]]))
     by = who or (f"the rule “{decision['rule']}”" if decision.get("rule") else "Sayso")
     words = f"Revision {decision['revision']} was {_DONE[decision['type']]} by {by}"
+    if receipt["review"]["kind"] == "question" and decision["type"] in ("respond", "reuse"):
+        words += f" with {summaries.shorten(values.dumps(decision['value']))}"
     count = sum(each["code"] != "new" for each in decision.get("warnings", ()))
     warned = f", with {count} warning{'s' * (count > 1)} shown" * bool(count)
     return f"{words} on {_when(decision['at'])}{warned}.{_proof(receipt, decision)}"

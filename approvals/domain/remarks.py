@@ -21,6 +21,18 @@ class Remark(StrEnum):
     STARTED_BEFORE = gettext_noop(
         "This step of the agent has already started this action once: {title}."
     )
+    RUNS_AGAIN = gettext_noop(
+        "The step “{step}” has already gone on from an earlier answer. Going on from here runs it "
+        "again from its start, so whatever it did after that answer happens again."
+    )
+    RAN_ONCE = gettext_noop(
+        "This step has already run once on an earlier answer, and then failed. It may have acted. "
+        "Answering runs it again."
+    )
+    PAUSE_CAUGHT = gettext_noop(
+        "The agent's code caught this pause and went on, so it may have acted without waiting. "
+        "Its output was dropped."
+    )
     STARTED_ANOTHER = gettext_noop(
         "This step has already done another action: {title}. Check that this one is wanted as well."
     )
@@ -32,6 +44,9 @@ class Remark(StrEnum):
         "This differs from what was approved earlier, which has not run: {title}."
     )
     STEP_CHANGED = gettext_noop("The agent's code for this step has changed since it was asked.")
+    DESCRIBED = gettext_noop(
+        "An admin has described this question, so it is now asked as an approval."
+    )
     STEP_GONE = gettext_noop("The agent no longer has this step, so it cannot run.")
     STALE = gettext_noop("The approval was not used in time, so it is asked again.")
     FORK = gettext_noop("This run is a fork. The original has done nothing irreversible so far.")
@@ -56,12 +71,18 @@ class Remark(StrEnum):
     # Why an outcome is unknown, or a run failed.
     ENTERED_AGAIN = gettext_noop("The step was entered again before it had reported back.")
     SERVER_STOPPED = gettext_noop("The server stopped while this step was running.")
+    CUT_SHORT = gettext_noop("The step had started, and stopped before it had finished.")
+    FORBIDDEN_PART_WAY = gettext_noop("A rule forbade it while it was paused part-way.")
     OUT_OF_TIME = gettext_noop("The step had not reported back when its time ran out.")
     UNREPORTED = gettext_noop("The agent claimed this and has not said how it went.")
     KILLS_ITS_PROCESS = gettext_noop(
         "The server's process died, or froze, each of the 3 times that this run was started."
     )
     UNANSWERABLE = gettext_noop("The agent paused, but not on anything that a person can answer.")
+    ANSWER_LOST = gettext_noop(
+        "The step that took the answer never passed it on, so the steps after it cannot run. "
+        "Start a new run."
+    )
     TOO_MANY_REVIEWS = gettext_noop(
         "The run reached its limit of {count} reviews (SAYSO_MAX_REVIEWS)."
     )

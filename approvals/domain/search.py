@@ -15,14 +15,6 @@ _MOST_CHARACTERS = 2_000
 _MOST_MENTIONS = 20
 _PARTY = re.compile(r"(^|_)(to|payee|recipients?|vendor|beneficiary|customer|account|email|iban)$")
 _REFERENCE = re.compile(r"(^|_)(order|invoice|ticket|payment_intent|reference)$|._(id|number)$")
-_ESSENTIAL = re.compile(
-    rf"{_PARTY.pattern}|(^|_)(amount|total|price|currency|order|invoice|ticket|user|name|id|number)$"
-)
-_SUBJECT = re.compile(
-    r"(^|_)(to|payee|recipients?|vendor|beneficiary|customer|account|email|iban|order|invoice|user)"
-    r"(_id|_name|_number)?$"
-)
-_PASSING = re.compile(r"(request|trace|correlation|idempotency|attempt|message)_(id|number)$")
 
 
 def folded(text: str) -> str:
@@ -84,19 +76,6 @@ def mentions_in(content: Json) -> list[str]:
             elif _REFERENCE.search(name):
                 found[re.sub(r"_(id|number)$", "", name), text] = None
     return [digest(list(each)) for each in list(found)[:_MOST_MENTIONS]]
-
-
-def parties_in(content: Json) -> list[Json]:
-    """Give whom an action is for, and the orders and invoices that it is about."""
-    leaves = ((_snake_case(name), value) for name, value in _leaves("", content))
-    return [folded(str(value)).strip() for name, value in leaves if _SUBJECT.search(name)]
-
-
-def essentials_of(content: Json, schema: JsonObject | None) -> list[object]:
-    """Give what makes an action this one and no other: its amounts, its parties and its records."""
-    leaves = ((_snake_case(name), value) for name, value in _leaves("", content))
-    named = [leaf for leaf in leaves if _ESSENTIAL.search(leaf[0]) and not _PASSING.search(leaf[0])]
-    return [*named, *amounts_in(content, schema)]
 
 
 def _snake_case(name: str) -> str:

@@ -45,6 +45,8 @@ class DecisionType(StrEnum):
 
 
 VOTES = (DecisionType.APPROVE, DecisionType.EDIT)
+ANSWERS = (DecisionType.RESPOND, DecisionType.REUSE)
+"""On a question, these are its votes."""
 REFUSALS = (DecisionType.REJECT, DecisionType.SEND_BACK)
 
 
@@ -65,6 +67,14 @@ class EffectStatus(StrEnum):
     SUCCEEDED = gettext_noop("succeeded")
     FAILED = gettext_noop("failed")
     UNKNOWN = gettext_noop("unknown")
+
+
+class Distance(StrEnum):
+    """How far a step is from the answer that released it. docs/guarantees.md has the table."""
+
+    ASKED = "asked"
+    NEXT = "next"
+    LATER = "later"
 
 
 class Resolution(StrEnum):

@@ -14,7 +14,7 @@ from langgraph.runtime import RunControl
 from approvals.conf import conf
 from approvals.db import frame_relay
 from approvals.domain import secrets
-from approvals.engine import database
+from approvals.engine import database, running_steps
 from approvals.engine.agents import HostedAgent
 from approvals.engine.attempt import Attempt, live_attempts
 from approvals.engine.evidence import Collector
@@ -26,7 +26,7 @@ from approvals.engine.stream_masks import Mask
 from approvals.engine.streaming import Streamer
 from approvals.engine.trace import Trace
 from approvals.services import attempts
-from approvals.services.attempts import Ending, Failed, Lease, Stopped
+from approvals.services.attempts import Ending, Failed, Finished, Lease, Paused, Stopped
 
 logger = logging.getLogger(__name__)
 
@@ -68,6 +68,12 @@ class Advance:
             ending = Failed(f"The agent {name} is not loaded. Retry the run once it is back.")
         found: dict[str, Any] = {"calls": list(attempt.calls), "built_on": set(attempt.built_on)}
         found |= self._history(attempt) | {"has_claimed": attempt.has_claimed}
+        released, is_at_rest = resume.released, isinstance(ending, Finished | Paused)
+        earlier = running_steps.left_by_a_crash(attempt) if is_at_rest else []
+        found |= {
+            "finished": [*earlier, *released.finished],
+            "cut_off": [*released.under_way.values()],
+        }
         self.met_an_error = isinstance(ending, Failed) or attempt.met_an_error
         if self._streamer:
             frame_relay.flush()

@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeVar
 from uuid import UUID
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.types import Interrupt
 
 from approvals.domain import schemas
 from approvals.domain.dialects import Request
@@ -39,9 +40,14 @@ class Question:
     place: Place
     slot: str
     """Which of its task's questions it is, however it is worded."""
+    node: str
+    tool: str
     node_input: Any
+    fields: Mapping[str, Any]
+    """What its rules' conditions see."""
     tools: Mapping[str, Any]
     """Those that the graph's `ToolNode`s hold, by name."""
+    usage: JsonObject
 
 
 @dataclass(eq=False)
@@ -60,19 +66,29 @@ class Attempt:
     """Those of them that a subgraph or a `@task` may since have saved work from."""
     held: dict[Place, GraphInterrupt] = field(default_factory=dict)
     """The steps that Sayso has paused."""
+    interrupts: dict[str, Interrupt[Any]] = field(default_factory=dict)
+    """All that it has paused on, its own questions too, by id."""
+    keys: dict[str, str] = field(default_factory=dict)
+    """The key behind each interrupt's id."""
+    caught: set[str] = field(default_factory=set)
+    """The ids of the interrupts that the agent's code swallowed."""
     dismissed: set[str] = field(default_factory=set)
     """The ids of interrupts that stand for a rejection inside a `Send` worker."""
     tool_outputs: dict[tuple[str, str], Any] = field(default_factory=dict)
     """What each `ToolNode`'s calls have returned, by task and call."""
+    twins: dict[tuple[str, str], int] = field(default_factory=dict)
+    """For a model's call, by task and scope, how many just like it come before it in its reply."""
     failed_tasks: set[str] = field(default_factory=set)
     calls: list[StepCall] = field(default_factory=list)
     """The calls that no rule covered."""
     left_waiting: dict[str, str] = field(default_factory=dict)
     """The `Send` tasks that were not entered, by their ids."""
     with_evidence: Callable[[Request, object, StepKind], Request] = lambda request, *_: request
+    has_skipped_steps: bool = False
     has_claimed: bool = False
     met_an_error: bool = False
     fault: str = ""
+    fault_traceback: str = ""
 
     _abandoned: bool = False
     _steps_under_way: int = 0
@@ -89,9 +105,10 @@ class Attempt:
         self._abandoned = True
         raise Halt("This worker has lost its hold on the run.")
 
-    def fail(self, why: str) -> NoReturn:
+    def fail(self, why: str, *, traceback: str = "") -> NoReturn:
         """Fail the run, even if the graph's code catches what this raises."""
-        self.fault = self.fault or why
+        if not self.fault:
+            self.fault, self.fault_traceback = why, traceback
         raise Halt(why)
 
     def abandon(self) -> None:
@@ -128,6 +145,10 @@ class Attempt:
         """Read afresh for every call, so that a new rule stops a run that is already going."""
         is_inherited = (kind, name) in self.resume.done_before
         return is_inherited or bool(self.call(rules_covering, self.agent, kind, name))
+
+    def may_be_denied(self, kind: StepKind, name: str) -> bool:
+        rules = self.call(rules_covering, self.agent, kind, name)
+        return any(rule.then == "deny" for rule in rules)
 
     def note_call(
         self,

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from langgraph.errors import GraphInterrupt
 
 from approvals.domain.values import Json, digest
-from approvals.engine import internals
+from approvals.engine import internals, running_steps
 from approvals.engine.attempt import Attempt
 from approvals.engine.storage import is_hosted
 from approvals.services.reviews import Place
@@ -36,6 +36,10 @@ class Surroundings:
     computed_fields: frozenset[str] = field(default_factory=frozenset)
     """Those that LangGraph works out anew on every resume, such as the steps that remain."""
     may_write: Callable[[str], bool] = lambda name: True
+    task_name: str = ""
+    """Inside a `@task`, what rules call it."""
+    task_arguments: Mapping[str, Any] = field(default_factory=dict)
+    state_types: Mapping[str, Any] = field(default_factory=dict)
     function: object = None
     node_input: object = None
     tools: Mapping[str, Any] = field(default_factory=dict)
@@ -81,17 +85,19 @@ def hold(attempt: Attempt, place: Place, payload: Json) -> NoReturn:
             "A step that needs approval was called inside a graph that has a thread of its own, or "
             "no checkpointer, so it cannot wait. Call that graph without a thread_id."
         )
-    try:
-        internals.pause_at(place.key, payload)
-    except GraphInterrupt as pause:
-        attempt.held[place] = pause
-        raise
+    attempt.held[place] = pause = _pause(place.key, payload)
+    raise pause
 
 
 def dismiss(attempt: Attempt, place: Place) -> NoReturn:
     """Unwind to the nearest `Send` worker, which then contributes nothing."""
     attempt.dismissed.add(internals.interrupt_id(place.key))
-    internals.pause_at(place.key, None)
+    raise _pause(place.key, None)
+
+
+def _pause(key: str, payload: Json) -> GraphInterrupt:
+    step = running_steps.current.get()
+    return step.pause(key, payload) if step else internals.pause_for(key, payload)
 
 
 def step_path(task: str) -> str:

@@ -1,8 +1,8 @@
 """Collecting what a hosted agent has read so far, for a request that it is about to make."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -12,24 +12,16 @@ from approvals.domain.dialects import Request
 from approvals.domain.evidence import messages as reading
 from approvals.domain.evidence.messages import Message
 from approvals.domain.evidence.sources import Source
-from approvals.domain.evidence.tracing import sources_in
-from approvals.domain.states import ReviewKind, RunStatus, StepKind
+from approvals.domain.evidence.threads import is_message, sources_of
+from approvals.domain.states import ReviewKind, StepKind
 from approvals.domain.values import Json, fields_of, jsonable
 from approvals.engine.attempt import Attempt
 from approvals.models import Run, Step
+from approvals.queries.evidence import past_of
+from approvals.queries.steps import as_described
 from approvals.services.evidence import Gatherer
-from approvals.services.steps import as_described
 
 _KEPT = ("type", "content", "name", "tool_calls", "tool_call_id", "status", "additional_kwargs")
-_LATEST_RUNS, _LATEST_STEPS = 50, 1_000
-
-
-@dataclass(frozen=True)
-class Past:
-    """What the tables hold of the thread."""
-
-    inputs: list[Json]
-    steps: list[Step]
 
 
 class Collector:
@@ -38,7 +30,7 @@ class Collector:
     def __init__(self, attempt: Attempt, run: Run, secret_tools: Json) -> None:
         self._attempt, self._run, self._secret_tools = attempt, run, secret_tools
         self._lock = threading.Lock()
-        self._past: Past | None = None
+        self._past: tuple[list[Json], list[Step]] | None = None
         self._key: object = None
 
     def added_to(self, request: Request, node_input: object, kind: StepKind) -> Request:
@@ -75,39 +67,20 @@ class Collector:
             for each in reading.read(self._shown(own))
         ]
         self._messages = [*reading.read(self._shown(shared)), *told]
-        self._sources = [*self._earlier(), *sources_in(self._messages)] if is_action else None
+        self._sources = self._all_sources() if is_action else None
 
     def _shown(self, value: Json) -> Json:
         return secrets.redacted(self._gatherer.without_files(value), self._attempt.secrets)
 
-    def _earlier(self) -> Iterator[Source]:
-        """Give the inputs, people's answers, and the results of nodes that asked no model."""
+    def _all_sources(self) -> list[Source]:
         attempt, run = self._attempt, self._run
         if self._past is None:
-            is_new = attempt.resume.is_new_thread
-            self._past = Past([], []) if is_new else attempt.call(_past_of, run)
-        for given in (*self._past.inputs, run.own_input, run.context):
-            yield Source("input", self._shown(_without_messages(given)))
-        for answer in attempt.resume.said:
-            yield Source("person", answer)
-        steps = {step.id: step for step in (*self._past.steps, *attempt.trace.succeeded.copy())}
-        holders = {step.task.rpartition("|")[0] for step in steps.values()}
-        in_state = [*self._past.inputs, run.own_input]
-        for step in steps.values():
-            is_guess = step.asked_a_model or step.task in holders
-            if not is_guess and (changes := _without_messages(step.changes)):
-                yield Source("state", in_state)
-                yield Source("node", self._shown(changes), step.path.rpartition("/")[2])
-                in_state = []
-            in_state.append(step.changes)
-
-
-def _past_of(run: Run) -> Past:
-    earlier = Run.objects.filter(thread_id=run.thread_id, created_at__lt=run.created_at)
-    inputs = earlier.order_by("-created_at").values_list("input", flat=True)[:_LATEST_RUNS]
-    steps = Step.objects.filter(run__thread_id=run.thread_id, status=RunStatus.SUCCEEDED)
-    latest = steps.only("task", "path", "changes", "asked_a_model").order_by("-created_at")
-    return Past(list(inputs)[::-1] if run.is_follow_up else [], list(latest[:_LATEST_STEPS])[::-1])
+            self._past = ([], []) if attempt.resume.is_new_thread else attempt.call(past_of, run)
+        inputs, earlier = self._past
+        steps = {step.id: step for step in (*earlier, *attempt.trace.succeeded.copy())}
+        declared = [step.name for step in attempt.resume.descriptions if step.source]
+        given, said = [*inputs, run.own_input, run.context], attempt.resume.said
+        return [*sources_of(given, said, [*steps.values()], self._messages, declared, self._shown)]
 
 
 def _messages_of(state: object) -> list[Any]:
@@ -120,9 +93,7 @@ def _messages_of(state: object) -> list[Any]:
 
 
 def _is_message(value: object) -> bool:
-    return isinstance(value, BaseMessage) or (
-        isinstance(value, dict) and bool({"role", "type"} & value.keys()) and "content" in value
-    )
+    return isinstance(value, BaseMessage) or is_message(value)
 
 
 def _without_messages(value: Json) -> Json:

@@ -18,9 +18,18 @@ from approvals.domain.rules.rule import ANY
 from approvals.domain.schemas import read_only
 from approvals.domain.states import ReviewStatus, RunStatus, StepKind
 from approvals.domain.values import fields_of
-from approvals.engine import call_keys, database, internals, node_interrupts, storage, trace
+from approvals.engine import (
+    call_keys,
+    database,
+    internals,
+    node_interrupts,
+    running_steps,
+    storage,
+    trace,
+)
 from approvals.engine.attempt import Attempt, live_attempts
 from approvals.engine.internals import Level
+from approvals.engine.running_steps import Done, RunningStep
 from approvals.engine.step_requests import request_for
 from approvals.models import Step
 from approvals.queries.rules import current_rules
@@ -98,13 +107,16 @@ class Gate(Runnable[Any, Any]):
 
         def run(state: Any) -> Any:
             try:
-                return self.node.invoke(state, fresh, **kwargs)
+                with internals.catchable():
+                    return self.node.invoke(state, fresh, **kwargs)
             except ParentCommand as handover:
                 return internals.handed_over(handover)
 
         with internals.from_the_top() as fresh, Visit(self, input).entered() as visit:
             if visit.earlier:
                 return visit.leave(storage.thaw(visit.earlier.output))
+            if done := visit.start_again():
+                return visit.leave(done.output)
             while True:
                 with visit.asking_about_node_interrupts():
                     if not visit.stops_before():
@@ -118,13 +130,16 @@ class Gate(Runnable[Any, Any]):
 
         async def run(state: Any) -> Any:
             try:
-                return await self.node.ainvoke(state, fresh, **kwargs)
+                with internals.catchable():
+                    return await self.node.ainvoke(state, fresh, **kwargs)
             except ParentCommand as handover:
                 return internals.handed_over(handover)
 
         with internals.from_the_top() as fresh, Visit(self, input).entered() as visit:
             if visit.earlier:
                 return visit.leave(storage.thaw(visit.earlier.output))
+            if visit.was_started and (done := await database.off_the_loop(visit.start_again)):
+                return visit.leave(done.output)
             while True:
                 with visit.asking_about_node_interrupts():
                     if not await database.off_the_loop(visit.stops_before):
@@ -145,6 +160,7 @@ class Visit:
     task: str = field(default_factory=lambda: internals.whereabouts().task)
     sent: bool = field(default_factory=states.is_send_worker)
     step: Step = field(init=False)
+    running: RunningStep = field(default_factory=running_steps.required)
     edits: dict[str, Any] = field(default_factory=dict)
     """What people have changed in its input since it raised `NodeInterrupt`."""
 
@@ -163,29 +179,42 @@ class Visit:
                 fixed_fields=frozenset(fixed),
                 computed_fields=level.computed,
                 may_write=partial(level.claim, self.task),
+                state_types=level.state_types,
                 function=internals.function_of(self.gate.node),
                 node_input=self.state,
                 tools=level.tools,
                 anchor=call_keys.anchor(),
             )
         )
-        with attempt.trace.step(self.task, call_keys.path_of(self.task), *level.position()) as step:
+        path = call_keys.path_of(self.task)
+        if internals.has_own_code(self.gate.node):
+            fields, in_worker = (
+                states.state_fields(self.state),
+                call_keys.surroundings.get().in_send_worker,
+            )
+            self.running.identify(StepKind.NODE, path, fields, in_send_worker=in_worker)
+        with attempt.trace.step(self.task, path, *level.position()) as step:
             self.step = step
             try:
-                yield self
+                with internals.catchable():
+                    yield self
             except GraphInterrupt as pause:
                 if not (is_worker and any(each.id in attempt.dismissed for each in pause.args[0])):
                     raise
                 step.status = RunStatus.REJECTED
-                for place in self._held():
+                for place in [
+                    each for each in list(attempt.held) if each.task.startswith(self.task)
+                ]:
                     del attempt.held[place]
+                self.running.give_up()
             finally:
                 call_keys.surroundings.reset(token)
 
     @contextmanager
     def asking_about_node_interrupts(self) -> Iterator[None]:
         try:
-            yield
+            with internals.catchable():
+                yield
         except GraphInterrupt as pause:
             if not node_interrupts.was_raised_by_hand(pause):
                 raise
@@ -194,15 +223,33 @@ class Visit:
             self.edits |= node_interrupts.ask_for_edits(pause, call)
             self.state = states.edited_state(self.state, self.edits)
 
+    @property
+    def was_started(self) -> bool:
+        return self.running.key in self.gate.attempt.resume.released.rows
+
+    def start_again(self) -> Done | None:
+        if (done := self.running.start_again()) and not done.is_its_own:
+            # A person gave this. Only an object can be an update to the state.
+            return Done(done.output if type(done.output) is dict else None)
+        return done
+
     def stops_before(self) -> bool:
+        node = self.gate.node
+        asks_by_itself = is_guarded(internals.function_of(node))
+        stops = not asks_by_itself and self._is_gated()
+        is_exempt = internals.is_langchains_own(node)
+        self.running.start(is_effect=stops or asks_by_itself, is_exempt=is_exempt)
+        return stops
+
+    def _is_gated(self) -> bool:
         attempt, path = self.gate.attempt, call_keys.path_of(self.task)
-        if is_guarded(internals.function_of(self.gate.node)):
-            return False
         if self._has_breakpoint or self.task in attempt.resume.gated_tasks:
             return True
-        was_paused = any(task.startswith(self.task) for task in attempt.resume.paused_tasks)
-        if was_paused and not self.edits:
-            return False  # It was let in before, and is only going on from a pause of its own.
+        paused = [task for task in attempt.resume.paused_tasks if task.startswith(self.task)]
+        if paused and not self.edits:
+            # It was let in before, and is only going on from a pause. A new `deny` still stops
+            # it: its own question meets that when it is answered, and one further in does not.
+            return paused != [self.task] and attempt.may_be_denied(StepKind.NODE, path)
         if attempt.is_ruled(StepKind.NODE, path):
             return True
         attempt.note_call(self.task, StepKind.NODE, path, states.state_fields(self.state))
@@ -232,9 +279,8 @@ class Visit:
                 name: value for name, value in self.edits.items() if level.claim(self.task, name)
             }
             output = states.with_updates(output, edited, override=False)
-        if swallowed := self._held():
-            # The node caught the pause, as with `except Exception`. It pauses all the same.
-            raise GraphInterrupt([each for p in swallowed for each in attempt.held[p].args[0]])
+        self.running.pause_if_caught()
+        self.running.returned(output)
         if self.earlier and self.earlier.status == ReviewStatus.APPROVED:
             edits = (edit for edit in self.earlier.edits.items() if level.claim(self.task, edit[0]))
             typed = {name: restore(value, level.state_types[name]) for name, value in edits}
@@ -306,6 +352,3 @@ class Visit:
     def _state_hints(self) -> Hints:
         level = self.gate.level
         return {name: hint for name, hint in level.state_types.items() if name in level.replaceable}
-
-    def _held(self) -> list[Place]:
-        return [place for place in list(self.gate.attempt.held) if place.task.startswith(self.task)]

@@ -12,7 +12,14 @@ from approvals.db import postgres
 from approvals.domain import secrets
 from approvals.domain.states import EffectStatus
 from approvals.domain.values import jsonable
-from approvals.engine import call_keys, internals, model_calls, step_requests, storage
+from approvals.engine import (
+    call_keys,
+    internals,
+    model_calls,
+    running_steps,
+    step_requests,
+    storage,
+)
 from approvals.engine.attempt import Attempt
 from approvals.engine.failures import describe, traceback_of
 from approvals.models import Effect
@@ -35,7 +42,11 @@ class RunHost:
     @contextmanager
     def admit(self, call: Call) -> Iterator[StepOutcome]:
         attempt, call = self.attempt, step_requests.as_hosted(call)
-        with attempt.step_under_way(), step_requests.step_for(attempt, call) as step:
+        with (
+            internals.uncatchable(),
+            attempt.step_under_way(),
+            step_requests.step_for(attempt, call) as step,
+        ):
             attempt.resume.reviewed_names.add(step.request.name)
             asked_at = time.monotonic()
             admission, outcome = self._decided(call, step)
@@ -44,6 +55,9 @@ class RunHost:
                 return
             place = replace(step.place, key=admission.key)
             attempt.held.pop(place, None)
+            attempt.interrupts.pop(internals.interrupt_id(place.key), None)
+            if (running := running_steps.current.get()) and running.is_effect:
+                running.own_key = running.own_key or place.key
             with self._in_the_ledger(step, admission):
                 if admission.effect and admission.claimed:
                     self._confirm(admission.effect, asked_at)
@@ -103,7 +117,8 @@ class RunHost:
             result = storage.thaw(bytes(effect.typed_result))
         else:
             # A person gave this result. For a node, only an object can be an update to the state.
-            result = effect.result if call.kind == "tool" or type(effect.result) is dict else None
+            takes_anything = call.kind in ("tool", "task")
+            result = effect.result if takes_anything or type(effect.result) is dict else None
         return replace(outcome, done=True, result=result, typed=())
 
     def _confirm(self, claim: Effect, asked_at: float) -> None:
@@ -116,7 +131,11 @@ class RunHost:
     @contextmanager
     def _executing(self, outcome: StepOutcome, claim: Effect, place: Place) -> Iterator[None]:
         try:
-            with keyed(str(claim.idempotency_key)), internals.step_scope(place.key):
+            with (
+                keyed(str(claim.idempotency_key)),
+                internals.step_scope(place.key),
+                internals.catchable(),
+            ):
                 yield
         except GraphInterrupt:
             self._record(claim, EffectStatus.SUSPENDED)
@@ -148,10 +167,7 @@ class RunHost:
         self._record_result(claim, outcome.result)
 
     def _record_result(self, claim: Effect, result: Any) -> None:
-        try:
-            typed = storage.freeze(result)
-        except TypeError:
-            typed = None
+        typed = storage.frozen(result)
         self._record(claim, EffectStatus.SUCCEEDED, result=jsonable(result), typed_result=typed)
 
     def _record(self, claim: Effect, status: EffectStatus, **details: Any) -> None:

@@ -21,6 +21,7 @@ from approvals.engine import (
     model_calls,
     open_calls,
     questions,
+    running_steps,
     tool_gate,
     tool_results,
 )
@@ -31,6 +32,7 @@ from approvals.engine.describing import Graph
 from approvals.engine.host import RunHost
 from approvals.engine.storage import is_hosted
 from approvals.engine.streaming import Streamer
+from approvals.engine.task_gate import TaskGate
 from approvals.engine.trace import TokenCounter
 from approvals.models import Run
 from approvals.queries.effects import acted_before
@@ -45,10 +47,12 @@ _FIRST_STEP = "sayso_first_step"
 
 internals.hook_interrupt(questions.ask)
 internals.hook_graphs(gate.enter, gate.refuse_if_covered, is_hosted)
-internals.hook_rounds(is_hosted)
+internals.hook_rounds(is_hosted, running_steps.must_finish)
+internals.hook_runner(running_steps.RunningStep)
+internals.hook_task_calls(TaskGate)
 internals.hook_tools(tool_gate.gated)
-internals.hook_tool_nodes(tool_results, model_calls)
-internals.hook_with_retry()
+internals.hook_tool_nodes(model_calls)
+internals.hook_with_retry(running_steps.may_retry)
 
 
 async def invoke(
@@ -62,14 +66,14 @@ async def invoke(
         async with agent.graph(_config(run), runtime) as graph:
             output = await _invoke_either_way(agent, graph, run, attempt, control, streamer)
         return (
-            Failed(attempt.fault)
+            _faulted(attempt)
             if attempt.fault
             else await database.off_the_loop(partial(_ending, attempt, output))
         )
     except GraphDrained:
         return Stopped()
     except Halt:
-        return Failed(attempt.fault) if attempt.fault else Stopped()
+        return _faulted(attempt) if attempt.fault else Stopped()
     except GraphRecursionError:
         return Failed(
             "The run reached its limit of steps: its own recursion_limit, or "
@@ -79,6 +83,12 @@ async def invoke(
         logger.exception("Run %s of the agent %s failed.", run.id, run.agent.name)
         cause = attempt.fault or failures.describe_step_failure(error)
         return Failed(cause, attempt.failed_tasks, failures.traceback_of(error))
+
+
+def _faulted(attempt: Attempt) -> Failed:
+    if attempt.fault_traceback:
+        logger.error("Run %s failed.\n%s", attempt.run_id, attempt.fault_traceback)
+    return Failed(attempt.fault, traceback=attempt.fault_traceback)
 
 
 async def _invoke_either_way(
@@ -167,8 +177,11 @@ def _ending(attempt: Attempt, output: GraphOutput[Any]) -> Ending:
         keys, tasks = [place.key for place in held], {place.task for place in held}
         asked = questions.unanswered(attempt, output.interrupts)
         kept, waiting = tool_results.worth_keeping(attempt), {*attempt.left_waiting.values()}
-        return Paused(state, asked, keys, tasks, kept, waiting)
-    if attempt.held:
+        caught = [attempt.keys[each] for each in attempt.caught]
+        return Paused(
+            state, asked, keys, tasks, kept, waiting, attempt.resume.released.reruns, caught
+        )
+    if attempt.interrupts:
         return Failed("The agent caught the pause of a step that needs approval, and went on.")
     if error := failures.unreadable_tool_call(state):
         return Failed(error)

@@ -1,7 +1,8 @@
 """The model's call that a `ToolNode` is carrying out, as it was before any middleware saw it."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -12,9 +13,11 @@ from langchain_core.tools import BaseTool
 from langgraph.types import Command
 
 from approvals.domain.secrets import redacted
-from approvals.domain.values import digest, fields_of, jsonable
-from approvals.engine import call_keys
+from approvals.domain.states import StepKind
+from approvals.domain.values import digest, dumps, fields_of, jsonable
+from approvals.engine import call_keys, running_steps, tool_results
 from approvals.engine.attempt import current_attempt
+from approvals.engine.running_steps import Done, RunningStep
 from approvals.services.recognition import ModelCall
 
 
@@ -25,8 +28,18 @@ class Dispatch:
     marker: str
     siblings: list[ModelCall]
     tools: Mapping[str, BaseTool]
+    step: RunningStep
+    key: tuple[str, str]
+    """What its output is kept under."""
+    earlier: Any = None
+    """What it returned before its node paused, if it has."""
     secrets: set[str] = field(default_factory=set)
     is_inside_a_tool: bool = False
+
+    def keep(self, output: Any) -> Any:
+        self.step.pause_if_caught()
+        self.step.attempt.tool_outputs[self.key] = output = _without_secrets(output, self.secrets)
+        return self.step.returned(output)
 
 
 current: ContextVar[Dispatch | None] = ContextVar("sayso_model_call", default=None)
@@ -36,17 +49,41 @@ def expect(calls: Sequence[tuple[str, Any]]) -> None:
     """Take the calls of one reply, each with its scope. None of them stands in for another."""
     if attempt := current_attempt.get():
         attempt.resume.calls.meet(call_keys.anchor().entry, (_marker(*each) for each in calls))
+        task, seen = call_keys.surroundings.get().task, Counter[str]()
+        for scope, call in calls:
+            attempt.twins[task, scope] = seen[marker := _marker("", call)]
+            seen[marker] += 1
 
 
 @contextmanager
-def dispatching(scope: str, call: Any, tools: Mapping[str, BaseTool], state: Any) -> Iterator[None]:
-    own = _model_call(call)
+def dispatching(
+    scope: str, call: Any, tools: Mapping[str, BaseTool], state: Any
+) -> Iterator[Dispatch]:
+    own, node = _model_call(call), running_steps.required()
     siblings = [each for each in map(_model_call, latest_calls(state)) if each != own]
-    token = current.set(Dispatch(call["name"], own, _marker(scope, call), siblings, tools))
-    try:
-        yield
-    finally:
-        current.reset(token)
+    key, marker = tool_results.key_for(node.attempt, scope, call), _marker(scope, call)
+    with RunningStep(node.attempt, node.task, f"{scope} {marker[:12]}").running() as step:
+        dispatch = Dispatch(call["name"], own, marker, siblings, tools, step, key)
+        in_worker = call_keys.surroundings.get().in_send_worker
+        step.identify(
+            StepKind.TOOL, call["name"], fields_of(own.args) or {}, in_send_worker=in_worker
+        )
+        dispatch.earlier = tool_results.recall(node.attempt, key)
+        if dispatch.earlier is None and (done := step.start_again()):
+            dispatch.earlier = _as_output(done, call)
+        token = current.set(dispatch)
+        try:
+            yield dispatch
+        finally:
+            current.reset(token)
+
+
+def _as_output(done: Done, call: Any) -> Any:
+    if done.is_its_own:
+        return done.output
+    said = "A person has confirmed that this was done." if done.output is None else done.output
+    content = said if isinstance(said, str) else dumps(said)
+    return ToolMessage(content, name=call["name"], tool_call_id=call.get("id") or "")
 
 
 def latest_calls(state: Any) -> list[Any]:
@@ -58,16 +95,16 @@ def latest_calls(state: Any) -> list[Any]:
     return []
 
 
-def without_secrets(output: Any) -> Any:
+def _without_secrets(output: Any, secrets: Collection[str]) -> Any:
     """An error, an edit notice or the tool itself may quote this call's secrets to the model."""
-    if not ((dispatch := current.get()) and dispatch.secrets):
+    if not secrets:
         return output
     if isinstance(output, ToolMessage):
-        return output.model_copy(update={"content": redacted(output.content, dispatch.secrets)})
+        return output.model_copy(update={"content": redacted(output.content, secrets)})
     if isinstance(output, list):
-        return [*map(without_secrets, output)]
+        return [_without_secrets(each, secrets) for each in output]
     if isinstance(output, Command) and isinstance(update := output.update, dict):
-        cleaned = {name: without_secrets(value) for name, value in update.items()}
+        cleaned = {name: _without_secrets(value, secrets) for name, value in update.items()}
         return dataclasses.replace(output, update=cleaned)
     return output
 

@@ -1,7 +1,7 @@
 """What the tables say about a run as an attempt begins."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from uuid import UUID
@@ -9,15 +9,34 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from approvals.db.prepared import prepared
-from approvals.domain.dialects import DIALECTS, Outcome
+from approvals.domain.answers import is_plain_yes
+from approvals.domain.dialects import Outcome
 from approvals.domain.dialects.base import as_heard
+from approvals.domain.dialects.described import arguments_of
 from approvals.domain.rules.steps import StepDescription
-from approvals.domain.states import DecisionType, ReviewStatus, RunStatus, StepKind
-from approvals.domain.values import Json
+from approvals.domain.states import (
+    DecisionType,
+    Distance,
+    EffectStatus,
+    Resolution,
+    ReviewStatus,
+    RunStatus,
+    StepKind,
+)
+from approvals.domain.values import Json, JsonObject
 from approvals.engine.call_ledger import CallLedger
+from approvals.engine.release_ledger import ReleaseLedger
 from approvals.models import Review, Run, Step
 from approvals.queries.forks import must_ask_again, nodes_before, starts_on_an_answer
 from approvals.queries.reviews import in_run, with_details
+
+
+@dataclass(frozen=True)
+class Answered:
+    key: str
+    values: JsonObject
+    varies: set[str]
+    """The fields of its payload in which it may come back changed, and keep its answer."""
 
 
 @dataclass
@@ -32,8 +51,15 @@ class ResumeState:
     """The keys of questions that were rejected."""
     last_answered: dict[str, str] = field(default_factory=dict)
     """For each task, the key of its question that was answered last."""
-    reused: dict[str, str] = field(default_factory=dict)
-    """For each question whose answer stands however it is worded, that answer's key, by slot."""
+    answered: dict[str, Answered] = field(default_factory=dict)
+    """The latest plain question to be answered in each slot."""
+    undelivered: set[str] = field(default_factory=set)
+    """The keys of the answers that have yet to be checked and handed over."""
+    taken_back: dict[str, UUID] = field(default_factory=dict)
+    """By slot, an answer that its step ran on, and failed."""
+    waiting: set[str] = field(default_factory=set)
+    """The keys under which a person has yet to decide, or to say what happened."""
+    released: ReleaseLedger = field(default_factory=ReleaseLedger)
     paused_tasks: set[str] = field(default_factory=set)
     """Every task that has ever waited for a review."""
     undecided_tasks: set[str] = field(default_factory=set)
@@ -69,45 +95,96 @@ def read_resume_state(run: Run, *, is_first: bool) -> ResumeState:
     if is_first:
         resume.is_new_thread = not (run.is_follow_up or run.parent_id)
         return resume
-    resume.unfinished_steps, reviews = _unfinished_steps(run.id), _reviews(run.id)
+    resume.unfinished_steps = _unfinished_steps(run.id)
+    reviews = [each for each in _reviews(run.id) if not each.released_by_id]
+    for review in reviews:
+        review.run, review.agent = run, run.agent
     decided = with_details([each for each in reviews if not each.is_pending])
     answered = (each.last_decision for each in decided if each.status == ReviewStatus.ANSWERED)
     resume.said = [each.value for each in answered if each]
     if not run.deaths:
         resume.undecided_tasks = _tasks_around(reviews) - _tasks_around(decided)
+    _note_pauses(resume, reviews)
+    _note_answers(resume, reviews)
+    if resume.released.latest:
+        _note_released_steps(resume, run, {review.pk: review for review in decided})
+    return resume
+
+
+def _note_pauses(resume: ResumeState, reviews: Sequence[Review]) -> None:
+    for review in sorted(reviews, key=lambda review: review.created_at):
+        pause = review.pause
+        resume.paused_tasks.add(pause.task)
+        if review.is_pending:
+            resume.waiting |= {pause.key, pause.used_by}
+        if pause.held_output is not None:
+            resume.held_outputs.add(pause.task)
+        elif pause.at_gate:
+            resume.gated_tasks.add(pause.task)
+        if pause.origin:
+            resume.calls.note(pause.slot, review.name, pause.origin, pause.tool_call)
+        if not review.is_described:
+            resume.reviewed_names.add(review.name)
+        if not (
+            review.fingerprint or pause.superseded or review.is_question or review.is_described
+        ):
+            resume.keys_by_values |= {pause.key, pause.used_by}
+
+
+def _note_answers(resume: ResumeState, reviews: Sequence[Review]) -> None:
     batches: defaultdict[str, list[Review]] = defaultdict(list)
     for review in reviews:
-        resume.paused_tasks.add(review.pause.task)
-        resume.reviewed_names.add(review.name)
-        if review.pause.held_output is not None:
-            resume.held_outputs.add(review.pause.task)
-        elif review.pause.at_gate:
-            resume.gated_tasks.add(review.pause.task)
-        if not review.pause.superseded:
-            batches[review.pause.key].append(review)
-    for review in sorted(reviews, key=lambda review: review.created_at):
-        if review.pause.origin:
-            resume.calls.note(
-                review.pause.slot, review.name, review.pause.origin, review.pause.tool_call
-            )
-        if not (review.fingerprint or review.pause.superseded or review.is_question):
-            resume.keys_by_values |= {review.pause.key, review.pause.used_by}
+        pause = review.pause
+        if pause.rounds:
+            resume.released.note_answer(review.pk, pause.rounds)
+        if not pause.superseded:
+            batches[pause.key].append(review)
+        elif pause.rounds:
+            resume.taken_back[pause.slot or pause.key] = review.pk
     for key, batch in batches.items():
-        first = batch[0]
-        if len(batch) < first.pause.batch_size or any(review.is_pending for review in batch):
+        first, pause = batch[0], batch[0].pause
+        if len(batch) < pause.batch_size or any(review.is_pending for review in batch):
             continue
-        if not first.pause.dialect:
+        if not pause.dialect:
             # This only wakes the step, which reads its decision from the tables.
             resume.answers[key] = first.status
-        elif first.is_question and first.refusal is not None:
+            continue
+        is_plain = first.is_question or first.is_described
+        if is_plain and first.refusal is not None and not first.hears_rejection:
             resume.rejected.add(key)
-        else:
-            outcomes = map(_outcome, sorted(batch, key=lambda review: review.pause.position))
-            resume.answers[key] = DIALECTS[first.pause.dialect].answer(list(outcomes))
-            resume.last_answered[first.pause.task] = key
-            if first.last_decision and first.last_decision.type == DecisionType.REUSE:
-                resume.reused[first.pause.slot] = key
-    return resume
+            continue
+        outcomes = map(_outcome, sorted(batch, key=lambda review: review.pause.position))
+        resume.answers[key] = pause.adapter.answer(list(outcomes))
+        resume.last_answered[pause.task] = key
+        if any(review.is_given and not review.pause.delivered for review in batch):
+            resume.undelivered.add(key)
+        if is_plain:
+            step = first.step_description if resume.descriptions else None
+            varies = first.varies | {*(step.varies if step else ())}
+            values = arguments_of(first.all_revisions[0].unmasked)
+            resume.answered[pause.slot] = Answered(key, values, varies)
+
+
+def _note_released_steps(resume: ResumeState, run: Run, answers: Mapping[UUID, Review]) -> None:
+    for row in run.released_steps.select_related("effect").defer("args", "output"):
+        resume.released.rows[row.key].append(row)
+        is_skipped = (
+            row.effect
+            and row.effect.resolution == Resolution.HAPPENED
+            and row.effect.result is None
+        )
+        has_asked = (row.distance, row.kind) == (Distance.ASKED, StepKind.NODE)
+        if is_skipped and has_asked and not _only_agrees(answers.get(row.answer_id)):
+            resume.released.lost.add(row.answer_id)
+    unknown = run.effects.filter(status=EffectStatus.UNKNOWN).select_related("review__pause")
+    for effect in (each for each in unknown if not each.repeats_itself):
+        resume.waiting |= {effect.review.pause.key, effect.review.pause.used_by}
+
+
+def _only_agrees(review: Review | None) -> bool:
+    if review and review.is_question:
+        return is_plain_yes(review.answer, review.current.unmasked)
+    return bool(review and not review.is_edited)
 
 
 def _tasks_around(reviews: Iterable[Review]) -> set[str]:
@@ -122,7 +199,7 @@ def _outcome(review: Review) -> Outcome:
     kind = DecisionType.EDIT if is_edited else DecisionType(decision.type)
     args = None if review.is_question else review.answered_args
     outcome = Outcome(kind, review.name, args, decision.value, decision.message)
-    return as_heard(outcome, DIALECTS[review.pause.dialect], review.allowed)
+    return as_heard(outcome, review.pause.adapter, review.allowed)
 
 
 @prepared

@@ -17,6 +17,7 @@ from uuid import uuid4
 from langchain_core.messages import AIMessage
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.func import task
 from langgraph.graph import START, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
@@ -34,7 +35,7 @@ from approvals.sdk.host import current_host
 from approvals.services.admission import Admission
 
 _PACKAGES = ("langgraph", "langgraph-prebuilt", "langchain-core")
-_STEPS = ["at a breakpoint", "by hand", "first call", "in a subgraph", "second call"]
+_STEPS = ["at a breakpoint", "by hand", "first call", "in a subgraph", "in a task", "second call"]
 _APPROVED = 7
 
 
@@ -54,7 +55,10 @@ class _Rehearsal(Attempt):
     approved: set[str] = field(default_factory=set)
 
     def is_ruled(self, kind: StepKind, name: str) -> bool:
-        return name in ("pay", "child/ruled")
+        return name in ("pay", "child/ruled", "wire")
+
+    def call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        return []
 
     def service(self, function: Callable[..., Any], **kwargs: Any) -> Any:
         step = kwargs["step"]
@@ -134,7 +138,14 @@ def _graph(ran: list[tuple[str, object]]) -> Any:
     subgraph = child.compile()
 
     def calls_child(state: _State) -> None:
-        subgraph.invoke({"amount": state["amount"]})
+        try:
+            subgraph.invoke({"amount": state["amount"]})
+        except Exception:
+            ran.append(("after a pause that was caught", state["amount"]))
+
+    @task
+    def wire(amount: int) -> None:
+        note("in a task", amount)
 
     nodes = {
         "child": calls_child,
@@ -142,6 +153,7 @@ def _graph(ran: list[tuple[str, object]]) -> Any:
         "tools": ToolNode([pay]),
         "by_hand": by_hand,
         "asks": asks,
+        "calls_task": lambda state: wire(state["amount"]).result(),
     }
     graph = StateGraph(_State)
     for name, node in nodes.items():

@@ -7,6 +7,7 @@ from dataclasses import replace
 from approvals.domain import previews, schemas
 from approvals.domain.dialects import Request
 from approvals.domain.fingerprints import fingerprint
+from approvals.domain.rules.steps import description_of
 from approvals.domain.states import DecisionType, ReviewKind, StepKind
 from approvals.domain.values import JsonObject, jsonable
 from approvals.engine import call_keys, internals, model_calls
@@ -62,13 +63,15 @@ def step_for(attempt: Attempt, call: Call) -> Iterator[StepRequest]:
         may_replace = ledger.replaceable(anchor.entry, slot, request.name, marker)
         ledger.meet(anchor.entry, [place.key])  # At once, as a parallel call may be close behind.
         request = replace(request, written=tool_call.args if tool_call else None)
+        described = description_of(attempt.resume.descriptions, kind, request.name)
         yield StepRequest(
             place=place,
             request=attempt.with_evidence(request, call_keys.surroundings.get().node_input, kind),
             kind=kind,
             needs_person=call.declared or (kind, request.name) in attempt.resume.done_before,
             repeatable=call.repeatable,
-            at_gate=call.kind == "gate",
+            varies={*call.varies, *(described.varies if described else ())},
+            at_gate=call.kind in ("gate", "task"),
             slot=slot,
             tool_call=marker,
             may_replace=may_replace,
@@ -122,7 +125,7 @@ def _is_the_node(call: Call) -> bool:
 
 def _as_placed(call: Call, place: Place) -> Call:
     """Add what only the graph knows about a node: its name there, and its reducers."""
-    if call.kind == "tool":
+    if call.kind in ("tool", "task"):
         return call
     name = call_keys.path_of(place.task) if _is_the_node(call) else call.name
     fixed = call_keys.surroundings.get().fixed_fields

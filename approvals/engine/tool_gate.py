@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from langchain_core.tools import BaseTool
+from langgraph.errors import GraphBubbleUp
+from pydantic import ValidationError
 
 from approvals.domain import secrets
 from approvals.domain.rules.steps import description_of
@@ -24,13 +26,17 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class ToolCall:
-    name: str
+    tool: BaseTool
     args: JsonObject
     wraps_another: bool
     declared_as: str | None
     """The name that it had when it was guarded. A copy may have been given another."""
     is_the_models: bool
     """Whether a `ToolNode` made it, for the model's call that is being carried out."""
+
+    @property
+    def name(self) -> str:
+        return self.tool.name
 
 
 current_tool_call: ContextVar[ToolCall | None] = ContextVar("sayso_tool_call", default=None)
@@ -42,7 +48,15 @@ def gated(tool: BaseTool, given: Any, call_id: str | None) -> Iterator[BaseTool]
     if (attempt := current_attempt.get()) is None:
         _refuse_if_covered(tool)
         yield tool
-        return
+    else:
+        with internals.uncatchable(), _admitted(attempt, tool, given, call_id) as chosen:
+            yield chosen
+
+
+@contextmanager
+def _admitted(
+    attempt: Attempt, tool: BaseTool, given: Any, call_id: str | None
+) -> Iterator[BaseTool]:
     attempt.check()
     dispatch = model_calls.current.get()
     is_outermost = dispatch is not None and not dispatch.is_inside_a_tool
@@ -62,7 +76,9 @@ def gated(tool: BaseTool, given: Any, call_id: str | None) -> Iterator[BaseTool]
     function = internals.function_of(tool)
     wraps = bool(getattr(function, "wraps_tool", False))
     is_the_models = bool(dispatch and is_outermost and (call_id or tool.name == dispatch.name))
-    call = ToolCall(tool.name, jsonable(args), wraps, guarded_as(function), is_the_models)
+    call = ToolCall(tool, jsonable(args), wraps, guarded_as(function), is_the_models)
+    if dispatch and is_outermost:
+        dispatch.step.start(is_effect=is_guarded(function))
     with ExitStack() as stack:
         stack.enter_context(_setting(current_tool_call, call))
         stack.enter_context(_setting(as_written, (function, args) if type(given) is dict else None))
@@ -71,7 +87,17 @@ def gated(tool: BaseTool, given: Any, call_id: str | None) -> Iterator[BaseTool]
             stack.enter_context(
                 _setting(model_calls.current, replace(dispatch, is_inside_a_tool=True))
             )
-        yield tool
+        try:
+            yield tool
+        except Exception as error:
+            # Here, inside any middleware, and before the `ToolNode` can tell the model to retry.
+            is_error = not isinstance(error, GraphBubbleUp)
+            is_invalid = isinstance(error, ValidationError) and internals.refuses_input(
+                tool, given, call_id
+            )
+            if dispatch and is_outermost and is_error and not is_invalid:
+                dispatch.step.stop_retries(error)
+            raise
 
 
 def _is_admitted(tool: BaseTool) -> bool:

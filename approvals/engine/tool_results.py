@@ -1,37 +1,33 @@
-"""Keeping the results of a `ToolNode`'s other calls while Sayso holds one of them.
+"""Keeping the results of a `ToolNode`'s finished calls while another of them waits.
 
-The node runs again from its top, so gating one tool would otherwise repeat all the rest.
+The node runs again from its top, so one tool's pause would otherwise repeat all the rest.
 """
 
 from base64 import b64decode, b64encode
-from contextlib import suppress
 from typing import Any
 
 from approvals.domain.values import digest, jsonable
 from approvals.engine import call_keys, storage
-from approvals.engine.attempt import Attempt, current_attempt
+from approvals.engine.attempt import Attempt
 
 
-def recall(call: Any) -> Any:
-    attempt = current_attempt.get()
-    kept = attempt and attempt.resume.kept_outputs and attempt.resume.kept_outputs.get(_key(call))
+def key_for(attempt: Attempt, scope: str, call: Any) -> tuple[str, str]:
+    """A model may give two calls one id, or none, so identical ones are numbered."""
+    task = call_keys.surroundings.get().task
+    number = attempt.twins.get((task, scope), 0)
+    return task, digest([task, jsonable(call), *[number] * bool(number)])
+
+
+def recall(attempt: Attempt, key: tuple[str, str]) -> Any:
+    kept = attempt.resume.kept_outputs.get(key[1])
     return storage.thaw(b64decode(kept)) if kept else None
 
 
-def keep(call: Any, output: Any) -> Any:
-    if (attempt := current_attempt.get()) and call.get("id"):
-        attempt.tool_outputs[call_keys.surroundings.get().task, _key(call)] = output
-    return output
-
-
 def worth_keeping(attempt: Attempt) -> dict[str, str]:
-    kept = dict(attempt.resume.kept_outputs) if attempt.left_waiting else {}
+    has_skipped = attempt.left_waiting or attempt.has_skipped_steps
+    kept = dict(attempt.resume.kept_outputs) if has_skipped else {}
+    waiting = {place.task for place in (*attempt.held, *(q.place for q in attempt.asked.values()))}
     for (task, key), output in list(attempt.tool_outputs.items()):
-        if any(place.task.startswith(task) for place in attempt.held):
-            with suppress(TypeError):
-                kept[key] = b64encode(storage.freeze(output)).decode()
+        if any(each.startswith(task) for each in waiting) and (frozen := storage.frozen(output)):
+            kept[key] = b64encode(frozen).decode()
     return kept
-
-
-def _key(call: Any) -> str:
-    return digest([call_keys.surroundings.get().task, jsonable(call)])

@@ -11,6 +11,7 @@ from approvals.models.effects import Effect, RetryVote
 from approvals.models.evidence import File, FileContent, KnownValue, Transcript
 from approvals.models.history import Checkpoint, Step
 from approvals.models.pauses import Pause
+from approvals.models.releases import ReleasedStep
 from approvals.models.request_keys import RequestKey
 from approvals.models.reviews import Review
 from approvals.models.rules import RuleChange, StepCall, StoredRule
@@ -41,6 +42,7 @@ __all__ = [
     "Pause",
     "Preferences",
     "Presence",
+    "ReleasedStep",
     "RequestKey",
     "RetryVote",
     "Review",

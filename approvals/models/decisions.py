@@ -57,6 +57,7 @@ class Decision(Vote):
     type = models.CharField(max_length=16, choices=choices(DecisionType))
     value = ExactJSONField()
     message = AnyTextField(blank=True)
+    varies = ExactJSONField(default=list, help_text="Fields that they said may differ next time.")
     findings = ExactJSONField(default=list, help_text="The warnings that stood beside the values.")
     channel = models.CharField(max_length=16, choices=choices(Channel))
     created_at = models.DateTimeField(default=timezone.now)

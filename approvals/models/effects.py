@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from approvals.domain.states import EffectStatus, Resolution
+from approvals.domain.states import EffectStatus, Resolution, StepKind
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
 from approvals.models.reviews import Review
 from approvals.models.runs import Run
@@ -66,6 +66,11 @@ class Effect(models.Model):
         return self.resolution == Resolution.ABANDON
 
     @property
+    def is_of_a_released_node(self) -> bool:
+        """Whether it is a node or a task that ran on an answer, where words make no result."""
+        return hasattr(self, "released_step") and self.released_step.kind == StepKind.NODE
+
+    @property
     def not_yet(self) -> str:
         """Why it is not complete, if the provider has only accepted it so far."""
         result = self.result[0] if isinstance(self.result, list) and self.result else self.result
@@ -89,10 +94,15 @@ class Effect(models.Model):
 
 
 class RetryVote(Vote):
-    """Someone has said to try again. These are cleared whenever the outcome becomes unknown."""
+    """Someone's word on an unknown outcome that one person cannot settle alone.
+
+    These are cleared whenever it becomes unknown, or someone says something else.
+    """
 
     effect = models.ForeignKey(Effect, models.CASCADE, related_name="retry_votes")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    outcome = models.CharField(max_length=16, choices=choices(Resolution), default="retry")
+    result = ExactJSONField(default=None)
 
     class Meta:
         ordering = ["id"]

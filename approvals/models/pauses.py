@@ -3,6 +3,9 @@
 from django.db import models
 from django.db.models import Q
 
+from approvals.domain.dialects import DIALECTS, Dialect
+from approvals.domain.dialects.described import Answers
+from approvals.domain.dialects.langchain import PER_CALL
 from approvals.models.fields import AnyTextField, ExactJSONField
 from approvals.models.reviews import Review
 from approvals.models.runs import Run
@@ -37,6 +40,13 @@ class Pause(models.Model):
     payload = ExactJSONField(
         default=None, help_text="The graph's own interrupt, on the first pause of its batch."
     )
+    node = AnyTextField(blank=True, help_text="The node or task that asked a plain question.")
+    tool = AnyTextField(blank=True, help_text="The tool that it asked from, if any.")
+    answers = ExactJSONField(default=None, help_text="The description that made it an action.")
+    node_input = ExactJSONField(default=None, help_text="With `answers`, for the node's rules.")
+    rounds = ExactJSONField(
+        default=dict, help_text="Once its answer has released steps: where each task around it was."
+    )
     resumed_with = models.CharField(
         max_length=64, blank=True, help_text="The digest of a caller's resume that decided it."
     )
@@ -65,6 +75,13 @@ class Pause(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+    @property
+    def adapter(self) -> Dialect:
+        """A step that Sayso holds speaks as LangChain's per-call middleware does."""
+        if self.answers:
+            return Answers.model_validate(self.answers).dialect
+        return DIALECTS.get(self.dialect, PER_CALL)
 
     def change(self, **values: object) -> None:
         vars(self).update(values)

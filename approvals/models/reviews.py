@@ -14,13 +14,13 @@ from django.utils.functional import cached_property
 
 from approvals.db.prepared import prepared
 from approvals.domain import questions, schemas, summaries
-from approvals.domain.dialects import DIALECTS
+from approvals.domain.dialects import described
 from approvals.domain.dialects.base import carrier_of_request
 from approvals.domain.dialects.langchain import BATCHED, PER_CALL
 from approvals.domain.remarks import Remark, worded
-from approvals.domain.rules.steps import Choice
+from approvals.domain.rules.steps import Choice, StepDescription
 from approvals.domain.rules.verdicts import Requirement, fixed_fields
-from approvals.domain.states import VOTES, DecisionType, ReviewKind, ReviewStatus, StepKind
+from approvals.domain.states import ANSWERS, VOTES, DecisionType, ReviewKind, ReviewStatus, StepKind
 from approvals.domain.values import Json, patched
 from approvals.models.agents import Agent
 from approvals.models.decisions import Decision, Revision, decisions_on, revisions_of
@@ -67,6 +67,14 @@ class Review(models.Model):
         related_name="revised_by",
         help_text="The review that was sent back, and that this new proposal answers.",
     )
+    released_by = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        db_index=False,
+        help_text="The answer that this step ran on. It is here only as its outcome was unknown.",
+    )
     sent_back = models.BooleanField(default=False, help_text="It was rejected with a request.")
     not_run = models.CharField(
         max_length=32, blank=True, help_text="A remark's code: why it was approved, and never ran."
@@ -86,9 +94,14 @@ class Review(models.Model):
     summary = AnyTextField(blank=True, help_text="A template over the arguments.")
     button = AnyTextField(blank=True, help_text="A template over the arguments.")
     answer_choices = ExactJSONField(default=list, help_text="An admin's answers to a question.")
+    answer_usage = ExactJSONField(default=dict, help_text="How the agent's code uses the answer.")
     description = AnyTextField(blank=True, help_text="The agent's own words.")
     notices = ExactJSONField(default=list, help_text="What Sayso wants the reviewer to know.")
     fork_notices = ExactJSONField(default=list, help_text="What the run's relatives have done.")
+    reruns = ExactJSONField(
+        default=dict, help_text="The step that going on runs again, by the answer that it ran on."
+    )
+    pause_caught = models.BooleanField(default=False, help_text="The agent went on regardless.")
     ends_run = models.BooleanField(default=False, help_text="Whether a rejection ends the run.")
     metadata = ExactJSONField(default=dict, help_text="What an outside agent wants handed back.")
 
@@ -236,13 +249,44 @@ class Review(models.Model):
         is_for_a_tool = self.pause.dialect in (BATCHED.name, PER_CALL.name) and (
             self.fingerprint or self.name in self.agent.tools
         )
-        return bool(is_for_a_tool or not self.pause.dialect)
+        return bool(is_for_a_tool or self.is_described or not self.pause.dialect)
+
+    @property
+    def is_described(self) -> bool:
+        """Whether it is a plain question that `answers` has made into an action."""
+        return self.run_id is not None and self.pause.dialect == described.NAME
+
+    @property
+    def hears_rejection(self) -> bool:
+        """For a plain question: only its description can say what a rejection sends."""
+        return self.is_described and self.pause.answers["reject"] is not None
+
+    @property
+    def is_given(self) -> bool:
+        """Whether people, or the rules, have said all that it takes for the agent to go ahead."""
+        return self.status == (ReviewStatus.ANSWERED if self.is_question else ReviewStatus.APPROVED)
+
+    @property
+    def answer(self) -> Json:
+        """What a question has been answered with or, while it waits, what stands so far."""
+        given = [d for d in self.all_decisions if d.revision_id == self.current.pk]
+        return next((d.value for d in reversed(given) if d.type in ANSWERS), None)
+
+    @property
+    def step_description(self) -> StepDescription | None:
+        """For a plain question, a tool's `answers` comes before all that is said of its node."""
+        if self.run_id and self.pause.tool:
+            of_tool = self.agent.description_of(StepKind.TOOL, self.pause.tool)
+            if of_tool and of_tool.answers:
+                return of_tool
+        if self.is_described:
+            return self.agent.description_of(StepKind.NODE, self.pause.node)
+        return self.agent.description_of(self.call.step_kind, self.name)
 
     @property
     def earlier_answer(self) -> Json:
         """What was answered when this question was last asked, in other words."""
-        decision = self.follows.last_decision if self.is_question and self.follows else None
-        return decision.value if decision else None
+        return self.follows.answer if self.is_question and self.follows else None
 
     @property
     def leads_with_description(self) -> bool:
@@ -265,9 +309,20 @@ class Review(models.Model):
         return self.notices in ([Remark.STEP_CHANGED.coded()], [Remark.STEP_GONE.coded()])
 
     @property
+    def was_made_an_action(self) -> bool:
+        return bool(self.notices == [Remark.DESCRIBED.coded()])
+
+    @property
     def notice(self) -> str:
-        """In the reader's language, as are the next two."""
-        return worded(self.notices)
+        """In the reader's language, as are the next three."""
+        caught = [Remark.PAUSE_CAUGHT.coded()] * self.pause_caught
+        return f"{worded([*self.notices, *caught])} {self.rerun_notice}".strip()
+
+    @property
+    def rerun_notice(self) -> str:
+        return worded(
+            Remark.RUNS_AGAIN.coded(step=name) for name in sorted({*self.reruns.values()})
+        )
 
     @property
     def fork_notice(self) -> str:
@@ -292,9 +347,17 @@ class Review(models.Model):
 
     @property
     def votes(self) -> list[Decision]:
-        """People's approvals of the current revision."""
+        """People's approvals of the current revision, or their answers, which all agree."""
         current = (d for d in self.all_decisions if d.revision_id == self.current.pk)
-        return [each for each in current if each.user and each.type in VOTES]
+        kinds = ANSWERS if self.is_question else VOTES
+        return [each for each in current if each.user and each.type in kinds]
+
+    @property
+    def varies(self) -> set[str]:
+        """The fields that all who decided it have said may differ when it comes back."""
+        deciding = self.votes if self.is_given else [*filter(None, [self.last_decision])]
+        named = [set(each.varies) for each in deciding if not self.is_pending]
+        return set.intersection(*named) if named else set()
 
     @property
     def voters(self) -> list[Any]:
@@ -324,7 +387,7 @@ class Review(models.Model):
         if self.run_id is None:
             return True
         if self.pause.dialect:
-            return bool(carrier_of_request(DIALECTS[self.pause.dialect], self.allowed))
+            return bool(carrier_of_request(self.pause.adapter, self.allowed))
         return self.written is not None or self.call.kind == StepKind.TOOL
 
     @property
@@ -344,7 +407,7 @@ class Review(models.Model):
         return self.title_for(self.current.content)
 
     def title_for(self, content: Json) -> str:
-        if self.is_question:
+        if self.is_question or (self.is_described and not self.summary):
             return questions.title(content, self.name)
         if not (content or self.summary) and self.description:
             opening = self.description.strip().partition("\n")[0].strip("#*_ ")

@@ -8,8 +8,15 @@ from django.contrib.auth import get_user_model
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast, Concat
 
-from approvals.domain.states import VOTES, EffectStatus, Resolution, ReviewStatus
-from approvals.models import AuditEvent, Decision
+from approvals.domain.states import (
+    ANSWERS,
+    VOTES,
+    EffectStatus,
+    Resolution,
+    ReviewKind,
+    ReviewStatus,
+)
+from approvals.models import AuditEvent, Decision, Review
 from approvals.queries import people
 
 HASTY = timedelta(seconds=10)
@@ -21,6 +28,7 @@ class Anomaly(StrEnum):
     DESPITE_WARNING = "despite_warning"
     TRIED_AGAIN = "tried_again"
     NEVER_RAN = "never_ran"
+    PAUSE_CAUGHT = "pause_caught"
 
 
 def reviews_with(anomaly: Anomaly) -> Q:
@@ -29,11 +37,12 @@ def reviews_with(anomaly: Anomaly) -> Q:
 
 def _votes() -> QuerySet[Decision]:
     current = Decision.objects.filter(review=OuterRef("pk"), revision_number=OuterRef("revision"))
-    return current.filter(type__in=VOTES, user__isnull=False)
+    return current.filter(type__in=[*VOTES, *ANSWERS], user__isnull=False)
 
 
 def _approved(votes: QuerySet[Decision]) -> Q:
-    return Q(Exists(votes), status=ReviewStatus.APPROVED)
+    is_answered = Q(status=ReviewStatus.ANSWERED, kind=ReviewKind.QUESTION)
+    return Q(Exists(votes)) & (Q(status=ReviewStatus.APPROVED) | is_answered)
 
 
 def _by_requester() -> Q:
@@ -82,7 +91,9 @@ def _tried_again() -> Q:
         )
 
     again = Q(effect__starts__gt=1) | Q(effect__resolution=Resolution.RETRY)
-    return (again & Q(was_unknown("pk"))) | Q(was_unknown("repeats"), effect__isnull=False)
+    released = Review.objects.filter(again, run=OuterRef("run"), released_by=OuterRef("pk"))
+    is_repeat = Q(was_unknown("repeats"), effect__isnull=False)
+    return (again & Q(was_unknown("pk"))) | is_repeat | Q(Exists(released))
 
 
 def _never_ran() -> Q:
@@ -95,4 +106,5 @@ _FILTERS: dict[Anomaly, Callable[[], Q]] = {
     Anomaly.DESPITE_WARNING: _despite_warning,
     Anomaly.TRIED_AGAIN: _tried_again,
     Anomaly.NEVER_RAN: _never_ran,
+    Anomaly.PAUSE_CAUGHT: lambda: Q(pause_caught=True),
 }

@@ -54,9 +54,8 @@ def _has_people_enough(
         named = {rule.person} & members.get("", set())
         able = named | (set[str]().union(*groups) - barred - asked)
         able -= progress.counted_outside(rule.stage) if progress else set()
-        stages[rule.stage].append((able, 1 if review.is_question else rule.approvals))
-    needs = [stages[stage] for stage in sorted(stages)]
-    return can_be_met(needs[:1] if review.is_question else needs)
+        stages[rule.stage].append((able, rule.approvals))
+    return can_be_met([stages[stage] for stage in sorted(stages)])
 
 
 def stuck_reviews(actor: Actor) -> list[Review]:

@@ -1,16 +1,22 @@
 """What a step has done before, as far as it bears on an action's values."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import islice
 
 from approvals.domain.evidence import checks
 from approvals.domain.evidence.checks import Finding
 from approvals.domain.evidence.leaves import Leaf, leaves_of, pointer_for
+from approvals.domain.evidence.messages import Message
+from approvals.domain.evidence.sources import Source
+from approvals.domain.evidence.threads import sources_of
 from approvals.domain.evidence.tracing import MOST_VALUES
+from approvals.domain.states import RunStatus
 from approvals.domain.values import Json, JsonObject
-from approvals.models import KnownValue, Review
+from approvals.models import KnownValue, Review, Run, Step
 
 _MOST_HOSTS = 5_000
+_LATEST_RUNS, _LATEST_STEPS = 50, 1_000
 
 
 def leaves_in(args: Json, schema: JsonObject | None) -> list[Leaf]:
@@ -31,6 +37,22 @@ def is_new(
         if keys
         else None
     )
+
+
+def past_of(run: Run) -> tuple[list[Json], list[Step]]:
+    """Give the inputs of the thread's earlier runs, and the steps that it has finished."""
+    earlier = Run.objects.filter(thread_id=run.thread_id, created_at__lt=run.created_at)
+    inputs = earlier.order_by("-created_at").values_list("input", flat=True)[:_LATEST_RUNS]
+    steps = Step.objects.filter(run__thread_id=run.thread_id, status=RunStatus.SUCCEEDED)
+    latest = steps.only("task", "path", "changes", "asked_a_model").order_by("-created_at")
+    return list(inputs)[::-1] if run.is_follow_up else [], list(latest[:_LATEST_STEPS])[::-1]
+
+
+def sources_for(run: Run, messages: Sequence[Message]) -> list[Source]:
+    """From the tables alone, for a run that is waiting."""
+    inputs, steps = past_of(run)
+    declared = [step.name for step in run.agent.descriptions if step.source]
+    return list(sources_of([*inputs, run.own_input, run.context], [], steps, messages, declared))
 
 
 def findings_on(review: Review) -> list[Finding]:

@@ -2,6 +2,7 @@
 
 from django.db.models import Q, QuerySet
 
+from approvals.domain.dialects import described
 from approvals.domain.states import EffectStatus, Resolution, ReviewKind, ReviewStatus, StepKind
 from approvals.models import Review, Run
 from approvals.models.reviews import details
@@ -18,6 +19,7 @@ def must_ask_again(run: Run) -> set[tuple[StepKind, str]]:
     if run.parent_id is None:
         return set()
     actions = _of_relatives(run).filter(kind=ReviewKind.ACTION, pause__held_output=None)
+    actions = actions.exclude(pause__dialect=described.NAME)  # A fork asks that by itself.
     found = actions.values_list("call__kind", "name")
     asked = {(StepKind.NODE if k == StepKind.NODE else StepKind.TOOL, name) for k, name in found}
     return asked | {(StepKind.TOOL, name) for name in _tools_called_in(run.fork_edits)}
@@ -43,7 +45,8 @@ def starts_on_an_answer(run: Run) -> bool:
         Q(pause__dialect__gt="") | Q(pause__held_output__isnull=False), pause__used_by=""
     )
     earlier = own.filter(run=run.parent_id, **({"created_at__lt": at.created_at} if at else {}))
-    is_before = earlier.exclude(kind=ReviewKind.ACTION, name__in=list(run.agent.tools)).exists()
+    for_tools = Q(kind=ReviewKind.ACTION, name__in=list(run.agent.tools), pause__node="")
+    is_before = earlier.exclude(for_tools).exists()
     return is_before or bool(run.parent and starts_on_an_answer(run.parent))
 
 

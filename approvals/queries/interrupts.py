@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.db.models import QuerySet
 
 from approvals.domain import dialects
-from approvals.domain.dialects import DIALECTS, Dialect
+from approvals.domain.dialects import Dialect
 from approvals.domain.dialects.langchain import PER_CALL
 from approvals.domain.values import Json, JsonObject, is_same
 from approvals.models import Review, Run
@@ -37,12 +37,12 @@ class Interrupt:
 
     @property
     def dialect(self) -> Dialect:
-        return DIALECTS[self.reviews[0].pause.dialect] if self.payload else PER_CALL
+        return self.reviews[0].pause.adapter if self.payload else PER_CALL
 
     @property
     def shows_its_values(self) -> bool:
         """Defaults and validators may have made other values of those that a model wrote."""
-        if self.payload is None or self.reviews[0].is_question:
+        if self.payload is None or self.reviews[0].is_question or self.reviews[0].is_described:
             return True
         _, asked = dialects.read(self.payload["value"], self.payload.get("response_schema"))
         shown: Json = [[each.name, each.content] for each in asked]

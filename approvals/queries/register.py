@@ -1,17 +1,18 @@
-"""The register: one entry for each action, whoever or whatever decided it."""
+"""The register: one entry for each action, and for each answered question of a hosted run."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 
 from approvals.domain import previews, results, secrets, values
 from approvals.domain.previews import Payment
 from approvals.domain.search import folded
-from approvals.domain.states import EffectStatus, ReviewKind
-from approvals.models import Decision, Effect, Review
+from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus
+from approvals.domain.values import Json
+from approvals.models import Decision, Effect, ReleasedStep, Review
 from approvals.models.agents import bulky
 from approvals.models.reviews import details
 from approvals.queries import people
@@ -21,6 +22,7 @@ from approvals.queries.periods import within
 from approvals.queries.search import matching
 
 _AT_ONCE = 200
+_TROUBLES = (EffectStatus.UNKNOWN, EffectStatus.FAILED)
 _PARTIES = ("payee", "recipient", "to", "vendor", "beneficiary", "customer", "supplier")
 
 
@@ -44,7 +46,21 @@ class Entry:
 
     @cached_property
     def payment(self) -> Payment | None:
-        return previews.payment_in(self.review.args, self.review.schema)
+        review = self.review
+        return None if review.is_question else previews.payment_in(review.args, review.schema)
+
+    @property
+    def answer(self) -> Json:
+        return self.review.answer if self.review.is_question else None
+
+    @property
+    def steps(self) -> list[ReleasedStep]:
+        return list(self.review.released_steps.all())
+
+    @property
+    def troubled_step(self) -> ReleasedStep | None:
+        """An answer, or its approval, is not done while a step that it released is not."""
+        return next((step for step in self.steps if step.outcome in _TROUBLES), None)
 
     @property
     def payee(self) -> str:
@@ -66,13 +82,15 @@ class Entry:
     @property
     def edited_fields(self) -> list[str]:
         first, last = self.review.all_revisions[0], self.review.current
-        return values.changed_fields(first.unmasked, last.unmasked) if last.number > 1 else []
+        return values.changed_fields(first.unmasked, last.unmasked) if self.review.is_edited else []
 
     @property
     def outcome(self) -> str:
         """The effect's status or, before there is one, the review's."""
         if self.review.not_run:
             return "not_run"
+        if self.troubled_step:
+            return self.troubled_step.outcome
         return self.effect.status if self.effect else self.review.status
 
     @property
@@ -92,7 +110,10 @@ class Total:
 def actions(actor: Actor, selection: Selection) -> QuerySet[Review]:
     require_auditor(actor)
     period = within("created_at", selection.since, selection.until)
-    rows = Review.objects.filter(period, kind=ReviewKind.ACTION)
+    # A released step whose outcome was unknown is listed under its answer.
+    is_listed = Q(kind=ReviewKind.ACTION, released_by=None) | Q(pause_caught=True)
+    is_listed |= Q(status=ReviewStatus.ANSWERED, run__isnull=False)
+    rows = Review.objects.filter(period, is_listed)
     rows = rows.filter(agent__name=selection.agent) if selection.agent else rows
     rows = rows.filter(_concerning(selection.person)) if selection.person else rows
     rows = rows.filter(reviews_with(Anomaly(selection.exception))) if selection.exception else rows
@@ -106,7 +127,9 @@ def with_entries(rows: QuerySet[Review]) -> QuerySet[Review]:
     unused = ["words", "outcome_words", "written", "description", "metadata", *bulky("agent")]
     unused += [f"effect__{name}" for name in ("args", "typed_result", "traceback", "words")]
     rows = rows.select_related("agent", "effect").defer(*unused)
-    return rows.prefetch_related(*details(unread=["evidence"]))
+    steps = ReleasedStep.objects.select_related("effect")
+    steps = steps.only("answer", "name", "status", "effect__status", "effect__resolution")
+    return rows.prefetch_related(*details(unread=["evidence"]), Prefetch("released_steps", steps))
 
 
 def entries(rows: QuerySet[Review]) -> Iterator[Entry]:
@@ -120,7 +143,8 @@ def totals(rows: QuerySet[Review]) -> list[Total]:
         found = previews.totals(map(Payment.from_stored, stored))
         return {(each.currency, each.is_exact, each.amount < 0): each for each in found}
 
-    done = added_up(rows.filter(effect__status=EffectStatus.SUCCEEDED))
+    undone = ReleasedStep.objects.filter(answer=OuterRef("pk"), effect__status__in=_TROUBLES)
+    done = added_up(rows.filter(~Exists(undone), effect__status=EffectStatus.SUCCEEDED))
     return [Total(total, done.get(key)) for key, total in added_up(rows).items()]
 
 

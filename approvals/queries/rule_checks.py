@@ -12,12 +12,13 @@ from approvals.domain.rules.rule import ANY, Rule
 from approvals.domain.rules.sentences import sentence
 from approvals.domain.rules.steps import StepDescription
 from approvals.domain.states import StepKind
-from approvals.models import Agent
+from approvals.models import Agent, Revision
 from approvals.queries import people
 from approvals.queries.rules import current_rules
-from approvals.queries.steps import known_steps, own_schema, schema_for
+from approvals.queries.steps import described_schema, known_steps, schema_for
 
 _MOST_WARNINGS = 5
+_LATEST = 100
 _NOT_IN_ANY_AGENT = {
     StepKind.TOOL: gettext_noop("No agent has a tool named {step}."),
     StepKind.NODE: gettext_noop("No agent has a node named {step}."),
@@ -75,9 +76,31 @@ def warnings_about(rule: Rule) -> list[str]:
     return warnings + _unknown_names(rule) + _amounts_without_currency(rule)
 
 
+def undeclared_sources(agent: Agent, rules: Iterable[Rule]) -> list[str] | None:
+    """Name the nodes whose values a rule on `origin()` would pass, if they were sources.
+
+    Give None if no rule asks where a value came from, or every such value has a known origin.
+    """
+    asking = [rule for rule in rules if "origin(" in (rule.when or "").replace(" ", "")]
+    declared = {step.name for step in agent.descriptions if step.source}
+    plain = [name for name in agent.nodes if name not in agent.picture.get("tools_of", {})]
+    if not (asking and plain):
+        return None
+    latest = Revision.objects.filter(review__agent=agent, number=1).order_by("-id")
+    traced = [
+        each["values"] for each in latest.values_list("evidence", flat=True)[:_LATEST] if each
+    ]
+    if not traced:  # Nothing says yet which of its nodes matter.
+        return None if declared or agent.picture.get("tools_of") else plain
+    named = {e["source"] for values in traced for e in values.values() if e.get("by") == "node"}
+    # Until 0.3.0 evidence kept only the last part of a node's path.
+    found = [name for name in plain if {name, name.rpartition("/")[2]} & named]
+    return [name for name in found if name not in declared] or None
+
+
 def warnings_about_step(step: StepDescription) -> list[str]:
     agent = Agent.objects.filter(name=step.agent).first()
-    own = own_schema(agent, step.kind, step.name) if agent else {}
+    own = described_schema(agent, step) if agent else {}
     fields = schemas.properties(schemas.outline(own))
     words = _("{step} has no field named {field}.")
     unknown = [name for name in step.fields if fields and name not in fields]
@@ -93,14 +116,14 @@ def rules_changed_by(step: StepDescription) -> list[tuple[Rule, str, str]]:
     """Give each rule that would read or work otherwise under this description, and both ways."""
     if (agent := Agent.objects.filter(name=step.agent).first()) is None:
         return []
-    own, old = own_schema(agent, step.kind, step.name), agent.description_of(step.kind, step.name)
+    own, old = described_schema(agent, step), agent.description_of(step.kind, step.name)
     before, after = old.marked(own) if old else own, step.marked(own)
     fields = schemas.properties(schemas.outline(own))
     # Digits in a text field count as a number once it is money.
     retyped = step.money.keys() ^ (old.money if old else {}).keys()
     retyped = {n for n in retyped if fields.get(n, {}).get("type") not in ("integer", "number")}
     hidden = set(step.secret) - set(old.secret if old else ())
-    kind = StepKind.ACTION if step.kind == StepKind.TOOL else step.kind
+    kind = StepKind.ACTION if step.kind == StepKind.TOOL or step.answers else step.kind
     changed = []
     for rule in current_rules():
         if any(rule.covers(step.agent, each, step.name) for each in (step.kind, kind)):

@@ -1,6 +1,7 @@
 """The rules in force, and the calls that they look back on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, partial
 from typing import Any
@@ -12,6 +13,7 @@ from django.utils import timezone
 from approvals.db import locks
 from approvals.db.prepared import prepared
 from approvals.db.transactions import is_writing
+from approvals.domain.dialects.described import arguments_of
 from approvals.domain.evidence.tracing import Evidence, Origin, carried
 from approvals.domain.rules.conditions import Subject
 from approvals.domain.rules.rule import Rule
@@ -91,6 +93,30 @@ def subject_of_review(
     # Whom a run's starter names is only barred. Their name must not choose the rule.
     requester = review.run.started_by if review.run and review.run.requester else review.requester
     return subject_of(review.call, args, requester, schema, evidence=evidence)
+
+
+def subjects_of_review(
+    review: Review, rules: Sequence[Rule], args: JsonObject | None = None
+) -> list[Subject]:
+    """Give each way in which rules can name the review. `args` are an edit's, or an answer's.
+
+    What a node asks is both its question and, if `answers` describes it, an action.
+    """
+    subject = subject_of_review(review, rules, None if review.is_question else args)
+    if review.is_described:
+        inputs = [review.pause.node_input, review.pause.node_input | subject.args]
+        asking = replace(subject, kind=StepKind.QUESTION, name=review.pause.node)
+        return [subject, *(replace(asking, args=each) for each in inputs)]
+    if not review.is_question:
+        return [subject]
+    subjects = [subject, *([replace(subject, args=subject.args | args)] if args else [])]
+    if (step := review.step_description) and step.answers and review.run_id:
+        values = arguments_of(review.current.unmasked) | (args or {})
+        schema = step.marked(None, values)
+        subjects.append(
+            replace(subject, kind=StepKind.ACTION, name=step.name, args=values, schema=schema)
+        )
+    return subjects
 
 
 def _within(calls: QuerySet[StepCall], call: StepCall, start: datetime) -> list[Tally]:

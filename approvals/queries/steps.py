@@ -1,6 +1,13 @@
 """What an agent is known to have: its nodes and tools, and any others that it has called."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+from django.db.models import Q
+
 from approvals.domain import schemas
+from approvals.domain.dialects import Request
+from approvals.domain.dialects.described import arguments_of
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.steps import StepDescription, without_marks
 from approvals.domain.states import ReviewKind, StepKind
@@ -37,6 +44,22 @@ def last_call(agent: Agent, kind: StepKind, step: str) -> tuple[Review | None, J
     return review, review.args if review and not review.is_question else call.args
 
 
+def last_question(agent: Agent, kind: StepKind, step: str) -> Review | None:
+    """Give the latest plain question that this node or tool has asked, described or not."""
+    is_its = Q(pause__tool=step) if kind == StepKind.TOOL else Q(pause__node=step)
+    if kind == StepKind.NODE:
+        is_its |= Q(kind=ReviewKind.QUESTION, name=step, run__isnull=False)
+    return agent.reviews.filter(is_its).order_by("created_at").last()
+
+
+def described_schema(agent: Agent, step: StepDescription) -> JsonObject:
+    """Give the fields that a description speaks of: with `answers`, those of the payload."""
+    if not step.answers:
+        return own_schema(agent, step.kind, step.name)
+    asked = last_question(agent, step.kind, step.name)
+    return schemas.infer(arguments_of(asked.args)) if asked else {}
+
+
 def own_schema(agent: Agent, kind: StepKind, step: str) -> JsonObject:
     """Give the step's declared schema or, failing that, that of its last review or call."""
     declared: JsonObject = (agent.nodes if kind == StepKind.NODE else agent.tools).get(step, {})
@@ -53,3 +76,24 @@ def own_schema(agent: Agent, kind: StepKind, step: str) -> JsonObject:
 
 def schema_for(rule: Rule) -> JsonObject:
     return step_schema(rule.agent, rule.kind, rule.step)
+
+
+def as_described(agent: Agent, kind: StepKind, request: Request) -> Request:
+    """Give an action the summary and the marks that an admin has given its step."""
+    step = agent.description_of(kind, request.name)
+    if step is None or request.kind != ReviewKind.ACTION:
+        return request
+    schema = schemas.infer(request.content) if request.schema is None else request.schema
+    marked = step.marked(schema, request.content)
+    return replace(request, schema=marked, summary=step.summary or request.summary)
+
+
+def is_repeatable(agent: Agent, kind: StepKind, name: str, rules: Sequence[Rule]) -> bool:
+    """Whether an admin has said that running the step twice is harmless."""
+    step = agent.description_of(kind, name)
+    kinds = [kind, StepKind.QUESTION] if kind == StepKind.NODE else [kind]
+    return bool(step and step.repeatable) or any(
+        rule.repeatable and rule.step == name and rule.covers(agent.name, each, name)
+        for rule in rules
+        for each in kinds
+    )

@@ -1,6 +1,6 @@
 """The `irreversible` decorator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast, overload
 
 from langchain_core.tools import BaseTool
@@ -24,6 +24,7 @@ def irreversible(
     button: str = "",
     preview: Preview | None = None,
     repeatable: bool = False,
+    varies: Sequence[str] = (),
     on_reject: OnReject | None = None,
 ) -> Callable[[Step], Step]: ...
 
@@ -36,6 +37,7 @@ def irreversible(
     button: str = "",
     preview: Preview | None = None,
     repeatable: bool = False,
+    varies: Sequence[str] = (),
     on_reject: OnReject | None = None,
 ) -> Any:
     """Declare that a tool or a node may run only with a person's approval.
@@ -48,11 +50,17 @@ def irreversible(
         preview: Shows the step as an email or a payment, where its fields' names do not say so.
         repeatable: True if running twice under one `idempotency_key()` acts only once.
             Sayso then tries again by itself after an unclear end, instead of asking.
+        varies: Fields that differ each time the same call is made, such as a timestamp. The
+            call keeps its approval and its result, and runs with the values that were approved.
         on_reject: For a node: called with the state and the reviewer's reason in place of
             the node. Without it, a rejection ends the run.
     """
     options = Options(
-        summary=summary, button=button, preview=written(preview), repeatable=repeatable
+        summary=summary,
+        button=button,
+        preview=written(preview),
+        repeatable=repeatable,
+        varies=(varies,) if isinstance(varies, str) else tuple(varies),
     )
 
     def decorate(target: Step) -> Step:

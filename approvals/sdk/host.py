@@ -26,8 +26,8 @@ class NodeRejected(NotDone):
 class Call:
     """One proposed execution of a step."""
 
-    kind: Literal["tool", "node", "gate"]
-    """A gate stands before a node that does not ask by itself."""
+    kind: Literal["tool", "node", "gate", "task"]
+    """A gate stands before a node that does not ask by itself, as it does before a `@task`."""
     name: str
     args: JsonObject
     """What the body would receive on this entry, secrets included."""
@@ -39,6 +39,7 @@ class Call:
     button: str = ""
     preview: dict[str, str] = field(default_factory=dict)
     repeatable: bool = False
+    varies: tuple[str, ...] = ()
     hears_rejection: bool = False
     declared: bool = True
     """False for a step that only a rule could stop."""

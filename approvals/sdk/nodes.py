@@ -44,7 +44,7 @@ def guard_node(
     return marked(aguarded if inspect.iscoroutinefunction(func) else guarded, func.__name__)
 
 
-def node_call(kind: Literal["node", "gate"], name: str, state: Any, hints: Hints) -> Call:
+def node_call(kind: Literal["node", "gate", "task"], name: str, state: Any, hints: Hints) -> Call:
     fields, schema = states.state_fields(state), states.state_schema(state, hints)
     bind = partial(bind_fields, fields, hints, schema)
     return Call(kind, name, revealed(fields, schema), schema, bind, state)

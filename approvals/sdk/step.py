@@ -15,13 +15,14 @@ class Options:
     button: str = ""
     preview: dict[str, str] = field(default_factory=dict)
     repeatable: bool = False
+    varies: tuple[str, ...] = ()
     declared: bool = True
 
     def check_fields(self, step: str, fields: Iterable[str]) -> None:
         """Catch a misspelt `{field}` on import, and not in front of a reviewer."""
         known = list(fields)
         previewed = [name for part, name in self.preview.items() if part != "kind"]
-        for name in [*PLACEHOLDER.findall(self.summary + self.button), *previewed]:
+        for name in [*PLACEHOLDER.findall(self.summary + self.button), *previewed, *self.varies]:
             if known and name not in known:
                 raise TypeError(f"{step} has no argument {name!r}. It has: {', '.join(known)}.")
 

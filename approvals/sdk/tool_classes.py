@@ -11,7 +11,8 @@ from langchain_core.tools import BaseTool, InjectedToolCallId, StructuredTool, T
 
 from approvals.domain.annotations import hints_of
 
-_ENTRANCES = ("invoke", "ainvoke", "run", "arun", "_parse_input", "_to_args_and_kwargs")
+ENTRANCES = ("invoke", "ainvoke", "run", "arun")
+_ON_THE_WAY_IN = (*ENTRANCES, "_parse_input", "_to_args_and_kwargs")
 
 
 def is_marked(hint: Any, marker: type) -> bool:
@@ -22,12 +23,15 @@ def is_marked(hint: Any, marker: type) -> bool:
 
 def structured(tool: BaseTool) -> StructuredTool:
     """Give the tool itself if all that it does is in its function, or else one that calls it."""
-    if isinstance(tool, StructuredTool) and _inherits(tool, StructuredTool, "_run", "_arun"):
+    methods = ("_run", "_arun", *ENTRANCES)
+    if isinstance(tool, StructuredTool) and _inherits(tool, StructuredTool, *methods):
         return tool
     # The old one-argument `Tool` takes its argument under any name.
     anything = {"type": "object", "properties": {"__arg1": {"type": "string"}}}
     schema = tool.args_schema or (anything if type(tool) is Tool else tool.get_input_schema())
-    is_plain = any(_inherits(tool, base, *_ENTRANCES) for base in (BaseTool, StructuredTool, Tool))
+    is_plain = any(
+        _inherits(tool, base, *_ON_THE_WAY_IN) for base in (BaseTool, StructuredTool, Tool)
+    )
     return StructuredTool(
         name=tool.name,
         description=tool.description,

@@ -17,10 +17,10 @@ from approvals.models import Effect, Pause, Review, Run
 from approvals.queries.actors import WORKER
 from approvals.queries.effects import effect_of
 from approvals.queries.rules import rules_covering, subject_of
+from approvals.queries.steps import as_described, is_repeatable
 from approvals.services import clearance, effects, lifecycle, recognition, redaction
 from approvals.services.recognition import StepRequest
 from approvals.services.reviews import note_call, open_in_run, was_sent_back
-from approvals.services.steps import as_described
 
 _RAN_BEFORE = "This call had already been started once, and only its repeat was rejected."
 
@@ -70,7 +70,7 @@ def admit(
         is_refused_repeat = review.repeats_id and review.refusal is not None
         refusal = f"{review.refusal} {_RAN_BEFORE}".strip() if is_refused_repeat else review.refusal
         return replace(standing, refusal=refusal, is_request=review.sent_back)
-    repeatable = step.repeatable or any(r.repeatable for r in rules if r.step == review.name)
+    repeatable = step.repeatable or is_repeatable(run.agent, step.kind, review.name, rules)
     effect, claimed = effects.claim(run, review, standing.args, repeatable=repeatable)
     if effect and effect.is_abandoned:
         why = f"Its outcome was unknown, and it was abandoned. {effect.resolution_message}"
@@ -119,12 +119,17 @@ def _is_checked(review: Review, step: StepRequest) -> bool:
 
 def _recognise(run: Run, step: StepRequest) -> Review | None:
     """The call has no review under its key. It may still be one that has been seen before."""
-    earlier = recognition.replaced_review(run, step)
+    candidates = recognition.replaced_reviews(run, step)
     approval = recognition.approval_for(run, step)
-    if earlier and not approval and recognition.is_another_call(earlier, step):
-        return _ask_apart(run, step, earlier)
-    if earlier and recognition.is_pinned(earlier, step):
-        review = earlier
+    same = next((each for each in candidates if recognition.is_same_call(each, step)), None)
+    # One that the rules only let pass must not stand in for another that has acted.
+    weighty = (each for each in candidates if not each.automatic or recognition.started_under(each))
+    earlier = same or next(weighty, next(iter(candidates), None))
+    is_unchanged = earlier and earlier.pause.origin == step.place.key
+    if earlier and not (same or approval or is_unchanged or step.model_call):
+        return _another_call(run, step, candidates)
+    if same:
+        review = same
     elif earlier and (effect := recognition.started_under(earlier)):
         review = _repeat(run, step, earlier, effect)
     elif approval:
@@ -199,24 +204,36 @@ def _open_first(run: Run, step: StepRequest, rules: Sequence[Rule]) -> Review | 
     )
 
 
-def _ask_apart(run: Run, step: StepRequest, other: Review) -> Review | None:
-    """It comes in another call's place, but is for someone else, as in a `gather` or a loop.
+def _another_call(run: Run, step: StepRequest, others: Sequence[Review]) -> Review | None:
+    """The graph's own code makes a call with other values, where it made these last time.
 
-    That call keeps its review. This one still goes to a person if that one did, or has acted.
+    It may be the next item of a list, or the same one in other words. So each keeps its review,
+    and a person who is shown both says which, unless nobody has had a say in any of them.
     """
-    first = recognition.started_under(other)
-    if other.automatic and not first:
+    acted = [effect for each in others if (effect := recognition.started_under(each))]
+    for effect in acted:
+        if effect.status in (EffectStatus.STARTED, EffectStatus.UNKNOWN):
+            return _repeat(run, step, effect.review, effect)
+    seen = [each for each in others if not each.automatic or _was_resolved(each)]
+    if not (acted or seen):
         return None
-    remark = Remark.STARTED_ANOTHER if first else Remark.ASKED_ANOTHER
+    first, request = acted[0] if acted else None, step.request
+    if first and first.status == EffectStatus.SUCCEEDED:
+        request = replace(request, allowed=[*request.allowed, DecisionType.REUSE])
+    earlier = seen[-1] if seen else others[-1]
+    unstarted = Remark.DIFFERS if earlier.status == ReviewStatus.APPROVED else Remark.ASKED_ANOTHER
+    remark = Remark.STARTED_BEFORE if first else unstarted
     return open_in_run(
         run,
         step.place,
-        step.request,
-        note_call(run, step.place.key, step.kind, step.request),
+        request,
+        note_call(run, step.place.key, step.kind, request),
         _pause(step, origin=step.place.key),
         for_people=True,
         needs_person=step.needs_person,
-        notices=[remark.coded(title=_title(first.review if first else other))],
+        follows=earlier,
+        repeats=first and first.review,
+        notices=[remark.coded(title=_title(first.review if first else earlier))],
     )
 
 

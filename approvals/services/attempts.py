@@ -1,7 +1,7 @@
 """The start and the end of one attempt to advance a run."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate
 from uuid import UUID
 
@@ -10,30 +10,17 @@ from django.db.models import Q, QuerySet
 from approvals.db import pubsub
 from approvals.db.prepared import prepared
 from approvals.db.transactions import publish, writing
-from approvals.domain.dialects import Request
 from approvals.domain.remarks import Remark
 from approvals.domain.secrets import redacted
-from approvals.domain.states import (
-    DecisionType,
-    EffectStatus,
-    Fate,
-    ReviewKind,
-    ReviewStatus,
-    RunStatus,
-    StepKind,
-)
-from approvals.domain.values import Json, JsonObject
-from approvals.models import Checkpoint, Pause, Review, Run, Step, StepCall
+from approvals.domain.states import EffectStatus, Fate, RunStatus
+from approvals.domain.values import Json
+from approvals.models import Checkpoint, Pause, ReleasedStep, Review, Run, Step, StepCall
 from approvals.queries.actors import WORKER
-from approvals.queries.reviews import in_run, review_by_id
-from approvals.services import clearance, effects, lifecycle, redaction
-from approvals.services.reviews import (
-    Place,
-    TooManyReviews,
-    note_call,
-    open_in_run,
-    schema_for,
-)
+from approvals.queries.reviews import review_by_id
+from approvals.services import effects, lifecycle, questions, redaction, releases, reruns
+from approvals.services.questions import Asked
+from approvals.services.reruns import Reruns
+from approvals.services.reviews import TooManyReviews
 
 
 @dataclass(frozen=True)
@@ -43,22 +30,6 @@ class Lease:
     run: Run
     token: UUID
     is_first: bool
-
-
-@dataclass(frozen=True)
-class Asked:
-    """An `interrupt()` of the graph's own that has no answer yet."""
-
-    place: Place
-    slot: str
-    step: str
-    dialect: str
-    requests: Sequence[Request]
-    node_input: JsonObject
-    changed: bool
-    """Whether an answer was waiting here, for another payload."""
-    payload: JsonObject
-    """The interrupt's `value` and any `response_schema`."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +47,10 @@ class Paused:
     kept_outputs: dict[str, str]
     still_waiting: Collection[str] = ()
     """The tasks that were not entered, because nothing that they wait for has been decided."""
+    reruns: Mapping[str, Reruns] = field(default_factory=dict)
+    """By key, what would run again if the graph went on from there."""
+    caught: Collection[str] = ()
+    """The keys of the pauses that the agent's code caught."""
 
 
 @dataclass(frozen=True)
@@ -101,13 +76,6 @@ def begin(*, run_id: UUID, job: UUID | None, token: UUID) -> Lease | None:
     if run.job != job or (run.status != RunStatus.QUEUED and run.attempt != token):
         return None
     is_first = not run.has_begun
-    try:
-        if not is_first:
-            clearance.clear_answers(run)
-    except clearance.Tampered as error:
-        lifecycle.end(run, RunStatus.FAILED, WORKER, error=str(error))
-    if not run.is_unfinished:
-        return None
     run.status, run.attempt, run.due_at = RunStatus.RUNNING, token, None
     run.awaits_unpause, run.has_begun = False, True
     run.save(update_fields=["status", "attempt", "due_at", "awaits_unpause", "has_begun"])
@@ -170,6 +138,8 @@ def settle(
     steps: Sequence[Step] = (),
     checkpoints: Sequence[Checkpoint] = (),
     secrets: Collection[str] = (),
+    finished: Sequence[ReleasedStep] = (),
+    cut_off: Sequence[ReleasedStep] = (),
     has_claimed: bool = True,
 ) -> None:
     """Record how the attempt ended, unless the run has ended without it.
@@ -182,6 +152,7 @@ def settle(
     for call in calls:
         call.run, call.agent_id = run, run.agent_id
     StepCall.objects.bulk_create(calls, ignore_conflicts=True)
+    releases.settle(finished, cut_off)
     if built_on:
         run.pauses.filter(key__in=built_on).update(built_on=True)
     if run.attempt == lease.token or run.status in (RunStatus.CANCELLED, RunStatus.REJECTED):
@@ -220,19 +191,27 @@ def _pause(run: Run, paused: Paused) -> None:
     keys = {*paused.held, *(asked.place.key for asked in paused.asked)}
     # Of a node's parallel calls, the first to pause may end it before the others have been made.
     pending = _pending_pauses(run.id)
-    for review_id, key, used_by, dialect, task in pending:
+    replaced = {follows for *_, follows in pending}
+    for review_id, key, used_by, dialect, task, _ in pending:
         is_left_waiting = any(
             t in paused.still_waiting for t in accumulate(task.split("|"), "{}|{}".format)
         )
-        is_held = task in paused.held_tasks and not dialect
+        is_held = task in paused.held_tasks and not dialect and review_id not in replaced
         if not (keys & {key, used_by} or is_held or is_left_waiting):
             lifecycle.withdraw(review_by_id(review_id), WORKER)
     known = {key for _, key, *_ in pending}
+    opened: list[Review] = []
     try:
-        opened = [review for asked in paused.asked for review in _ask(run, asked, known)]
+        for asked in paused.asked:
+            opened += questions.ask(run, asked, known, for_people=asked.place.key in paused.reruns)
     except TooManyReviews as error:
         _fail(run, Failed(str(error)))
         return
+    reruns.warn_all(run, paused.reruns)
+    if paused.caught:
+        run.reviews.filter(pause__key__in=paused.caught, pause__superseded=False).update(
+            pause_caught=True
+        )
     if run.is_unfinished and not (
         run.due_at
         or run.awaits_unpause
@@ -242,50 +221,6 @@ def _pause(run: Run, paused: Paused) -> None:
         or lifecycle.effects_in(run.id, EffectStatus.UNKNOWN)
     ):
         _fail(run, Failed(Remark.UNANSWERABLE))
-
-
-def _ask(run: Run, asked: Asked, pending_keys: Collection[str]) -> Iterator[Review]:
-    if asked.place.key in pending_keys and len(asked.requests) == 1:
-        return
-    for position, request in enumerate(asked.requests):
-        here = _asked_at(run.id, asked.place.key, position)
-        if not run.is_unfinished or any(not each.pause.superseded for each in here):
-            continue
-        key = f"{asked.place.key}.{position}"
-        if request.kind == ReviewKind.QUESTION:
-            about = replace(request, name=asked.step, content=asked.node_input, schema=None)
-            call = note_call(run, key, StepKind.QUESTION, about)
-        else:
-            request = replace(request, schema=schema_for(run.agent, request))
-            call = note_call(run, key, StepKind.ACTION, request)
-        earlier = here[0] if here and here[0].is_outdated else None  # A deploy changed its step.
-        notices = earlier.notices if earlier else [Remark.QUESTION_CHANGED.coded()] * asked.changed
-        pause = Pause(dialect=asked.dialect, position=position, batch_size=len(asked.requests))
-        pause.payload = None if position else asked.payload
-        if request.kind == ReviewKind.QUESTION:
-            pause.slot = asked.slot
-            if earlier := _answered_in_other_words(run, asked, request):
-                request = replace(request, allowed=[*request.allowed, DecisionType.REUSE])
-        yield open_in_run(
-            run,
-            asked.place,
-            replace(request, name=call.name),
-            call,
-            pause,
-            notices=notices,
-            follows=earlier,
-            for_people=earlier is not None,
-        )
-
-
-def _answered_in_other_words(run: Run, asked: Asked, request: Request) -> Review | None:
-    if not asked.changed:
-        return None
-    answered = run.reviews.filter(
-        pause__slot=asked.slot, status=ReviewStatus.ANSWERED, pause__superseded=False
-    )
-    earlier = answered.order_by("created_at").last()
-    return earlier if earlier and earlier.schema == request.schema else None
 
 
 def _fail(run: Run, failed: Failed) -> None:
@@ -299,6 +234,7 @@ def _fail(run: Run, failed: Failed) -> None:
     for task_id in failed.task_ids:
         given = run.pauses.filter(answers | fruitless_edits, task__endswith=f":{task_id}")
         given.update(superseded=True)
+    reruns.take_back_answers(run)
     Run.objects.filter(pk=run.pk).update(traceback=redacted(failed.traceback, run.secrets))
     lifecycle.end(run, RunStatus.FAILED, WORKER, error=failed.error)
 
@@ -309,11 +245,6 @@ def _ending_under(run_id: UUID, attempt: UUID) -> QuerySet[Run, tuple[str]]:
 
 
 @prepared
-def _pending_pauses(run_id: UUID) -> QuerySet[Pause, tuple[UUID, str, str, str, str]]:
+def _pending_pauses(run_id: UUID) -> QuerySet[Pause, tuple[UUID, str, str, str, str, UUID | None]]:
     pending = Pause.objects.filter(run=run_id, review__closed_at=None)
-    return pending.values_list("pk", "key", "used_by", "dialect", "task")
-
-
-@prepared
-def _asked_at(run_id: UUID, key: str, position: int) -> QuerySet[Review]:
-    return in_run(run_id).filter(pause__key=key, pause__position=position).order_by("-created_at")
+    return pending.values_list("pk", "key", "used_by", "dialect", "task", "review__follows")

@@ -5,17 +5,18 @@ to wait. One that is decided meanwhile catches up then.
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from approvals.db import postgres
 from approvals.db.transactions import writing
+from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import tightened
 from approvals.domain.states import Channel, ReviewStatus, StepKind
 from approvals.models import Review, RuleChange
 from approvals.queries.actors import Actor
 from approvals.queries.rules import versioned_rules
-from approvals.services import closing, lifecycle, verdicts
+from approvals.services import closing, edits, lifecycle, verdicts
 
 _AT_ONCE_ON_SQLITE = 20
 _REST_SECONDS = 0.03
@@ -28,14 +29,25 @@ def behind() -> Iterator[Review]:
     pending = Review.objects.filter(
         status=ReviewStatus.PENDING, rules_version__lt=max(versions, default=0)
     )
-    for agent, kind, name in list(
-        pending.values_list("agent__name", "call__kind", "name").distinct()
-    ):
-        covering = (
-            v for r, v in zip(rules, versions, strict=True) if r.covers(agent, StepKind(kind), name)
-        )
-        of_step = pending.filter(agent__name=agent, call__kind=kind, name=name)
+    columns = ("agent__name", "call__kind", "name", "pause__node", "pause__tool")
+    for step in list(pending.values_list(*columns).distinct()):
+        covering = (v for r, v in zip(rules, versions, strict=True) if _may_cover(r, *step))
+        of_step = pending.filter(**dict(zip(columns, step, strict=True)))
         yield from of_step.filter(rules_version__lt=max(covering, default=0)).only("run")
+
+
+def _may_cover(
+    rule: Rule, agent: str, kind: str, name: str, node: str | None, tool: str | None
+) -> bool:
+    """A plain question comes under its node's rules, and under an action's once it is described."""
+    steps = [(StepKind(kind), name)]
+    if node:
+        steps += [
+            (StepKind.QUESTION, node),
+            (StepKind.ACTION, node),
+            (StepKind.ACTION, tool or node),
+        ]
+    return any(rule.covers(agent, *step) for step in steps)
 
 
 def catch_up_all(*, seconds: float = float("inf")) -> bool:
@@ -56,10 +68,11 @@ def catch_up(review: Review) -> None:
     """The review must be locked."""
     rules, versions = versioned_rules()
     newer = [(v, r) for r, v in zip(rules, versions, strict=True) if v > review.rules_version]
-    covering = [
-        v for v, r in newer if r.covers(review.agent.name, review.call.step_kind, review.name)
-    ]
-    if not (review.is_pending and covering):
+    if not (review.is_pending and newer):
+        return
+    asker = (review.pause.node, review.pause.tool) if review.run_id else ("", "")
+    step = (review.agent.name, review.call.kind, review.name, *asker)
+    if not (covering := [version for version, rule in newer if _may_cover(rule, *step)]):
         return
     changes = RuleChange.objects.filter(pk__gt=review.rules_version).select_related("user")
     by_version = {change.pk: change for change in changes.order_by("pk")}
@@ -67,8 +80,18 @@ def catch_up(review: Review) -> None:
         _rename(review, change.renamed)
     review.rules_version = max(versions)
     review.save(update_fields=["rules_version", "requirements"])
-    actor = Actor(Channel((last := by_version[max(covering)]).channel), user=last.user)
-    verdict = verdicts.verdict_on(review, rules=rules)
+    last = by_version[max(covering)]
+    tighten(review, rules, Actor(Channel(last.channel), user=last.user))
+
+
+def tighten(review: Review, rules: Sequence[Rule], actor: Actor) -> None:
+    """Add what these rules ask to what a pending review already needs."""
+    # An answer that stands may have changed a value, and so come under more rules.
+    is_changed = (
+        review.is_question and review.votes and edits.changes_payload(review, review.answer)
+    )
+    args = edits.values_of(review.answer) if is_changed else None
+    verdict = verdicts.verdict_on(review, args, rules=rules)
     if verdict.outcome == "deny":
         verdicts.audit_verdict(review, verdict, actor)
         closing.deny(review, verdict.rules[0])

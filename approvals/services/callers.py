@@ -1,5 +1,6 @@
 """The one thing that whoever started a run may decide without being a reviewer."""
 
+from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import Channel
 from approvals.models import Review
 from approvals.queries.actors import Actor
@@ -12,7 +13,12 @@ def rule_that_lets_answer(actor: Actor, review: Review) -> str:
     is_open_to_them = review.is_question and actor.channel == Channel.API and review.run_id
     if not (is_open_to_them and any(rule.caller_answers for rule in review.required)):
         return ""
-    if not (review.run and started(actor, review.run)):
+    # A caller cannot consent to running again what other people's answer released.
+    if review.reruns or not (review.run and started(actor, review.run)):
         return ""
     rules = [*review.required, *verdicts.verdict_on(review).rules]
-    return rules[0].name if all(rule.caller_answers and not rule.doubt for rule in rules) else ""
+    return rules[0].name if all(map(lets_callers_answer, rules)) else ""
+
+
+def lets_callers_answer(rule: Requirement) -> bool:
+    return rule.caller_answers and not rule.doubt and (rule.approvals, rule.stage) == (1, 1)

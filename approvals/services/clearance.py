@@ -1,24 +1,23 @@
-"""May this start now? Asked before a hosted step, a claim and a retry alike."""
+"""May this start now? Asked before a hosted step, an answer, a claim and a retry alike."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from uuid import UUID
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import audit
-from approvals.db.prepared import prepared
 from approvals.domain.remarks import Remark
 from approvals.domain.rules import durations
+from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import Requirement, Verdict, tightened
-from approvals.domain.states import DecisionType, EffectStatus, Resolution, ReviewKind, ReviewStatus
+from approvals.domain.states import DecisionType, EffectStatus, Resolution, ReviewStatus
 from approvals.domain.values import digest
-from approvals.models import Effect, Pause, Review, Run
+from approvals.models import Effect, Review
 from approvals.notifications import events
 from approvals.queries.actors import WORKER
+from approvals.queries.effects import effect_of
 from approvals.queries.progress import still_needed
-from approvals.queries.reviews import in_run, pending_in
-from approvals.services import closing, effects, turns, verdicts
+from approvals.services import closing, edits, effects, turns, verdicts
 from approvals.services.reviews import add_revision
 
 
@@ -27,18 +26,25 @@ class Tampered(Exception):
         return Remark.TAMPERED.value
 
 
-def clear_to_start(review: Review, effect: Effect | None) -> None:
-    """Leave an approved review as it is only if it may start. Otherwise stop it, or ask again."""
-    if review.was_just_allowed or (effect and effect.status == EffectStatus.SUSPENDED):
+def clear_to_start(
+    review: Review, effect: Effect | None, rules: Sequence[Rule] | None = None
+) -> None:
+    """Leave an approval or an answer as it is only if it may be acted on now.
+
+    Otherwise stop it, or ask again. A step that paused part-way is checked like a new one.
+    """
+    if review.was_just_allowed:
         return
     _require_intact(review)
-    verdict = verdicts.verdict_on(review)
+    is_changed = review.is_question and edits.changes_payload(review, review.answer)
+    args = edits.values_of(review.answer) if is_changed else None
+    verdict = verdicts.verdict_on(review, args, rules=rules)
     if effect and effect.status == EffectStatus.UNKNOWN:
         # It would repeat itself under the same key, which a rule may since have come to forbid.
         if verdict.outcome == "deny":
             effects.leave_to_a_person(effect)
     elif verdict.outcome == "deny":
-        _stop(review, verdict)
+        forbid(review, verdict, effect)
     elif effect and effect.resolution == Resolution.RETRY:
         if _is_stale(review, verdict, effect.resolved_at):
             effects.mark_unknown(effect, Remark.STALE)
@@ -46,30 +52,20 @@ def clear_to_start(review: Review, effect: Effect | None) -> None:
         _ask_again_unless_valid(review, verdict)
 
 
-def clear_answers(run: Run) -> None:
-    """A graph may act on an answer by itself, so check each before it is handed over."""
-    approved = _undelivered(run.id)
-    for review in approved:
-        review.run, review.agent = run, run.agent
-        if run.is_unfinished:
-            clear_to_start(review, None)
-    if approved:
-        incomplete = {review.pause.key for review in pending_in(run.id)}
-        handed = [review.pk for review in approved if review.pause.key not in incomplete]
-        Pause.objects.filter(pk__in=handed).update(delivered=True)
+def forbid(review: Review, verdict: Verdict, effect: Effect | None) -> None:
+    if effect and effect.status == EffectStatus.SUSPENDED:
+        effects.stop_part_way(effect)
+    elif not review.is_question:
+        review.not_run = Remark.FORBIDDEN_SINCE.name
+        review.save(update_fields=["not_run"])
+    verdicts.audit_verdict(review, verdict, WORKER)
+    closing.deny(review, verdict.rules[0])
 
 
 def _require_intact(review: Review) -> None:
     approved, last = review.current, review.last_decision
     if digest(approved.content) != approved.digest or not last or last.revision_id != approved.pk:
         raise Tampered
-
-
-def _stop(review: Review, verdict: Verdict) -> None:
-    review.not_run = Remark.FORBIDDEN_SINCE.name
-    review.save(update_fields=["not_run"])
-    verdicts.audit_verdict(review, verdict, WORKER)
-    closing.deny(review, verdict.rules[0])
 
 
 def _ask_again_unless_valid(review: Review, verdict: Verdict) -> None:
@@ -83,7 +79,7 @@ def _ask_again_unless_valid(review: Review, verdict: Verdict) -> None:
         _ask_afresh(review, verdict, tightened(review.required, asking), Remark.REOPENED)
     elif _is_stale(review, verdict, review.closed_at):
         _ask_afresh(review, verdict, tightened(review.required, asking), Remark.STALE)
-    elif _was_late(review) or still_needed(review):
+    elif _was_late(review) or (not _is_by_caller(review) and still_needed(review)):
         _reopen(review, Remark.REOPENED)
         turns.update(review)
 
@@ -106,6 +102,10 @@ def _is_stale(review: Review, verdict: Verdict, since: datetime | None) -> bool:
     return bool(limit and since and timezone.now() - since > durations.parse(limit))
 
 
+def _is_by_caller(review: Review) -> bool:
+    return bool(review.is_question and review.last_decision and review.last_decision.rule)
+
+
 def _was_late(review: Review) -> bool:
     last = review.last_decision
     return bool(review.expires_at and last and last.created_at > review.expires_at)
@@ -121,19 +121,12 @@ def _void_votes(review: Review) -> None:
 def _reopen(review: Review, why: Remark | None) -> None:
     review.status, review.closed_at, review.automatic = ReviewStatus.PENDING, None, False
     review.notices = [why.coded()] if why else []
-    if review.run_id and (review.pause.delivered or review.pause.used_by):
-        # The graph has already taken its answer, so an edit could no longer reach it.
+    has_begun = review.run_id and (review.pause.delivered or review.pause.used_by)
+    if has_begun or (review.run_id and effect_of(review.id)):
+        # The graph has already gone on from it, so an edit could no longer reach it.
         review.allowed = [DecisionType.APPROVE, DecisionType.REJECT]
     review.save(
         update_fields=["status", "closed_at", "reopened_at", "automatic", "notices", "allowed"]
     )
     audit.about(review, "review.reopened", WORKER, message=why or "")
     events.review_opened(review)
-
-
-@prepared
-def _undelivered(run_id: UUID) -> QuerySet[Review]:
-    asked = in_run(run_id).filter(kind=ReviewKind.ACTION, pause__dialect__gt="")
-    return asked.filter(
-        pause__delivered=False, pause__superseded=False, status=ReviewStatus.APPROVED
-    )

@@ -1,5 +1,6 @@
 """What a reviewer can say: approve, edit, reject, send back, respond and, of a repeat, reuse."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from uuid import UUID
 
@@ -7,22 +8,24 @@ from babel.numbers import format_decimal
 
 from approvals import audit
 from approvals.db.transactions import writing
-from approvals.domain import schemas
+from approvals.domain import answer_forms, schemas
 from approvals.domain.errors import Conflict, Forbidden, Invalid
 from approvals.domain.evidence.tracing import Origin, carried
 from approvals.domain.language import gettext as _
 from approvals.domain.language import reader
 from approvals.domain.rules.quorum import Progress
 from approvals.domain.rules.totals import Tally
+from approvals.domain.rules.verdicts import Verdict
 from approvals.domain.states import (
     REFUSALS,
+    Channel,
     DecisionType,
     Fate,
     ReviewStatus,
     RunStatus,
     strength,
 )
-from approvals.domain.values import Json, JsonObject
+from approvals.domain.values import Json, JsonObject, is_same
 from approvals.models import Confirmation, Decision, Review
 from approvals.queries import eligibility
 from approvals.queries.actors import Actor
@@ -30,7 +33,17 @@ from approvals.queries.eligibility import Seat
 from approvals.queries.evidence import findings_on
 from approvals.queries.progress import progress_of, still_needed
 from approvals.queries.reviews import decider, get_review
-from approvals.services import backlog, callers, closing, edits, lifecycle, turns, verdicts, votes
+from approvals.services import (
+    backlog,
+    callers,
+    closing,
+    edits,
+    lifecycle,
+    recognition,
+    turns,
+    verdicts,
+    votes,
+)
 from approvals.services.evidence import Gatherer
 from approvals.services.reviews import add_revision
 
@@ -55,6 +68,7 @@ class _Word:
     kind: DecisionType
     message: str
     confirmation: Confirmation | None
+    varies: Sequence[str]
 
 
 def decide(
@@ -67,9 +81,13 @@ def decide(
     message: str = "",
     in_bulk: bool = False,
     stop_run: bool = False,
+    varies: Sequence[str] | None = None,
     confirmation: Confirmation | None = None,
 ) -> Review:
-    """Record a decision. `content` is an edit's whole argument set, or an answer."""
+    """Record a decision. `content` is an edit's whole argument set, or an answer.
+
+    `varies` names the fields in which the call may come back changed, and still be this one.
+    """
     seen = get_review(actor, review_id)
     require_possible(actor, seen, revision, kind, in_bulk=in_bulk)
     check_message(message)
@@ -77,6 +95,7 @@ def decide(
         raise Invalid.field("message", _("Say what the agent should answer or change."))
     if stop_run and not (kind == DecisionType.REJECT and seen.run_id):
         raise Invalid.field("stop_run", "Only a rejection in a run can stop it.")
+    varies = _checked_varies(seen, kind, varies)
     # A schema can be slow to check. A revision never changes, so this needs no lock.
     files = []
     if kind == DecisionType.EDIT:
@@ -84,6 +103,12 @@ def decide(
         files = Gatherer().kept_with(content, seen.schema)
     elif kind == DecisionType.RESPOND:
         schemas.check(content, seen.answer_schema, at="value")
+        if (
+            answer_forms.is_taken_for_yes(content, seen.answer_usage)
+            and actor.channel != Channel.WEB
+        ):
+            words = "The agent takes any text as a yes. To refuse, send false."
+            raise Invalid.field("value", words)
     with writing():
         review = lifecycle.lock_review(seen)
         if (review.revision, review.requirements) == (seen.revision, seen.requirements):
@@ -93,7 +118,7 @@ def decide(
         if added := [each for each in files if each not in review.files]:
             review.files += added
             review.save(update_fields=["files"])
-        _apply(review, _Word(actor, seat, kind, message, confirmation), content)
+        _apply(review, _Word(actor, seat, kind, message, confirmation, varies), content)
         if stop_run and review.run and review.run.is_unfinished:
             lifecycle.end(review.run, RunStatus.REJECTED, actor)
     return review
@@ -111,10 +136,24 @@ def _apply(review: Review, word: _Word, content: Json) -> None:
                 review.sent_back = True
                 review.save(update_fields=["sent_back"])
             closing.conclude(review, ReviewStatus.REJECTED, Fate.REJECTED, word.actor)
+        case DecisionType.RESPOND if review.is_question:
+            _answer(review, word, content)
+        case DecisionType.REUSE if review.is_question:
+            _answer(review, word, review.earlier_answer)
         case DecisionType.RESPOND | DecisionType.REUSE:
-            value = content if word.kind == DecisionType.RESPOND else review.earlier_answer
-            _record(review, word, word.seat.factor if review.is_question else "", value)
+            _record(review, word, value=content if word.kind == DecisionType.RESPOND else None)
             closing.conclude(review, ReviewStatus.ANSWERED, Fate.DROPPED, word.actor)
+
+
+def _checked_varies(review: Review, kind: DecisionType, named: Sequence[str] | None) -> list[str]:
+    """To go on with the first result, or the earlier answer, is to say so of all that differs."""
+    if named is None and kind != DecisionType.REUSE:
+        return []
+    differing = recognition.differing_fields(review)
+    if others := sorted({*(named or ())} - {*differing}):
+        words = _("{field} has not changed since this was last asked.")
+        raise Invalid.field("varies", words.format(field=others[0]))
+    return differing if named is None else list(named)
 
 
 def require_open(actor: Actor, review: Review, revision: int) -> None:
@@ -183,10 +222,10 @@ def seat_for(actor: Actor, review: Review, kind: DecisionType) -> Seat:
     return seat
 
 
-def _approve(review: Review, word: _Word) -> None:
+def _approve(review: Review, word: _Word, value: Json = None) -> None:
     cast = [v for v in review.votes if (v.user, v.stage) == (word.actor.user, word.seat.stage)]
     if all(strength(vote.confirmed_with) < strength(word.seat.factor) for vote in cast):
-        _record(review, word, word.seat.factor)
+        _record(review, word, word.seat.factor, value)
     elif still_needed(review):
         raise Conflict(_("You have already approved this. It needs someone else as well."))
     if not _release_if_approved(review, word.actor):
@@ -213,10 +252,40 @@ def _edit(review: Review, word: _Word, args: JsonObject) -> None:
     _release_if_approved(review, actor)
 
 
+def _answer(review: Review, word: _Word, value: Json) -> None:
+    """Vote for the answer that stands, or put another in its place, which voids earlier votes."""
+    actor, standing = word.actor, review.votes
+    if standing and is_same(value, review.answer) and not word.seat.as_caller:
+        seat = eligibility.seat_to_approve(actor, review, progress_of(review))
+        return _approve(review, replace(word, seat=seat), value)
+    required = edits.judge_answer(review, value)
+    if word.seat.as_caller and not all(map(callers.lets_callers_answer, required)):
+        raise Forbidden("This answer changes what was asked, so a reviewer must give it.")
+    if standing:
+        review.revision += 1
+        add_revision(review, review.current.unmasked, review.current.evidence)
+    if word.seat.as_caller:
+        _record(review, word, value=value)
+        return closing.conclude(review, ReviewStatus.ANSWERED, Fate.RAN, actor)
+    eligibility.require_channel(actor, required)
+    seat = eligibility.seat_after_edit(actor, review, word.seat, Progress(required, []))
+    factor = max(word.seat.factor, seat.factor, key=strength)
+    _record(review, replace(word, seat=seat), factor, value)
+    if standing or required != review.required:
+        verdicts.audit_verdict(review, Verdict("review", required), actor)
+        review.assignee = None
+        verdicts.require(review, required)
+    if not _release_if_approved(review, actor):
+        review.assignee = None if seat.helps else review.assignee
+        turns.update(review)
+    return None
+
+
 def _release_if_approved(review: Review, actor: Actor) -> bool:
     if is_approved := not still_needed(review):
         fate = Fate.EDITED if review.is_edited else Fate.RAN
-        closing.conclude(review, ReviewStatus.APPROVED, fate, actor)
+        status = ReviewStatus.ANSWERED if review.is_question else ReviewStatus.APPROVED
+        closing.conclude(review, status, fate, actor)
     return is_approved
 
 
@@ -230,6 +299,7 @@ def _record(review: Review, word: _Word, factor: str = "", value: Json = None) -
         type=kind,
         value=value,
         message=word.message,
+        varies=word.varies,
         channel=actor.channel,
         rule=word.seat.as_caller,
         caller=actor.agent.name if actor.agent else "",
@@ -239,6 +309,7 @@ def _record(review: Review, word: _Word, factor: str = "", value: Json = None) -
     review.all_decisions = [*earlier, decision]
     is_answer = kind == DecisionType.RESPOND or (kind == DecisionType.REUSE and review.is_question)
     details = votes.audited(vote) | ({"value": value} if is_answer else {})
+    details |= {"varies": word.varies} if word.varies else {}
     audit.about(
         review, AUDITED_AS[kind], actor, revision=review.revision, message=word.message, **details
     )

@@ -1,9 +1,9 @@
-"""What the rules make of an edit. Nothing here writes."""
+"""What the rules make of an edit, or of an answer. Nothing here writes."""
 
 from dataclasses import dataclass
 from functools import partial
 
-from approvals.domain import edits, numbers
+from approvals.domain import answer_forms, answers, edits, numbers
 from approvals.domain.errors import Invalid
 from approvals.domain.language import gettext as _
 from approvals.domain.rules.verdicts import Requirement, Verdict, check_edit, kept
@@ -47,9 +47,37 @@ def judged(review: Review, args: JsonObject) -> Edit:
         words = _("The rule “{rule}” forbids these values.")
         raise Invalid.field("args", words.format(rule=verdict.rules[0].name))
     asking = verdict.rules if verdict.outcome == "review" else []
-    asked = [each for each in review.required if each.person]
+    asked = [each for each in review.required if each.person or each.because == "earlier"]
     held = asked if _only_moves_numbers(review, args) else review.required
     return Edit(args, verdict, kept(held, asking))
+
+
+def judge_answer(review: Review, value: Json) -> list[Requirement]:
+    """Give who must agree to this answer, or refuse it.
+
+    Conditions saw the node's input, and say nothing of an amount that the answer brings.
+    """
+    held = [each for each in review.required if each.because != "changed"]
+    if changes_payload(review, value):
+        verdict = verdicts.verdict_on(review, values_of(value))
+    elif held != review.required:
+        verdict = verdicts.verdict_on(review)
+    else:
+        return held
+    if verdict.outcome == "deny":
+        words = _("The rule “{rule}” forbids these values.")
+        raise Invalid.field("value", words.format(rule=verdict.rules[0].name))
+    return kept(held, verdict.rules)
+
+
+def changes_payload(review: Review, answer: Json) -> bool:
+    choices = [each.value for each in review.answers]
+    words = [*answer_forms.words_in(review.answer_usage), *choices]
+    return answers.changes_payload(answer, review.current.unmasked, words)
+
+
+def values_of(answer: Json) -> JsonObject:
+    return answer if isinstance(answer, dict) else {}
 
 
 def _only_moves_numbers(review: Review, args: JsonObject) -> bool:

@@ -33,9 +33,7 @@ def claim(run: Run, review: Review, args: Json, *, repeatable: bool) -> tuple[Ef
         mark_unknown(effect, Remark.ENTERED_AGAIN)
     if effect and not effect.may_start:
         return effect, False
-    if run.agent.paused:
-        run.awaits_unpause = True
-        run.save(update_fields=["awaits_unpause"])
+    if lifecycle.is_held_by_pause(run):
         return effect, False
     return start(review, effect, args, WORKER, repeatable=repeatable), True
 
@@ -111,8 +109,12 @@ def leave_to_a_person(effect: Effect) -> None:
         mark_unknown(effect, effect.error or Remark.ENTERED_AGAIN)
 
 
+def stop_part_way(effect: Effect) -> None:
+    _change(effect, EffectStatus.FAILED, WORKER, error=Remark.FORBIDDEN_PART_WAY)
+
+
 def mark_unknown(effect: Effect, why: str) -> None:
-    if (review := effect.review).automatic:
+    if (review := effect.review).automatic and not review.released_by_id:
         # Nobody was asked before, so it goes to those who could have been.
         review.groups.set(map(group_named, verdicts.fallback_for(review).groups))
         review.forget("group_names")

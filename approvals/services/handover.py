@@ -43,8 +43,6 @@ def also_ask(*, actor: Actor, review_id: UUID, user: Any) -> None:
     progress = progress_of(review)
     asked = Requirement.for_person(str(user.pk), user.get_username(), progress.stage)
     others = [rule.person for rule in review.required if rule.person]
-    if review.is_question:
-        raise Conflict(_("A question takes one answer. Give it to someone instead."))
     if len(others) >= MOST_ASKED:
         raise Conflict(_("At most {most} people can be asked as well.").format(most=MOST_ASKED))
     if asked.person in others or progress.has_counted(asked.person):

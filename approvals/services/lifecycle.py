@@ -77,6 +77,14 @@ def lock_for_attempt(run_id: UUID, attempt: UUID) -> Run:
     return run
 
 
+def is_held_by_pause(run: Run) -> bool:
+    """Say whether an admin has paused its agent. If so, unpausing wakes the run."""
+    if run.agent.paused:
+        run.awaits_unpause = True
+        run.save(update_fields=["awaits_unpause"])
+    return run.agent.paused
+
+
 def set_status(run: Run, status: RunStatus, *also_changed: str) -> None:
     run.status, run.attempt, run.ending, run.job = status, None, "", None
     run.ended_at = None if run.is_unfinished else timezone.now()

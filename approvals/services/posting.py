@@ -18,10 +18,10 @@ from approvals.domain.states import DecisionType, ReviewKind, StepKind
 from approvals.domain.values import Json, JsonObject
 from approvals.models import Agent, Review, StepCall
 from approvals.queries.actors import Actor
+from approvals.queries.steps import as_described
 from approvals.services import lifecycle
 from approvals.services.evidence import Gatherer
 from approvals.services.reviews import open_review
-from approvals.services.steps import as_described
 
 
 def prepared_request(actor: Actor, request: Request, messages: Json, attached: Json) -> Request:

@@ -1,5 +1,6 @@
 """Issuing a review's signed receipt. docs/receipts.md gives the format."""
 
+from collections.abc import Sequence
 from uuid import UUID
 
 from django.utils import timezone
@@ -56,9 +57,17 @@ def issue_receipt(*, actor: Actor, review_id: UUID) -> JsonObject:
             "retries": [_retry(review, e) for e in events if e.action == "effect.retry_approved"],
             "not_run": review.why_not_run or None,
             "outcome": effect and _outcome(effect),
+            "steps": _steps(events),
             "events": [each.written() for each in events],
         }
     return signatures.signed(receipts.TYPE, contents, key)
+
+
+def _steps(events: Sequence[AuditEvent]) -> list[JsonObject]:
+    """Give each step that ran on the answer, as the trail last saw it."""
+    told = (event.details["steps"] for event in events if event.action == "review.steps_ran")
+    latest = {step["id"]: step for steps in told for step in steps}
+    return [{"name": step["name"], "status": step["status"]} for step in latest.values()]
 
 
 def _review(review: Review) -> JsonObject:
@@ -74,6 +83,7 @@ def _review(review: Review) -> JsonObject:
         "started_by": review.run and review.run.started_by,
         "schema": review.schema,
         "status": review.status,
+        "released_by": review.released_by_id,
         "asked_at": review.created_at,
         "closed_at": review.closed_at,
     }

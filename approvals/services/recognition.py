@@ -1,14 +1,15 @@
 """Which review a call belongs to, although it may have changed since it was last seen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
 from approvals.db.prepared import prepared
-from approvals.domain import numbers, search, secrets
+from approvals.domain import numbers, previews, secrets
 from approvals.domain.dialects import Request
+from approvals.domain.dialects.described import arguments_of
 from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus, StepKind
 from approvals.domain.values import Json, JsonObject, changed_fields, digest
 from approvals.models import Effect, Review, Run
@@ -36,6 +37,8 @@ class StepRequest:
     needs_person: bool
     """Whether it needs approval when no rule matches."""
     repeatable: bool
+    varies: Collection[str]
+    """The fields that are declared to differ each time that the call is made."""
     at_gate: bool
     slot: str
     tool_call: str
@@ -58,19 +61,15 @@ def standing_review(run: Run, key: str) -> Review | None:
     return review and _of(run, review)
 
 
-def replaced_review(run: Run, step: StepRequest) -> Review | None:
-    """Give the latest review of the call in whose place this one comes."""
+def replaced_reviews(run: Run, step: StepRequest) -> list[Review]:
+    """Give the latest review of each call in whose place this one may come, oldest first."""
     if not step.may_replace:
-        return None
+        return []
     earlier = in_run(run.id).filter(pause__origin__in=step.may_replace).order_by("created_at")
     by_origin = {review.pause.origin: _of(run, review) for review in earlier}
     if same := by_origin.get(step.place.key):
-        return same  # It has not changed. Its review was withdrawn, or has been asked again.
-    latest = [by_origin[origin] for origin in step.may_replace if origin in by_origin]
-    latest = [each for each in latest if not is_another_call(each, step)] or latest
-    # One that the rules only let pass must not stand in for a later one that has acted.
-    weighty = (each for each in latest if not each.automatic or started_under(each))
-    return next(weighty, latest[0] if latest else None)
+        return [same]  # It has not changed. Its review was withdrawn, or has been asked again.
+    return sorted(by_origin.values(), key=lambda review: review.created_at)
 
 
 def started_under(review: Review) -> Effect | None:
@@ -79,46 +78,34 @@ def started_under(review: Review) -> Effect | None:
     return next((effect for effect in effects if effect.has_acted), None)
 
 
-def is_another_call(review: Review, step: StepRequest) -> bool:
-    """Whether the graph's own code made the two for different payees, orders or the like."""
-    effect = started_under(review)
-    if step.model_call or (effect and effect.status != EffectStatus.SUCCEEDED):
-        return False
-    return search.parties_in(_as_written(review)) != search.parties_in(step.written)
+def is_same_call(review: Review, step: StepRequest) -> bool:
+    """Whether the two differ only where the step's author, an admin or its reviewers allow it.
 
-
-def is_pinned(review: Review, step: StepRequest) -> bool:
-    """Whether the call differs only in fields that have differed before, as a timestamp does.
-
-    Such a call would otherwise be asked for ever. A person has been told that it varies, so their
-    decision stands, and it is the values that they saw which run.
+    Then the decision stands, and it is the values which people saw that run. A field's name
+    says nothing: a payment to another `destination` would get this one's result.
     """
+    if review.pause.superseded or review.name != step.request.name:
+        return False
+    differing = set(changed_fields(_as_written(review), step.written))
+    return bool(differing) and differing <= {*step.varies, *_varies_by_decision(review)}
+
+
+def _varies_by_decision(review: Review) -> set[str]:
     effect = next(iter(effect_of(review.id)), None)
     is_spent = effect and (effect.status == EffectStatus.SUCCEEDED or effect.is_abandoned)
-    if review.automatic or review.pause.superseded or is_spent or review.name != step.request.name:
-        return False
-    if review.pause.came_back:
-        return False  # Its arguments hold still, so this is another call.
-    before, now = _as_written(review), step.written
-    if search.essentials_of(before, review.schema) != search.essentials_of(now, review.schema):
-        return False
-    differing = set(changed_fields(before, now))
-    return bool(differing) and differing <= varying_fields(review)
+    # If it came back as it was, its values hold still, and whatever differs is another call.
+    return set() if is_spent or review.pause.came_back else review.varies
 
 
-def varying_fields(review: Review) -> set[str]:
-    """Name the fields that have varied. Another amount, payee or order is never a variation."""
-    latest, *earlier = [
-        _as_written(each)
-        for each in _and_before(review)
-        if each == review or not each.pause.dialect
-    ]
-    varying = {name for version in earlier for name in changed_fields(latest, version)}
-    is_another_call = any(
-        search.essentials_of(version, review.schema) != search.essentials_of(latest, review.schema)
-        for version in earlier[:1]
-    )
-    return set() if is_another_call else varying
+def differing_fields(review: Review) -> list[str]:
+    """Name the fields in which it differs from the request that its page shows beside it."""
+    if (earlier := review.repeats or review.follows) is None:
+        return []
+    now = _as_written(review)
+    differing = changed_fields(_as_written(earlier), now)
+    # An agent acts on its own payload, not on the stored one, so it could pay any amount.
+    payment = previews.payment_in(now, None) if review.is_question or review.is_described else None
+    return [name for name in differing if not (payment and name == payment.fields["amount"])]
 
 
 def approval_for(run: Run, step: StepRequest) -> Review | None:
@@ -155,7 +142,7 @@ def is_as_approved(review: Review, step: StepRequest) -> bool:
         return False
     if review.is_foreseen:
         rewritten = changed_fields(review.answered_args, step.written)
-        return not set(rewritten) & set(changed_fields(approved, actual))
+        return {*rewritten} & {*changed_fields(approved, actual)} <= {*step.varies}
     return shows(review, actual) and _rules_agree(review, actual)
 
 
@@ -195,7 +182,8 @@ def _and_before(review: Review | None) -> Iterator[Review]:
 
 
 def _as_written(review: Review) -> JsonObject:
-    return dict(review.all_revisions[0].unmasked if review.written is None else review.written)
+    written = review.all_revisions[0].unmasked if review.written is None else review.written
+    return dict(arguments_of(written))
 
 
 def _of(run: Run, review: Review) -> Review:
@@ -210,7 +198,7 @@ def _reviews_for(run_id: UUID, key: str) -> QuerySet[Review]:
 
 @prepared
 def _unused(run_id: UUID) -> QuerySet[Review]:
-    asked = in_run(run_id).filter(kind=ReviewKind.ACTION, pause__dialect__gt="")
+    asked = in_run(run_id).filter(kind=ReviewKind.ACTION, pause__dialect__gt="", pause__node="")
     unused = asked.filter(
         pause__superseded=False, pause__used_by="", pause__origin="", closed_at__isnull=False
     )

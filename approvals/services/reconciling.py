@@ -7,7 +7,7 @@ from approvals.audit.chain import events_of
 from approvals.audit.redactions import Redactions
 from approvals.db.transactions import writing
 from approvals.domain.signatures import PublicKeys
-from approvals.domain.states import DecisionType, EffectStatus, ReviewStatus
+from approvals.domain.states import ANSWERS, DecisionType, EffectStatus, ReviewStatus
 from approvals.domain.values import is_same
 from approvals.models import AuditEvent, Decision, Effect, Review
 from approvals.models.decisions import decisions_on, revisions_of
@@ -60,7 +60,8 @@ def _has_its_status(review: Review, events: Sequence[AuditEvent]) -> bool:
     }
     if ended := {status for action, status in _ENDINGS.items() if action in told}:
         return review.status in ended
-    is_unruled = review.automatic and not review.requirements
+    is_released = bool(review.released_by_id and events and events[0].details.get("released_by"))
+    is_unruled = is_released or (review.automatic and not review.requirements)
     may_be_approved = is_unruled or told & {"review.approved", "review.edited", "allow"}
     return review.is_pending or bool(may_be_approved and review.status == ReviewStatus.APPROVED)
 
@@ -71,6 +72,9 @@ def _says_the_same(review: Review, effect: Effect | None, events: Sequence[Audit
     if effect:
         last = next(each for each in reversed(events) if each.action in _OUTCOMES)
         pairs.append((last, "result", effect.result))
+    answered = [each for each in events if each.action in ("review.answered", "review.reused")]
+    answers = [each for each in review.all_decisions if each.type in ANSWERS]
+    pairs += [(event, "value", each.value) for event, each in zip(answered, answers, strict=False)]
     return all(is_same(event.details.get(name, value), value) for event, name, value in pairs)
 
 

@@ -5,19 +5,29 @@ from collections.abc import Collection, Iterable
 from django.db.models import Model
 
 from approvals.domain.secrets import MASK, redacted
-from approvals.models import Checkpoint, Pause, Revision, Run, Step, StepCall, Transcript
+from approvals.models import (
+    Checkpoint,
+    Pause,
+    ReleasedStep,
+    Revision,
+    Run,
+    Step,
+    StepCall,
+    Transcript,
+)
 
 _SHOWN: dict[type[Model], tuple[str, ...]] = {
     Run: ("input", "state", "error", "traceback"),
     Step: ("changes", "error", "traceback"),
     Checkpoint: ("replaced", "extended"),
     StepCall: ("args",),
-    Pause: ("payload",),
+    Pause: ("payload", "node_input"),
+    ReleasedStep: ("args",),
     Revision: ("evidence",),
     Transcript: ("messages",),
 }
 _WAYS_TO_THE_RUN: dict[type[Model], str] = {
-    **dict.fromkeys([Step, Checkpoint, StepCall, Pause], "run"),
+    **dict.fromkeys([Step, Checkpoint, StepCall, Pause, ReleasedStep], "run"),
     Revision: "review__run",
     Transcript: "reviews__run",
 }

@@ -2,6 +2,7 @@
 
 from uuid import UUID
 
+from django.db.models import Q
 from django.utils import timezone
 
 from approvals.db import pubsub
@@ -11,13 +12,13 @@ from approvals.domain.language import gettext as _
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.search import words_of
 from approvals.domain.states import EffectStatus, Resolution, ReviewKind, RunStatus
-from approvals.domain.values import Json
+from approvals.domain.values import Json, is_same
 from approvals.models import Confirmation, Effect, RetryVote
 from approvals.queries.actors import Actor
 from approvals.queries.effects import get_effect, may_resolve
 from approvals.queries.eligibility import require_channel, require_member, seat_to_approve
 from approvals.queries.progress import progress_of
-from approvals.services import effects, lifecycle, verdicts, votes
+from approvals.services import effects, lifecycle, releases, reruns, verdicts, votes
 from approvals.services.decisions import check_message
 from approvals.services.evidence import remember
 
@@ -44,8 +45,21 @@ def resolve(
         )
         raise Conflict(words.format(status=_(effect.status), name=effect.resolved_by))
     check_message(message)
-    if outcome != Resolution.RETRY or _vote_to_retry(actor, effect, message, confirmation):
+    result = result if outcome == Resolution.HAPPENED else None
+    is_one_persons = not _takes_an_approval(effect, outcome, result)
+    if is_one_persons or _vote(actor, effect, outcome, result, message, confirmation):
         _settle(actor, effect, outcome, result, message)
+
+
+def _takes_an_approval(effect: Effect, outcome: Resolution, result: Json) -> bool:
+    """Trying again may do it twice, and so may going on inside a step that then runs again.
+
+    A released step's result would stand in for the answer, in the eyes of the steps after it.
+    """
+    review = effect.review
+    is_released = review.released_by_id or review.is_described
+    is_more_than_a_fact = bool(review.reruns or (is_released and result is not None))
+    return outcome == Resolution.RETRY or (outcome == Resolution.HAPPENED and is_more_than_a_fact)
 
 
 def needed_to_retry(effect: Effect) -> list[tuple[Requirement, int]]:
@@ -53,55 +67,74 @@ def needed_to_retry(effect: Effect) -> list[tuple[Requirement, int]]:
 
 
 def _rules_for_retry(effect: Effect) -> list[Requirement]:
-    """Trying again may do it twice, so it takes what the approval took, or would take now."""
+    """It takes what the approval took, or would take now."""
     review, verdict = effect.review, verdicts.verdict_on(effect.review)
     asking = verdict.rules if verdict.outcome == "review" else []
-    return asking if review.automatic else review.required
+    own = asking if review.automatic and not review.released_by_id else review.required
+    return reruns.with_earlier(own, review.reruns)
 
 
-def _vote_to_retry(
-    actor: Actor, effect: Effect, message: str, confirmation: Confirmation | None
+def _vote(
+    actor: Actor,
+    effect: Effect,
+    outcome: Resolution,
+    result: Json,
+    message: str,
+    confirmation: Confirmation | None,
 ) -> bool:
     """Count this person's word, and say whether that is enough."""
     review, rules = effect.review, _rules_for_retry(effect)
-    if (verdict := verdicts.verdict_on(review)).outcome == "deny":
+    if outcome == Resolution.RETRY and (verdict := verdicts.verdict_on(review)).outcome == "deny":
         words = _("The rule “{rule}” forbids this, so it cannot be tried again.")
         raise Conflict(words.format(rule=verdict.rules[0].name))
     if review.automatic and not rules:
         return True
     require_member(actor, review)
     require_channel(actor, rules)
+    cast = effect.retry_votes.all()
+    if any(each.outcome != outcome or not is_same(each.result, result) for each in cast):
+        cast.delete()
     seat = seat_to_approve(actor, review, progress_of(review, rules, effect.retry_votes.all()))
     subject = f"{votes.subject_of(review)}:retry-{effect.starts}"
     vote = votes.fields_for(actor, seat, subject, seat.factor, confirmation)
-    RetryVote.objects.create(effect=effect, **vote)
+    RetryVote.objects.create(effect=effect, outcome=outcome, result=result, **vote)
     is_enough, details = not needed_to_retry(effect), votes.audited(vote)
     if details or not is_enough:
-        effects.record("effect.retry_approved", effect, actor, message=message, **details)
+        action = "retry_approved" if outcome == Resolution.RETRY else "result_confirmed"
+        effects.record(f"effect.{action}", effect, actor, message=message, **details)
     return is_enough
 
 
 def _settle(actor: Actor, effect: Effect, outcome: Resolution, result: Json, message: str) -> None:
     happened = outcome == Resolution.HAPPENED
     effect.status = EffectStatus.SUCCEEDED if happened else EffectStatus.FAILED
-    effect.result, effect.doubts = result if happened else None, 0
+    effect.result, effect.doubts = result, 0
     effect.resolution, effect.resolution_message = outcome, message
     effect.resolved_by, effect.resolved_at = actor.user, timezone.now()
     effect.words = words_of(message, effect.result)
     effect.save()
-    if happened:
+    if happened and not effect.review.released_by_id:
         remember(effect)
     details = {"outcome": outcome, "result": effect.result, "message": message}
     effects.record("effect.resolved", effect, actor, **details)
     publish(pubsub.settled(effect.id))
     if (run := effect.run) is None:
         return
-    if outcome == Resolution.RETRY:
+    released = list(run.released_steps.filter(effect=effect))
+    for row in released:
+        row.status = effect.status
+    releases.record(released)
+    if outcome == Resolution.RETRY and not released:
         # An answer to one of the step's own questions may be what made it fail.
-        asked = run.pauses.filter(built_on=False, task__startswith=effect.review.pause.task)
+        own = effect.review.pause
+        asked = run.pauses.filter(built_on=False, task__startswith=own.task)
+        is_its_callers = Q(task=own.task, slot__gt="") & ~Q(slot__contains=own.used_by or own.key)
+        asked = asked.exclude(is_its_callers)
         answered = asked.filter(review__kind=ReviewKind.QUESTION, review__closed_at__isnull=False)
         answered.update(superseded=True)
-    if effect.is_abandoned and effect.review.ends_run and run.is_unfinished:
+        reruns.take_back_answers(run)
+    ends_run = any(not row.in_send_worker for row in released) or effect.review.ends_run
+    if effect.is_abandoned and ends_run and run.is_unfinished:
         lifecycle.end(run, RunStatus.REJECTED, actor)
     else:
         lifecycle.wake(run)

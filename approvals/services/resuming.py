@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 
 from approvals.db.transactions import writing_later
-from approvals.domain.dialects import DIALECTS
+from approvals.domain import numbers
 from approvals.domain.dialects.base import Said
-from approvals.domain.dialects.langchain import PER_CALL
 from approvals.domain.errors import Conflict, Invalid
 from approvals.domain.states import DecisionType, ReviewStatus
 from approvals.domain.values import Json, digest, is_same
@@ -77,7 +76,7 @@ def _resumed(actor: Actor, review: Review) -> bool:
 
 
 def _fits(value: Json, review: Review) -> bool:
-    return any(DIALECTS.get(review.pause.dialect, PER_CALL).hear(value))
+    return any(review.pause.adapter.hear(value))
 
 
 def _require_theirs(actor: Actor, interrupt: Interrupt) -> None:
@@ -99,6 +98,10 @@ def _decisions(actor: Actor, interrupt: Interrupt, value: Json) -> Iterator[tupl
             raise Conflict("This has been edited or asked again, and a resume names no revision.")
         if review.follows_id and not review.is_question:
             raise Conflict("This has been asked before, and its page says what is different.")
+        if review.is_described and said.type == DecisionType.EDIT:
+            args = review.proposed | said.content
+            is_edit = not numbers.read_alike(args, review.proposed)
+            said = Said(DecisionType.EDIT, args) if is_edit else Said(DecisionType.APPROVE)
         _require_same_action(review, said)
         if review.status != _AS_DECIDED.get(said.type):
             yield review, said

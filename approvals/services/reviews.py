@@ -23,9 +23,9 @@ from approvals.notifications import events
 from approvals.queries.actors import WORKER, Actor
 from approvals.queries.reviews import in_run
 from approvals.queries.rules import versioned_rules
+from approvals.queries.steps import as_described
 from approvals.services import closing, fork_notices, redaction, send_backs, verdicts
 from approvals.services.evidence import attach_transcript
-from approvals.services.steps import as_described
 
 
 class TooManyReviews(Exception):

@@ -19,7 +19,7 @@ from approvals.queries.actors import Actor, refuse_auditor, require_admin
 from approvals.queries.agents import startable_agent
 from approvals.queries.history import get_checkpoint
 from approvals.queries.runs import get_run, may_control, started
-from approvals.services import lifecycle, redaction, threads
+from approvals.services import lifecycle, redaction, reruns, threads
 
 
 def start_run(
@@ -98,6 +98,7 @@ def retry_run(*, actor: Actor, run_id: UUID) -> None:
     _require_checkpoints(run)
     run.error, run.deaths = "", 0
     run.reviews.filter(not_run=Remark.RUN_ENDED.name, pause__superseded=False).update(not_run="")
+    reruns.allow_retry(run, actor)
     lifecycle.set_status(run, RunStatus.QUEUED)
     audit.record("run.retried", actor, run_id=run.id)
 

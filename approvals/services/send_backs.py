@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from approvals.domain import search
 from approvals.domain.dialects import Request
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import ReviewStatus
+from approvals.domain.values import changed_fields
 from approvals.models import Review
 
 Earlier = tuple[UUID, str, bool, UUID | None]
@@ -34,12 +34,15 @@ def link_proposal(earlier: Sequence[Earlier], request: Request) -> UUID | None:
 
 
 def _relink(sent_back: Sequence[UUID], request: Request) -> UUID | None:
-    """Of several new calls, the proposal is the one that is for the same payee or order."""
-    parties = search.parties_in(request.content)
+    """Of several new calls, the proposal is the one that is most like what was sent back.
+
+    This only chooses what is shown side by side: each of them goes to a person.
+    """
     for other in Review.objects.filter(revises__in=sent_back, status=ReviewStatus.PENDING):
         assert other.revises
-        wanted = search.parties_in(other.revises.current.content)
-        if wanted == parties != search.parties_in(other.current.content):
+        wanted = other.revises.current.unmasked
+        own, others = (changed_fields(wanted, c) for c in (request.content, other.current.unmasked))
+        if len(own) < len(others):
             notices = [*other.notices, Remark.SENT_BACK_BEFORE.coded()]
             Review.objects.filter(pk=other.pk).update(revises=None, notices=notices)
             return other.revises_id

@@ -1,30 +1,17 @@
-"""Describing steps. A description applies to requests from then on, and not to those that wait."""
+"""Describing steps. A waiting action stays as it was asked, and a question may become one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from approvals import audit
 from approvals.db import locks
-from approvals.db.transactions import writing
-from approvals.domain import schemas
-from approvals.domain.dialects import Request
+from approvals.db.transactions import after_commit, writing
 from approvals.domain.errors import Invalid, Problem
 from approvals.domain.rules.steps import StepDescription
-from approvals.domain.states import ReviewKind, StepKind
 from approvals.models import Agent
 from approvals.queries.actors import Actor, require_admin
 from approvals.queries.rule_checks import unknown_step
 from approvals.queries.steps import current_descriptions
-
-
-def as_described(agent: Agent, kind: StepKind, request: Request) -> Request:
-    """Give an action the summary and the marks that an admin has given its step."""
-    step = agent.description_of(kind, request.name)
-    if step is None or request.kind != ReviewKind.ACTION:
-        return request
-    schema = schemas.infer(request.content) if request.schema is None else request.schema
-    marked = step.marked(schema, request.content)
-    return replace(request, schema=marked, summary=step.summary or request.summary)
+from approvals.services import questions
 
 
 def check_steps(steps: Sequence[StepDescription]) -> None:
@@ -61,3 +48,5 @@ def _store(actor: Actor, steps: Sequence[StepDescription]) -> None:
     for name in {agent for agent, *_ in changed}:
         described = [each for each in after.values() if each["agent"] == name]
         Agent.objects.update_or_create(name=name, defaults={"described": described})
+    if with_answers := [latest[key] for key in changed if key in after and latest[key].answers]:
+        after_commit(lambda: questions.describe_waiting(actor, with_answers))

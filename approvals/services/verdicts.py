@@ -7,13 +7,13 @@ from approvals.accounts.groups import group_named
 from approvals.db import pubsub
 from approvals.db.transactions import publish
 from approvals.domain.rules.rule import Rule
-from approvals.domain.rules.verdicts import DEFAULT, Requirement, Verdict, judge
+from approvals.domain.rules.verdicts import DEFAULT, Requirement, Verdict, judge, strictest
 from approvals.domain.states import Notice
 from approvals.domain.values import JsonObject
 from approvals.models import Review
 from approvals.queries.actors import Actor
 from approvals.queries.progress import requesters_of
-from approvals.queries.rules import current_rules, rules_covering, subject_of_review
+from approvals.queries.rules import current_rules, rules_covering, subjects_of_review
 from approvals.services import turns
 
 
@@ -24,10 +24,18 @@ def verdict_on(
     *,
     rules: Sequence[Rule] | None = None,
 ) -> Verdict:
-    """Judge the review's call, or these arguments in its place, by the rules now in force."""
+    """Judge the review's call, or these arguments in its place, by the rules now in force.
+
+    For a question, `args` are the values of an answer that changes what was asked.
+    """
     rules = [*(current_rules() if rules is None else rules), *also]
-    subject = subject_of_review(review, rules, args)
-    return judge(rules, subject, needs_person=review.needs_person)
+    subjects = subjects_of_review(review, rules, args)
+    if review.is_question and args is not None:
+        return strictest(rules, *subjects, because="changed")
+    if review.is_question and len(subjects) > 1:
+        # It has a description and yet is no action. Leaving a field out must not shed a rule.
+        return strictest(rules, *subjects, because="unfit")
+    return judge(rules, *subjects, needs_person=review.needs_person)
 
 
 def fallback_for(review: Review) -> Requirement:
@@ -37,6 +45,18 @@ def fallback_for(review: Review) -> Requirement:
     asking = [Requirement.of(rule, args) for rule in rules if rule.then == "review"]
     names = [name for rule in asking for name in rule.groups]
     return DEFAULT.model_copy(update={"groups": tuple(dict.fromkeys(names))}) if names else DEFAULT
+
+
+def needed_again(answer: Review) -> list[Requirement]:
+    """Give what it takes to use an answer a second time: whoever it took the first time."""
+    own_terms: JsonObject = {
+        "editable": None,
+        "bounds": {},
+        "expires_in": None,
+        "caller_answers": False,
+    }
+    required = [fallback_for(answer)] if answer.automatic else answer.required
+    return [each.model_copy(update={**own_terms, "because": "earlier"}) for each in required]
 
 
 def require(review: Review, requirements: Sequence[Requirement], why: Notice = Notice.NEW) -> None:

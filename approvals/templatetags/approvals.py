@@ -22,8 +22,9 @@ from approvals.domain import remarks, summaries, values
 from approvals.domain.rules.rule import ANY, Rule
 from approvals.domain.states import StepKind
 from approvals.domain.visible import flat
-from approvals.models import AuditEvent, Preferences, Review, Run
+from approvals.models import AuditEvent, Preferences, ReleasedStep, Review, Run
 from approvals.queries.people import nobody_can_sign_in
+from approvals.queries.register import Entry
 from approvals.queries.reviews import decider
 from approvals.queries.rule_checks import orphans
 from approvals.web import (
@@ -48,6 +49,7 @@ register = template.Library()
 register.filter("agent_label", summaries.agent_label)
 register.filter("approvers", register_rows.approvers_of)
 register.filter("edits", register_rows.edits_of)
+register.filter("steps", register_rows.steps_of)
 register.filter(duration)
 register.filter(event_label)
 register.filter(number)
@@ -163,6 +165,22 @@ def review_status(review: Review) -> SafeString:
 
 
 @register.simple_tag
+def entry_status(entry: Entry) -> SafeString:
+    return status(*statuses.of_entry(entry))
+
+
+@register.filter
+def step_style(step: ReleasedStep) -> str:
+    return statuses.of_step(step)[0]
+
+
+@register.filter
+def step_outcome(step: ReleasedStep) -> str:
+    style, words = statuses.of_step(step)
+    return words or status_word(style)
+
+
+@register.simple_tag
 def run_status(run: Run) -> SafeString:
     return status(*statuses.of_run(run))
 
@@ -180,14 +198,17 @@ def byline(review: Review) -> str:
     voters, last = between.join(dict.fromkeys(map(decider, review.votes))), review.last_decision
     if review.is_pending:
         parts += [_("for {name}").format(name=flat(review.requester))] * bool(review.requester)
-        parts += [_("approved by {names}, needs more").format(names=voters)] * bool(voters)
+        so_far = (
+            _("answered by {names}, needs more")
+            if review.is_question
+            else _("approved by {names}, needs more")
+        )
+        parts += [so_far.format(names=voters)] * bool(voters)
     elif last and last.by and review.status in _DECIDED_BY:
         is_edited = review.status == "approved" and review.is_edited
         words = _("edited and approved by {names}") if is_edited else _DECIDED_BY[review.status]
         words = _("sent back by {names}") if review.sent_back else words
-        parts.append(
-            words.format(names=voters if review.status == "approved" and voters else decider(last))
-        )
+        parts.append(words.format(names=voters if review.is_given and voters else decider(last)))
     return " · ".join(parts)
 
 

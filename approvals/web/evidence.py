@@ -121,6 +121,9 @@ def _origin(entry: JsonObject, leaf: Leaf | None) -> str:
             return _("Given when the run was started")
         case _unsourced if entry.get("is_default"):
             return _("The step's own default")
+        case "none", "node":
+            words = _("From the step “{step}”, which is not known to read records")
+            return words.format(step=source.replace("_", " "))
         case "text", _by if re.search("mail|inbox", source, re.IGNORECASE):
             return _("Only in the text of an email that the agent read")
         case "text", _by:

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from approvals.domain.rules.rule import Rule
 from approvals.domain.states import StepKind
-from approvals.models import Agent
+from approvals.models import Agent, Review
 from approvals.queries.steps import known_steps
 
 
@@ -40,6 +40,13 @@ class Step:
         if not marks and any(tool.marks[0][0] != "unchecked" for tool in self.tools):
             return [("plain", _("Checked by tool"))]
         return marks or [("unchecked", _("Unchecked"))]
+
+
+def describe_url(question: Review) -> str:
+    """Give the page that makes a hosted question into an approval."""
+    kind, step = ("tool", question.pause.tool) if question.pause.tool else ("node", question.name)
+    query = {"agent": question.agent.name, "kind": kind, "step": step, "question": question.id}
+    return f"{reverse('approvals:step')}?{urlencode(query)}"
 
 
 def step_url(view: str, agent: str, kind: StepKind, name: str) -> str:

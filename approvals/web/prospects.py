@@ -8,13 +8,14 @@ from approvals.domain.errors import Invalid, Refusal
 from approvals.domain.language import all_of
 from approvals.domain.rules.quorum import Progress
 from approvals.domain.rules.sentences import people_by_stage
-from approvals.domain.states import VOTES, DecisionType, Factor
+from approvals.domain.states import ANSWERS, VOTES, DecisionType, Factor
+from approvals.domain.values import is_same
 from approvals.models import Decision, Review
 from approvals.queries import eligibility
 from approvals.queries.actors import Actor
 from approvals.queries.progress import progress_of
 from approvals.services.decisions import seat_for
-from approvals.services.edits import judge_edit
+from approvals.services.edits import changes_payload, judge_answer, judge_edit
 from approvals.web.forms.decisions import DecisionDraft
 
 
@@ -28,13 +29,20 @@ def prospect_of(actor: Actor, draft: DecisionDraft) -> Prospect | None:
     review = draft.review
     if not review.is_pending or (draft.kind == DecisionType.EDIT and not draft.is_readable):
         return None
-    if draft.effective_kind not in VOTES or not eligibility.may_decide(actor, review):
+    is_vote = draft.effective_kind in (ANSWERS if review.is_question else VOTES)
+    if not (is_vote and eligibility.may_decide(actor, review)):
         return None
+    answer = draft.content if draft.kind == DecisionType.RESPOND else review.earlier_answer
+    is_known = review.is_question and (draft.is_readable or draft.kind == DecisionType.REUSE)
+    is_new_answer = is_known and not (review.votes and is_same(answer, review.answer))
     try:
         seat = seat_for(actor, review, draft.effective_kind)
         required, votes, factor = review.required, review.votes, seat.factor
         if draft.effective_kind == DecisionType.EDIT:
             required, votes = judge_edit(review, draft.content).required, []
+        elif is_new_answer:
+            required, votes = judge_answer(review, answer), []
+        if not votes:
             seat = eligibility.seat_after_edit(actor, review, seat, Progress(required, []))
     except Invalid as invalid:
         return Prospect(" ".join(each.message for each in invalid.problems), is_refusal=True)
@@ -47,6 +55,10 @@ def prospect_of(actor: Actor, draft: DecisionDraft) -> Prospect | None:
         confirmed_with=Factor.PASSKEY,
     )
     words = [_what_follows(review, progress_of(review, required, [*votes, vote]))]
+    if is_new_answer and review.votes:
+        words.insert(0, _("This is another answer, so the earlier ones stop counting."))
+    if is_new_answer and required != review.required and changes_payload(review, answer):
+        words.insert(0, _("This answer changes what was asked, so every rule of the step applies."))
     if seat.principal:
         words.insert(0, _("You approve for {name}.").format(name=seat.principal.get_username()))
     if factor or seat.factor:
@@ -57,6 +69,8 @@ def prospect_of(actor: Actor, draft: DecisionDraft) -> Prospect | None:
 def _what_follows(review: Review, after: Progress) -> str:
     if stages := [all_of(each) for each in people_by_stage(after)]:
         return _("After you, this still needs {people}.").format(people=_(", then ").join(stages))
+    if review.is_question and not review.agent.paused:
+        return _("Nobody else is needed. The agent goes on as soon as you answer.")
     if review.agent.paused:
         return _("Nobody else is needed. It runs once an admin unpauses the agent.")
     if review.is_for_a_step and review.pause.batch_size == 1:

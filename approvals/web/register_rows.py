@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from approvals.domain import schemas, summaries
 from approvals.domain.states import REFUSALS
+from approvals.domain.values import dumps
 from approvals.models import Review
 from approvals.queries import register
 from approvals.queries.reviews import decider
@@ -15,7 +16,7 @@ from approvals.web import statuses
 from approvals.web.downloads import Cell
 from approvals.web.labels import status_word
 
-WIDTHS = (19, 48, 14, 9, 28, 18, 24, 26, 36, 18, 26, 18, 19, 18, 20, 38, 24)
+WIDTHS = (19, 48, 14, 9, 28, 18, 24, 26, 36, 18, 26, 18, 19, 18, 20, 38, 24, 30, 30)
 
 
 def rows_of(reviews: QuerySet[Review]) -> Iterator[Sequence[Cell]]:
@@ -23,6 +24,7 @@ def rows_of(reviews: QuerySet[Review]) -> Iterator[Sequence[Cell]]:
         *(_("Date"), _("Summary"), _("Amount"), _("Currency"), _("Payee"), _("Requester")),
         *(_("Approvers"), _("Rule"), _("Edits"), _("Outcome"), _("Reference"), _("Refused by")),
         *(_("Decided"), _("Agent"), _("Action"), _("Request"), _("Note")),
+        *(_("Answer"), _("Then ran")),
     )
     yield from map(_row, register.entries(reviews))
 
@@ -58,9 +60,13 @@ def edits_of(entry: register.Entry) -> str:
     return "; ".join(map(changed, entry.edited_fields[:20]))
 
 
+def steps_of(entry: register.Entry) -> str:
+    return ", ".join(dict.fromkeys(step.name for step in entry.steps))
+
+
 def _row(entry: register.Entry) -> Sequence[Cell]:
     review, payment, last = entry.review, entry.payment, entry.review.last_decision
-    style, words = statuses.of_review(review)
+    style, words = statuses.of_entry(entry)
     return (
         review.created_at,
         review.title,
@@ -79,6 +85,8 @@ def _row(entry: register.Entry) -> Sequence[Cell]:
         review.name,
         str(review.id),
         _note(payment.is_exact) if payment else None,
+        dumps(entry.answer) if review.is_question and review.is_given else "",
+        steps_of(entry),
     )
 
 

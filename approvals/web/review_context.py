@@ -9,6 +9,7 @@ from approvals.domain.errors import Refusal
 from approvals.domain.rules.quorum import Progress
 from approvals.domain.rules.sentences import people, people_by_stage, sentence
 from approvals.domain.states import DecisionType, EffectStatus
+from approvals.domain.summaries import label_for
 from approvals.models import Effect, Review, Run
 from approvals.queries.actors import Actor
 from approvals.queries.deadlocks import stuck_among
@@ -22,12 +23,13 @@ from approvals.queries.reviews import (
     waiting_for,
 )
 from approvals.services.decisions import seat_for
-from approvals.services.recognition import varying_fields
+from approvals.services.recognition import differing_fields
 from approvals.services.resolving import needed_to_retry
 from approvals.services.turns import helps
 from approvals.web.conversations import conversation_of
 from approvals.web.facts import changes, facts, secrets_changed
 from approvals.web.files import files_of
+from approvals.web.picture import describe_url
 from approvals.web.records import record_of
 from approvals.web.sent_back import exchange_of
 from approvals.web.sheets import sheet_of
@@ -71,15 +73,17 @@ def review_context(actor: Actor, review: Review) -> dict[str, Any]:
 
 
 def _beside_earlier(review: Review, earlier: Review) -> dict[str, Any]:
+    differing = {name: label_for(name, {}) for name in differing_fields(review)}
     if review.is_question:
-        return {"earlier": earlier, "earlier_rows": facts(earlier.current.content)}
+        rows = facts(earlier.current.content)
+        return {"earlier": earlier, "earlier_rows": rows, "differing": differing}
     was, now = earlier.current, review.all_revisions[0]
     return {
         "earlier": earlier,
         "differences": changes(was.content, now.content, review.schema, earlier.schema)
         + secrets_changed(was, now, review.schema),
         "first": Effect.objects.filter(review=earlier).first() if review.repeats_id else None,
-        "varies": bool(varying_fields(review)),
+        "differing": differing,
     }
 
 
@@ -136,5 +140,7 @@ def _of_its_run(actor: Actor, review: Review, run: Run) -> dict[str, Any]:
     inherited = done_in_family(run)
     return {
         "next_in_run": None if review.is_pending else others.first(),
+        "released": review.released_steps.select_related("effect") if review.pause.rounds else [],
+        "describe_url": actor.is_admin and review.is_question and describe_url(review),
         "inherited": inherited.filter(pk__in=visible_reviews(actor).values("pk")),
     }

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from approvals.domain import previews
+from approvals.domain import elicitations, previews
 from approvals.domain.evidence.leaves import pointer
 from approvals.models import Review
 from approvals.web.evidence import Tracing
@@ -21,6 +21,10 @@ class Sheet:
 def sheet_of(review: Review) -> Sheet:
     content = review.current.content
     if review.is_question:
+        if requests := elicitations.requests_in(content):  # The form shows its schemas.
+            asked = [{k: each[k] for k in ("message", "url") if k in each} for each in requests]
+            own = asked[0] if len(asked) == 1 else {"requests": asked}
+            content = {"tool": content.get("tool_name"), **own}
         return Sheet(facts(content))
     tracing = Tracing(review)
     rows = [

@@ -3,7 +3,8 @@
 from django.utils.translation import gettext as _
 
 from approvals.domain.states import ReviewStatus, RunStatus
-from approvals.models import Effect, Review, Run
+from approvals.models import Effect, ReleasedStep, Review, Run
+from approvals.queries.register import Entry
 
 Badge = tuple[str, str]
 """A style, and words if they are not the style's own."""
@@ -33,6 +34,20 @@ def of_review(review: Review) -> Badge:
         case Effect(status="started"):
             return "running", ""
     return review.status, ""
+
+
+def of_step(step: ReleasedStep) -> Badge:
+    if step.effect and step.effect.is_abandoned:
+        return "cancelled", _("Abandoned")
+    return {
+        "succeeded": ("succeeded", _("Done")),
+        "suspended": ("waiting", _("Paused part-way")),
+        "started": ("running", _("Started")),
+    }.get(step.outcome, (step.outcome, ""))
+
+
+def of_entry(entry: Entry) -> Badge:
+    return of_step(entry.troubled_step) if entry.troubled_step else of_review(entry.review)
 
 
 def of_run(run: Run) -> Badge:

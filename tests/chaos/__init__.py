@@ -16,7 +16,8 @@ from tests.support.api import ok
 from tests.support.loopback import Handler, LoopbackServer
 from tests.support.processes import Sayso
 
-AGENTS = ("declared", "repeatable", "gated")
+UNDECLARED = ("asks_and_pays", "pays_next", "pays_later", "functional")
+AGENTS = ("declared", "repeatable", "gated", *UNDECLARED)
 FAULTS = ("unapproved effects", "duplicates", "lost decisions", "stuck runs", "deadlocks")
 SECONDS_TO_FINISH = 120
 
@@ -81,14 +82,18 @@ class Office:
             if review["run"] in self.run_ids:
                 self.decide(review, self.run_ids.index(review["run"]))
         for effect in ok(self.api.get("/effects?status=unknown"))["items"]:
-            self.resolve(effect, effect["args"]["number"])
+            self.resolve(effect, self.run_ids.index(effect["run"]))
 
     def decide(self, review, number):
         kind, more = self.plans[number][1], {}
-        if review["kind"] == "question":
+        amount = 1 + number if kind == "edit" else 1000 + number
+        if self.plans[number][0] in UNDECLARED and kind != "reject":
+            self.sent[number] = amount
+            kind, more = "respond", {"value": {"amount": amount, "memo": f"memo {number}"}}
+        elif review["kind"] == "question" and self.plans[number][0] not in UNDECLARED:
             kind, more = "respond", {"value": f"memo {number}"}
         elif kind != "reject":
-            self.sent[number] = 1 + number if kind == "edit" else 1000 + number
+            self.sent[number] = amount
             more = {"args": {**review["args"], "amount": 1 + number}} if kind == "edit" else {}
         ok(self.api.send_decision(review, kind, **more))
         self.acknowledged.setdefault((number, review["kind"]), []).append(review)

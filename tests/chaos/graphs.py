@@ -5,6 +5,7 @@ import os
 from typing import TypedDict
 from urllib.request import ProxyHandler, build_opener
 
+from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.types import RetryPolicy, interrupt
 
@@ -26,6 +27,17 @@ def pay(state: Payment, key=None):
     build_opener(ProxyHandler({})).open(os.environ["PROVIDER_URL"], body, timeout=30).close()
 
 
+def ask_to_pay(state):
+    answer = interrupt({"number": state["number"], "amount": state["amount"]})
+    return {"amount": answer["amount"], "memo": answer["memo"]}
+
+
+def one_node(node):
+    return (
+        StateGraph(Payment).add_node("pay", node, retry_policy=RetryPolicy()).add_edge(START, "pay")
+    )
+
+
 def build(node, **options):
     builder = StateGraph(Payment).add_node(ask).add_node("pay", node, retry_policy=RetryPolicy())
     return builder.add_edge(START, "ask").add_edge("ask", "pay").compile(**options)
@@ -34,3 +46,15 @@ def build(node, **options):
 declared = build(irreversible(lambda state: pay(state)))
 repeatable = build(irreversible(repeatable=True)(lambda state: pay(state, idempotency_key())))
 gated = build(pay, interrupt_before=["pay"])
+
+# These declare nothing: the answer to their one question is the approval.
+asks_and_pays = one_node(lambda state: pay(state | ask_to_pay(state)))
+pays_next = StateGraph(Payment).add_sequence([ask_to_pay, pay]).add_edge(START, "ask_to_pay")
+pays_later = StateGraph(Payment).add_sequence([ask_to_pay, ("prepare", lambda state: None), pay])
+pays_later.add_edge(START, "ask_to_pay")
+pay_in_a_task = task(lambda state: pay(state), name="pay", retry_policy=RetryPolicy())
+
+
+@entrypoint()
+def functional(state: Payment):
+    return pay_in_a_task(state | ask_to_pay(state)).result()

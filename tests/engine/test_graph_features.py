@@ -222,7 +222,11 @@ def through_a_task():
 @pytest.mark.parametrize("build", [through_a_subgraph, through_a_task])
 def test_an_answer_that_saved_work_rests_on_is_not_asked_for_again(host, api, done, build):
     host(agent=build())
-    run = api.retry(api.answer(only(api.start("agent", {})), 1000))
+    run = api.answer(only(api.start("agent", {})), 1000)
+    run = api.retry(run) if run["status"] == "failed" else run
+    (unknown,) = api.effects(run)
+    assert (run["reviews"], unknown["status"], done()) == ([], "unknown", [])
+    run = api.resolve(unknown, "retry")
     assert (run["status"], done()) == ("succeeded", [{"paid": 1000, "to": "a"}])
 
 

@@ -10,6 +10,7 @@ from langchain_core.runnables.retry import RunnableRetry
 from langchain_core.tools import BaseTool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.prebuilt import ToolNode, tool_node
+from langgraph.pregel import _runner
 from langgraph.pregel._loop import PregelLoop
 from langgraph.types import Command, interrupt
 
@@ -42,6 +43,10 @@ def unpatch(monkeypatch):
     ("patch", "fault"),
     [
         ((PregelLoop, "_first", "first"), "a pause was lost|ran unapproved"),
+        ((_runner, "run_with_retry", "run"), "self-test raised"),
+        ((_runner, "arun_with_retry", "arun"), "self-test raised"),
+        ((PregelLoop, "accept_push", "accept_push"), "ran unapproved"),
+        ((PregelLoop, "_suppress_interrupt", "on_exit"), "ran unapproved"),
         ((BaseTool, "run", "real_run"), "ran unapproved"),
         ((BaseTool, "arun", "real_arun"), "ran unapproved"),
     ],
@@ -65,19 +70,22 @@ def test_each_round_is_seen_only_through_the_patch_of_tick(host, api, unpatch):
     assert api.history(api.start("log", {})) == []
 
 
-def test_with_retry_takes_a_pause_for_an_error_unless_it_is_patched(host, api, unpatch):
+@pytest.mark.parametrize("is_patched", [True, False])
+def test_with_retry_repeats_what_an_answer_released_unless_it_is_patched(
+    host, api, unpatch, is_patched
+):
     tries = []
 
-    def asks(state):
+    def pay(_):
         tries.append(1)
-        interrupt("Why?")
+        raise ConnectionError
 
-    host(log=single(Log, RunnableLambda(asks).with_retry(wait_exponential_jitter=False)))
-    only(api.start("log", {}))
-    assert len(tries) == 1
-    unpatch(RunnableRetry, "_kwargs_retrying", "options_of")
-    api.start("log", {})
-    assert len(tries) == 4
+    retried = RunnableLambda(pay).with_retry(wait_exponential_jitter=False)
+    host(log=single(Log, lambda state: retried.invoke(interrupt("Pay?"))))
+    if not is_patched:
+        unpatch(RunnableRetry, "_kwargs_retrying", "options_of")
+    api.answer(only(api.start("log", {})), True)
+    assert len(tries) == (1 if is_patched else 3)
 
 
 @pytest.mark.parametrize("is_patched", [True, False])
@@ -136,7 +144,8 @@ def test_parallel_tools_all_ask_at_once_only_through_the_patches(host, api, unpa
     host(log=single(Log, both))
     if patch:
         unpatch(ToolNode, *patch)
-    assert (len(api.start("log", {})["reviews"]) == 2) == (patch is None)
+    reviews = api.start("log", {})["reviews"]
+    assert ([each["notice"] for each in reviews] == ["", ""]) == (patch is None)
     eventually(lambda: len(woken) == 2)
 
 
@@ -148,14 +157,17 @@ def test_interrupt_takes_only_a_value_and_a_response_schema():
 
 
 def test_interrupt_at_pauses_under_its_key_and_takes_no_slot():
+    own = []
+
     def node(state):
-        return {"log": [internals.interrupt_at("key", "mine"), interrupt("theirs")]}
+        return {"log": [internals.interrupt_at("key", "mine", None, own), interrupt("theirs")]}
 
     graph = single(Log, node).copy({"checkpointer": InMemorySaver()})
     (mine,) = graph.invoke({}, CONFIG, version="v2").interrupts
-    assert mine.id == internals.interrupt_id("key")
-    (theirs,) = graph.invoke(Command(resume={mine.id: 1}), CONFIG, version="v2").interrupts
-    assert graph.invoke(Command(resume={mine.id: 1, theirs.id: 2}), CONFIG)["log"] == [1, 2]
+    assert mine == internals.pause_for("key", "mine").args[0][0]
+    own.append(1)
+    (theirs,) = graph.invoke(None, CONFIG, version="v2").interrupts
+    assert graph.invoke(Command(resume={theirs.id: 2}), CONFIG)["log"] == [1, 2]
 
 
 def test_a_send_worker_can_be_told_from_other_nodes():

@@ -10,7 +10,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
-from langgraph.types import Command, RetryPolicy, interrupt
+from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
 from approvals.db import postgres
@@ -48,19 +48,6 @@ def test_the_top_of_a_node_runs_once_for_each_answer_and_no_more(host, api, done
     host(asker=single(Log, lambda state: record(top=True) or ask(state)))
     api.answer(only(api.start("asker", {})), True)
     assert len(done()) == 2
-
-
-def test_a_retry_policy_keeps_the_answer(host, api):
-    errors = [ConnectionError()]
-
-    def node(state):
-        answer = interrupt("Go on?")
-        if errors:
-            raise errors.pop()
-        return {"log": [answer]}
-
-    host(asker=single(Log, node, retry_policy=RetryPolicy(initial_interval=0, jitter=False)))
-    assert api.answer(only(api.start("asker", {})), "yes")["output"]["log"] == ["yes"]
 
 
 def test_questions_in_nested_subgraphs_are_named_by_their_path(host, api):
@@ -166,7 +153,10 @@ def test_a_retry_keeps_answers_that_an_earlier_node_took(host, api):
         if errors:
             raise errors.pop()
 
-    host(asker=chain(Log, ask, later))
+    def between(state):
+        pass
+
+    host(asker=chain(Log, ask, between, later))
     run = api.retry(api.answer(only(api.start("asker", {})), "yes"))
     assert (run["status"], run["output"]["log"], run["error"]) == ("succeeded", ["yes"], None)
 

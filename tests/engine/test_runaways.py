@@ -60,7 +60,7 @@ def test_an_attempt_that_timed_out_can_do_nothing_when_it_wakes(host, api, setti
         for act in (lambda: transfer.invoke(PAYMENT), lambda: store.put(("a",), "b", {})):
             try:
                 act()
-            except Exception as error:
+            except BaseException as error:
                 refused.append(type(error).__name__)
 
     def after(state):
@@ -71,7 +71,7 @@ def test_an_attempt_that_timed_out_can_do_nothing_when_it_wakes(host, api, setti
     assert (run["status"], "SAYSO_MAX_SECONDS" in run["error"]) == ("failed", True)
     release.set()
     eventually(lambda: len(refused) == 2)
-    assert (refused, done(), api.run(run["id"])) == (["Halt", "Halt"], [], run)
+    assert (refused, done(), api.run(run["id"])) == (["Unwinding", "Halt"], [], run)
     assert ok(api.get("/reviews"))["items"] == []
 
 

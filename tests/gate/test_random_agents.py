@@ -23,12 +23,14 @@ MOST_DECISIONS = 14
 
 class Case(TypedDict):
     messages: list
+    told: str
 
 
 def by_hand(step, *, varies):
     def handle(state):
-        step.invoke({**CALL, "note": f"at {time.time_ns()}"} if varies else CALL)
+        told = step.invoke({**CALL, "note": f"at {time.time_ns()}"} if varies else CALL)
         interrupt("Anything else?")
+        return {"told": told}
 
     return single(Case, handle)
 
@@ -66,9 +68,15 @@ def decide(api, review, dice, *, may_edit):
         return api.answer(review, "no")
     kinds = ["approve"] * 4 + ["edit"] * 3 * may_edit + ["reuse"] * 4 + ["reject"]
     kind = dice.choice([each for each in kinds if each in review["allowed"]])
+    # As a reviewer would who sees that only the note's time differs.
+    earlier = review["repeats"] or review["follows"]
+    is_stamped = earlier and review["args"]["note"].startswith("at ")
+    more = {"varies": ["note"]} if is_stamped and kind != "reuse" else {}
     if kind == "edit":
-        return api.edit(review, **dice.choice([{"to": "XyZ"}, {"amount": 3}]))
-    return api.decide(review, kind)
+        more["args"] = review["args"] | dice.choice([{"to": "XyZ"}, {"amount": 3}])
+    if api.send_decision(review, kind, **more).status_code == 422:  # Its note was the same.
+        return api.decide(review, kind, **{**more, "varies": []})
+    return api.settled(review["run"])
 
 
 @pytest.mark.parametrize("seed", range(80))
@@ -98,6 +106,9 @@ def test_all_that_is_done_was_approved_or_allowed_and_none_of_it_twice(
     effects = api.effects(run)
     assert [each["args"] for each in effects] == done()
     assert [approved[each["review"]]["args"] for each in effects] == done()
+    told = run["output"].get("told") or run["output"]["messages"][-2]["content"]
+    assert told.endswith("sent") <= bool(done())
+    assert told.endswith("sent") or "rejected" in told
     for repeat in (approved[each["review"]] for each in effects[1:]):
         assert repeat["decisions"][-1]["user"] == "rita"
         assert "already started" in repeat["notice"]

@@ -62,18 +62,19 @@ def test_a_person_can_go_on_with_the_first_result(api, done, repeat):
 
 
 def test_a_person_can_run_it_again_with_the_values_that_they_saw(api, done, repeat):
-    assert api.decide(repeat)["status"] == "succeeded"
+    assert api.decide(repeat, varies=["reason"])["status"] == "succeeded"
     assert [each["reason"] for each in done()[1:]] == [repeat["args"]["reason"]]
 
 
 def test_a_person_can_reject_it(api, done, repeat):
-    assert "was rejected" in api.decide(repeat, "reject", message="No")["output"]["result"]
+    run = api.decide(repeat, "reject", message="No", varies=["reason"])
+    assert "was rejected" in run["output"]["result"]
     assert len(done()) == 1
 
 
-def test_a_redelivery_keeps_the_one_review(host, api, repeat):
+def test_a_redelivery_leaves_one_review_waiting(host, api, done, repeat):
     host.redeliver({"id": repeat["run"]})
-    assert only(api.settled(repeat["run"]))["id"] == repeat["id"]
+    assert (only(api.settled(repeat["run"]))["repeats"], len(done())) == (repeat["repeats"], 1)
 
 
 def test_only_a_repeat_can_reuse_a_result(host, api):
@@ -165,10 +166,11 @@ def test_calls_in_a_loop_are_not_repeats_of_each_other(host, api, done):
     assert [each["reason"] for each in done() if each["reason"] != "closed"] == ["a", "b", "c"]
 
 
-def test_a_call_whose_wording_always_varies_is_asked_twice_and_not_for_ever(host, api, done):
+def test_a_person_can_say_which_field_of_a_call_varies(host, api, done):
     host(case=single(Case, lambda state: {"result": stamped()}))
     again = only(api.decide(only(api.start("case", {}))))
-    assert api.decide(again)["status"] == "succeeded"
+    assert api.send_decision(again, "approve", varies=["amount"]).status_code == 422
+    assert api.decide(again, varies=["reason"])["status"] == "succeeded"
     assert [each["reason"] for each in done()] == [again["args"]["reason"]]
 
 
@@ -238,7 +240,7 @@ def test_gathered_calls_keep_their_own_decisions_in_whatever_order_they_come(hos
     assert sorted(each["to"] for each in done()) == ["a", "c"]
 
 
-def test_another_payee_is_never_passed_off_as_a_repeat_nor_released_as_new(host, api, done):
+def test_another_payee_is_shown_beside_the_first_and_never_released_as_new(host, api, done):
     payees = iter("ab" + "b" * 5)
 
     def whoever_is_next(state):
@@ -248,8 +250,8 @@ def test_another_payee_is_never_passed_off_as_a_repeat_nor_released_as_new(host,
     host(case=single(Case, whoever_is_next))
     set_rules({**ALLOW, "tool": "pay"})
     other = only(api.answer(only(api.start("case", {})), "no"))
-    assert (other["repeats"], "reuse" in other["allowed"], len(done())) == (None, False, 1)
-    assert "already done another action" in other["notice"]
+    assert (other["args"]["to"], len(done())) == ("b", 1)
+    assert api.review({"id": other["repeats"]})["args"]["to"] == "a"
     assert (api.decide(other)["status"], len(done())) == ("succeeded", 2)
 
 

@@ -1,6 +1,6 @@
 """Any other `interrupt()`: the answer is whatever JSON value the reviewer gives."""
 
-from approvals.domain import schemas
+from approvals.domain import elicitations, schemas
 from approvals.domain.dialects.base import Dialect, Request, Said
 from approvals.domain.states import DecisionType, ReviewKind
 from approvals.domain.values import Json, JsonObject
@@ -11,7 +11,7 @@ def _read(payload: Json, response_schema: JsonObject | None) -> list[Request]:
         kind=ReviewKind.QUESTION,
         allowed=[DecisionType.RESPOND, DecisionType.REJECT],
         content=payload,
-        schema=schemas.usable(response_schema),
+        schema=schemas.usable(response_schema or elicitations.answer_schema(payload)),
         hears_rejection=False,
     )
     return [request]

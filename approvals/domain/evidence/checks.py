@@ -75,7 +75,7 @@ def hosts_in(sources: Iterable[Source], doubted: str) -> Iterator[str]:
     for source in (each for each in sources if each.may_hold("@") or each.may_hold("://")):
         if source.by == "person" and isinstance(source.given, str):
             yield from (host_of(each.rstrip(".,;:!?)")) for each in source.given.casefold().split())
-        elif source.by != "state":
+        elif source.by != "model":
             hosts = {host_of(each) for each in source.fields if not source.echoes(each)}
             yield from hosts - {doubted} if source.is_mail else hosts
 

@@ -23,7 +23,7 @@ def acted_on(leaves: Sequence[Leaf], sources: Sequence[Source]) -> JsonObject | 
 
 
 def _candidates(leaf: Leaf, source: Source) -> Iterator[tuple[int, Source, JsonObject]]:
-    if source.is_error or source.by in ("person", "system", "state"):
+    if source.is_error or source.by in ("person", "system", "model"):
         return
     was_asked_for = isinstance(source.args, dict) and leaf.normal in map(
         normal, source.args.values()

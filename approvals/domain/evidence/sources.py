@@ -20,10 +20,6 @@ _AROUND = 140
 _JOINER = r"[-.@+]"
 _NUMBER = re.compile(r"(?<![\w.,/:-])\d+(?:[.,' ]\d{3})*(?:[.,]\d{1,3})?(?![\w/:]|[-.,]\d)")
 _PROSE = re.compile(r"(^|_)(body|subject|snippet|comment|note|memo)s?$", re.IGNORECASE)
-_STORING = re.compile(
-    r"(^|[\W_])(save|set|update|add|create|write|store|put|remember|insert|upsert|change|register)"
-    r"($|[\W_A-Z])"
-)
 # Chinese, Japanese, Korean and Thai are written right up against an id or an address.
 _LETTER = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 _SEPARATORS = re.compile(r"[\s().-]")
@@ -31,8 +27,9 @@ _SEPARATORS = re.compile(r"[\s().-]")
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    by: Literal["tool", "node", "person", "input", "system", "state"]
-    """`state` vouches for nothing. It only shows what a later node may have copied."""
+    by: Literal["tool", "node", "person", "input", "system", "model"]
+    """`node` is one that is declared a source. `model` vouches for nothing: it is what a model
+    wrote, or any other node, which may have asked one."""
     given: Json
     name: str = ""
     args: Json = None
@@ -70,10 +67,6 @@ class Source:
         return self.by in ("tool", "node") and "subject" in self.fields
 
     @cached_property
-    def _is_storing(self) -> bool:
-        return self.args is not None and bool(_STORING.search(self.name))
-
-    @cached_property
     def _call(self) -> "Source":
         return Source("input", self.args)
 
@@ -86,10 +79,6 @@ class Source:
             and self._call.may_hold(needle)
             and bool(self._call.passage(needle))
         )
-
-    def stores(self, needle: str) -> bool:
-        """Whether, by its tool's name, the call put this value where a later one could read it."""
-        return self._is_storing and needle in self._call.fields
 
     def field(self, needle: str) -> Passage | None:
         name, text = self.fields.get(needle, ("", ""))

@@ -1,9 +1,10 @@
 """Tracing an action's values through what came before it. docs/evidence.md defines the origins."""
 
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from enum import StrEnum
-from itertools import islice, takewhile
+from itertools import islice
 
 from approvals.domain import money, secrets
 from approvals.domain.evidence import checks, records
@@ -36,8 +37,32 @@ def sources_in(messages: Iterable[Message]) -> Iterator[Source]:
     for each in messages:
         if each["role"] == "tool":
             yield Source("tool", each["text"], each["name"], each["args"], each["failed"])
-        elif each["role"] != "agent":
+        elif each["role"] == "agent":
+            yield Source("model", [each["text"], *(call["args"] for call in each.get("calls", ()))])
+        else:
             yield Source(each["role"], each["text"])
+
+
+def in_order(
+    told: Iterable[Source], steps: Iterable[tuple[Source | None, Sequence[str]]]
+) -> Iterator[Source]:
+    """Put what nodes wrote to the state among the sources of the conversation.
+
+    Each step comes with the texts of the tool results that it added.
+    """
+    waiting = deque(told)
+    left = Counter(each.given for each in waiting if each.by == "tool")
+    for written, results in steps:
+        for text in results:
+            while left[text] and waiting:
+                yield (source := waiting.popleft())
+                if source.by == "tool":
+                    left[source.given] -= 1
+                    if source.given == text:
+                        break
+        if written:
+            yield written
+    yield from waiting
 
 
 def trace(
@@ -99,20 +124,26 @@ def _traced(leaf: Leaf, sources: Sequence[Source]) -> JsonObject:
     if leaf.value in (None, "") or secrets.is_secret(leaf.schema) or secrets.MASK in leaf.normal:
         return {"origin": Origin.NONE}
     amounts = _amounts(leaf)
-    needles = [leaf.normal, *(f"{n.normalize():f}{end}" for n in amounts for end in ("", ".0"))]
+    # That 12900 is 129.00 must be declared. Guessed from a field's name, it makes no record.
+    stated = amounts if money.KEYWORD in leaf.schema or type(leaf.value) is float else ()
+    needles = [leaf.normal, *(f"{n.normalize():f}{end}" for n in stated for end in ("", ".0"))]
     firsts = [str(int(each)) for each in amounts]
     holding = [each for each in sources if any(map(each.may_hold, [leaf.normal, *firsts]))]
 
     def passage(source: Source) -> Passage | None:
         return source.amount(amounts) if amounts else source.passage(leaf.normal)
 
+    # Whatever a tool gives after the model has written it may be the model's own word, read back.
+    writing = (n for n, each in enumerate(holding) if each.by == "model" and passage(each))
+    written_at = next(writing, len(holding))
+
     def is_echo(place: int, source: Source) -> bool:
         if source.by == "node":  # It is given all that came before it, and may have copied that.
             return any(map(passage, holding[:place]))
-        earlier = takewhile(lambda each: each is not source, sources)
-        return source.echoes(leaf.normal) or any(each.stores(leaf.normal) for each in earlier)
+        return source.echoes(leaf.normal)
 
     results = [(n, each) for n, each in enumerate(holding) if each.by in ("tool", "node")][::-1]
+    results = [(place, source) for place, source in results if place < written_at]
     for place, source in results:
         found = None if source.is_error else next(filter(None, map(source.field, needles)), None)
         if found and not is_echo(place, source):
@@ -122,6 +153,8 @@ def _traced(leaf: Leaf, sources: Sequence[Source]) -> JsonObject:
         if source.by in ("person", "input", "system") and (found := passage(source)):
             return _entry(Origin.INPUT, source, found)
     entry: JsonObject = {"origin": Origin.NONE}
+    if written_at < len(holding) and (node := holding[written_at].name):
+        entry |= {"source": node, "by": "node"}
     for place, source in results:
         if (found := passage(source)) and not is_echo(place, source):
             entry = _entry(Origin.TEXT, source, found)

@@ -6,7 +6,7 @@ would make a group named `no` false, and `010` eight.
 
 import json
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NoReturn, TypeVar
 
@@ -102,7 +102,25 @@ def _step(entries: dict[str, yaml.Node]) -> StepDescription:
     written = {key: _plain(value) for key, value in entries.items()}
     if isinstance(choices := entries.get("choices"), yaml.SequenceNode):
         written["choices"] = [*map(_choice, choices.value)]
+    if isinstance(answers := entries.get("answers"), yaml.MappingNode):
+        written["answers"] = {key: _template(value) for key, value in _entries(answers).items()}
     return StepDescription.read(written)
+
+
+def _template(node: yaml.Node) -> Json:
+    for part in _nodes_in(node):
+        is_bare_field = isinstance(part, yaml.MappingNode) and len(part.value) == 1
+        if is_bare_field and part.value[0][1].value == "" and not part.value[0][1].style:
+            _refuse(part, f'Put a field in quotes, as in "{{{part.value[0][0].value}}}".')
+    return _typed(node)
+
+
+def _nodes_in(node: yaml.Node) -> Iterator[yaml.Node]:
+    yield node
+    if isinstance(node, yaml.MappingNode):
+        yield from (each for _, value in node.value for each in _nodes_in(value))
+    elif isinstance(node, yaml.SequenceNode):
+        yield from (each for item in node.value for each in _nodes_in(item))
 
 
 def _choice(node: yaml.Node) -> Json:
@@ -113,7 +131,7 @@ def _choice(node: yaml.Node) -> Json:
 
 
 def _typed(node: yaml.Node) -> Json:
-    """Nothing says what type a choice's value has, so it is read as JSON would read it."""
+    """Nothing says what type an answer has, so it is read as JSON would read it."""
     if isinstance(node, yaml.MappingNode):
         return {name: _typed(value) for name, value in _entries(node, fold=False).items()}
     if isinstance(node, yaml.SequenceNode):

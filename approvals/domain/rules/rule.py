@@ -22,11 +22,12 @@ from approvals.domain.language import gettext as _
 from approvals.domain.rules import conditions, durations, references
 from approvals.domain.states import Factor, StepKind
 from approvals.domain.text import squeezed
-from approvals.domain.values import Json, JsonObject
+from approvals.domain.values import Json, JsonObject, dumps
 
 REVIEWERS = "reviewers"
 ANY = "*"
 MAX_ROUTES = 5_000
+_MAX_VALUE = 10_000
 SELECTORS = (StepKind.TOOL, StepKind.NODE, StepKind.ACTION)
 
 
@@ -45,6 +46,12 @@ def _listed(value: Any) -> Any:
 
 def lowered(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def small(value: Json) -> Json:
+    if len(dumps(value)) > _MAX_VALUE:
+        raise ValueError(_("This value is too long."))
+    return value
 
 
 def _duration(text: str) -> str:
@@ -147,8 +154,6 @@ class Rule(Strict):
             raise ValueError(_("Escalation must come before the deadline."))
         if self.questions_only and (self.node is None or self.then != "review"):
             raise ValueError(_("questions_only is for review rules on a node."))
-        if self.questions_only and self.stage > 1:
-            raise ValueError(_("A question takes one answer, so it has no stages."))
         if self.caller_answers and (self.node is None or self.then != "review"):
             raise ValueError(_("caller_answers is for review rules on a node."))
         if self.caller_answers and (self.bars_requester or self.confirm or self.browser_only):
@@ -194,7 +199,7 @@ class Rule(Strict):
         if self.agent not in (ANY, agent) or self.step not in (ANY, name):
             return False
         if kind == StepKind.QUESTION:
-            return self.kind == StepKind.NODE and self.then == "review"
+            return self.kind == StepKind.NODE and self.then != "allow"
         # What a graph asks about by itself is usually a tool call, so tool rules reach it too.
         is_tool_call = (self.kind, kind) == (StepKind.TOOL, StepKind.ACTION)
         return (self.kind == kind or is_tool_call) and not self.questions_only

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from approvals.domain import money, schemas, summaries
+from approvals.domain.dialects.described import Answers
 from approvals.domain.language import gettext as _
 from approvals.domain.rules.rule import (
     ANY,
@@ -17,12 +18,12 @@ from approvals.domain.rules.rule import (
     Text,
     invalid,
     lowered,
+    small,
 )
 from approvals.domain.states import StepKind
-from approvals.domain.values import Json, JsonObject, digest, dumps
+from approvals.domain.values import Json, JsonObject, digest
 
 MAX_CHOICES = 12
-_MAX_VALUE = 10_000
 _ADDED = "x-described"
 """The JSON Schema keyword that lists what an admin's description has added to a field."""
 _SECRET = {"$ref": "#/$defs/sayso-secret"}
@@ -33,12 +34,6 @@ def _currency(text: str) -> str:
     if (code := money.currency_code(text)) is None:
         raise ValueError(_("Enter a currency's code, such as EUR."))
     return code
-
-
-def _small(value: Json) -> Json:
-    if len(dumps(value)) > _MAX_VALUE:
-        raise ValueError(_("This value is too long."))
-    return value
 
 
 class Amount(Strict):
@@ -60,7 +55,7 @@ class Amount(Strict):
 
 class Choice(Strict):
     label: Name
-    value: Annotated[Any, AfterValidator(_small)]
+    value: Annotated[Any, AfterValidator(small)]
 
     @property
     def key(self) -> str:
@@ -77,6 +72,10 @@ class StepDescription(Strict):
     money: Annotated[dict[Name, Amount], Field(max_length=100)] = {}
     secret: Names = ()
     choices: Annotated[tuple[Choice, ...], Field(max_length=MAX_CHOICES)] = ()
+    answers: Answers | None = None
+    varies: Names = ()
+    source: bool = False
+    repeatable: bool = False
     dynamic: bool = False
 
     @model_validator(mode="after")
@@ -89,6 +88,12 @@ class StepDescription(Strict):
             raise ValueError(f"{min(both)} cannot be both money and secret.")
         if len({each.label.casefold() for each in self.choices}) < len(self.choices):
             raise ValueError(_("Two choices have the same label."))
+        if self.answers and self.action:
+            raise ValueError("answers is for a node or a tool that calls interrupt().")
+        if self.source and not self.node:
+            raise ValueError("source is for a node. What a tool returns needs no such mark.")
+        if both := self.money.keys() & set(self.varies):
+            raise ValueError(_("{field} is money, so it cannot vary.").format(field=min(both)))
         return self
 
     @classmethod
@@ -97,6 +102,7 @@ class StepDescription(Strict):
             return cls.model_validate(data)
         except ValidationError as error:
             keys = [*cls.model_fields, *Amount.model_fields, *Choice.model_fields]
+            keys += Answers.model_fields
             raise invalid(error, keys) from None
 
     def written(self) -> JsonObject:
@@ -117,21 +123,25 @@ class StepDescription(Strict):
 
     @property
     def is_empty(self) -> bool:
-        return not (self.summary or self.money or self.secret or self.choices)
+        return self == self.emptied()
 
     @property
     def fields(self) -> list[str]:
         """Every field that it names."""
         currencies = filter(None, (each.currency_field for each in self.money.values()))
         shown = summaries.PLACEHOLDER.findall(self.summary or "")
-        return list(dict.fromkeys([*shown, *self.money, *currencies, *self.secret]))
+        sent = self.answers.fields if self.answers else []
+        named = [*shown, *self.money, *currencies, *self.secret, *sent, *self.varies]
+        return list(dict.fromkeys(named))
 
     def emptied(self) -> Self:
-        return self.model_copy(update={"summary": None, "money": {}, "secret": (), "choices": ()})
+        return self.model_validate(self._where())
 
     def as_rule(self) -> Rule:
-        where = {"agent": self.agent, self.kind.value: self.name, "dynamic": self.dynamic}
-        return Rule.model_validate({"name": self.name, **where})
+        return Rule.model_validate({"name": self.name, **self._where()})
+
+    def _where(self) -> JsonObject:
+        return {"agent": self.agent, self.kind.value: self.name, "dynamic": self.dynamic}
 
     def marked(self, schema: JsonObject | None, given: Iterable[str] = ()) -> JsonObject:
         """Add its marks to the fields that the schema has, or that are `given`.
@@ -173,11 +183,18 @@ def without_marks(schema: JsonObject) -> JsonObject:
 def description_of(
     descriptions: Iterable[StepDescription], kind: StepKind, name: str
 ) -> StepDescription | None:
-    """A question comes from a node or, where it is posted, under an action's name."""
+    """A question comes from a node or, where it is posted, under an action's name.
+
+    An action comes from a tool or, if `answers` made it of a question, from a node.
+    """
     named = (each for each in descriptions if each.name == name)
     is_node = kind in (StepKind.NODE, StepKind.QUESTION)
     alike = sorted(named, key=lambda each: (each.kind == StepKind.NODE) != is_node)
     fitting = (
-        e for e in alike if kind == StepKind.QUESTION or (e.kind == StepKind.NODE) == is_node
+        each
+        for each in alike
+        if kind == StepKind.QUESTION
+        or (each.kind == StepKind.NODE) == is_node
+        or (kind == StepKind.ACTION and each.answers)
     )
     return next(fitting, None)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import permutations
+from itertools import permutations, product
 from typing import Literal
 
 from approvals.domain import numbers
@@ -33,6 +33,9 @@ class Requirement(Rule):
     person: str = ""
     """The key of someone who was asked as well. They take the place of groups."""
     person_name: str = ""
+    because: Literal["", "changed", "unfit", "earlier"] = ""
+    """Why it applies whatever its condition says: the answer changes a value, the question does
+    not fit its description, or an earlier answer needed it and would be used again."""
 
     @classmethod
     def of(cls, rule: Rule, args: JsonObject) -> "Requirement":
@@ -84,10 +87,10 @@ class Verdict:
     """The rules that led to this outcome."""
 
 
-def judge(rules: Iterable[Rule], subject: Subject, *, needs_person: bool) -> Verdict:
-    """Apply every rule: deny beats review, and review beats allow."""
+def judge(rules: Iterable[Rule], *subjects: Subject, needs_person: bool) -> Verdict:
+    """Apply every rule to each view of one call: deny beats review, and review beats allow."""
     matched: dict[str, list[Requirement]] = {"deny": [], "review": [], "allow": []}
-    for rule in rules:
+    for rule, subject in product(rules, subjects):
         if not rule.covers(subject.agent, subject.kind, subject.name):
             continue
         requirement = Requirement.of(rule, subject.args)
@@ -98,8 +101,31 @@ def judge(rules: Iterable[Rule], subject: Subject, *, needs_person: bool) -> Ver
             matched["review"].append(requirement.doubted(why))
     for outcome in ("deny", "review", "allow"):
         if matched[outcome]:
-            return Verdict(outcome, matched[outcome])
+            return Verdict(outcome, list({r.identity: r for r in matched[outcome]}.values()))
     return Verdict("review", [DEFAULT]) if needs_person else Verdict("run", [])
+
+
+def strictest(
+    rules: Sequence[Rule], *subjects: Subject, because: Literal["changed", "unfit"]
+) -> Verdict:
+    """For a call that conditions cannot be trusted on: it needs every review rule of its step.
+
+    No one of them need be stricter than the rest, since they may name different groups.
+    """
+    verdict = judge(rules, *subjects, needs_person=True)
+    if verdict.outcome == "deny":
+        return verdict
+    required = {
+        each.identity: each.model_copy(update={"because": because})
+        for rule, subject in product(rules, subjects)
+        if rule.then == "review" and rule.covers(subject.agent, subject.kind, subject.name)
+        for each in [Requirement.of(rule, subject.args)]
+    }
+    # A `deny` that cannot be checked sends it to that rule's people as well.
+    required |= {
+        each.identity: each for each in verdict.rules if each.doubt and each.then == "deny"
+    }
+    return Verdict("review", list(required.values()) or [DEFAULT])
 
 
 def _applies(then: str, outcomes: set[bool]) -> bool:
@@ -165,6 +191,9 @@ def _stricter(old: Requirement, new: Requirement) -> Requirement:
             name: _narrower(old.bounds.get(name, bound), bound)
             for name, bound in {**old.bounds, **new.bounds}.items()
         },
+        "because": "earlier"
+        if "earlier" in (old.because, new.because)
+        else old.because and new.because,
         "caller_answers": old.caller_answers and new.caller_answers,
         "bulk": old.bulk and new.bulk,
         "confirm": max(old.confirm, new.confirm, key=strength),

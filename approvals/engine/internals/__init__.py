@@ -1,4 +1,4 @@
-"""Every use of LangGraph's private API. tests/engine/test_internals.py pins each one.
+"""Every patch of LangGraph and LangChain. tests/engine/test_internals.py pins what they rest on.
 
 The hooks are process-wide, because a graph can hide another anywhere, as inside a tool.
 They do nothing outside a hosted run.
@@ -10,7 +10,9 @@ from approvals.engine.internals.graphs import (
     Level,
     Node,
     function_of,
+    has_own_code,
     hook_graphs,
+    is_langchains_own,
     is_task_result,
     nodes_of,
     raised,
@@ -21,9 +23,10 @@ from approvals.engine.internals.interrupts import (
     hook_interrupt,
     interrupt_at,
     interrupt_id,
-    pause_at,
+    pause_for,
     plain_interrupt,
 )
+from approvals.engine.internals.runner import Task, hook_runner, hook_task_calls
 from approvals.engine.internals.tasks import (
     checkpointer,
     enclosing_steps,
@@ -39,36 +42,46 @@ from approvals.engine.internals.tools import (
     hook_tools,
     hook_with_retry,
     model_arguments,
+    refuses_input,
 )
+from approvals.engine.internals.unwinding import catchable, uncatchable
 
 __all__ = [
     "WHOLE_STATE",
     "Level",
     "Node",
+    "Task",
+    "catchable",
     "checkpointer",
     "edited_copy",
     "enclosing_steps",
     "from_the_top",
     "function_of",
     "handed_over",
+    "has_own_code",
     "hook_graphs",
     "hook_interrupt",
     "hook_rounds",
+    "hook_runner",
+    "hook_task_calls",
     "hook_tool_nodes",
     "hook_tools",
     "hook_with_retry",
     "interrupt_at",
     "interrupt_id",
+    "is_langchains_own",
     "is_task_result",
     "model_arguments",
     "nodes_of",
-    "pause_at",
+    "pause_for",
     "plain_interrupt",
     "position",
     "raised",
+    "refuses_input",
     "state_with",
     "step_scope",
     "typed",
+    "uncatchable",
     "whereabouts",
     "without_output_coercion",
     "worth_saving",

@@ -15,10 +15,14 @@ from approvals.domain.annotations import restore
 from approvals.engine.attempt import current_attempt
 
 
-def hook_rounds(is_hosted: Callable[[BaseCheckpointSaver[Any] | None], bool]) -> None:
+def hook_rounds(
+    is_hosted: Callable[[BaseCheckpointSaver[Any] | None], bool], must_finish: Callable[[], bool]
+) -> None:
     tick = PregelLoop.tick
 
     def hooked(loop: PregelLoop) -> bool:
+        if loop.is_nested and must_finish():
+            loop.control = None  # A clean stop in here would make the step around it run again.
         goes_on = tick(loop)
         attempt = current_attempt.get()
         if attempt and not loop.is_nested and is_hosted(loop.checkpointer):

@@ -17,12 +17,21 @@ from langgraph.pregel._read import PregelNode
 from langgraph.types import Command, Interrupt
 
 from approvals.engine.attempt import Attempt, current_attempt
+from approvals.engine.internals.runner import with_own_keys
+from approvals.engine.internals.unwinding import wrapped
 
 Node = Runnable[Any, Any]
 Write = tuple[str, Any]
 
 WHOLE_STATE = "__root__"
 """The one field of a state that is not an object, such as a list."""
+
+
+_PREBUILT = (
+    "langchain.agents.factory",
+    "langchain.agents.middleware.human_in_the_loop",
+    "langgraph.prebuilt.chat_agent_executor",
+)
 
 
 class Level:
@@ -119,6 +128,19 @@ def function_of(node: Node) -> object:
     )
 
 
+def has_own_code(node: Node) -> bool:
+    """A subgraph or a `ToolNode` only holds other steps, unless it cannot keep them apart."""
+    inner = getattr(node, "runnable", getattr(node, "bound", node))
+    is_saved = isinstance(inner, Pregel) and inner.checkpointer is not False
+    return not (is_saved or isinstance(inner, ToolNode))
+
+
+def is_langchains_own(node: Node) -> bool:
+    """Whether it is the node in which a prebuilt agent calls its model, or asks about its calls."""
+    module = getattr(function_of(node), "__module__", None)
+    return module in _PREBUILT
+
+
 def without_output_coercion(graph: Pregel[Any, Any, Any, Any]) -> None:
     """A paused graph's output is incomplete, and would not pass its own output schema."""
     vars(graph).update(_output_mapper=None, _state_mapper=None)
@@ -151,11 +173,12 @@ def hook_graphs(
     outside_any_run: Callable[[Collection[str]], None],
     is_hosted: Callable[[BaseCheckpointSaver[Any] | None], bool],
 ) -> None:
-    first = PregelLoop._first
+    first, on_exit = PregelLoop._first, PregelLoop._suppress_interrupt
 
     def gated(node: PregelNode, gate: Gated) -> PregelNode:
-        uncached = {"cache_policy": None} if node.cache_policy and gate.must_run() else {}
-        return node.copy({"bound": gate, **uncached})
+        is_cached = node.cache_policy and not gate.must_run()
+        policy = with_own_keys(node.cache_policy) if is_cached else None
+        return node.copy({"bound": gate, "cache_policy": policy})
 
     def hooked(loop: PregelLoop, **kwargs: Any) -> Any:
         if attempt := current_attempt.get():
@@ -167,4 +190,11 @@ def hook_graphs(
             outside_any_run(loop.nodes)
         return first(loop, **kwargs)
 
-    cast(Any, PregelLoop)._first = hooked
+    def hooked_exit(loop: PregelLoop, kind: Any, error: Any, traceback: Any) -> bool | None:
+        """A subgraph that pauses raises that in the node which called it."""
+        is_suppressed = on_exit(loop, kind, error, traceback)
+        if error and loop.is_nested and current_attempt.get() and wrapped(error) is not error:
+            raise wrapped(error) from None
+        return is_suppressed
+
+    cast(Any, PregelLoop)._first, cast(Any, PregelLoop)._suppress_interrupt = hooked, hooked_exit

@@ -2,16 +2,18 @@
 
 import dataclasses
 import types
-from collections.abc import Callable
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import langgraph.types
 from langgraph._internal import _constants as keys
 from langgraph.config import get_config
+from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
 from approvals.engine.attempt import Attempt, current_attempt
 from approvals.engine.internals.tasks import configured
+from approvals.engine.internals.unwinding import uncatchable
 
 _real_interrupt = types.FunctionType(langgraph.types.interrupt.__code__, vars(langgraph.types))
 
@@ -20,19 +22,17 @@ def interrupt_id(key: str) -> str:
     return Interrupt.from_ns(None, key).id
 
 
-def interrupt_at(key: str, value: Any, response_schema: Any = None, *, listen: bool = True) -> Any:
-    """Call the real `interrupt()` with an answer slot of its own, whose id is made from `key`.
+def interrupt_at(key: str, value: Any, response_schema: Any, answer: Sequence[Any]) -> Any:
+    """Call the real `interrupt()` with a slot of its own, which holds one `answer` or none.
 
     LangGraph gives a task one list of answers, matched by position. That hands parallel tools
     each other's answers, and a resume sent twice to the next question. Here an answer can reach
-    only the key that it was given for, and comes from `Command(resume=...)` every time.
+    only the key that it was given for, and comes from the tables every time.
     """
     conf = get_config()["configurable"]
-    answers = conf.get(keys.CONFIG_KEY_RESUME_MAP) or {}
-    own = [answers[interrupt_id(key)]] if listen and interrupt_id(key) in answers else []
     slot = dataclasses.replace(
         conf[keys.CONFIG_KEY_SCRATCHPAD],
-        resume=own,
+        resume=list(answer),
         interrupt_counter=lambda: 0,
         get_null_resume=lambda consume: None,
     )
@@ -45,20 +45,20 @@ def interrupt_at(key: str, value: Any, response_schema: Any = None, *, listen: b
         return _real_interrupt(value, response_schema=response_schema)
 
 
+def pause_for(key: str, value: Any) -> GraphInterrupt:
+    """Give what `interrupt_at` raises when it has no answer."""
+    return GraphInterrupt([Interrupt(value, id=interrupt_id(key))])
+
+
 def plain_interrupt(value: Any, response_schema: Any) -> Any:
     return _real_interrupt(value, response_schema=response_schema)
-
-
-def pause_at(key: str, value: Any) -> NoReturn:
-    """Call `interrupt()` and take no answer, whatever the resume holds."""
-    interrupt_at(key, value, listen=False)
-    raise AssertionError("interrupt() returned without an answer")
 
 
 def hook_interrupt(ask: Callable[[Attempt, Any, Any], Any]) -> None:
     def dispatch(value: Any, response_schema: Any) -> Any:
         if attempt := current_attempt.get():
-            return ask(attempt, value, response_schema)
+            with uncatchable():
+                return ask(attempt, value, response_schema)
         return plain_interrupt(value, response_schema)
 
     def interrupt(value: Any, *, response_schema: Any = None) -> Any:

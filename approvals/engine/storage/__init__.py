@@ -12,7 +12,7 @@ from approvals.engine import internals
 from approvals.engine.storage import sqlite
 from approvals.engine.storage.base import Saver, Storage, Store
 
-__all__ = ["Saver", "Storage", "Store", "freeze", "is_hosted", "open_storage", "thaw"]
+__all__ = ["Saver", "Storage", "Store", "freeze", "frozen", "is_hosted", "open_storage", "thaw"]
 
 
 def open_storage() -> AbstractContextManager[Storage]:
@@ -35,8 +35,16 @@ def freeze(value: Any) -> bytes:
     return kind.encode() + b":" + data
 
 
-def thaw(frozen: bytes) -> Any:
-    kind, _, data = frozen.partition(b":")
+def frozen(value: Any) -> bytes | None:
+    """Give None for a value that a checkpoint could not hold."""
+    try:
+        return freeze(value)
+    except TypeError:
+        return None
+
+
+def thaw(stored: bytes) -> Any:
+    kind, _, data = stored.partition(b":")
     return _serializer().loads_typed((kind.decode(), data))
 
 

@@ -37,13 +37,17 @@ TABLES: dict[type[Model], Table] = {
     models.Review: Table(
         gettext_noop("requests"),
         "name schema written summary button answer_choices description notices fork_notices "
-        "metadata files words outcome_words requester requirements",
+        "metadata files words outcome_words requester requirements answer_usage reruns",
         ("run", "pk"),
     ),
     models.Revision: Table(
         gettext_noop("revisions and their evidence"), "content secrets evidence", _OF_A_REVIEW
     ),
-    models.Decision: Table(gettext_noop("decisions"), "rule value message findings", _OF_A_REVIEW),
+    models.Decision: Table(
+        gettext_noop("decisions"), "rule value message findings varies", _OF_A_REVIEW
+    ),
+    models.RetryVote: Table(gettext_noop("decisions"), "result", ("effect__run", "effect__review")),
+    models.ReleasedStep: Table(gettext_noop("outcomes"), "name args output", ("run",)),
     models.Comment: Table(gettext_noop("comments"), "text", _OF_A_REVIEW),
     models.Effect: Table(
         gettext_noop("outcomes"),
@@ -65,7 +69,9 @@ TABLES: dict[type[Model], Table] = {
         gettext_noop("calls that rules count"), "name args digests units", ("run", "reviews")
     ),
     models.Pause: Table(
-        gettext_noop("other records"), "tool_call_id held_output payload", ("run",)
+        gettext_noop("other records"),
+        "tool_call_id held_output payload answers node_input",
+        ("run",),
     ),
     models.Thread: Table(gettext_noop("other records"), "key metadata"),
     models.KnownValue: Table(gettext_noop("other records"), "step host"),

@@ -8,26 +8,20 @@ from django import forms
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from approvals.domain import previews, questions, remarks, summaries
+from approvals.domain import answer_forms, previews, remarks, schemas, summaries
+from approvals.domain.dialects import Outcome
 from approvals.domain.errors import Invalid
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.steps import Choice
 from approvals.domain.states import DecisionType, Resolution
-from approvals.domain.values import Json, JsonObject, changed_fields, digest
-from approvals.models import Review
+from approvals.domain.values import Json, changed_fields, digest
+from approvals.models import Effect, Review
 from approvals.services.decisions import MAX_MESSAGE
+from approvals.web.forms.answers import TEXT, Answering, ChoiceForm
 from approvals.web.forms.controls import MISSING
 from approvals.web.forms.paged import PagedForm
 from approvals.web.forms.plain import PlainForm
 from approvals.web.forms.schema import SchemaForm
-
-ANSWER_STYLES = {"yesno": _("Yes or no"), "text": _("Text"), "json": "JSON"}
-_STYLE_SCHEMAS: dict[str, JsonObject] = {
-    "yesno": {"type": "boolean"},
-    "text": {"type": "string", "format": "multiline"},
-    "json": {},
-}
-
 
 _USUAL_REASONS = [
     Remark.WRONG_DETAILS,
@@ -76,30 +70,6 @@ class SendBackForm(PlainForm):
         return str(self.cleaned_data["message"]).replace("\r\n", "\n")
 
 
-class ChoiceForm(PlainForm):
-    """The answers that an admin has set. The template draws a button for each."""
-
-    choice = forms.ChoiceField(
-        error_messages=dict.fromkeys(
-            ["required", "invalid_choice"], _("The choices have changed. Choose again.")
-        )
-    )
-
-    def __init__(self, data: Any = None, *, review: Review) -> None:
-        super().__init__(data)
-        self.answers = {each.key: each for each in review.answers}
-        field: Any = self.fields["choice"]
-        field.choices = [(key, each.label) for key, each in self.answers.items()]
-
-    @property
-    def value(self) -> Json:
-        return self.answers[self.cleaned_data["choice"]].value if self.is_valid() else MISSING
-
-    def show_problems(self, invalid: Invalid) -> None:
-        for problem in invalid.problems:
-            self.add_error(None, problem.message)
-
-
 class CommentForm(PlainForm):
     comment = forms.CharField(
         label=_("Add a comment"),
@@ -127,6 +97,14 @@ class ResolutionForm(PlainForm):
         max_length=MAX_MESSAGE,
         widget=forms.Textarea({"rows": 2}),
     )
+
+    def __init__(self, data: Any = None, *, effect: Effect | None = None) -> None:
+        vote = effect and effect.retry_votes.first()
+        # Several people must say the same, so the next starts from what the first said.
+        super().__init__(data, initial=vote and {"outcome": vote.outcome, "message": vote.result})
+        self.gives_result = not (effect and effect.is_of_a_released_node)
+        if not self.gives_result:
+            self.fields["message"].help_text = _("Such as a reference from the provider.")
 
 
 @dataclass(frozen=True)
@@ -162,23 +140,10 @@ class DecisionDraft:
                 return cls(review, kind, paged)
         if review.answers:
             return cls(review, kind, ChoiceForm(data, review=review))
-        if review.is_question and review.schema:
-            wants_text = review.schema.get("type") == "string" and "enum" not in review.schema
-            text = questions.content(review.current.content) if wants_text else None
-            form = SchemaForm(
-                data, schema=review.schema, value=text or MISSING, label=gettext("Your answer")
-            )
-            return cls(review, kind, form)
-        style = _style(review, asked.get("style")) if review.is_question else ""
-        content = questions.content(review.current.content) if style == "text" else None
-        form = SchemaForm(
-            data,
-            schema=_STYLE_SCHEMAS[style or "text"],
-            value=MISSING if content is None else content,
-            label=gettext("Your answer"),
-            as_json=style == "json",
-        )
-        return cls(review, kind, form, style)
+        if not review.is_question:
+            return cls(review, kind, SchemaForm(data, schema=TEXT, label=gettext("Your answer")))
+        style = (answering := Answering(review)).style(asked.get("style"))
+        return cls(review, kind, answering.form(style, data), style)
 
     def carried_over(self, revision: int) -> "DecisionDraft":
         """Move an edit of an earlier revision onto the current one, undoing nobody's work."""
@@ -194,6 +159,32 @@ class DecisionDraft:
     @property
     def choices(self) -> list[Choice]:
         return list(self.form.answers.values()) if isinstance(self.form, ChoiceForm) else []
+
+    @property
+    def styles(self) -> dict[str, Any]:
+        return Answering(self.review).styles if self.style else {}
+
+    @property
+    def may_mean_no(self) -> bool:
+        """Whether it says no in words that the agent may well take for a yes."""
+        review = self.review
+        is_typed = self.kind == DecisionType.RESPOND and isinstance(self.form, SchemaForm)
+        is_a_choice = "enum" in schemas.outline(review.schema)
+        is_open = review.is_question and is_typed and self.is_readable and not is_a_choice
+        return is_open and answer_forms.may_be_meant_as_no(self.content, review.answer_usage)
+
+    @property
+    def sends(self) -> list[Json]:
+        """Give the one value that a described question's agent would get, if that is clear."""
+        review, args = self.review, self.review.current.content
+        if self.kind == DecisionType.EDIT:
+            args = self.content if self.is_readable and isinstance(self.content, dict) else None
+        if not review.is_described or args is None or not args.keys() >= review.args.keys():
+            return []
+        if self.kind == DecisionType.REJECT and not review.hears_rejection:
+            return []
+        outcome = Outcome(self.kind, review.name, args, None, gettext("(your reason)"))
+        return [review.pause.adapter.answer([outcome])]
 
     @property
     def is_the_default(self) -> bool:
@@ -225,8 +216,9 @@ class DecisionDraft:
             return summaries.fill(review.button, args, review.schema)
         if self.kind == DecisionType.EDIT:
             return gettext("Approve with changes")
-        if review.repeats_id:
-            return gettext("Run it again")
+        if review.repeats:
+            is_same = not changed_fields(review.repeats.args, args)
+            return gettext("Run it again") if is_same else gettext("Run this as well")
         payment = previews.payment_in(args, review.schema)
         return (
             gettext("Approve {amount}").format(amount=payment)
@@ -244,11 +236,3 @@ def _default_kind(review: Review) -> DecisionType:
     acts = {DecisionType.APPROVE, DecisionType.EDIT} & set(review.allowed)
     is_answered = review.is_question or (not acts and DecisionType.RESPOND in review.allowed)
     return DecisionType.RESPOND if is_answered else DecisionType.APPROVE
-
-
-def _style(review: Review, chosen: str | None) -> str:
-    payload = review.current.content
-    if chosen in ANSWER_STYLES:
-        return chosen
-    is_closed = questions.content(payload) is None and questions.wants_yes_or_no(payload)
-    return "yesno" if is_closed else "text"

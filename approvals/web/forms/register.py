@@ -18,6 +18,7 @@ ANOMALIES = {
     Anomaly.DESPITE_WARNING: _("Done despite a warning"),
     Anomaly.TRIED_AGAIN: _("Tried again after an unknown outcome"),
     Anomaly.NEVER_RAN: _("Approved, but never ran"),
+    Anomaly.PAUSE_CAUGHT: _("The agent's code went on without waiting"),
 }
 
 

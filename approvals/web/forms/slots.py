@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from django.utils.translation import gettext as _
 
 from approvals.domain import annotations, files, schemas, visible
+from approvals.domain.elicitations import INLINE
 from approvals.domain.errors import Path
 from approvals.domain.summaries import label_for
 from approvals.domain.values import Json, JsonObject
@@ -50,12 +51,14 @@ def slots_of(
     if shape := _item_shape(path, schema, value):
         yield from _item_slots(path, label, shape, [] if value is MISSING else value, places)
     elif names and is_object and len(path) < _MAX_DEPTH:
-        is_top = not path or isinstance(path[-1], int)
+        is_top = not label or not path or isinstance(path[-1], int)
         for name in names:
             field = fields.get(name, {})
             if not field.get("readOnly"):
                 field = {**field, "optional": name not in schema.get("required", given)}
                 title = label_for(name, field) if is_top else f"{label} / {label_for(name, field)}"
+                if field.get(INLINE):
+                    title = "" if is_top else label
                 part = given.get(name, MISSING)
                 yield from slots_of((*path, name), title, field, part, given, places)
     else:

@@ -6,12 +6,14 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from approvals.domain import money, schemas, secrets, summaries
+from approvals.domain.dialects.described import REASON, placeholders_in
 from approvals.domain.errors import Invalid
 from approvals.domain.rules.steps import MAX_CHOICES, StepDescription
 from approvals.domain.values import Json, JsonObject, dumps, loads
 from approvals.web.forms.plain import PlainForm
 
 _SPARE_CHOICES = 2
+_CODE = {"rows": 3, "class": "code", "spellcheck": "false"}
 _WAYS = {
     "": _("As it is"),
     "major": _("Money, as in 129.00"),
@@ -22,14 +24,40 @@ _WAYS = {
 
 class StepForm(PlainForm):
     summary = forms.CharField(label=_("Summary"), required=False, max_length=200)
+    approve = forms.CharField(
+        label=_("What Approve sends"), required=False, widget=forms.Textarea(_CODE)
+    )
+    reject = forms.CharField(
+        label=_("What Reject sends"),
+        help_text=_("Leave it empty, and a rejection ends the run."),
+        required=False,
+        widget=forms.Textarea(_CODE),
+    )
+    varies = forms.MultipleChoiceField(
+        label=_("Fields that may differ when the same call is made again"),
+        help_text=_("Such as a time. The call keeps its approval and its result."),
+        required=False,
+        widget=forms.CheckboxSelectMultiple({"class": "choices"}),
+    )
+    source = forms.BooleanField(
+        label=_("It is a source: it only reads our own records, and asks no model"), required=False
+    )
+    repeatable = forms.BooleanField(
+        label=_("Running it twice is harmless, so Sayso may repeat it unasked"), required=False
+    )
 
     def __init__(self, data: Any, *, start: StepDescription, schema: JsonObject) -> None:
-        super().__init__(data, initial={"summary": start.summary})
+        initial = start.model_dump(include={"summary", "varies", "source", "repeatable"})
+        templates = start.answers.model_dump() if start.answers else {}
+        initial |= {name: dumps(sent) for name, sent in templates.items() if sent is not None}
+        super().__init__(data, initial=initial)
         self.start = self.step = start
         self.known = schemas.properties(schemas.outline(schema))
         self._names = list(dict.fromkeys([*self.known, *start.money, *start.secret]))
         for name in self._names:
             self._add_field(name)
+        varies: Any = self.fields["varies"]
+        varies.choices = [(name, name) for name in dict.fromkeys([*self._names, *start.varies])]
         self._choices = min(len(start.choices) + _SPARE_CHOICES, MAX_CHOICES)
         for row in range(self._choices):
             for part, title in (
@@ -65,11 +93,32 @@ class StepForm(PlainForm):
             },
             "secret": [name for name, way in ways.items() if way == "secret"],
             "choices": [*filter(None, map(self._choice, range(self._choices)))],
+            "answers": self._answers(),
+            **{name: self.cleaned_data.get(name) for name in ("varies", "source", "repeatable")},
         }
         try:
             self.step = self.start if self.errors else StepDescription.read(given)
         except Invalid as invalid:
             self.show_problems(invalid)
+
+    def _answers(self) -> JsonObject | None:
+        typed = {name: self.cleaned_data.get(name) for name in ("approve", "reject")}
+        templates = {name: self._json(name, text) for name, text in typed.items() if text}
+        if templates and "approve" not in templates:
+            self.add_error("approve", _("Say what Approve sends."))
+        for name, template in templates.items():
+            for field in placeholders_in(template):
+                if self.known and field not in (*self.known, *self.start.fields, REASON):
+                    words = _("{step} has no field named {field}.")
+                    self.add_error(name, words.format(step=self.start.name, field=field))
+        return templates or None
+
+    def _json(self, name: str, text: str) -> Json:
+        try:
+            return loads(text)
+        except ValueError:
+            words = _('Write JSON, such as true, {"approved": true}, or "text" in straight quotes.')
+            return self.add_error(name, words)
 
     def _add_field(self, name: str) -> None:
         field, amount = self.known.get(name, {}), self.start.money.get(name)
@@ -109,10 +158,4 @@ class StepForm(PlainForm):
             if label or text:
                 self.add_error(f"{'value' if label else 'label'}-{row}", _("This needs a value."))
             return None
-        try:
-            value: Json = loads(text)
-        except ValueError:
-            words = _('Write JSON, such as true, {"approved": true}, or "text" in straight quotes.')
-            self.add_error(f"value-{row}", words)
-            return None
-        return {"label": label, "value": value}
+        return {"label": label, "value": self._json(f"value-{row}", text)}

@@ -22,8 +22,8 @@ from approvals.web.views.reviews import show_review
 @page
 @idempotent
 def resolve(request: HttpRequest, actor: Actor, effect_id: UUID) -> HttpResponse:
-    review = get_effect(actor, effect_id).review
-    form = ResolutionForm(request.POST)
+    effect = get_effect(actor, effect_id)
+    review, form = effect.review, ResolutionForm(request.POST, effect=effect)
     if not form.is_valid():
         draft = DecisionDraft.of(review, {})
         return show_review(request, actor, draft, status=422, resolution=form)
@@ -35,7 +35,7 @@ def resolve(request: HttpRequest, actor: Actor, effect_id: UUID) -> HttpResponse
             actor=actor,
             effect_id=effect_id,
             outcome=outcome,
-            result=message,
+            result=message if form.gives_result else None,
             message=message,
             confirmation=confirming.given(),
         )

@@ -25,7 +25,7 @@ from approvals.services.presence import set_present
 from approvals.web import prose, row_pages
 from approvals.web.confirmations import Confirming, forget_way_back
 from approvals.web.facts import changes, facts
-from approvals.web.forms.decisions import ANSWER_STYLES, CommentForm, DecisionDraft, ResolutionForm
+from approvals.web.forms.decisions import CommentForm, DecisionDraft, ResolutionForm
 from approvals.web.forms.inbox import InboxForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import page, personal
@@ -60,6 +60,8 @@ def review_page(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResp
         ):
             judge_edit(review, draft.content)
             return show_review(request, actor, draft, status=422, unconfirmed=True)
+        if is_valid and draft.may_mean_no and request.POST.get("as_written") != draft.digest:
+            return show_review(request, actor, draft, status=422, doubts_no=True)
         if is_valid:
             decisions.decide(
                 actor=actor,
@@ -69,6 +71,7 @@ def review_page(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResp
                 content=draft.content,
                 message=draft.form.cleaned_data.get("message", ""),
                 stop_run="stop_run" in request.POST,
+                varies=request.POST.getlist("varies") or None,
                 confirmation=confirming.given(),
             )
             return redirect(_afterwards(request, actor, review))
@@ -145,20 +148,23 @@ def show_review(
     is_edit = draft.kind == DecisionType.EDIT
     rows = facts(review.current.content, review.editing_schema) if is_edit else []
     kept = {name: request.GET.get(name) for name in ("cursor", "after")}
+    about = review_context(actor, review)
     context = {
         **listed,
         **_draft_context(actor, draft),
-        **review_context(actor, review),
+        **about,
         **notes,
         "review": review,
         "here": here,
         "live_url": review.get_absolute_url()
         + listed["filters"].query(**kept, **row_pages.positions(request.GET)),
         "stops_run": "stop_run" in request.GET or "stop_run" in request.POST,
+        "ticked": request.POST.getlist("varies"),
+        "as_written": request.POST.get("as_written"),
         "rows_path": review.get_absolute_url(),
         "here_with": here + ("&" if listed["list_query"] else "?"),
         "fixed_facts": [row for row in rows if row.read_only],
-        "resolution": resolution or ResolutionForm(),
+        "resolution": resolution or ResolutionForm(effect=about["effect"]),
         "comment": comment or CommentForm(),
         "next_up": not review.is_pending and next_after(actor, listed["filters"].selection, review),
     }
@@ -196,6 +202,5 @@ def _draft_context(actor: Actor, draft: DecisionDraft) -> dict[str, Any]:
     return {
         "draft": draft,
         "changes": rows,
-        "styles": ANSWER_STYLES,
         "prospect": prospect_of(actor, draft),
     }

@@ -10,12 +10,13 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from approvals.domain.errors import Invalid
 from approvals.domain.rules.rule import ANY, SELECTORS, Rule
 from approvals.domain.rules.sentences import sentence
+from approvals.domain.states import StepKind
 from approvals.domain.summaries import humanize
 from approvals.domain.values import digest
 from approvals.models import Agent, StoredRule
 from approvals.queries import trials
 from approvals.queries.actors import Actor
-from approvals.queries.rule_checks import unknown_step, warnings_about
+from approvals.queries.rule_checks import undeclared_sources, unknown_step, warnings_about
 from approvals.queries.rule_impact import Impact, impact_of
 from approvals.queries.steps import schema_for
 from approvals.services import agents, rules
@@ -66,6 +67,10 @@ def agent_page(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         "steps": steps,
         "dangers": [each for each in every if each.is_a_danger],
         "readings": [Reading.of(each.rule, each.pk) for each in stored],
+        "sources": [
+            (node, step_url("step", name, StepKind.NODE, node) + "&source=1")
+            for node in undeclared_sources(agent, (each.rule for each in stored)) or ()
+        ],
     }
     return render(request, "approvals/rules/agent.html", context)
 

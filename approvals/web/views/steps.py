@@ -1,28 +1,33 @@
 """The page on which an admin describes a step."""
 
 from typing import Any
+from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
 from approvals.domain import schemas, secrets, summaries
+from approvals.domain.dialects.described import REASON, arguments_of, filled
 from approvals.domain.errors import Invalid
 from approvals.domain.rules.rule import SELECTORS
 from approvals.domain.rules.steps import StepDescription, without_marks
 from approvals.domain.states import ReviewStatus, StepKind
+from approvals.domain.suggested_steps import as_approval
 from approvals.domain.values import JsonObject, digest
-from approvals.models import Agent
+from approvals.models import Agent, Review
 from approvals.queries.actors import Actor
-from approvals.queries.rule_checks import rules_changed_by, warnings_about_step
-from approvals.queries.steps import last_call, own_schema
+from approvals.queries.reviews import get_review
+from approvals.queries.rule_checks import rules_changed_by, unknown_step, warnings_about_step
+from approvals.queries.steps import described_schema, last_call, last_question
 from approvals.services.steps import describe_step
 from approvals.web.facts import facts
 from approvals.web.forms.steps import StepForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import admin_page
-from approvals.web.picture import step_url
+from approvals.web.picture import describe_url, step_url
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -34,8 +39,16 @@ def step_page(request: HttpRequest, actor: Actor) -> HttpResponse:
         raise Invalid.field("kind", _("Choose a tool, a node or an action."))
     blank = StepDescription.read({"agent": name, kind: step})
     agent = get_object_or_404(Agent, name=name)
-    start = agent.description_of(blank.kind, step) or blank
-    schema, version = own_schema(agent, blank.kind, step), digest(start.written())
+    stored = agent.description_of(blank.kind, step)
+    stored = stored if stored and stored.identity == blank.identity else blank
+    question = _question(request, actor, agent, blank)
+    start, version = _suggested(request, stored, question), digest(stored.written())
+    asks_approval = question and (start.answers or request.POST.get("approve"))
+    schema = (
+        schemas.infer(arguments_of(question.args))
+        if question and asks_approval
+        else described_schema(agent, start)
+    )
     form = StepForm(request.POST if request.method == "POST" else None, start=start, schema=schema)
     changed = rules_changed_by(form.step) if form.is_valid() else []
     shown = digest([[rule.name, was, now] for rule, was, now in changed])
@@ -45,7 +58,7 @@ def step_page(request: HttpRequest, actor: Actor) -> HttpResponse:
     if is_saving and form.is_valid() and not (is_stale or is_unconfirmed):
         try:
             describe_step(actor=actor, step=form.step)
-            return redirect("approvals:agent", agent.name)
+            return redirect(_afterwards(request, agent, question))
         except Invalid as invalid:
             form.show_problems(invalid)
     context = {
@@ -58,16 +71,64 @@ def step_page(request: HttpRequest, actor: Actor) -> HttpResponse:
         "is_unconfirmed": is_unconfirmed,
         "warnings": warnings_about_step(form.step),
         "waiting": agent.reviews.filter(name=step, status=ReviewStatus.PENDING).count(),
-        "rule_url": step_url("new_rule", agent.name, blank.kind, step),
-        **_preview(agent, blank.kind, form.step, schema),
+        "rule_url": step_url(
+            "new_rule", agent.name, StepKind.ACTION if stored.answers else blank.kind, step
+        ),
+        "question": question,
+        "is_treating": "question" in request.GET,
+        "treat_url": question and not start.answers and describe_url(question),
+        **_preview(agent, blank.kind, form.step, schema, question),
     }
     status = 409 if is_stale else 422 if is_saving else 200
     return render(request, "approvals/rules/step.html", context, status=status)
 
 
+def _question(
+    request: HttpRequest, actor: Actor, agent: Agent, step: StepDescription
+) -> Review | None:
+    """Give the question that the admin came from, or else the last that the step has asked."""
+    try:
+        return get_review(actor, UUID(request.GET["question"]))
+    except (KeyError, ValueError):
+        return last_question(agent, step.kind, step.name)
+
+
+def _suggested(
+    request: HttpRequest, stored: StepDescription, question: Review | None
+) -> StepDescription:
+    if "source" in request.GET and stored.node:
+        return stored.model_copy(update={"source": True})
+    if question is None or "question" not in request.GET:
+        return stored
+    step = as_approval(stored, question.args, question.answer_usage)
+    # A task, or a tool that a node calls by hand, is known only from having asked.
+    return step.model_copy(update={"dynamic": step.dynamic or bool(unknown_step(step.as_rule()))})
+
+
+def _afterwards(request: HttpRequest, agent: Agent, question: Review | None) -> str:
+    if question and question.run and "question" in request.GET:
+        again = question.run.reviews.filter(pause__key=question.pause.key, pause__superseded=False)
+        return (again.first() or question).get_absolute_url()
+    return reverse("approvals:agent", args=[agent.name])
+
+
 def _preview(
-    agent: Agent, kind: StepKind, step: StepDescription, schema: JsonObject
+    agent: Agent, kind: StepKind, step: StepDescription, schema: JsonObject, question: Review | None
 ) -> dict[str, Any]:
+    if step.answers and question:
+        args = arguments_of(question.args)
+        if not args.keys() >= {*step.answers.fields}:
+            return {"title": question.title}
+        marked = step.marked(schemas.infer(args), args)
+        args = secrets.masked(args, marked)
+        shown = {**args, REASON: _("(the reviewer's reason)")}
+        return {
+            "title": summaries.summarize(step.name, step.summary, args, marked)
+            if step.summary
+            else question.title,
+            "rows": facts(args, marked),
+            "sends": [filled(each, shown) for each in (step.answers.approve, step.answers.reject)],
+        }
     review, args = last_call(agent, kind, step.name)
     if review and review.is_question:
         return {"title": review.title, "asks": True}

@@ -1,0 +1,142 @@
+"""The form for a question's answer, from how the agent's code uses it.
+
+That usage is a guess, read by `engine/answer_usage.py`. It is an object with any of these keys:
+`tested` for truth, `words` that it is compared with, `closed` if a type allows no others, `text`,
+`number`, `printed`, `passed_on` to code that was not read, `optional`, and the `keys` that it is
+indexed by, each with its own usage.
+"""
+
+import re
+from collections.abc import Iterator
+
+from approvals.domain import answers, numbers, schemas
+from approvals.domain.dialects.described import REASON, arguments_of
+from approvals.domain.values import Json, JsonObject
+
+_EDITED = re.compile(r"^(edited|new|updated|modified|revised|approved|final)_")
+_REASON = re.compile(r"reason|why|comment|feedback|note|message|motivo|comentario")
+_NOTHING: Json = object()
+
+
+def schema_for(usage: JsonObject, given: Json = _NOTHING) -> JsonObject:
+    """Give no schema if the code says nothing. `given` is the payload's value of that name."""
+    if keys := usage.get("keys"):
+        fields = {
+            name: schema_for(each, _found(name, given)) or {"type": "string"}
+            for name, each in keys.items()
+        }
+        required = [name for name, each in keys.items() if not each.get("optional")]
+        return {"type": "object", "properties": fields, "required": required}
+    if words := usage.get("words"):
+        is_complete = usage.get("text") or usage.get("closed")
+        return {"enum": [*words, *(() if is_complete else _otherwise(words))]}
+    if usage.get("number"):
+        return {"type": "number"}
+    if usage.get("text"):
+        return {"type": "string", "format": "multiline"}
+    is_a_value = given is not _NOTHING and not isinstance(given, bool) and "optional" in usage
+    if usage.get("tested") and not is_a_value:
+        return {"type": "boolean"}
+    if given is not _NOTHING and "optional" in usage:
+        return schemas.infer(given)
+    return {"type": "string", "format": "multiline"} if usage.get("printed") else {}
+
+
+def suggestion_for(schema: JsonObject, payload: Json) -> JsonObject:
+    """Fill an object in as an approval of the payload, as far as it is clear what that is."""
+    found: JsonObject = {}
+    has_verdict = False
+    for name, field in schemas.properties(schema).items():
+        given = _found(name, payload)
+        if options := field.get("enum"):
+            if yes := next(filter(answers.reads_as_yes, options), None):
+                found[name], has_verdict = yes, True
+            elif given in options:
+                found[name] = given
+        elif field.get("type") == "boolean" and not isinstance(given, bool):
+            # The first is taken for the verdict. Any other is an extra, and starts as off.
+            is_verdict = not (has_verdict or answers.reads_as_no(name.replace("_", " ")))
+            found[name], has_verdict = is_verdict, has_verdict or is_verdict
+        elif given is not _NOTHING and schemas.fits(given, {"type": field.get("type", "null")}):
+            found[name] = given
+        elif "properties" in field:
+            found[name] = suggestion_for(field, payload)
+        elif name in schema.get("required", ()) and field.get("type") == "string":
+            found[name] = ""
+    return found
+
+
+def templates_for(usage: JsonObject, payload: Json) -> tuple[Json, Json]:
+    """Suggest what Approve and Reject send. Either is None if the code does not say."""
+    schema = schema_for(usage, payload)
+    if schema.get("type") != "object":
+        options = schema.get("enum") or ([True, False] if usage.get("tested") else [])
+        yes = (each for each in options if each is True or answers.reads_as_yes(each))
+        no = (each for each in options if each is False or answers.reads_as_no(each))
+        return next(yes, None), next(no, f"{{{REASON}}}" if usage.get("text") and options else None)
+    args, approve = arguments_of(payload), suggestion_for(schema, payload)
+    verdicts = {}
+    for name, field in schema["properties"].items():
+        own = next((each for each in (name, _EDITED.sub("", name)) if each in args), None)
+        if options := field.get("enum"):
+            verdicts[name] = next(filter(answers.reads_as_no, options), None)
+        elif own and name in approve:
+            approve[name] = f"{{{own}}}"
+        elif approve.get(name) is True:
+            verdicts[name] = False
+    if not (verdicts := {name: no for name, no in verdicts.items() if no is not None}):
+        return approve, None
+    texts = (name for name, field in schema["properties"].items() if field.get("type") == "string")
+    reasons = {n: f"{{{REASON}}}" for n in texts if _REASON.search(n) and n not in args}
+    needed = {name: approve[name] for name in schema["required"] if name in approve}
+    return approve, needed | verdicts | reasons
+
+
+def words_in(usage: JsonObject) -> Iterator[Json]:
+    yield from usage.get("words", ())
+    for each in usage.get("keys", {}).values():
+        yield from words_in(each)
+
+
+def is_taken_for_yes(answer: Json, usage: JsonObject) -> bool:
+    """Whether it says no in a place where the code does nothing but test it for truth."""
+    if isinstance(answer, dict) and (keys := usage.get("keys")):
+        return any(is_taken_for_yes(answer.get(name), each) for name, each in keys.items())
+    is_only_tested = usage.keys() - {"optional", "printed"} == {"tested"}
+    return is_only_tested and answers.reads_as_no(answer)
+
+
+def may_be_meant_as_no(answer: Json, usage: JsonObject) -> bool:
+    """Whether it says no in words that the code is not known to understand."""
+    if isinstance(answer, str) and answers.reads_as_no(answer):
+        is_a_sentence = usage.get("text") and not usage.get("tested") and len(answer.split()) > 3
+        return not is_a_sentence and answer not in schema_for(usage).get("enum", ())
+    return is_taken_for_yes(answer, usage)
+
+
+def only_number_in(payload: Json) -> Json:
+    found = [each for each in arguments_of(payload).values() if numbers.is_number(each)]
+    return found[0] if len(found) == 1 else None
+
+
+def _otherwise(words: list[Json]) -> list[str]:
+    """Code that looks for one answer leaves the other to its `else`."""
+    if not all(isinstance(word, str) for word in words):
+        return []
+    if any(map(answers.reads_as_yes, words)):
+        return [] if any(map(answers.reads_as_no, words)) else ["no"]
+    if all(map(answers.reads_as_no, words)):
+        return ["yes"]
+    return ["other"] if len(words) == 1 else []
+
+
+def _found(name: str, payload: Json) -> Json:
+    """Give the payload's value for a key of the answer, looking at the outer fields first."""
+    level = [payload]
+    while objects := [each for each in level if isinstance(each, dict)]:
+        for wanted in (name, _EDITED.sub("", name)):
+            for each in objects:
+                if each.get(wanted) is not None:
+                    return each[wanted]
+        level = [value for each in objects for value in each.values()]
+    return _NOTHING

@@ -1,0 +1,67 @@
+"""All that a hosted agent's thread has read and written, as the sources to trace values through."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Protocol
+
+from approvals.domain.evidence import messages as reading
+from approvals.domain.evidence.messages import Message
+from approvals.domain.evidence.sources import Source
+from approvals.domain.evidence.tracing import in_order, sources_in
+from approvals.domain.values import Json
+
+
+class Step(Protocol):
+    @property
+    def task(self) -> str: ...
+    @property
+    def path(self) -> str: ...
+    @property
+    def changes(self) -> Json: ...
+    @property
+    def asked_a_model(self) -> bool: ...
+
+
+def sources_of(
+    inputs: Sequence[Json],
+    answers: Sequence[Json],
+    steps: Sequence[Step],
+    messages: Sequence[Message],
+    declared: Collection[str],
+    shown: Callable[[Json], Json] = lambda value: value,
+) -> Iterator[Source]:
+    """`declared` names the nodes that are sources. `shown` takes secrets and files out."""
+    holders = {step.task.rpartition("|")[0] for step in steps}
+
+    def written_by(step: Step) -> Source | None:
+        if not (changes := _without_messages(step.changes)):
+            return None
+        is_plain = not (step.asked_a_model or step.task in holders)
+        by = "node" if is_plain and step.path in declared else "model"
+        return Source(by, shown(changes), step.path if is_plain else "")  # type: ignore[arg-type]
+
+    yield from (Source("input", shown(_without_messages(given))) for given in inputs)
+    yield from (Source("person", answer) for answer in answers)
+    written = ((written_by(step), _results_in(shown(step.changes))) for step in steps)
+    yield from in_order(sources_in(messages), written)
+
+
+def _results_in(changes: Json) -> list[str]:
+    added = [value for name, value in changes.items() if _is_conversation(name, value)]
+    listed = (each if isinstance(each, list) else [each] for each in added)
+    return [m["text"] for each in listed for m in reading.read(each) if m["role"] == "tool"]
+
+
+def _without_messages(value: Json) -> Json:
+    if not isinstance(value, dict):
+        return None if _is_conversation("", value) else value
+    return {name: item for name, item in value.items() if not _is_conversation(name, item)}
+
+
+def _is_conversation(name: str, value: Json) -> bool:
+    return name == "messages" or bool(
+        isinstance(value, list) and value and all(map(is_message, value))
+    )
+
+
+def is_message(value: object) -> bool:
+    return isinstance(value, dict) and bool({"role", "type"} & value.keys()) and "content" in value

@@ -1,0 +1,58 @@
+"""What the answers of a run have released so far, as one attempt knows it."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from approvals.models import ReleasedStep
+
+
+@dataclass
+class Lead:
+    """A task that has taken an answer, and so leads to the nodes that act on it."""
+
+    answer_id: UUID
+    started: set[str] | None = None
+    """The triggers that it wrote. If it ended in an earlier attempt, any node may be next."""
+
+
+@dataclass
+class ReleaseLedger:
+    latest: UUID | None = None
+    """The last answer that released anything."""
+    leads: defaultdict[tuple[str, int], dict[str, Lead]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
+    """By graph and round, and then by task."""
+    lost: set[UUID] = field(default_factory=set)
+    """Answers that said more than yes, to a step which a person then said to go on without."""
+    rows: defaultdict[str, list[ReleasedStep]] = field(default_factory=lambda: defaultdict(list))
+    """Those that have been started, by their key."""
+    entered: set[str] = field(default_factory=set)
+    """The keys of the steps that this attempt has come to."""
+    under_way: dict[UUID, ReleasedStep] = field(default_factory=dict)
+    finished: list[ReleasedStep] = field(default_factory=list)
+    """Their ends are recorded when the attempt settles."""
+    reruns: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
+    """By the key of a pause, what going on from it would run again."""
+
+    def note_answer(self, answer_id: UUID, rounds: Mapping[str, int]) -> None:
+        self.latest = answer_id
+        for task, number in rounds.items():
+            self.leads[task.rpartition("|")[0], number][task] = Lead(answer_id)
+
+    def note_end(self, task: str, number: int, started: set[str]) -> None:
+        if lead := self.leads.get((task.rpartition("|")[0], number), {}).get(task):
+            lead.started = started
+
+    def answer_before(self, task: str, number: int, triggers: set[str]) -> UUID | None:
+        """Give the answer that leads directly to this task, if one does."""
+        before = list(self.leads.get((task.rpartition("|")[0], number - 1), {}).values())
+        leading = (each for each in before if each.started is None or each.started & triggers)
+        return next((each.answer_id for each in leading), None)
+
+    def note_start(self, rows: Sequence[ReleasedStep]) -> None:
+        for row in rows:
+            self.under_way[row.pk] = row
+            self.rows[row.key] = [*(each for each in self.rows[row.key] if each != row), row]

@@ -1,0 +1,315 @@
+"""What an answer releases runs at most once, whatever retries and handlers it has."""
+
+import asyncio
+import threading
+
+import pytest
+from langchain.agents.middleware import ToolRetryMiddleware
+from langchain_core.tools import tool
+from langgraph.func import entrypoint, task
+from langgraph.graph import START, StateGraph
+from langgraph.types import RetryPolicy, interrupt
+
+from approvals.sdk import NotDone, irreversible
+from tests.answers import parts
+from tests.answers.parts import GIVEN, Payment, asks, in_a_node, load, unknown
+from tests.graphs.plain import record
+from tests.support.api import ok, only
+from tests.support.graphs import Log, parallel, react, transfers
+from tests.support.rules import TWO_FROM_FINANCE, set_rules
+from tests.support.waiting import eventually
+
+QUICKLY = RetryPolicy(max_attempts=3, initial_interval=0.01, jitter=False)
+PAID = {"paid": 10}
+QUESTIONS = {"agent": "payer", "node": "*", "questions_only": True}
+
+
+def by_cheque(state):
+    record(by="cheque")
+
+
+STUBBORN = {"retry_policy": QUICKLY, "error_handler": by_cheque}
+
+
+def losing_replies(times=99, error=ConnectionResetError):
+    left = [times]
+
+    def pay(state):
+        record(paid=state["amount"])
+        if (left := pay.left)[0]:
+            left[0] -= 1
+            raise error("The reply was lost.")
+
+    pay.left = left
+    return pay
+
+
+def yes(api, agent="payer"):
+    return api.answer(only(api.start(agent, GIVEN)), True)
+
+
+@pytest.mark.parametrize("place", parts.PLACES)
+def test_the_step_that_asked_fails_at_its_first_error_and_a_retry_asks_again(
+    host, api, done, place
+):
+    pay = losing_replies(1)
+    retries = [ToolRetryMiddleware(initial_delay=0.01, jitter=False)]
+    options = {"middleware": retries} if place is parts.in_an_agents_tool else STUBBORN
+    host(payer=place(lambda state: asks(state) and pay(state), **options))
+    run = yes(api)
+    assert (run["status"], "The reply was lost" in run["error"], done()) == ("failed", True, [PAID])
+    again = only(api.retry(run))
+    assert ("has already run once" in again["notice"], done()) == (True, [PAID])
+    assert (api.answer(again, True)["status"], done()) == ("succeeded", [PAID, PAID])
+
+
+@pytest.mark.parametrize("place", parts.NEXT_STEPS)
+@pytest.mark.parametrize(("outcome", "payments"), [("happened", 1), ("retry", 2)])
+def test_an_error_in_the_next_step_is_left_to_a_person(host, api, done, place, outcome, payments):
+    host(payer=place(losing_replies(1), **STUBBORN))
+    run = yes(api)
+    host.redeliver(run)
+    effect = unknown(api, api.settled(run["id"]))
+    assert ("The reply was lost" in effect["error"], done()) == (True, [PAID])
+    assert (api.resolve(effect, outcome)["status"], done()) == ("succeeded", [PAID] * payments)
+
+
+def test_abandoning_the_next_step_ends_the_run(host, api, done):
+    host(payer=parts.then_a_node(losing_replies()))
+    assert (api.resolve(unknown(api, yes(api)), "abandon")["status"], done()) == (
+        "rejected",
+        [PAID],
+    )
+
+
+def test_a_next_step_that_certainly_did_nothing_keeps_its_retry_policy(host, api, done):
+    retried = RetryPolicy(initial_interval=0.01, jitter=False, retry_on=NotDone)
+    host(payer=parts.then_a_node(losing_replies(1, NotDone), retry_policy=retried))
+    assert (yes(api)["status"], len(done())) == ("succeeded", 2)
+
+
+def test_a_later_step_keeps_its_retry_policy(host, api, done):
+    host(payer=parts.later_on(losing_replies(2), retry_policy=QUICKLY))
+    assert (yes(api)["status"], len(done())) == ("succeeded", 3)
+
+
+def test_a_node_beside_the_next_one_keeps_its_retry_policy(host, api, done):
+    builder = StateGraph(Payment).add_node("ask", lambda state: asks(state) and None)
+    builder.add_node("look", lambda state: None).add_edge(START, "ask").add_edge(START, "look")
+    builder.add_node("fetch", losing_replies(1), retry_policy=QUICKLY).add_edge("look", "fetch")
+    host(payer=builder)
+    assert (yes(api)["status"], len(done())) == ("succeeded", 2)
+
+
+def test_invalid_arguments_for_the_next_tool_are_told_to_the_model(host, api, done):
+    host(payer=parts.then_a_tool(losing_replies()))
+    given = {"messages": [{"role": "user", "content": '[{"to": "a", "amount": "lots"}]'}]}
+    assert (api.answer(only(api.start("payer", given)), True)["status"], done()) == (
+        "succeeded",
+        [],
+    )
+
+
+@pytest.mark.parametrize("has_asked", [True, False])
+def test_no_handler_takes_over_from_a_step_that_timed_out(host, api, done, has_asked):
+    async def pay(state):
+        if not has_asked or asks(state):
+            record(paid=state["amount"])
+            await asyncio.Event().wait()
+
+    async def handler(state):
+        by_cheque(state)
+
+    place = in_a_node if has_asked else parts.then_a_node
+    host(payer=place(pay, timeout=2, retry_policy=QUICKLY, error_handler=handler))
+    assert (yes(api)["status"], done()) == ("failed" if has_asked else "waiting", [PAID])
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "rules: []\nsteps: [{agent: payer, node: pay, repeatable: true}]",
+        "rules: [{agent: payer, node: pay, questions_only: true, repeatable: true}]",
+        "rules: [{agent: payer, node: '*', questions_only: true, caller_answers: true}]",
+    ],
+)
+@pytest.mark.parametrize("has_asked", [True, False])
+def test_what_is_declared_harmless_keeps_its_retry_policy(host, api, done, said, has_asked):
+    pay = losing_replies(1)
+    asking = in_a_node(lambda state: asks(state) and pay(state), retry_policy=QUICKLY)
+    host(payer=asking if has_asked else parts.then_a_node(pay, retry_policy=QUICKLY))
+    load(said)
+    assert (yes(api)["status"], len(done())) == ("succeeded", 2)
+
+
+def test_trying_a_step_again_takes_what_its_answer_took(host, api, ana, ben, admin_api, done):
+    host(payer=parts.then_a_node(losing_replies(1)))
+    set_rules({**QUESTIONS, **TWO_FROM_FINANCE})
+    question = only(api.start("payer", GIVEN))
+    ana.answer(question, True)
+    effect = unknown(ana, ben.answer(question, True))
+    for body in ({"outcome": "retry"}, {"outcome": "happened", "result": {"amount": 25_000}}):
+        assert admin_api.post(f"/effects/{effect['id']}/resolve", json=body).status_code == 403
+    assert (ana.resolve(effect, "retry")["status"], done()) == ("waiting", [PAID])
+    assert (ben.resolve(effect, "retry")["status"], done()) == ("succeeded", [PAID, PAID])
+
+
+def test_retrying_a_later_step_takes_what_its_answer_took(host, api, ana, ben, done):
+    host(payer=parts.later_on(losing_replies(1)))
+    set_rules({**QUESTIONS, **TWO_FROM_FINANCE})
+    question = only(api.start("payer", GIVEN))
+    ana.answer(question, True)
+    run = api.retry(ben.answer(question, True))
+    assert (unknown(ana, run)["name"], done()) == ("pay", [PAID])
+
+
+def pay_between(state):
+    if asks(state):
+        record(paid=state["amount"])
+    interrupt("Send a receipt?")
+
+
+@pytest.mark.parametrize("place", parts.PLACES)
+def test_a_second_question_says_that_the_step_runs_again(host, api, done, place):
+    host(payer=place(pay_between))
+    first = only(api.start("payer", GIVEN))
+    second = only(api.answer(first, True))
+    assert (first["notice"], "runs it again from its start" in second["notice"]) == ("", True)
+    host.redeliver({"id": second["run"]})
+    assert (only(api.settled(second["run"]))["id"], done()) == (second["id"], [PAID])
+    assert (api.answer(second, True)["status"], done()) == ("succeeded", [PAID, PAID])
+
+
+def test_a_question_in_a_later_node_stands_by_itself(host, api):
+    host(payer=parts.then_a_node(lambda state: interrupt("Send a receipt?") and None))
+    assert only(yes(api))["notice"] == ""
+
+
+def test_a_second_question_needs_what_the_first_needed(host, api, ana, ben, done):
+    host(payer=in_a_node(pay_between))
+    set_rules({**QUESTIONS, **TWO_FROM_FINANCE})
+    first = only(api.start("payer", GIVEN))
+    set_rules()
+    ana.answer(first, True)
+    second = only(ben.answer(first, True))
+    assert api.send_decision(second, "respond", value=True).status_code == 403
+    assert (ana.answer(second, True)["status"], done()) == ("waiting", [PAID])
+    assert ben.answer(second, True)["status"] == "succeeded"
+
+
+def test_answering_a_sibling_does_not_run_a_half_done_step_again(host, api, done):
+    def pay(state):
+        pay_between(GIVEN)
+
+    def other(state):
+        interrupt("Something else?")
+
+    host(payer=parallel(Log, pay, other))
+    by_name = {each["name"]: each for each in api.start("payer", {})["reviews"]}
+    api.answer(by_name["pay"], True)
+    assert (only(api.answer(by_name["other"], True))["name"], done()) == ("pay", [PAID])
+
+
+@irreversible
+@tool
+def mail(to: str) -> str:
+    """Tell the customer."""
+    record(mailed=to)
+    return "sent"
+
+
+def pay_and_mail(state):
+    if asks(state):
+        record(paid=state["amount"])
+        mail.invoke({"to": state["to"]})
+
+
+def test_an_action_after_an_answer_says_that_the_step_runs_again(host, api, done):
+    host(payer=in_a_node(pay_and_mail))
+    assert "runs it again from its start" in only(yes(api))["notice"]
+
+
+def test_a_rule_that_closes_that_action_is_no_consent_to_run_the_step_again(host, api, done):
+    host(payer=in_a_node(pay_and_mail))
+    run = yes(api)
+    set_rules({"agent": "payer", "tool": "mail", "then": "deny", "dynamic": True})
+    assert (unknown(api, api.settled(run["id"]))["name"], done()) == ("pay", [PAID])
+
+
+def test_a_rejected_worker_is_dropped_without_running_again(host, api, done):
+    host(payer=parts.in_a_worker(pay_between))
+    assert (api.decide(only(yes(api)), "reject")["status"], done()) == ("succeeded", [PAID])
+
+
+@pytest.mark.parametrize("ids", ["ab", "aa", ""])
+def test_a_tool_that_finished_is_not_run_again_when_its_sibling_is_answered(host, api, done, ids):
+    @tool
+    def transfer(to: str, amount: int) -> str:
+        """Pay, after asking if it is much."""
+        if amount < 5 or interrupt(f"Pay {amount}?"):
+            record(paid=amount)
+        return f"paid {amount}"
+
+    def call_both(state):
+        wanted = zip([1, 9], ids or ["", ""], strict=True)
+        calls = [{"name": "transfer", "args": {"to": "a", "amount": n}, "id": i} for n, i in wanted]
+        return {"messages": [{"role": "ai", "content": "", "tool_calls": calls}]}
+
+    builder = react(transfer).builder
+    tools = builder.nodes["tools"].runnable
+    graph = StateGraph(builder.state_schema).add_sequence([call_both, ("tools", tools)])
+    host(payer=graph.add_edge(START, "call_both"))
+    run = api.answer(only(api.start("payer", transfers())), True)
+    assert [each["content"] for each in run["output"]["messages"][-2:]] == ["paid 1", "paid 9"]
+    assert done() == [{"paid": 1}, {"paid": 9}]
+
+
+def test_it_happened_does_not_go_on_past_an_answer_that_was_never_passed_on(host, api, done):
+    @task
+    def note(amount):
+        return amount
+
+    def lower(state):
+        amount = note(interrupt({"amount": state["amount"]})).result()
+        raise ConnectionError(amount)
+
+    builder = StateGraph(Payment).add_node(lower).add_node("pay", losing_replies(0))
+    host(payer=builder.add_edge(START, "lower").add_edge("lower", "pay"))
+    run = api.retry(api.answer(only(api.start("payer", GIVEN)), 1))
+    run = api.resolve(unknown(api, run), "happened")
+    assert ("never passed it on" in run["error"], done()) == (True, [])
+
+
+@pytest.mark.parametrize("is_called", [False, True])
+def test_a_clean_stop_asks_nobody(host, api, done, is_called):
+    entered, stopping = threading.Event(), threading.Event()
+
+    def prepare(state):
+        entered.set()
+        stopping.wait()
+
+    child = StateGraph(Payment).add_sequence([prepare, ("pay", losing_replies(0))])
+    child = child.add_edge(START, "prepare").compile()
+    called = in_a_node(lambda state: (asks(state) and record(began=True)) or child.invoke(state))
+    host(payer=(graph := called if is_called else parts.then_a_node(child)))
+    question = only(api.start("payer", GIVEN))
+    ok(api.send_decision(question, "respond", value=True))
+    eventually(entered.is_set)
+    threading.Timer(0.5, stopping.set).start()
+    host(payer=graph)
+    assert api.settled(question["run"])["status"] == "succeeded"
+    assert done() == [{"began": True}] * is_called + [PAID]
+
+
+def test_the_tasks_of_an_entrypoint_that_was_stopped_by_one_of_them_run_once(host, api, done):
+    first, second, third = (task(losing_replies(n)) for n in (0, 1, 0))
+
+    @entrypoint()
+    def flow(given):
+        if asks(given):
+            return [step({"amount": n}).result() for n, step in enumerate([first, second, third])]
+        return None
+
+    host(payer=flow)
+    run = api.resolve(unknown(api, yes(api)), "happened", result="by hand")
+    assert (run["output"], done()) == ([None, "by hand", None], [{"paid": n} for n in range(3)])
