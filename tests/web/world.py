@@ -13,6 +13,7 @@ from approvals.queries.actors import OPERATOR
 from approvals.sdk import NotDone, irreversible
 from approvals.services import agents, retention
 from approvals.services.steps import describe_step
+from tests.answers import parts as answers
 from tests.evidence.test_files import INVOICE
 from tests.gate import parts
 from tests.gate.test_repeats import Case, then_asks
@@ -50,6 +51,10 @@ def build(host, rita, ana, admin, bot, browser):
         repeats=single(Case, then_asks),
         rewritten=parts.agent(parts.plain(), parts.batched(), parts.to_cents),
         after=plain.chain(Payment, plain.pay, plain.receipt, interrupt_after=["pay"]),
+        support=answers.support,
+        plain_support=answers.support,
+        lost=answers.then_a_node(broken),
+        two_in_one=plain.two_questions,
         unloadable="not a graph",
         **{name: getattr(plain, name) for name in ("edit_text", "inbox", "batched")},
         **{name: getattr(hosting, name) for name in ("reworded", "reply_only", "node_interrupt")},
@@ -62,10 +67,12 @@ def build(host, rita, ana, admin, bot, browser):
         {**PAY, "when": "args.amount == 88", "route": {"by": "payee", "to": {"Acme": ["finance"]}}},
         {**PAY, "when": "args.amount == 88", "stage": 2, "confirm": "passkey"},
         {"agent": "repeats", "tool": "refund", "then": "allow", "dynamic": True},
+        {"agent": "plain_support", "node": "review", "questions_only": True, **TWO_FROM_FINANCE},
     )
     _pruned(rita)
     _hosted(rita, admin, browser)
     _questions(rita)
+    _answers(rita, ana)
     _under_a_policy(rita, ana, bot)
     _posted(rita, ana, bot)
     agents.set_paused(actor=OPERATOR, agent=Agent.objects.get(name="payer"), paused=True)
@@ -117,6 +124,17 @@ def _questions(rita):
     for decision in (None, "reuse"):
         again = only(rita.answer(only(rita.answer(only(rita.start("reworded", {})), True)), "Oslo"))
         decision and rita.decide(again, decision)
+
+
+def _answers(rita, ana):
+    ana.answer(only(rita.start("plain_support", answers.TICKET)), {"approved": True, "amount": 5})
+    rita.answer(only(rita.start("two_in_one", {})), "first")
+    rita.answer(only(rita.start("lost", answers.PAYMENT)), True)
+    rita.start("support", answers.TICKET)
+    sends = {"approve": {"approved": True, "amount": "{amount}", "email_draft": "{email_draft}"}}
+    step = StepDescription.read({"agent": "support", "node": "review", "answers": sends})
+    describe_step(actor=OPERATOR, step=step)
+    rita.edit(only(rita.start("support", answers.TICKET)), amount=100)
 
 
 def _under_a_policy(rita, ana, bot):

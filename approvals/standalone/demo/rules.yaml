@@ -42,3 +42,6 @@ steps:
   - agent: calculator
     tool: multiply
     summary: Multiply {a} by {b}
+  - agent: announcement
+    node: add_headline
+    repeatable: true

@@ -29,6 +29,7 @@ AGENTS = [
     "email",
     "calculator",
     "announcement",
+    "goodwill",
     "triage",
     "expenses",
     "payouts",
