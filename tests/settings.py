@@ -21,7 +21,7 @@ if os.environ.get("TEST_DATABASE") == "postgres":
     )
 
 from approvals.settings import *  # noqa: E402, F403
-from approvals.standalone.settings import DATABASES, TEMPLATES  # noqa: E402
+from approvals.standalone.settings import DATABASES  # noqa: E402
 
 # Servers that tests start get a database of their own.
 if not os.environ.pop("SAYSO_DATABASE_URL", None):
@@ -30,5 +30,4 @@ if not os.environ.pop("SAYSO_DATABASE_URL", None):
     DATABASES["default"]["OPTIONS"]["init_command"] = (
         "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
     )
-TEMPLATES[0]["OPTIONS"]["debug"] = True  # Coverage needs it, to follow the templates.
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
