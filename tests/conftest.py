@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 import os
 import re
@@ -23,6 +24,7 @@ from tests.support import postgres, smtp
 from tests.support.api import Api
 from tests.support.audit import empty_every_table
 from tests.support.hosting import Host
+from tests.support.once import Once
 from tests.support.openai import FakeOpenAI
 from tests.support.processes import Sayso
 from tests.support.stripe import FakeStripe
@@ -55,7 +57,7 @@ ON_BOTH_DATABASES = (
     "web/test_inbox",
     "web/test_socket",
 )
-# Measuring coverage makes a test up to three times as slow. CI reaches its floor without these.
+# Measuring coverage makes a test a third slower. CI reaches its floor without these.
 SLOW = (
     "browser/",
     "processes/test_(?!signing_in|operating)",
@@ -69,6 +71,17 @@ SLOW = (
     "test_every_page_opens_afterwards",
     "speaks_to_people.(rita|root-es)",
 )
+# The longest come first. Left for last, these would keep the other workers idle.
+LONGEST = (
+    "web/test_every_page",
+    "browser/test_accessibility",
+    "test_promise",
+    "test_schemathesis",
+    "processes/test_many_workers",
+    "processes/test_transfer",
+    "project/test_own_project",
+    "processes/",
+)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -79,23 +92,72 @@ def pytest_collection_modifyitems(items):
         if re.search("|".join(SLOW), item.nodeid):
             item.add_marker(pytest.mark.slow)
     yield
-    # These are slow and bring their own databases. Left for last, they keep the other workers idle.
-    items.sort(key=lambda item: not item.nodeid.startswith("tests/processes/"))
+    items[:] = longest_first(items, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
+
+
+def longest_first(items, workers):
+    """xdist cuts the list into one share for each worker. Begin each with some of the longest."""
+
+    def rank(item):
+        return next((n for n, part in enumerate(LONGEST) if part in item.nodeid), len(LONGEST))
+
+    ranked = sorted(items, key=rank)
+    longest = [item for item in ranked if rank(item) < len(LONGEST)]
+    others, ordered = ranked[len(longest) :], []
+    for number in range(workers):
+        share = longest[number::workers]
+        room = max((len(items) - len(ordered)) // (workers - number) - len(share), 0)
+        ordered += share + others[:room]
+        del others[:room]
+    return ordered + others
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtestloop():
+    gc.freeze()  # As the server does: what has been imported need not be searched for cycles again.
 
 
 @pytest.fixture(scope="session")
-def cluster():
+def once(tmp_path_factory):
+    return Once(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def migrated_data(once):
+    """A data folder as `sayso migrate` leaves it. Migrating takes seconds, so tests copy this."""
+    return once("sqlite", lambda folder: Sayso(folder).output("migrate")) / "data"
+
+
+@pytest.fixture(scope="session")
+def saved_cluster(once):
+    """The same for PostgreSQL: what gives a cluster `new_database(migrated=True)`."""
     if postgres.programs() is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed.")
-    with postgres.Cluster() as running:
+
+    def migrate(folder):
+        with postgres.Cluster() as first:
+            Sayso(folder, first.new_database(postgres.MIGRATED)).output("migrate")
+            first.save(folder)
+
+    return once("postgres", migrate)
+
+
+@pytest.fixture(scope="session")
+def cluster(saved_cluster):
+    with postgres.Cluster(saved=saved_cluster) as running:
         yield running
 
 
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings(request):
-    """With TEST_DATABASE=postgres, the tests run on a throwaway cluster."""
+    """Django finds its test database migrated. With TEST_DATABASE=postgres it is on a cluster."""
+    database = connection.settings_dict
     if connection.vendor == "postgresql":
-        connection.settings_dict["PORT"] = request.getfixturevalue("cluster").port
+        cluster = request.getfixturevalue("cluster")
+        cluster.new_database(f"test_{database['NAME']}", migrated=True)
+        database["PORT"] = cluster.port
+    else:
+        shutil.copy(request.getfixturevalue("migrated_data") / "sayso.sqlite3", database["NAME"])
 
 
 @pytest.fixture(scope="session")
@@ -233,10 +295,21 @@ def sayso(tmp_path):
         yield command
 
 
+@pytest.fixture
+def tables(tmp_path, migrated_data):
+    """Gives `sayso` its tables, by copying. Without this or `token`, it migrates from nothing."""
+    shutil.copytree(migrated_data, tmp_path / "data")
+
+
 @pytest.fixture(scope="session")
-def _installed(tmp_path_factory):
-    with Sayso(tmp_path_factory.mktemp("installed")) as command:
-        return command.folder / "data", command.user("rita")
+def _installed(once, migrated_data):
+    def install(folder):
+        (folder / "data").mkdir(0o700)
+        shutil.copy(migrated_data / "sayso.sqlite3", folder / "data")
+        (folder / "token").write_text(Sayso(folder).user("rita"))
+
+    folder = once("installed", install)
+    return folder / "data", (folder / "token").read_text()
 
 
 @pytest.fixture

@@ -1,15 +1,34 @@
 import mailbox
+import shutil
 from email import message_from_bytes, policy
 from importlib import import_module
 
 import httpx
+import pytest
 from playwright.sync_api import expect
+
+from tests.support.processes import Sayso
 
 ledger = import_module("approvals.examples.ledger")
 
 
-def test_a_refund_is_edited_approved_paid_and_confirmed(sayso, window, monkeypatch):
-    data = sayso.folder / "data" / "demo"
+@pytest.fixture
+def samples(sayso, once, migrated_data):
+    """Gives `sayso` the folder that the demo's first start has filled with its samples."""
+
+    def start_and_stop(folder):
+        shutil.copytree(migrated_data, folder / "data" / "demo")
+        with Sayso(folder) as first:
+            first.start("demo")
+            httpx.get(f"{first.url}healthz", trust_env=False, timeout=60)  # It hears signals now.
+            first.process.terminate()
+            assert first.process.wait(60) == 0
+
+    shutil.copytree(once("demo", start_and_stop) / "data", sayso.folder / "data")
+
+
+def test_a_refund_is_edited_approved_paid_and_confirmed(sayso, window, monkeypatch, migrated_data):
+    data = shutil.copytree(migrated_data, sayso.folder / "data" / "demo")
     monkeypatch.setenv("SAYSO_DATA_DIR", str(data))
     sayso.start("demo")
     starter, reviewer = window(), window()
@@ -51,7 +70,7 @@ def test_a_refund_is_edited_approved_paid_and_confirmed(sayso, window, monkeypat
     expect(reviewer.get_by_text("We have refunded €89.00")).to_be_visible()
 
 
-def test_a_new_bank_account_is_warned_of_on_a_phones_first_screen(sayso, window):
+def test_a_new_bank_account_is_warned_of_on_a_phones_first_screen(sayso, samples, window):
     sayso.start("demo")
     page = window(viewport={"width": 360, "height": 640})
     page.goto(sayso.url)
@@ -67,7 +86,7 @@ def test_a_new_bank_account_is_warned_of_on_a_phones_first_screen(sayso, window)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_an_approved_payout_shows_in_the_ledger(sayso, window):
+def test_an_approved_payout_shows_in_the_ledger(sayso, samples, window):
     sayso.start("demo")
     page = window()
     page.goto(sayso.url)
@@ -85,7 +104,7 @@ def test_an_approved_payout_shows_in_the_ledger(sayso, window):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_the_page_catches_up_after_a_restart_and_keeps_what_was_typed(sayso, window):
+def test_the_page_catches_up_after_a_restart_and_keeps_what_was_typed(sayso, samples, window):
     sayso.start("demo")
     page = window()
     page.goto(sayso.url)
@@ -105,7 +124,7 @@ def test_the_page_catches_up_after_a_restart_and_keeps_what_was_typed(sayso, win
     expect(page.get_by_role("heading", name="Refund €75.00 on order 1043")).to_be_visible()
 
 
-def test_one_click_sign_in_is_refused_through_a_proxy(sayso):
+def test_one_click_sign_in_is_refused_through_a_proxy(sayso, samples):
     sayso.start("demo")
     with httpx.Client(base_url=sayso.url, trust_env=False) as client:
         client.get("/accounts/login/")

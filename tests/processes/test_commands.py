@@ -67,7 +67,7 @@ def test_a_backup_from_the_wrong_folder_is_refused_every_time(sayso):
     assert not (sayso.folder / "copy").exists()
 
 
-def test_bad_settings_and_files_are_explained(sayso):
+def test_bad_settings_and_files_are_explained(sayso, tables):
     assert "cannot be read" in refusal(sayso.run("serve", "--config", "missing.json"))
     (sayso.folder / "data" / "sayso.sqlite3").write_text("Not a database. " * 100)
     assert "database cannot be used" in refusal(sayso.run("migrate"))
@@ -83,7 +83,7 @@ def test_migrate_makes_every_table_and_ignores_the_agents_database_url(sayso):
     assert "No changes" in sayso.output("makemigrations", "--check", "--dry-run")
 
 
-def test_strict_checkpoint_loading_keeps_the_state_s_own_types(sayso):
+def test_strict_checkpoint_loading_keeps_the_state_s_own_types(sayso, tables):
     (sayso.folder / "flow.py").write_text(STRICT_GRAPH)
     sayso.configure(flow="./flow.py:graph")
     sayso.env["LANGGRAPH_STRICT_MSGPACK"] = "true"

@@ -186,7 +186,7 @@ def test_a_backup_of_a_running_server_restores_its_paused_runs(sayso, shop, monk
     assert "whole" in sayso.output("audit", "verify")
 
 
-def test_a_short_run_of_the_chaos_script_finds_nothing(tmp_path):
+def test_a_short_run_of_the_chaos_script_finds_nothing(tmp_path, tables):
     report = chaos.run(tmp_path, runs=30, kills=3, seed=1)
     assert (report.faults, report.runs, report.payments > 0) == (
         dict.fromkeys(chaos.FAULTS, 0),

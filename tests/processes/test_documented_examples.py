@@ -58,7 +58,7 @@ def test_the_testing_example(tmp_path, monkeypatch, mail_server):
     assert "€89.00" in mail_server.received[0].get_content()
 
 
-def test_the_first_agent_is_driven_through_the_api(sayso):
+def test_the_first_agent_is_driven_through_the_api(sayso, tables):
     for name, language in (("news.py", "python"), ("langgraph.json", "json")):
         (sayso.folder / name).write_text(*blocks("bring-your-own-agent.md", language))
     sayso.output("adduser", "ada", "--admin")

@@ -10,7 +10,11 @@ SLOW = Path(__file__).with_name("slow.py")
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 def test_a_run_that_kills_its_process_fails_alone(tmp_path, request, done, database):
-    url = request.getfixturevalue("cluster").new_database() if database == "postgres" else None
+    if database == "postgres":
+        url = request.getfixturevalue("cluster").new_database(migrated=True)
+    else:
+        url = None
+        request.getfixturevalue("tables")
     with Sayso(tmp_path, url) as sayso:
         sayso.configure(held=f"{SLOW}:held", fatal=f"{SLOW}:fatal")
         token, hold = sayso.user("rita"), tmp_path / "hold"

@@ -2,6 +2,7 @@
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -18,9 +19,9 @@ SLOW = Path(__file__).with_name("slow.py")
 
 
 @pytest.fixture
-def own_cluster(cluster):
+def own_cluster(saved_cluster):
     """One that no other test is using, so that it can be restarted."""
-    with postgres.Cluster() as running:
+    with postgres.Cluster(saved=saved_cluster) as running:
         yield running
 
 
@@ -31,7 +32,7 @@ class Company:
         (sayso.folder / "rules.yaml").write_text(
             "rules: [{agent: held, node: pay, when: has(args.hold), then: allow}]"
         )
-        # All at once, on an empty database: each finds the tables missing.
+        # All at once. On an empty database, each finds the tables missing.
         self.web = sayso.spawn("serve", "--no-worker", "--port", "0")
         self.workers = {each.pid: each for each in (sayso.spawn("worker"), sayso.spawn("worker"))}
         token = sayso.output("token", "--agent", "bot").strip()
@@ -50,8 +51,9 @@ class Company:
 
 
 @pytest.fixture
-def company(tmp_path, own_cluster, done):
-    with Sayso(tmp_path, own_cluster.new_database()) as sayso:
+def company(tmp_path, own_cluster, done, request):
+    is_migrated = getattr(request, "param", "") != "from nothing"
+    with Sayso(tmp_path, own_cluster.new_database(migrated=is_migrated)) as sayso:
         yield Company(sayso)
 
 
@@ -59,6 +61,7 @@ def payers(done):
     return [line["paid"] for line in done() if "paid" in line]
 
 
+@pytest.mark.parametrize("company", ["from nothing"], indirect=True)
 def test_workers_share_the_runs_survive_a_restart_and_take_over(company, own_cluster, done):
     api = company.api
     company.hold.touch()
@@ -135,5 +138,6 @@ def test_a_node_that_holds_the_interpreter_lock_finishes_where_it_began(company,
 
 
 def test_a_short_run_of_the_chaos_script_finds_nothing(tmp_path, own_cluster):
+    own_cluster.new_database = partial(own_cluster.new_database, migrated=True)
     report = chaos.run(tmp_path, runs=15, kills=3, seed=2, restarts=1, cluster=own_cluster)
     assert (set(report.faults.values()), report.payments > 0) == ({0}, True)

@@ -18,7 +18,7 @@ def allowed_origin(url, origin):
 
 
 def test_tokens_cross_processes_and_the_end_survives_a_restart(tmp_path, cluster):
-    with Sayso(tmp_path, cluster.new_database()) as sayso:
+    with Sayso(tmp_path, cluster.new_database(migrated=True)) as sayso:
         sayso.configure(echo=f"{chats.__file__}:echo")
         sayso.env |= {"PYTHONPATH": str(Path(chats.__file__).parents[2])}
         worker = sayso.spawn("worker")

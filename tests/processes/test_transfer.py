@@ -1,6 +1,7 @@
 """`sayso transfer`, from real data folders into a real cluster."""
 
 import json
+import shutil
 import socket
 import sqlite3
 from collections import Counter
@@ -151,9 +152,9 @@ def test_a_bad_url_is_refused_without_its_password(sayso, token):
             assert (words in said, "hunter2" in said) == (True, False), said
 
 
-def test_a_source_with_nothing_to_move_is_refused(sayso, url):
+def test_a_source_with_nothing_to_move_is_refused(sayso, url, migrated_data):
     assert "has no data" in refusal(sayso, "transfer", url)
-    sayso.output("migrate")
+    shutil.copytree(migrated_data, sayso.folder / "data", dirs_exist_ok=True)
     assert "has no data" in refusal(sayso, "transfer", url)
     sayso.env["SAYSO_DATABASE_URL"] = url
     assert "on PostgreSQL already" in refusal(sayso, "transfer", url)

@@ -95,9 +95,9 @@ class Project(Sayso):
         return client
 
 
-@pytest.fixture(scope="session")
-def _made(tmp_path_factory):
-    wheel, folder = tmp_path_factory.mktemp("wheel"), tmp_path_factory.mktemp("project")
+def make(both):
+    wheel, folder = both / "wheel", both / "project"
+    folder.mkdir()
     build = [sys.executable, "-m", "build", "-q", "--wheel", "--no-isolation", "-o", wheel, ROOT]
     subprocess.run(build, check=True)
     with ZipFile(*wheel.glob("*.whl")) as archive:
@@ -105,6 +105,7 @@ def _made(tmp_path_factory):
     (wheel / "allauth.py").write_text("raise ImportError('Only the standalone server needs this.')")
     subprocess.run([sys.executable, "-m", "django", "startproject", "mysite", folder], check=True)
     project = Project(folder, wheel)
+    project.add("mysite/settings.py", "import gc; gc.set_threshold(50_000, 2, 2)")  # For speed.
     project.output("startapp", "shop")
     project.add("shop/models.py", MODELS)
     project.add("mysite/settings.py", 'INSTALLED_APPS += ["shop"]\nAUTH_USER_MODEL = "shop.Person"')
@@ -120,10 +121,10 @@ def _made(tmp_path_factory):
             user.save()
     """
     project.output("shell", "-c", textwrap.dedent(people))
-    return folder, wheel
 
 
 @pytest.fixture
-def project(_made, tmp_path):
-    with Project(shutil.copytree(_made[0], tmp_path / "project"), _made[1]) as made:
+def project(once, tmp_path):
+    both = once("own-project", make)
+    with Project(shutil.copytree(both / "project", tmp_path / "project"), both / "wheel") as made:
         yield made

@@ -11,6 +11,9 @@ from pathlib import Path
 
 import psycopg
 
+MIGRATED = "migrated"
+"""The database that has Sayso's tables, in the tests' clusters. It is only ever copied."""
+
 
 def programs():
     """Give the folder that holds `initdb`, or None. Debian keeps it off the PATH."""
@@ -22,17 +25,21 @@ def programs():
 
 
 class Cluster(AbstractContextManager):
-    def __init__(self, *, durable=False):
+    def __init__(self, *, durable=False, saved=None):
+        """It starts with no database, or with those that `save` has put in the folder `saved`."""
         self.folder = Path(tempfile.mkdtemp(prefix="sayso-postgres-"))
         # PostgreSQL refuses to run as root.
         self.user = "nobody" if os.geteuid() == 0 else None
+        if saved:
+            shutil.copytree(saved / "cluster", self.folder / "data")
         if self.user:
-            shutil.chown(self.folder, self.user)
+            for path in (self.folder, *self.folder.rglob("*")):
+                shutil.chown(path, self.user)
+        if not saved:
+            options = ("--no-sync", "--auth=trust", "--username=sayso", "--locale=C.UTF-8")
+            self._run("initdb", "-EUTF8", *options)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
-        self._run(
-            "initdb", "--no-sync", "--auth=trust", "--username=sayso", "-EUTF8", "--locale=C.UTF-8"
-        )
         with (self.folder / "data" / "postgresql.conf").open("a") as conf:
             conf.write(f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n")
             conf.write("max_connections = 200\n")  # For the five processes of the chaos script.
@@ -43,11 +50,16 @@ class Cluster(AbstractContextManager):
     def url(self, name):
         return f"postgres://sayso@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self):
-        name = f"sayso_{next(self._numbers)}"
+    def new_database(self, name=None, *, migrated=False):
+        name = name or f"sayso_{next(self._numbers)}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as line:
-            line.execute(f"CREATE DATABASE {name}")
+            line.execute(f"CREATE DATABASE {name}" + f" TEMPLATE {MIGRATED}" * migrated)
         return self.url(name)
+
+    def save(self, folder):
+        self.control("stop")
+        shutil.copytree(self.folder / "data", folder / "cluster")
+        self.control("start")
 
     def control(self, *action):
         self._run("pg_ctl", "--wait", "--log", self.folder / "log", *action)
