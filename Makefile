@@ -4,13 +4,17 @@ UV := $(shell command -v uv 2>/dev/null)
 INSTALL := $(if $(UV),uv pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
 SPANISH := approvals/locale/es/LC_MESSAGES/django
 
-.PHONY: demo test test-lowest check chaos bench wheel-check pins messages
+.PHONY: demo test quick test-lowest check chaos bench wheel-check pins messages
 
 demo: .venv/.installed
 	$(BIN)/sayso demo $(if $(PORT),--port $(PORT))
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+# Lint, types and the core's tests.
+quick: check
+	$(MAKE) test ARGS="-m 'not slow' tests/domain tests/engine tests/gate tests/rules $(ARGS)"
 
 # The gate's tests, on the oldest LangGraph and LangChain that pyproject.toml allows. Needs uv.
 test-lowest: .venv/.installed-dev
