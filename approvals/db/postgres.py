@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from django.db import connection
@@ -23,6 +24,7 @@ SESSION_SETTINGS = """
 """
 
 
+@cache
 def is_used() -> bool:
     return connection.vendor == "postgresql"
 

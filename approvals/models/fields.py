@@ -1,7 +1,9 @@
 """Field types that the models share."""
 
 import json
+from collections.abc import Callable
 from enum import StrEnum
+from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 from django.db import models
@@ -15,6 +17,14 @@ if TYPE_CHECKING:
 else:
     Field = models.Field
     TextField = models.TextField
+
+_EMPTY: dict[str | None, Callable[[], Json]] = {
+    None: NoneType,
+    "null": NoneType,
+    "{}": dict,
+    "[]": list,
+}
+"""Most columns of most rows, which need no parser."""
 
 
 class ExactJSONField(Field):
@@ -37,7 +47,7 @@ class ExactJSONField(Field):
         return self.value_from_object(obj)
 
     def from_db_value(self, value: str | None, *_: object) -> Json:
-        return None if value is None else json.loads(value)
+        return empty() if (empty := _EMPTY.get(value)) else json.loads(value or "")
 
 
 class AnyTextField(TextField):

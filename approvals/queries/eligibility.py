@@ -115,8 +115,13 @@ def seat_to_change(actor: Actor, review: Review, progress: Progress) -> Seat:
 
 def seat_after_edit(actor: Actor, review: Review, before: Seat, after: Progress) -> Seat:
     """An edit is a vote in the first stage of what the new values require."""
+
+    def holders() -> Iterator[Actor]:
+        yield actor
+        yield from actor.principals
+
     if not is_barred(actor, review, after.rules):
-        for holder, cast in _usable(actor, review, after, [actor, *actor.principals]):
+        for holder, cast in _usable(actor, review, after, holders()):
             if (seat := _seat(actor, holder, cast, after)).helps:
                 return seat
     return replace(before, stage=after.stage, helps=())

@@ -69,6 +69,8 @@ def deliver(
     run, rules = lifecycle.lock_for_attempt(run_id, attempt), current_rules()
     redaction.learn(run, secrets)
     batch = [_of(run, review) for review in _asked_at(run_id, key)]
+    for review in batch:
+        review.call.agent = run.agent
     given = [review for review in batch if review.is_given]
     for review in given:
         if run.is_unfinished and not review.pause.delivered:

@@ -11,6 +11,7 @@ from langgraph.graph import START, StateGraph
 from approvals.domain.evidence import tracing
 from approvals.sdk import irreversible
 from approvals.services.retention import prune
+from tests.answers.parts import load
 from tests.evidence import parts
 from tests.evidence.parts import OURS, THEIRS, evidence, invoice, origins, person, result, then_pay
 from tests.support.api import ok, only
@@ -102,6 +103,9 @@ def test_a_graph_with_no_messages_is_traced_through_its_input_and_its_nodes(host
     builder.add_node("pay", irreversible(lambda state: {}))
     host(payer=builder.add_edge(START, "look_up").add_edge("look_up", "pay").compile())
     review = only(api.start("payer", {"invoice_id": "INV-7"}))
+    assert origins(api, review) == {"/invoice_id": "input", "/iban": "none"}
+    load("steps: [{agent: payer, node: look_up, source: true}]")
+    review = only(api.start("payer", {"invoice_id": "INV-7"}))
     assert origins(api, review) == {"/invoice_id": "input", "/iban": "record"}
 
 
@@ -121,6 +125,8 @@ def test_a_node_that_only_parses_what_was_said_gives_no_record(host, api, said_b
         ]
     )
     host(payer=builder.add_edge(START, "think").compile())
+    if said_by == "a message":
+        load("steps: [{agent: payer, node: parse, source: true}]")
     review = only(api.start("payer", {"messages": LETTER if said_by == "a message" else []}))
     assert origins(api, review)["/iban"] == ("none" if said_by == "a model" else "text")
 

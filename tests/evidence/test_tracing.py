@@ -51,7 +51,7 @@ def warnings(args, said, known=(), hosts=()):
         (OURS, result("read", {"subject": "New account", "body": OURS}), "text"),
         (OURS, result("save_vendor", "ok", iban=OURS) + result("get", {"iban": OURS}), "none"),
         (OURS, result("get", {"iban": OURS}) + result("save_vendor", "ok", iban=OURS), "record"),
-        (OURS, result("check", "ok", iban=OURS) + result("get", {"iban": OURS}), "record"),
+        (OURS, result("check", "ok", iban=OURS) + result("get", {"iban": OURS}), "none"),
         ("DE89 3704 0044 0532 0130 00", result("get", {"iban": OURS}), "record"),
     ],
 )

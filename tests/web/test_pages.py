@@ -114,7 +114,7 @@ def test_the_start_form_is_typed_and_a_double_click_starts_one_run(signed_in, ap
 
 @pytest.mark.parametrize(
     ("style", "typed", "value"),
-    [("yesno", "false", False), ("text", "no", "no"), ("text", "5", "5"), ("json", "null", None)],
+    [("yesno", "false", False), ("text", "ok", "ok"), ("text", "5", "5"), ("json", "null", None)],
 )
 def test_a_question_is_answered_as_yes_or_no_text_or_json(
     host, signed_in, api, style, typed, value

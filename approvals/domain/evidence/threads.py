@@ -1,6 +1,7 @@
 """All that a hosted agent's thread has read and written, as the sources to trace values through."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain
 from typing import Protocol
 
 from approvals.domain.evidence import messages as reading
@@ -42,7 +43,8 @@ def sources_of(
     yield from (Source("input", shown(_without_messages(given))) for given in inputs)
     yield from (Source("person", answer) for answer in answers)
     written = ((written_by(step), _results_in(shown(step.changes))) for step in steps)
-    yield from in_order(sources_in(messages), written)
+    given = [(None, _results_in(shown(first))) for first in inputs[:1] if isinstance(first, dict)]
+    yield from in_order(sources_in(messages), chain(given, written))
 
 
 def _results_in(changes: Json) -> list[str]:

@@ -52,6 +52,8 @@ def in_order(
     """
     waiting = deque(told)
     left = Counter(each.given for each in waiting if each.by == "tool")
+    while waiting and waiting[0].by not in ("tool", "model"):
+        yield waiting.popleft()
     for written, results in steps:
         for text in results:
             while left[text] and waiting:
