@@ -38,6 +38,7 @@ hypothesis.settings.load_profile("seeded")
 
 # Locks, constraints, queries, checkpoints and the store. The rest only pass through these.
 ON_BOTH_DATABASES = (
+    "answers/test_at_most_once",
     "api/test_api",
     "api/test_claims",
     "api/test_posted",
@@ -64,7 +65,7 @@ SLOW = (
     "project/test_own_project",
     "api/test_openapi",
     "engine/test_same_as_langgraph",
-    "gate/test_random_agents",
+    "gate/test_random_",
     "test_promise",
     "test_prepared",
     "test_a_request_in_any_state_has_one",

@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations
 
 
-def fill_in(apps, schema_editor):
+def fill_in(apps: Any, schema_editor: Any) -> None:
     """Name the node of each waiting question, and warn where answering it runs that node again."""
     Review = apps.get_model("approvals", "Review")
     questions = Review.objects.filter(kind="question", pause__superseded=False)
