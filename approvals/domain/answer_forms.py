@@ -1,9 +1,10 @@
 """The form for a question's answer, from how the agent's code uses it.
 
 That usage is a guess, read by `engine/answer_usage.py`. It is an object with any of these keys:
-`tested` for truth, `words` that it is compared with, `closed` if a type allows no others, `text`,
-`number`, `printed`, `passed_on` to code that was not read, `optional`, and the `keys` that it is
-indexed by, each with its own usage.
+`tested` for truth, `stops` if the code seems to act only when it is false, `words` that it is
+compared with, `closed` if no others are allowed, `text`, `number`, `may_be_text` and `container`
+from `isinstance`, `printed`, `passed_on` to code that was not read, `optional`, and the `keys` that
+it is indexed by, each with its own usage.
 """
 
 import re
@@ -22,17 +23,23 @@ def schema_for(usage: JsonObject, given: Json = _NOTHING) -> JsonObject:
     """Give no schema if the code says nothing. `given` is the payload's value of that name."""
     if keys := usage.get("keys"):
         fields = {
-            name: schema_for(each, _found(name, given)) or {"type": "string"}
+            name: field or ({} if each.get("container") else {"type": "string"})
             for name, each in keys.items()
+            if (field := schema_for(each, _found(name, given)))
+            or not (each.get("container") and each.get("optional"))
         }
         required = [name for name, each in keys.items() if not each.get("optional")]
         return {"type": "object", "properties": fields, "required": required}
     if words := usage.get("words"):
-        is_complete = usage.get("text") or usage.get("closed")
-        return {"enum": [*words, *(() if is_complete else _otherwise(words))]}
+        others = () if usage.get("closed") else _otherwise(words, takes_text=takes_text(usage))
+        return {"enum": [*words, *others]}
+    if usage.get("container"):
+        return {} if given is _NOTHING else schemas.infer(given)
+    if usage.get("tested") and usage.get("may_be_text"):
+        return {"enum": [True]}  # The other answer is a text, and false may not be one at all.
     if usage.get("number"):
         return {"type": "number"}
-    if usage.get("text"):
+    if takes_text(usage):
         return {"type": "string", "format": "multiline"}
     is_a_value = given is not _NOTHING and not isinstance(given, bool) and "optional" in usage
     if usage.get("tested") and not is_a_value:
@@ -42,13 +49,19 @@ def schema_for(usage: JsonObject, given: Json = _NOTHING) -> JsonObject:
     return {"type": "string", "format": "multiline"} if usage.get("printed") else {}
 
 
-def suggestion_for(schema: JsonObject, payload: Json) -> JsonObject:
+def takes_text(usage: JsonObject) -> bool:
+    return bool(usage.get("text") or usage.get("may_be_text"))
+
+
+def suggestion_for(schema: JsonObject, payload: Json, usage: JsonObject) -> JsonObject:
     """Fill an object in as an approval of the payload, as far as it is clear what that is."""
     found: JsonObject = {}
     has_verdict = False
     for name, field in schemas.properties(schema).items():
-        given = _found(name, payload)
-        if options := field.get("enum"):
+        given, own = _found(name, payload), usage.get("keys", {}).get(name, {})
+        if own.get("stops"):
+            has_verdict = True
+        elif options := field.get("enum"):
             if yes := next(filter(answers.reads_as_yes, options), None):
                 found[name], has_verdict = yes, True
             elif given in options:
@@ -60,21 +73,28 @@ def suggestion_for(schema: JsonObject, payload: Json) -> JsonObject:
         elif given is not _NOTHING and schemas.fits(given, {"type": field.get("type", "null")}):
             found[name] = given
         elif "properties" in field:
-            found[name] = suggestion_for(field, payload)
+            found[name] = suggestion_for(field, payload, own)
         elif name in schema.get("required", ()) and field.get("type") == "string":
             found[name] = ""
     return found
 
 
 def templates_for(usage: JsonObject, payload: Json) -> tuple[Json, Json]:
-    """Suggest what Approve and Reject send. Either is None if the code does not say."""
-    schema = schema_for(usage, payload)
+    """Suggest what Approve and Reject send. Either is None if the code leaves that in doubt."""
+    schema, args = schema_for(usage, payload), arguments_of(payload)
+    if any(each.get("stops") for each in (usage, *usage.get("keys", {}).values())):
+        return None, None
+    if schema.get("type") == "number":
+        amounts = [f"{{{name}}}" for name, value in args.items() if numbers.is_number(value)]
+        return amounts[0] if len(amounts) == 1 else None, None
+    if not (schema or usage.get("passed_on")) or usage.keys() == {"printed"}:
+        return True, None  # Any answer lets it go on.
     if schema.get("type") != "object":
         options = schema.get("enum") or ([True, False] if usage.get("tested") else [])
         yes = (each for each in options if each is True or answers.reads_as_yes(each))
         no = (each for each in options if each is False or answers.reads_as_no(each))
-        return next(yes, None), next(no, f"{{{REASON}}}" if usage.get("text") and options else None)
-    args, approve = arguments_of(payload), suggestion_for(schema, payload)
+        return next(yes, None), f"{{{REASON}}}" if takes_text(usage) and options else next(no, None)
+    approve = suggestion_for(schema, payload, usage)
     verdicts = {}
     for name, field in schema["properties"].items():
         own = next((each for each in (name, _EDITED.sub("", name)) if each in args), None)
@@ -84,6 +104,9 @@ def templates_for(usage: JsonObject, payload: Json) -> tuple[Json, Json]:
             approve[name] = f"{{{own}}}"
         elif approve.get(name) is True:
             verdicts[name] = False
+    needs = (n for n in schema["required"] if approve.get(n, "") == "" and not _REASON.search(n))
+    if any(needs):
+        return None, None
     if not (verdicts := {name: no for name, no in verdicts.items() if no is not None}):
         return approve, None
     texts = (name for name, field in schema["properties"].items() if field.get("type") == "string")
@@ -102,16 +125,29 @@ def is_taken_for_yes(answer: Json, usage: JsonObject) -> bool:
     """Whether it says no in a place where the code does nothing but test it for truth."""
     if isinstance(answer, dict) and (keys := usage.get("keys")):
         return any(is_taken_for_yes(answer.get(name), each) for name, each in keys.items())
-    is_only_tested = usage.keys() - {"optional", "printed"} == {"tested"}
-    return is_only_tested and answers.reads_as_no(answer)
+    parts = answer.values() if isinstance(answer, dict) else [answer] * isinstance(answer, str)
+    return _is_only_tested(usage) and any(p is False or answers.reads_as_no(p) for p in parts)
 
 
-def may_be_meant_as_no(answer: Json, usage: JsonObject) -> bool:
-    """Whether it says no in words that the code is not known to understand."""
+def may_be_meant_as_no(answer: Json, usage: JsonObject, payload: Json = None) -> bool:
+    """Whether it may say no, in a way that the code is not known to understand."""
+    if answer is False:
+        return bool(usage.get("words") and not usage.get("tested"))
+    if answer and answer is not True and _is_only_tested(usage):
+        return not answers.begins_with_yes(answer)
     if isinstance(answer, str) and answers.reads_as_no(answer):
-        is_a_sentence = usage.get("text") and not usage.get("tested") and len(answer.split()) > 3
+        is_a_sentence = takes_text(usage) and len(answer.split()) > 3
         return not is_a_sentence and answer not in schema_for(usage).get("enum", ())
+    if isinstance(answer, dict) and (keys := usage.get("keys")):
+        says_yes = any(each is True or answers.reads_as_yes(each) for each in answer.values())
+        notes = (answer.get(name) for name, each in keys.items() if not each.get("words"))
+        if says_yes and any(answers.reads_as_no(n) and not _is_in(n, payload) for n in notes):
+            return True
     return is_taken_for_yes(answer, usage)
+
+
+def _is_in(value: Json, payload: Json) -> bool:
+    return value in arguments_of(payload).values()
 
 
 def only_number_in(payload: Json) -> Json:
@@ -119,7 +155,11 @@ def only_number_in(payload: Json) -> Json:
     return found[0] if len(found) == 1 else None
 
 
-def _otherwise(words: list[Json]) -> list[str]:
+def _is_only_tested(usage: JsonObject) -> bool:
+    return usage.keys() - {"optional", "printed", "stops"} == {"tested"}
+
+
+def _otherwise(words: list[Json], *, takes_text: bool) -> list[str]:
     """Code that looks for one answer leaves the other to its `else`."""
     if not all(isinstance(word, str) for word in words):
         return []
@@ -127,7 +167,7 @@ def _otherwise(words: list[Json]) -> list[str]:
         return [] if any(map(answers.reads_as_no, words)) else ["no"]
     if all(map(answers.reads_as_no, words)):
         return ["yes"]
-    return ["other"] if len(words) == 1 else []
+    return ["other"] if len(words) == 1 and not takes_text else []
 
 
 def _found(name: str, payload: Json) -> Json:

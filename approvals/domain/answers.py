@@ -4,18 +4,19 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from approvals.domain import numbers
+from approvals.domain import numbers, questions
 from approvals.domain.search import folded
 from approvals.domain.values import Json
 
-# In each language that the pages speak, without accents.
+# Without accents. These only fill in forms and raise doubts, so a missing language is safe.
 _YES = re.compile(
     r"y|yes|ok|okay|true|approved?|accept(ed)?|confirm(ed)?|continue|proceed"
-    r"|si|vale|aprobar|aprobado|aceptar|confirmar|continuar"
+    r"|si|vale|aprobar|aprobado|aceptar|confirmar|continuar|ja|oui|sim"
 )
 _NO = re.compile(
     r"(no|nope|not|never|don'?t|do not|reject(ed)?|den(y|ied)|refused?|declined?|cancel(led)?|stop"
-    r"|abort|false|nunca|falso|rechaz(ar|o|ado)|denegar|denegado|cancela(r|do)?)\b.*|n|0",
+    r"|abort|false|nunca|falso|rechaz(ar|o|ado)|denegar|denegado|cancela(r|do)?"
+    r"|nein|non|nao|nee)\b.*|n|0",
     re.DOTALL,
 )
 
@@ -26,6 +27,11 @@ def reads_as_yes(text: Json) -> bool:
 
 def reads_as_no(text: Json) -> bool:
     return isinstance(text, str) and bool(_NO.fullmatch(_bare(text)))
+
+
+def begins_with_yes(text: Json) -> bool:
+    first = re.split(r"[\s,.!]+", text.strip())[0] if isinstance(text, str) else None
+    return reads_as_yes(first)
 
 
 def changes_payload(answer: Json, payload: Json, words: Collection[str] = ()) -> bool:
@@ -61,7 +67,8 @@ def changes_payload(answer: Json, payload: Json, words: Collection[str] = ()) ->
 def is_plain_yes(answer: Json, payload: Json) -> bool:
     """Whether it only agrees, so that nothing is lost if a later step never hears it."""
     if not isinstance(answer, dict):
-        return answer is True or reads_as_yes(answer)
+        is_a_yes_to_stop = reads_as_no(questions.prompt(payload))  # As in "Cancel this?"
+        return (answer is True or reads_as_yes(answer)) and not is_a_yes_to_stop
     asked = {name for name, _value in _fields("", payload)}
     own = [value for name, value in answer.items() if name not in asked]
     agrees = bool(own) and all(is_plain_yes(value, payload) for value in own)

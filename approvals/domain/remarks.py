@@ -22,8 +22,9 @@ class Remark(StrEnum):
         "This step of the agent has already started this action once: {title}."
     )
     RUNS_AGAIN = gettext_noop(
-        "The step “{step}” has already gone on from an earlier answer. Going on from here runs it "
-        "again from its start, so whatever it did after that answer happens again."
+        "The step “{step}” has already gone on from an earlier answer. Going on from here, even "
+        "with a no, runs it again from its start, so whatever it did after that answer happens "
+        "again. Only stopping the run prevents that."
     )
     RAN_ONCE = gettext_noop(
         "This step has already run once on an earlier answer, and then failed. It may have acted. "

@@ -17,7 +17,7 @@ def as_approval(step: StepDescription, payload: Json, usage: JsonObject) -> Step
     """What an admin has already said of the step stays."""
     args = arguments_of(payload)
     approve, reject = answer_forms.templates_for(usage, payload)
-    answers = {"approve": True if approve is None else approve, "reject": reject}
+    answers = None if approve is None else {"approve": approve, "reject": reject}
     amounts = _amounts(args)
     suggested = {"answers": answers, "money": amounts, "summary": _summary(step, args, amounts)}
     return StepDescription.read(suggested | step.written())

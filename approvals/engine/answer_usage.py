@@ -36,7 +36,9 @@ _NORMALISING = {"strip", "lstrip", "rstrip", "lower", "upper", "casefold"}
 _LOGGING = {"print", "debug", "info", "warning", "error"}
 _BY_CALLEE = {"bool": "tested", "int": "number", "float": "number", "Decimal": "number"}
 _BY_TYPE = {"boolean": "tested", "integer": "number", "number": "number", "string": "text"}
+_BY_CLASS = {"str": "may_be_text", "list": "container"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_DOING = (ast.Expr, ast.Assign, ast.With, ast.AsyncWith, ast.Try)
 _UNKNOWN = object()
 
 _remembered: dict[object, JsonObject] = {}
@@ -94,6 +96,8 @@ class _Reader:
         match parent := scope.parents[node]:
             case ast.If() | ast.While() | ast.Assert() | ast.UnaryOp(op=ast.Not()):
                 usage["tested"] = True
+                if _acts_only_if_false(node, scope):
+                    usage["stops"] = True
             case ast.IfExp(test=test) if test is node:
                 usage["tested"] = True
             case ast.BoolOp(op=ast.And(), values=values) if values[-1] is not node:
@@ -184,6 +188,9 @@ class _Reader:
             usage[_BY_CALLEE[name]] = True
         elif name in ("str", "cast", "dict") and isinstance(place, int):
             self.follow(call, scope, usage)
+        elif name == "isinstance" and place == 0:
+            types = {_name_of(each) for each in ast.walk(call.args[1])}
+            usage.update({use: True for kind, use in _BY_CLASS.items() if kind in types})
         elif name == "loads" or place == "content":
             usage["text"] = True
         elif isinstance(model, type) and issubclass(model, BaseModel) and is_whole:
@@ -243,6 +250,25 @@ class _Reader:
             usage["passed_on"] = True
 
 
+def _acts_only_if_false(node: ast.AST, scope: _Scope) -> bool:
+    """As in `if answer["cancel"]: return`, with the payment after it."""
+    is_negated = isinstance(scope.parents[node], ast.UnaryOp)
+    test = scope.parents[scope.parents[node] if is_negated else node]
+    if not isinstance(test, ast.If):
+        return False
+    block = ast.iter_child_nodes(scope.parents[test])
+    rest = [each for each in block if isinstance(each, ast.stmt) and each.lineno > test.lineno]
+
+    def acts(branch: list[ast.stmt]) -> bool:
+        leaves = branch and isinstance(branch[-1], ast.Return | ast.Raise | ast.Continue)
+        statements = (each for each in branch + rest * (not leaves) if isinstance(each, _DOING))
+        calls = (c for each in statements for c in ast.walk(each) if isinstance(c, ast.Call))
+        return any(_name_of(call.func) not in _LOGGING for call in calls)
+
+    if_true, if_false = (test.orelse, test.body) if is_negated else (test.body, test.orelse)
+    return acts(if_false) and not acts(if_true)
+
+
 def _compared(node: ast.AST, compare: ast.Compare, scope: _Scope, usage: JsonObject) -> None:
     operator, is_left = compare.ops[0], compare.left is node
     other = _value_of(compare.comparators[0] if is_left else compare.left, scope)
@@ -253,6 +279,10 @@ def _compared(node: ast.AST, compare: ast.Compare, scope: _Scope, usage: JsonObj
         _add_words(other if isinstance(node, ast.Call) else None, usage)
     else:
         _add_words(other, usage)
+    check = scope.parents[compare]
+    is_guard = isinstance(check, ast.If) and isinstance(check.body[-1], ast.Raise)
+    if is_guard and isinstance(operator, ast.NotIn) and usage.get("words"):
+        usage["closed"] = True
 
 
 def _matched(pattern: ast.pattern, scope: _Scope, usage: JsonObject) -> None:

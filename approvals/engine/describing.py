@@ -51,6 +51,11 @@ def describe_graph(graph: Graph) -> Agent:
         if (handler := level.nodes[name].error_handler_node)
     ]
     functions = {path: internals.function_of(node) for path, (node, *_) in nodes.items()}
+    breakpoints = [
+        path
+        for path, (_, level, name) in nodes.items()
+        if level.interrupt_before_nodes == "*" or name in level.interrupt_before_nodes
+    ]
     picture = {
         "edges": [*_edges(graph), *handlers],
         "outer_edges": _edges(graph, xray=False) if len(levels) > 1 else None,
@@ -69,11 +74,8 @@ def describe_graph(graph: Graph) -> Agent:
                 *(n for n, tool in tools.items() if _calls_interrupt(internals.function_of(tool))),
             ],
         },
-        "breakpoints": [
-            path
-            for path, (_, level, name) in nodes.items()
-            if level.interrupt_before_nodes == "*" or name in level.interrupt_before_nodes
-        ],
+        "breakpoints": breakpoints,
+        "placeholders": [path for path in breakpoints if _is_placeholder(*nodes[path])],
     }
     inputs = {path: _node_schema(level, name) for path, (_, level, name) in nodes.items()}
     reached = {tool.name: tool for tool in _tools_used_by(functions.values(), set())} | tools
@@ -88,6 +90,13 @@ def describe_graph(graph: Graph) -> Agent:
         context_schema=jsonable(_context_schema(graph.context_schema)),
         **jsonable((graph.config or {}).get("metadata", {}).get(METADATA_KEY, {})),
     )
+
+
+def _is_placeholder(node: Any, level: Any, name: str) -> bool:
+    """An empty node before a router is there for a person to set what the router reads."""
+    code = getattr(internals.function_of(node), "__code__", None)
+    has_router = bool(getattr(getattr(level, "builder", None), "branches", {}).get(name))
+    return bool(has_router and code and not code.co_names)
 
 
 def _tools_used_by(values: Iterable[object], seen: set[int]) -> Iterator[BaseTool]:

@@ -26,7 +26,7 @@ class ReleaseLedger:
     )
     """By graph and round, and then by task."""
     lost: set[UUID] = field(default_factory=set)
-    """Answers that said more than yes, to a step which a person then said to go on without."""
+    """Answers that said more than yes, where a person said to go on without a node's output."""
     rows: defaultdict[str, list[ReleasedStep]] = field(default_factory=lambda: defaultdict(list))
     """Those that have been started, by their key."""
     entered: set[str] = field(default_factory=set)
@@ -46,11 +46,25 @@ class ReleaseLedger:
         if lead := self.leads.get((task.rpartition("|")[0], number), {}).get(task):
             lead.started = started
 
-    def answer_before(self, task: str, number: int, triggers: set[str]) -> UUID | None:
+    def answer_before(
+        self, task: str, number: int, triggers: set[str], *, may_be_late: bool
+    ) -> UUID | None:
         """Give the answer that leads directly to this task, if one does."""
-        before = list(self.leads.get((task.rpartition("|")[0], number - 1), {}).values())
-        leading = (each for each in before if each.started is None or each.started & triggers)
-        return next((each.answer_id for each in leading), None)
+        graph, node = task.rpartition("|")[0], task.rpartition(":")[0]
+        rounds = [n for at, n in list(self.leads) if at == graph and n < number] * may_be_late
+        for earlier in sorted({number - 1, *rounds}, reverse=True):
+            for lead in list(self.leads.get((graph, earlier), {}).values()):
+                is_led_to = lead.started is None or lead.started & triggers
+                if is_led_to and (earlier == number - 1 or self._is_first(lead, node, task)):
+                    return lead.answer_id
+        return None
+
+    def _is_first(self, lead: Lead, node: str, task: str) -> bool:
+        started = (row for rows in list(self.rows.values()) for row in rows if row.task != task)
+        return not any(
+            (row.answer_id, row.task.rpartition(":")[0]) == (lead.answer_id, node)
+            for row in started
+        )
 
     def note_start(self, rows: Sequence[ReleasedStep]) -> None:
         for row in rows:

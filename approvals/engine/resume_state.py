@@ -16,7 +16,6 @@ from approvals.domain.dialects.described import arguments_of
 from approvals.domain.rules.steps import StepDescription
 from approvals.domain.states import (
     DecisionType,
-    Distance,
     EffectStatus,
     Resolution,
     ReviewStatus,
@@ -173,8 +172,11 @@ def _note_released_steps(resume: ResumeState, run: Run, answers: Mapping[UUID, R
             and row.effect.resolution == Resolution.HAPPENED
             and row.effect.result is None
         )
-        has_asked = (row.distance, row.kind) == (Distance.ASKED, StepKind.NODE)
-        if is_skipped and has_asked and not _only_agrees(answers.get(row.answer_id)):
+        if (
+            is_skipped
+            and row.kind == StepKind.NODE
+            and not _only_agrees(answers.get(row.answer_id))
+        ):
             resume.released.lost.add(row.answer_id)
     unknown = run.effects.filter(status=EffectStatus.UNKNOWN).select_related("review__pause")
     for effect in (each for each in unknown if not each.repeats_itself):

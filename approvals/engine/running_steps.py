@@ -141,7 +141,7 @@ class RunningStep:
         attempt, ledger = self.attempt, self.attempt.resume.released
         if self.rows or not ledger.latest or is_effect or is_exempt:
             return
-        if self.leading_answer in ledger.lost:
+        if (self.leading_answer or ledger.latest) in ledger.lost:
             attempt.fail(Remark.ANSWER_LOST)
         if not self.leading_answer and self._has_paused_before():
             return  # It began before the answer came, and is going on from a pause of its own.
@@ -228,8 +228,10 @@ class RunningStep:
         task, parent = self.task, self.parent
         is_called = bool(self.scope) or task.is_call
         if not is_called:
-            ledger = self.attempt.resume.released
-            if found := ledger.answer_before(task.namespace, task.round, task.triggers()):
+            found = self.attempt.resume.released.answer_before(
+                task.namespace, task.round, task.triggers(), may_be_late=task.may_be_late()
+            )
+            if found:
                 return found
         # Round 0 of a graph only takes its input.
         if parent is None or not (is_called or task.round <= 1):

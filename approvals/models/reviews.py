@@ -319,6 +319,13 @@ class Review(models.Model):
         return f"{worded([*self.notices, *caught])} {self.rerun_notice}".strip()
 
     @property
+    def awaits_values(self) -> bool:
+        """Whether it is a breakpoint that is there only for a person to edit the state."""
+        is_untouched = self.is_pending and self.revision == 1 and DecisionType.EDIT in self.allowed
+        at_gate = is_untouched and self.run_id and self.pause.at_gate
+        return bool(at_gate and self.name in self.agent.picture.get("placeholders", ()))
+
+    @property
     def rerun_notice(self) -> str:
         return worded(
             Remark.RUNS_AGAIN.coded(step=name) for name in sorted({*self.reruns.values()})

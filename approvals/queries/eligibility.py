@@ -179,6 +179,6 @@ def _already_counted(
     if not progress.has_counted(_keys(actor, None)[0]):
         words = _("{name} already counts on this. It needs someone else as well.")
         return Conflict(words.format(name=seat and seat.principal))
-    if any(vote.user == actor.user for vote in review.votes):
+    if any(each.voter == _keys(actor, None)[0] for _rule, got in progress.tally for each in got):
         return Conflict(_("You have already approved this. It needs someone else as well."))
     return Conflict(_("Your deputy has approved this for you. It needs someone else as well."))

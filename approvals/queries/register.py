@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 from approvals.domain import previews, results, secrets, values
 from approvals.domain.previews import Payment
 from approvals.domain.search import folded
-from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus
+from approvals.domain.states import ANSWERS, EffectStatus, ReviewKind
 from approvals.domain.values import Json
 from approvals.models import Decision, Effect, ReleasedStep, Review
 from approvals.models.agents import bulky
@@ -112,7 +112,8 @@ def actions(actor: Actor, selection: Selection) -> QuerySet[Review]:
     period = within("created_at", selection.since, selection.until)
     # A released step whose outcome was unknown is listed under its answer.
     is_listed = Q(kind=ReviewKind.ACTION, released_by=None) | Q(pause_caught=True)
-    is_listed |= Q(status=ReviewStatus.ANSWERED, run__isnull=False)
+    answered = Decision.objects.filter(review=OuterRef("pk"), type__in=ANSWERS)
+    is_listed |= Q(Exists(answered), run__isnull=False)
     rows = Review.objects.filter(period, is_listed)
     rows = rows.filter(agent__name=selection.agent) if selection.agent else rows
     rows = rows.filter(_concerning(selection.person)) if selection.person else rows

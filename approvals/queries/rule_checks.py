@@ -103,7 +103,7 @@ def warnings_about_step(step: StepDescription) -> list[str]:
     own = described_schema(agent, step) if agent else {}
     fields = schemas.properties(schemas.outline(own))
     words = _("{step} has no field named {field}.")
-    unknown = [name for name in step.fields if fields and name not in fields]
+    unknown = [name for name in step.fields if fields and name not in (*fields, *step.varies)]
     marked = [name for name in step.money if money.KEYWORD in fields.get(name, {})]
     kept = _("The code already marks {field} as money, and its mark stands.")
     return [

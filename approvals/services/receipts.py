@@ -1,6 +1,7 @@
 """Issuing a review's signed receipt. docs/receipts.md gives the format."""
 
 from collections.abc import Sequence
+from itertools import chain
 from uuid import UUID
 
 from django.utils import timezone
@@ -12,12 +13,15 @@ from approvals.domain.errors import Conflict
 from approvals.domain.files import REFERENCE
 from approvals.domain.language import ENGLISH, written_for
 from approvals.domain.language import gettext as _
+from approvals.domain.states import EffectStatus
 from approvals.domain.values import JsonObject
 from approvals.models import AuditEvent, Confirmation, Decision, Effect, Review
 from approvals.queries.actors import Actor
 from approvals.queries.reviews import get_review
 from approvals.services.decisions import AUDITED_AS
 from approvals.services.reconciling import is_audited, is_sound, read_at_once
+
+_OPEN = (EffectStatus.STARTED, EffectStatus.UNKNOWN)
 
 
 def issue_receipt(*, actor: Actor, review_id: UUID) -> JsonObject:
@@ -57,17 +61,21 @@ def issue_receipt(*, actor: Actor, review_id: UUID) -> JsonObject:
             "retries": [_retry(review, e) for e in events if e.action == "effect.retry_approved"],
             "not_run": review.why_not_run or None,
             "outcome": effect and _outcome(effect),
-            "steps": _steps(events),
+            "steps": _steps(review, events),
             "events": [each.written() for each in events],
         }
     return signatures.signed(receipts.TYPE, contents, key)
 
 
-def _steps(events: Sequence[AuditEvent]) -> list[JsonObject]:
-    """Give each step that ran on the answer, as the trail last saw it."""
+def _steps(review: Review, events: Sequence[AuditEvent]) -> list[JsonObject]:
+    """Give each time that a step ran on the answer, as the trail tells it."""
     told = (event.details["steps"] for event in events if event.action == "review.steps_ran")
-    latest = {step["id"]: step for steps in told for step in steps}
-    return [{"name": step["name"], "status": step["status"]} for step in latest.values()]
+    began = {str(pk): n for n, pk in enumerate(review.released_steps.values_list("pk", flat=True))}
+    runs: list[JsonObject] = []
+    for step in sorted(chain.from_iterable(told), key=lambda step: began.get(step["id"], 0)):
+        is_settling = runs and runs[-1]["id"] == step["id"] and runs[-1]["status"] in _OPEN
+        runs[len(runs) - bool(is_settling) :] = [step]
+    return [{"name": step["name"], "status": step["status"]} for step in runs]
 
 
 def _review(review: Review) -> JsonObject:

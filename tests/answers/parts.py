@@ -181,6 +181,20 @@ def then_a_task(body, **options):
     return flow
 
 
+def _beside_a_longer_branch(body, **options):
+    builder = StateGraph(Payment).add_node("ask", lambda state: asks(state) and None)
+    builder.add_sequence([(name, lambda state: None) for name in ("one", "two", "three")])
+    return builder.add_node("pay", body, **options).add_edge(START, "ask").add_edge(START, "one")
+
+
+def then_a_join(body, **options):
+    return _beside_a_longer_branch(body, **options).add_edge(["ask", "three"], "pay").compile()
+
+
+def then_a_deferred_node(body, **options):
+    return _beside_a_longer_branch(body, defer=True, **options).add_edge("ask", "pay").compile()
+
+
 NEXT_STEPS = [
     then_a_node,
     then_a_subgraph,
@@ -188,6 +202,8 @@ NEXT_STEPS = [
     out_of_a_subgraph,
     then_a_tool,
     then_a_task,
+    then_a_join,
+    then_a_deferred_node,
 ]
 
 

@@ -280,6 +280,34 @@ def test_it_happened_does_not_go_on_past_an_answer_that_was_never_passed_on(host
     assert ("never passed it on" in run["error"], done()) == (True, [])
 
 
+@pytest.mark.parametrize(
+    ("question", "answer", "paid"),
+    [("Pay?", 4, []), ("Pay?", False, []), ("Cancel it?", True, []), ("Pay?", True, [PAID])],
+)
+def test_nor_past_a_step_that_was_to_apply_the_answer(host, api, done, question, answer, paid):
+    def apply(state):
+        raise ConnectionError
+
+    steps = [("ask", lambda state: {"outcome": interrupt(question)}), apply]
+    builder = StateGraph(Payment).add_sequence([*steps, ("pay", losing_replies(0))])
+    host(payer=builder.add_edge(START, "ask"))
+    run = api.answer(only(api.start("payer", GIVEN)), answer)
+    run = api.resolve(unknown(api, run), "happened")
+    assert (run["status"], done()) == ("succeeded" if paid else "failed", paid)
+
+
+def test_the_receipt_lists_each_time_that_a_step_ran(host, api, done):
+    host(payer=parts.then_a_node(losing_replies(1)))
+    question = only(api.start("payer", GIVEN))
+    api.resolve(unknown(api, api.answer(question, True)), "retry")
+    steps = ok(api.get(f"/reviews/{question['id']}/receipt"))["steps"]
+    assert [tuple(step.values()) for step in steps] == [
+        ("ask", "succeeded"),
+        ("pay", "failed"),
+        ("pay", "succeeded"),
+    ]
+
+
 @pytest.mark.parametrize("is_called", [False, True])
 def test_a_clean_stop_asks_nobody(host, api, done, is_called):
     entered, stopping = threading.Event(), threading.Event()

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from approvals.domain import answer_forms
 from approvals.models import Review
+from approvals.web.picture import describe_url
 from tests.answers import parts
 from tests.answers.parts import GIVEN, TICKET, in_a_node, pay_if_approved
 from tests.graphs.plain import record
@@ -136,7 +137,7 @@ SHAPES = {
     compared: {"enum": ["approve", "no"]},
     among: {"enum": ["y", "yes", "no"]},
     only_a_refusal: {"enum": ["no", "yes"]},
-    yes_or_feedback: {"enum": ["yes"]},
+    yes_or_feedback: {"enum": ["yes", "no"]},
     by_enum: {"enum": ["go", "stop"]},
     by_keys: fields(
         ["importe"],
@@ -213,6 +214,8 @@ def test_a_refusal_in_the_code_is_an_answer_and_reject_ends_the_run(host, api, s
     [
         ("en", "no", "Do you mean to refuse?"),
         ("en", " No, thanks. ", "Do you mean to refuse?"),
+        ("en", "Wrong customer, don't pay", "Do you mean to refuse?"),
+        ("en", "いいえ", "Do you mean to refuse?"),
         ("es", "Rechazar", "¿Quieres rechazarlo?"),
     ],
 )
@@ -234,6 +237,128 @@ def test_the_api_refuses_a_no_that_can_only_count_as_yes(host, api):
     refused = api.send_decision(only(api.start("payer", GIVEN)), "respond", value="no")
     assert "send false" in problems(refused)["value"]
     assert api.answer(only(api.start("chooser", {})), "no")["output"] == {"ok": False}
+
+
+@pytest.mark.parametrize(
+    ("answer", "usage", "is_doubted"),
+    [
+        ("Yes, please", {"tested": True}, False),
+        ({"approved": False}, {"tested": True}, True),
+        (False, {"tested": True}, False),
+        (False, {"words": ["reject"]}, True),
+        ("Wrong tone", {"text": True}, False),
+        ({"do": "continue", "data": "No, don't"}, {"keys": {"do": {}, "data": {}}}, True),
+        ({"do": "feedback", "data": "No, don't"}, {"keys": {"do": {}, "data": {}}}, False),
+    ],
+)
+def test_what_may_be_meant_as_no(answer, usage, is_doubted):
+    assert answer_forms.may_be_meant_as_no(answer, usage) == is_doubted
+
+
+def yes_or_changes(state):
+    if (answer := interrupt("?")).strip().lower() != "yes":
+        record(changes="Change: " + answer)
+
+
+def true_or_feedback(state):
+    answer = interrupt("?")
+    if isinstance(answer, bool) and answer is True:
+        return
+    if not isinstance(answer, str):
+        raise TypeError
+
+
+def one_of_two(state):
+    if interrupt("?") not in {"approve", "revise"}:
+        raise ValueError
+
+
+def a_list_or_a_text(state):
+    answer = interrupt("?")
+    if isinstance(many := answer.get("answers"), list) and many:
+        return
+    record(said=answer.get("answer", "").strip())
+
+
+@pytest.mark.parametrize(
+    ("code", "offered", "tabs"),
+    [
+        (yes_or_changes, ["yes", "no"], ["form", "text", "json"]),
+        (true_or_feedback, [True], ["form", "yesno", "text", "json"]),
+        (one_of_two, ["approve", "revise"], ["form", "text", "json"]),
+        (a_list_or_a_text, ["answer"], ["form", "json"]),
+    ],
+)
+def test_the_form_offers_only_what_the_code_can_take(host, api, signed_in, code, offered, tabs):
+    host(payer=in_a_node(code))
+    question = Review.objects.get(pk=only(api.start("payer", GIVEN))["id"])
+    schema = answer_forms.schema_for(question.answer_usage, question.args)
+    assert (schema.get("enum") or list(schema["properties"])) == offered
+    assert list(signed_in.get(question.get_absolute_url()).context["draft"].styles) == tabs
+
+
+class Drafted(TypedDict):
+    draft: str
+    status: Literal["approved", "feedback"]
+
+
+def test_a_breakpoint_on_an_empty_node_opens_on_the_values_that_its_router_reads(
+    host, api, signed_in
+):
+    builder = StateGraph(Drafted).add_node("write", lambda state: {"draft": "Hello"})
+    builder.add_node("wait", lambda state: None).add_edge(START, "write").add_edge("write", "wait")
+    builder.add_conditional_edges("wait", lambda s: END if s["status"] == "approved" else "write")
+    host(writer=builder.compile(interrupt_before=["wait"]))
+    review = only(api.start("writer", {}))
+    page = signed_in.get(f"/reviews/{review['id']}/")
+    assert (page.context["draft"].kind, "field-status" in page.text) == ("edit", True)
+    assert api.edit(review, status="approved")["status"] == "succeeded"
+
+
+def stops_on_yes(state):
+    if interrupt({"amount": 5})["abgelehnt"]:
+        return
+    record(paid=5)
+
+
+def acts_on_no(state):
+    if not interrupt("Cancel?"):
+        record(paid=5)
+
+
+def takes_an_unknown_key(state):
+    record(paid=interrupt({"amount": 5})["betrag"])
+
+
+def takes_an_unknown_word(state):
+    if interrupt("?") == "承認":
+        record(paid=5)
+
+
+def takes_a_number(state):
+    record(paid=float(interrupt({"amount": 5})))
+
+
+@pytest.mark.parametrize(
+    ("code", "templates"),
+    [
+        (stops_on_yes, (None, None)),
+        (acts_on_no, (None, None)),
+        (takes_an_unknown_key, (None, None)),
+        (takes_an_unknown_word, (None, None)),
+        (takes_a_number, ("{amount}", None)),
+        (pay_if_approved, (True, False)),
+    ],
+)
+def test_what_approve_sends_is_left_empty_where_the_code_leaves_it_in_doubt(
+    host, api, as_admin, code, templates
+):
+    host(payer=in_a_node(code))
+    question = Review.objects.get(pk=only(api.start("payer", GIVEN))["id"])
+    page = as_admin.get(url := describe_url(question))
+    typed = [page.context["form"][name].value() for name in ("approve", "reject")]
+    assert tuple(each and json.loads(each) for each in typed) == templates
+    assert "Say what Approve sends" in as_admin.post(url, {"version": page.context["version"]}).text
 
 
 def test_the_second_person_starts_from_the_answer_that_stands(

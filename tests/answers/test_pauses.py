@@ -93,6 +93,43 @@ def test_a_bare_except_loses_its_output_and_is_listed(host, api, admin_api, plac
     assert [each["review"] for each in listed] == [question["id"]]
 
 
+@pytest.mark.parametrize("asker", [task(asks), asks])
+def test_no_task_starts_after_a_pause_that_was_caught(host, api, done, asker):
+    pay = task(lambda: record(paid=10), name="pay")
+
+    @entrypoint()
+    def flow(given):
+        with suppress(BaseException):
+            asker(given).result()
+        return pay().result()
+
+    host(payer=flow)
+    question = only(api.start("payer", GIVEN))
+    assert done() == []
+    assert (api.answer(question, True)["status"], len(done())) == ("succeeded", 1)
+
+
+def test_nor_after_one_that_gather_returned(host, api, done):
+    @task
+    async def ask(n):
+        return interrupt(f"Pay {n}?")
+
+    @task
+    async def pay(n):
+        record(paid=n)
+
+    @entrypoint()
+    async def flow(given):
+        answers = await asyncio.gather(ask(0), ask(1), return_exceptions=True)
+        return [await pay(n) for n, answer in enumerate(answers) if answer]
+
+    host(payer=flow)
+    first, second = sorted(api.start("payer", {})["reviews"], key=lambda each: each["value"])
+    api.answer(first, False)
+    assert done() == []
+    assert (api.answer(second, True)["status"], done()) == ("succeeded", [{"paid": 1}])
+
+
 def cached_node():
     builder = in_a_node(pay_if_approved, cache_policy=CachePolicy()).builder
     return builder.compile(InMemorySaver(), cache=InMemoryCache())

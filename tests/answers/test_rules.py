@@ -41,6 +41,24 @@ def test_it_waits_until_enough_people_have_given_the_same_answer(payer, api, ana
     assert (ben.answer(question, True)["status"], done()) == ("succeeded", [PAID])
 
 
+def test_a_rule_on_a_subgraph_covers_the_questions_inside_it(host, api, ana, ben, done):
+    host(payer=parts.in_a_subgraph(pay_if_approved))
+    set_rules({**QUESTIONS, "node": "child", **TWO_FROM_FINANCE})
+    question = only(api.start("payer", GIVEN))
+    assert (ana.answer(question, True)["status"], done()) == ("waiting", [])
+    assert (ben.answer(question, True)["status"], done()) == ("succeeded", [PAID])
+
+
+def test_an_answer_that_a_rule_then_stopped_stays_in_the_register(payer, api, admin_api):
+    question = only(api.start("payer", GIVEN))
+    pause(True)
+    api.answer(question, True)
+    set_rules({"agent": "payer", "node": "pay", "then": "deny"})
+    pause(False)
+    api.settled(question["run"])
+    assert [each["outcome"] for each in register(admin_api)] == ["rejected"]
+
+
 def test_another_answer_is_a_new_revision_and_voids_the_first(payer, api, ana, ben, done):
     set_rules({**QUESTIONS, **TWO_FROM_FINANCE})
     question = only(api.start("payer", GIVEN))

@@ -196,7 +196,8 @@ class Rule(Strict):
 
     def covers(self, agent: str, kind: StepKind, name: str) -> bool:
         """Whether the rule is about this step, whatever its condition says."""
-        if self.agent not in (ANY, agent) or self.step not in (ANY, name):
+        is_asked_within = kind == StepKind.QUESTION and name.startswith(f"{self.step}/")
+        if self.agent not in (ANY, agent) or not (self.step in (ANY, name) or is_asked_within):
             return False
         if kind == StepKind.QUESTION:
             return self.kind == StepKind.NODE and self.then != "allow"

@@ -3,7 +3,7 @@
 import asyncio
 import concurrent.futures
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, cast
 
@@ -11,6 +11,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph._internal import _constants as keys
 from langgraph._internal._future import chain_future
 from langgraph._internal._runnable import RunnableSeq
+from langgraph.channels import LastValueAfterFinish, NamedBarrierValue, NamedBarrierValueAfterFinish
 from langgraph.errors import NodeTimeoutError
 from langgraph.pregel import _retry, _runner
 from langgraph.pregel._algo import Call
@@ -19,7 +20,9 @@ from langgraph.pregel._loop import PregelLoop
 from langgraph.types import CachePolicy, PregelExecutableTask, Send
 
 from approvals.engine.attempt import Attempt, current_attempt
-from approvals.engine.internals.unwinding import catchable, wrapped
+from approvals.engine.internals.unwinding import Unwinding, catchable, met, wrapped
+
+_WAITING = (LastValueAfterFinish, NamedBarrierValue, NamedBarrierValueAfterFinish)
 
 
 class Task:
@@ -35,6 +38,12 @@ class Task:
     def triggers(self) -> set[str]:
         """Give what starts it, in the terms of `started`."""
         return {*self._task.triggers, f"send:{self.name}"} - {keys.PUSH}
+
+    def may_be_late(self) -> bool:
+        """Whether it is deferred, or waits for several edges, and so need not be next in turn."""
+        read = self._task.config["configurable"][keys.CONFIG_KEY_READ]
+        channels = next(each for each in read.args if isinstance(each, Mapping))
+        return any(isinstance(channels.get(name), _WAITING) for name in self._task.triggers)
 
     def started(self) -> set[str]:
         """Give the triggers that it has written."""
@@ -139,24 +148,46 @@ def with_own_keys(policy: CachePolicy[Any] | None) -> CachePolicy[Any] | None:
     return dataclasses.replace(policy, key_func=key)
 
 
-class _Future(concurrent.futures.Future[Any]):
-    def set_exception(self, exception: BaseException | None) -> None:
-        super().set_exception(exception and wrapped(exception))
+class _Wrapping:
+    """For a future, which tells its caller of a signal only when it is asked for its outcome."""
+
+    met: list[Unwinding]
+
+    def set_exception(self: Any, exception: Any) -> None:
+        super().set_exception(exception and wrapped(exception))  # type: ignore[misc]
+
+    def exception(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(found := super().exception(*args, **kwargs), Unwinding):  # type: ignore[misc]
+            self.met.append(found)
+        return found
+
+    def result(self: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().result(*args, **kwargs)  # type: ignore[misc]
+        except Unwinding as unwinding:
+            self.met.append(unwinding)
+            raise
 
 
-class _AsyncFuture(asyncio.Future[Any]):
-    def set_exception(self, exception: Any) -> None:
-        super().set_exception(wrapped(exception))
+class _Future(_Wrapping, concurrent.futures.Future[Any]):
+    pass
+
+
+class _AsyncFuture(_Wrapping, asyncio.Future[Any]):
+    pass
 
 
 def _with_wrapped_futures(config: Any) -> Any:
-    """A `@task` that pauses raises that in its caller, from `.result()`."""
+    """A `@task` that pauses raises that in its caller, which starts no task after that."""
     if (schedule := config["configurable"].get(keys.CONFIG_KEY_CALL)) is None:
         return config
 
     def call(*args: Any, **kwargs: Any) -> Any:
+        if so_far := met.get([]):
+            raise RuntimeError("This step caught its pause, so it cannot start a task.")
         future = schedule(*args, **kwargs)
-        is_async = isinstance(future, asyncio.Future)
-        return chain_future(future, _AsyncFuture(loop=future.get_loop()) if is_async else _Future())
+        own = _AsyncFuture(loop=future.get_loop()) if asyncio.isfuture(future) else _Future()
+        own.met = so_far
+        return chain_future(future, own)
 
     return {**config, "configurable": {**config["configurable"], keys.CONFIG_KEY_CALL: call}}

@@ -6,6 +6,7 @@ signal passes through an agent's code it is wrapped, and it is unwrapped before 
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from langgraph.errors import GraphInterrupt
 
@@ -22,6 +23,10 @@ class Unwinding(BaseException):
         self.signal = signal
 
 
+met: ContextVar[list[Unwinding]] = ContextVar("sayso_signals_met")
+"""Those that have been raised in the code that is now running. If it goes on, it caught them."""
+
+
 def wrapped(error: BaseException) -> BaseException:
     return Unwinding(error) if isinstance(error, Signal) else error
 
@@ -32,12 +37,14 @@ def uncatchable() -> Iterator[None]:
     try:
         yield
     except (GraphInterrupt, Halt) as signal:
-        raise Unwinding(signal) from None
+        met.get([]).append(unwinding := Unwinding(signal))
+        raise unwinding from None
 
 
 @contextmanager
 def catchable() -> Iterator[None]:
     """For calling an agent's code."""
+    token = met.set([])
     try:
         yield
     except Unwinding as unwinding:
@@ -47,6 +54,8 @@ def catchable() -> Iterator[None]:
             raise
         halt = next((each for each in signals if isinstance(each, Halt)), None)
         raise halt or GraphInterrupt([i for each in signals for i in each.args[0]]) from None
+    finally:
+        met.reset(token)
 
 
 def _signals_in(error: BaseException) -> Iterator[Signal]:

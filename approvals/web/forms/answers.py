@@ -84,7 +84,7 @@ class Answering:
             return elicitations.suggested_answer(payload)
         outline = schemas.outline(schema)
         if outline.get("type") == "object" and schemas.properties(outline):
-            return answer_forms.suggestion_for(outline, payload)
+            return answer_forms.suggestion_for(outline, payload, review.answer_usage)
         found: Json = None
         if outline.get("type") == "number":
             found = answer_forms.only_number_in(payload)
@@ -100,4 +100,10 @@ class Answering:
     def _schemas(self) -> dict[str, JsonObject]:
         read = self._read_schema
         own = {"form": read} if read and read.get("type") not in _BY_TYPE else {}
-        return own | {"yesno": {"type": "boolean"}, "text": TEXT, "json": {}}
+        usage = self.review.answer_usage
+        # Yes and no are not offered to code that looks for something else, and would misread them.
+        if not read or usage.get("tested"):
+            own["yesno"] = {"type": "boolean"}
+        if not usage.get("keys") or answer_forms.takes_text(usage) or usage.get("words"):
+            own["text"] = TEXT
+        return own | {"json": {}}

@@ -165,13 +165,19 @@ class DecisionDraft:
         return Answering(self.review).styles if self.style else {}
 
     @property
+    def also_takes_text(self) -> bool:
+        return self.style == "form" and answer_forms.takes_text(self.review.answer_usage)
+
+    @property
     def may_mean_no(self) -> bool:
         """Whether it says no in words that the agent may well take for a yes."""
         review = self.review
         is_typed = self.kind == DecisionType.RESPOND and isinstance(self.form, SchemaForm)
         is_a_choice = "enum" in schemas.outline(review.schema)
         is_open = review.is_question and is_typed and self.is_readable and not is_a_choice
-        return is_open and answer_forms.may_be_meant_as_no(self.content, review.answer_usage)
+        return is_open and answer_forms.may_be_meant_as_no(
+            self.content, review.answer_usage, review.current.content
+        )
 
     @property
     def sends(self) -> list[Json]:
@@ -235,4 +241,6 @@ class DecisionDraft:
 def _default_kind(review: Review) -> DecisionType:
     acts = {DecisionType.APPROVE, DecisionType.EDIT} & set(review.allowed)
     is_answered = review.is_question or (not acts and DecisionType.RESPOND in review.allowed)
+    if review.awaits_values:
+        return DecisionType.EDIT
     return DecisionType.RESPOND if is_answered else DecisionType.APPROVE

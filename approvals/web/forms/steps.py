@@ -23,6 +23,8 @@ _WAYS = {
 
 
 class StepForm(PlainForm):
+    needs_answers = False
+
     summary = forms.CharField(label=_("Summary"), required=False, max_length=200)
     approve = forms.CharField(
         label=_("What Approve sends"), required=False, widget=forms.Textarea(_CODE)
@@ -104,7 +106,7 @@ class StepForm(PlainForm):
     def _answers(self) -> JsonObject | None:
         typed = {name: self.cleaned_data.get(name) for name in ("approve", "reject")}
         templates = {name: self._json(name, text) for name, text in typed.items() if text}
-        if templates and "approve" not in templates:
+        if (templates or self.needs_answers) and "approve" not in templates:
             self.add_error("approve", _("Say what Approve sends."))
         for name, template in templates.items():
             for field in placeholders_in(template):

@@ -43,13 +43,15 @@ def step_page(request: HttpRequest, actor: Actor) -> HttpResponse:
     stored = stored if stored and stored.identity == blank.identity else blank
     question = _question(request, actor, agent, blank)
     start, version = _suggested(request, stored, question), digest(stored.written())
-    asks_approval = question and (start.answers or request.POST.get("approve"))
+    is_treating = "question" in request.GET
+    asks_approval = question and (is_treating or start.answers or request.POST.get("approve"))
     schema = (
         schemas.infer(arguments_of(question.args))
         if question and asks_approval
         else described_schema(agent, start)
     )
     form = StepForm(request.POST if request.method == "POST" else None, start=start, schema=schema)
+    form.needs_answers = is_treating
     changed = rules_changed_by(form.step) if form.is_valid() else []
     shown = digest([[rule.name, was, now] for rule, was, now in changed])
     is_saving = form.is_bound and "intent" not in request.POST
@@ -75,8 +77,8 @@ def step_page(request: HttpRequest, actor: Actor) -> HttpResponse:
             "new_rule", agent.name, StepKind.ACTION if stored.answers else blank.kind, step
         ),
         "question": question,
-        "is_treating": "question" in request.GET,
-        "treat_url": question and not start.answers and describe_url(question),
+        "is_treating": is_treating,
+        "treat_url": question and not (start.answers or is_treating) and describe_url(question),
         **_preview(agent, blank.kind, form.step, schema, question),
     }
     status = 409 if is_stale else 422 if is_saving else 200
