@@ -3,7 +3,7 @@
 import re
 
 from approvals.domain import elicitations
-from approvals.domain.summaries import humanize, shorten
+from approvals.domain.summaries import humanize, shorten, summarize
 from approvals.domain.values import Json
 
 _PROMPTS = (
@@ -36,7 +36,10 @@ def title(payload: Json, step: str) -> str:
     if asked := prompt(payload):
         return shorten(asked)
     values = payload.values() if isinstance(payload, dict) else [payload]
-    details = ", ".join(str(value) for value in values if isinstance(value, str | int | float))
+    shown = [str(value) for value in values if isinstance(value, str | int | float)]
+    if len(shown) > 1:  # They need their names.
+        return summarize(step, "", payload, None)
+    details = "".join(shown)
     return shorten(f"{humanize(step)}: {details}" if details else humanize(step))
 
 

@@ -59,7 +59,9 @@ def _has_its_status(review: Review, events: Sequence[AuditEvent]) -> bool:
         for each in events
     }
     if ended := {status for action, status in _ENDINGS.items() if action in told}:
-        return review.status in ended
+        # One answer does not close a question that needs several.
+        is_waiting = review.is_question and review.is_pending and ended == {ReviewStatus.ANSWERED}
+        return is_waiting or review.status in ended
     is_released = bool(review.released_by_id and events and events[0].details.get("released_by"))
     is_unruled = is_released or (review.automatic and not review.requirements)
     may_be_approved = is_unruled or told & {"review.approved", "review.edited", "allow"}
