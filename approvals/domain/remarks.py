@@ -15,6 +15,7 @@ Coded = dict[str, str]
 class Remark(StrEnum):
     # Above a review.
     REOPENED = gettext_noop("An approval stopped counting before this ran, so it is asked again.")
+    WARNED_LATE = gettext_noop("This is asked again, because it was decided before this was known:")
     QUESTION_CHANGED = gettext_noop(
         "The question changed after it was answered, so the earlier answer was not used."
     )

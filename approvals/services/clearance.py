@@ -84,6 +84,10 @@ def _ask_again_unless_valid(review: Review, verdict: Verdict) -> None:
         turns.update(review)
 
 
+def ask_again(review: Review, why: Remark) -> None:
+    _ask_afresh(review, Verdict("review", review.required), review.required, why)
+
+
 def _ask_afresh(
     review: Review, verdict: Verdict, required: list[Requirement], why: Remark | None
 ) -> None:

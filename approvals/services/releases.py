@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from uuid import UUID, uuid5
 
 from django.db.models import QuerySet
@@ -15,6 +16,7 @@ from approvals.domain.states import Distance, EffectStatus, Resolution, StepKind
 from approvals.domain.values import Json, JsonObject
 from approvals.models import Effect, Pause, ReleasedStep, Review, Run
 from approvals.queries.actors import WORKER
+from approvals.queries.effects import effect_of
 from approvals.queries.reviews import in_run
 from approvals.queries.rules import current_rules
 from approvals.queries.steps import is_repeatable
@@ -137,7 +139,7 @@ def start_again(*, run_id: UUID, attempt: UUID, step: StepEntry) -> Clearance:
     repeatable = _repeatable(run, [step], rules)
     consents = reruns.consents_to(run, rows)
     if not (repeatable or consents or _may_start_again(run, rows)):
-        return Clearance(waits_for=reruns.ask_what_happened(run, rows))
+        return Clearance(waits_for=_await_consent(run, rows) or reruns.ask_what_happened(run, rows))
     if not step.is_inner and lifecycle.is_held_by_pause(run):
         return Clearance(waits_for=[reruns.pause_key(step.key)])
     for row in standing:
@@ -148,6 +150,24 @@ def start_again(*, run_id: UUID, attempt: UUID, step: StepEntry) -> Clearance:
             args = effect.review.current.unmasked
             effects.start(effect.review, effect, args, WORKER, repeatable=effect.repeatable)
     return Clearance(standing, repeatable)
+
+
+def _await_consent(run: Run, rows: Sequence[ReleasedStep]) -> list[str]:
+    """Give the keys of the requests that can still let a paused step run again.
+
+    One that was decided while the step ran had no warning on it. If no other is left, ask it again.
+    """
+    waiting = [_of(run, review) for review in reruns.waited_for(run, rows[-1])]
+    if not any(review.is_pending for review in waiting):
+        unwarned = (each for each in waiting if each.is_given and not each.reruns)
+        for review in islice(filter(_is_unused, unwarned), 1):
+            clearance.ask_again(review, Remark.WARNED_LATE)
+            reruns.warn(review, {str(row.answer_id): row.name for row in rows if _has_asked(row)})
+    return [review.pause.key for review in waiting if review.is_pending]
+
+
+def _is_unused(review: Review) -> bool:
+    return not (review.automatic or review.pause.delivered or effect_of(review.id))
 
 
 def _known_outcome(run: Run, rows: Sequence[ReleasedStep]) -> Clearance | None:

@@ -67,13 +67,17 @@ def with_earlier(own: Sequence[Requirement], answer_ids: Iterable[UUID | str]) -
     return required
 
 
+def waited_for(run: Run, row: ReleasedStep) -> list[Review]:
+    """Give what a step has paused on, if going on from there would repeat its work."""
+    is_paused = row.status == EffectStatus.SUSPENDED and row.needs_consent
+    return _under(run, row.waits_for) if is_paused else []
+
+
 def consents_to(run: Run, rows: Sequence[ReleasedStep]) -> list[str]:
     """Name each unused decision by which people, who had been told, let a paused step go on."""
     last = rows[-1]
-    if not (last.status == EffectStatus.SUSPENDED and last.needs_consent):
-        return []
     found = []
-    for review in _under(run, last.waits_for):
+    for review in waited_for(run, last):
         effect = next(iter(effect_of(review.id)), None)
         if effect and effect.resolution:
             is_consent, name = not effect.is_abandoned or _takes_one(review), effect.resolved_at

@@ -8,7 +8,7 @@ from langchain.agents.middleware import ToolRetryMiddleware
 from langchain_core.tools import tool
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
-from langgraph.types import RetryPolicy, interrupt
+from langgraph.types import RetryPolicy, Send, interrupt
 
 from approvals.sdk import NotDone, irreversible
 from tests.answers import parts
@@ -208,6 +208,30 @@ def test_answering_a_sibling_does_not_run_a_half_done_step_again(host, api, done
     by_name = {each["name"]: each for each in api.start("payer", {})["reviews"]}
     api.answer(by_name["pay"], True)
     assert (only(api.answer(by_name["other"], True))["name"], done()) == ("pay", [PAID])
+
+
+@pytest.mark.parametrize("others", [0, 1])
+def test_an_answer_given_before_the_warning_is_no_consent(host, api, done, others):
+    paid, go_on = threading.Event(), threading.Event()
+
+    def pay(n):
+        if interrupt(n) and n == 0:
+            record(paid=10)
+            paid.set()
+            go_on.wait()
+
+    sends = [Send("pay", n) for n in range(2 + others)]
+    child = StateGraph(Payment).add_node(pay).add_conditional_edges(START, lambda state: sends)
+    host(payer=in_a_node(lambda state: child.compile().invoke(state)))
+    first, second, *rest = sorted(api.start("payer", {})["reviews"], key=lambda each: each["value"])
+    ok(api.send_decision(first, "respond", value=True))
+    eventually(paid.is_set)
+    ok(api.send_decision(second, "respond", value=True))
+    go_on.set()
+    asked = only(api.settled(first["run"]))
+    assert (asked["id"], done()) == ([second, *rest][-1]["id"], [PAID])
+    assert "runs it again from its start" in asked["notice"]
+    assert (api.answer(asked, True)["status"], done()) == ("succeeded", [PAID])
 
 
 @irreversible

@@ -35,7 +35,7 @@ def test_a_refund_is_edited_approved_paid_and_confirmed(sayso, window, monkeypat
     for page, role in ((starter, "reviewer"), (reviewer, "second reviewer")):
         page.goto(sayso.url)
         page.get_by_role("button", name=f"Sign in as {role}").click()
-    expect(reviewer.locator("#queue li")).to_have_count(12)
+    expect(reviewer.locator("#queue li")).to_have_count(13)
     reviewer.evaluate("window.neverReloaded = true")
 
     starter.get_by_role("link", name="Start a run").click()
@@ -119,7 +119,7 @@ def test_the_page_catches_up_after_a_restart_and_keeps_what_was_typed(sayso, sam
     expect(page.get_by_text("Your typing is kept")).to_be_visible()
     sayso.start("demo")
     expect(page.get_by_text("Connection lost")).to_be_hidden(timeout=120_000)
-    expect(page.locator("#inbox-count")).to_have_text("10")
+    expect(page.locator("#inbox-count")).to_have_text("11")
     page.get_by_role("button", name="Approve").click()
     expect(page.get_by_role("heading", name="Refund €75.00 on order 1043")).to_be_visible()
 

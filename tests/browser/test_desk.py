@@ -77,5 +77,7 @@ def test_a_question_comes_filled_in_and_shows_what_the_agent_will_get(desk, plai
     page.get_by_label("Your answer").fill("no")
     expect(page.locator("#consequence")).to_contain_text('"no"')
     page.get_by_role("button", name="Send answer").click()
+    page.get_by_label("Send it as it is").check()
+    page.get_by_role("button", name="Send answer").click()
     expect(page.get_by_text("The run has finished")).to_be_visible()
     assert done() == [{"published": "no"}]

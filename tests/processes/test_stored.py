@@ -12,7 +12,7 @@ import pytest
 
 from approvals.domain import receipts, signatures
 from approvals.domain.remarks import Remark, worded
-from tests.stored import DUMP, HERE, VALIDATED_GRAPHS, agree
+from tests.stored import DUMP, HERE, VALIDATED_GRAPHS, agree, is_as_stored
 from tests.support.api import ok
 from tests.support.postgres import programs
 from tests.support.processes import PLAIN_GRAPHS
@@ -46,7 +46,7 @@ def test_paused_runs_go_on_and_nothing_is_asked_or_paid_again(
     api, left = upgrade(sayso, HERE / folder / f"{release}.zip", PLAIN_GRAPHS)
     for agent, run in left["runs"].items():
         (review,) = run["reviews"]
-        assert api.review(review).items() >= review.items(), agent
+        assert is_as_stored(api.review(review), review), agent
         assert agree(api, review)["status"] == "succeeded", agent
     paid = Counter(each["to"] for each in left["done"] + done() if "paid" in each)
     assert paid == {"Ash": 2, "Birch": 3, "Cedar": 3}

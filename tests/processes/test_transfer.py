@@ -13,7 +13,7 @@ from zipfile import ZipFile
 import psycopg
 import pytest
 
-from tests.stored import HERE, PAYMENT, agree
+from tests.stored import HERE, PAYMENT, agree, is_as_stored
 from tests.support.api import only
 from tests.support.processes import PLAIN_GRAPHS
 from tests.support.waiting import eventually
@@ -69,7 +69,7 @@ def test_the_paused_runs_of_a_release_go_on_and_nothing_is_paid_again(sayso, lef
     api = sayso.api(left["token"])
     for agent, run in left["runs"].items():
         (review,) = run["reviews"]
-        assert api.review(review).items() >= review.items(), agent
+        assert is_as_stored(api.review(review), review), agent
         assert agree(api, review)["status"] == "succeeded", agent
     paid = Counter(each["to"] for each in left["done"] + done() if "paid" in each)
     assert paid == {"Ash": 2, "Birch": 3, "Cedar": 3}

@@ -38,6 +38,13 @@ rules:
 """
 
 
+def is_as_stored(review, stored):
+    """A second question of one step gains the warning that the step runs again."""
+    is_warned = stored["value"] == "second?" if stored["kind"] == "question" else False
+    assert ("runs it again from its start" in review["notice"]) == is_warned
+    return review.items() >= (stored | ({"notice": review["notice"]} if is_warned else {})).items()
+
+
 def agree(api, review):
     if review["kind"] == "question":
         return api.answer(review, "yes")
