@@ -5,21 +5,31 @@ The result only fills in forms, as `domain/answer_forms.py` describes. It never 
 
 import ast
 import inspect
-import linecache
 import logging
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from functools import lru_cache
 from itertools import islice, takewhile
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
 from pydantic import BaseModel
 
 from approvals.domain import annotations, schemas
 from approvals.domain.values import JsonObject
+from approvals.engine.source_code import (
+    LOGGING,
+    UNKNOWN,
+    Scope,
+    acts_only_if_false,
+    function_around,
+    is_text_literal,
+    name_of,
+    scope_of,
+    uses_of,
+    value_of,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -33,13 +43,9 @@ _LIBRARIES = (
 )
 _MOST_CALLERS, _MOST_EXPRESSIONS, _MOST_REMEMBERED = 5, 2_000, 1_000
 _NORMALISING = {"strip", "lstrip", "rstrip", "lower", "upper", "casefold"}
-_LOGGING = {"print", "debug", "info", "warning", "error"}
 _BY_CALLEE = {"bool": "tested", "int": "number", "float": "number", "Decimal": "number"}
 _BY_TYPE = {"boolean": "tested", "integer": "number", "number": "number", "string": "text"}
 _BY_CLASS = {"str": "may_be_text", "list": "container"}
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-_DOING = (ast.Expr, ast.Assign, ast.With, ast.AsyncWith, ast.Try)
-_UNKNOWN = object()
 
 _remembered: dict[object, JsonObject] = {}
 
@@ -63,14 +69,6 @@ def usage_here(state_types: Mapping[str, Any]) -> JsonObject:
     return _remembered.get(key, {})
 
 
-@dataclass(frozen=True)
-class _Scope:
-    module: ast.Module
-    parents: Mapping[ast.AST, ast.AST]
-    names: Mapping[str, Any]
-    callers: Sequence[FrameType] = ()
-
-
 @dataclass
 class _Reader:
     state_types: Mapping[str, Any]
@@ -79,7 +77,7 @@ class _Reader:
     def returned_to(self, frames: Sequence[FrameType], usage: JsonObject) -> None:
         """Follow the value of the call that the first of these frames is making."""
         frame = frames[0]
-        scope = _scope(frame.f_code, {**frame.f_globals, **frame.f_locals})
+        scope = scope_of(frame.f_code, {**frame.f_globals, **frame.f_locals})
         _, line, _, column = list(frame.f_code.co_positions())[frame.f_lasti // 2]
         for node in ast.walk(scope.module):
             if isinstance(node, ast.Call) and (node.end_lineno, node.end_col_offset) == (
@@ -88,7 +86,7 @@ class _Reader:
             ):
                 self.follow(node, replace(scope, callers=frames[1:]), usage)
 
-    def follow(self, node: ast.AST, scope: _Scope, usage: JsonObject) -> None:
+    def follow(self, node: ast.AST, scope: Scope, usage: JsonObject) -> None:
         """Note what is done with this expression, which has the answer as its value."""
         if (node, id(usage)) in self.seen or len(self.seen) > _MOST_EXPRESSIONS:
             return
@@ -96,7 +94,7 @@ class _Reader:
         match parent := scope.parents[node]:
             case ast.If() | ast.While() | ast.Assert() | ast.UnaryOp(op=ast.Not()):
                 usage["tested"] = True
-                if _acts_only_if_false(node, scope):
+                if acts_only_if_false(node, scope):
                     usage["stops"] = True
             case ast.IfExp(test=test) if test is node:
                 usage["tested"] = True
@@ -111,13 +109,13 @@ class _Reader:
                 for each in targets:
                     self._assigned(each, parent, scope, usage)
             case ast.AnnAssign(target=target, annotation=annotation):
-                _add_hint(_value_of(annotation, scope), usage)
+                _add_hint(value_of(annotation, scope), usage)
                 self._assigned(target, parent, scope, usage)
             case ast.Subscript(value=value, slice=index) if value is node:
-                if isinstance(name := _value_of(index, scope), str):
+                if isinstance(name := value_of(index, scope), str):
                     self.follow(parent, scope, _key(usage, name, optional=False))
             case ast.Subscript(value=table):  # As in `routes[answer]`.
-                _add_words(_value_of(table, scope), usage)
+                _add_words(value_of(table, scope), usage)
             case ast.Attribute(attr=name):
                 self._method(name, scope.parents[parent], scope, usage)
             case ast.Compare():
@@ -128,12 +126,14 @@ class _Reader:
             case ast.FormattedValue():
                 usage["printed"] = True
             case ast.BinOp(op=operator):
-                is_text = any(_is_text(each) for each in ast.walk(parent) if each is not node)
+                is_text = any(
+                    is_text_literal(each) for each in ast.walk(parent) if each is not node
+                )
                 is_joined = isinstance(operator, ast.Add | ast.Mod) and is_text
                 usage["text" if is_joined else "number"] = True
             case ast.Dict(keys=keys, values=values) if node in values:
                 key = keys[values.index(node)]
-                self._stored(key and _value_of(key, scope), scope, usage)
+                self._stored(key and value_of(key, scope), scope, usage)
             case ast.keyword(arg=name):
                 self._passed(scope.parents[parent], name, scope, usage)
             case ast.Call(args=args) if node in args:
@@ -148,7 +148,7 @@ class _Reader:
             case _:
                 usage["passed_on"] = True
 
-    def _assigned(self, target: ast.AST, at: Any, scope: _Scope, usage: JsonObject) -> None:
+    def _assigned(self, target: ast.AST, at: Any, scope: Scope, usage: JsonObject) -> None:
         match target:
             case ast.Name(id=name):
                 # A later question in the same block may take the name over.
@@ -157,18 +157,18 @@ class _Reader:
                     for each in ast.iter_child_nodes(scope.parents[at])
                     if isinstance(each, ast.Assign) and each.lineno > at.lineno
                 )
-                ends = (e.end_lineno for e in later if name in map(_name_of, e.targets))
+                ends = (e.end_lineno for e in later if name in map(name_of, e.targets))
                 last = next(ends, None) or sys.maxsize
-                for use in _uses(name, _function_around(at, scope)):
+                for use in uses_of(name, function_around(at, scope)):
                     if at.lineno <= use.lineno <= last:
                         self.follow(use, scope, usage)
             case ast.Subscript(slice=index):
-                self._stored(_value_of(index, scope), scope, usage)
+                self._stored(value_of(index, scope), scope, usage)
             case ast.Attribute(attr=name):
                 self._stored(name, scope, usage)
 
-    def _method(self, name: str, call: ast.AST, scope: _Scope, usage: JsonObject) -> None:
-        first = _value_of(call.args[0], scope) if isinstance(call, ast.Call) and call.args else None
+    def _method(self, name: str, call: ast.AST, scope: Scope, usage: JsonObject) -> None:
+        first = value_of(call.args[0], scope) if isinstance(call, ast.Call) and call.args else None
         if name in ("get", "pop") and isinstance(first, str):
             self.follow(call, scope, _key(usage, first, optional=True))
         elif name in _NORMALISING or name == "result":  # A `@task` gives a future.
@@ -180,8 +180,8 @@ class _Reader:
         elif hasattr(str, name):
             usage["text"] = True
 
-    def _passed(self, call: Any, place: int | str | None, scope: _Scope, usage: JsonObject) -> None:
-        name, callee = _name_of(call.func), _value_of(call.func, scope)
+    def _passed(self, call: Any, place: int | str | None, scope: Scope, usage: JsonObject) -> None:
+        name, callee = name_of(call.func), value_of(call.func, scope)
         model = getattr(callee, "__self__", callee)  # `Model.model_validate(answer)`
         is_whole = place is None or model is not callee
         if name in _BY_CALLEE:
@@ -189,7 +189,7 @@ class _Reader:
         elif name in ("str", "cast", "dict") and isinstance(place, int):
             self.follow(call, scope, usage)
         elif name == "isinstance" and place == 0:
-            types = {_name_of(each) for each in ast.walk(call.args[1])}
+            types = {name_of(each) for each in ast.walk(call.args[1])}
             usage.update({use: True for kind, use in _BY_CLASS.items() if kind in types})
         elif name == "loads" or place == "content":
             usage["text"] = True
@@ -199,33 +199,33 @@ class _Reader:
             inspect.isfunction(callee) and not _is_library(callee.__globals__) and place is not None
         ):
             self._parameter(inspect.unwrap(callee), place, usage)
-        elif name not in (*_LOGGING, "isinstance", "type"):
+        elif name not in (*LOGGING, "isinstance", "type"):
             usage["passed_on"] = True
 
     def _parameter(self, function: Any, place: int | str, usage: JsonObject) -> None:
         code = function.__code__
         names = code.co_varnames[: code.co_argcount]
         name = place if isinstance(place, str) else next(iter(names[place:]), "")
-        scope = _scope(code, function.__globals__)
+        scope = scope_of(code, function.__globals__)
         _add_hint(function.__annotations__.get(name), usage)
         for node in ast.walk(scope.module):
             if (
                 isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
                 and node.name == code.co_name
             ):
-                for use in _uses(name, node):
+                for use in uses_of(name, node):
                     self.follow(use, scope, usage)
 
-    def _returned(self, node: ast.AST, scope: _Scope, usage: JsonObject) -> None:
+    def _returned(self, node: ast.AST, scope: Scope, usage: JsonObject) -> None:
         if scope.callers:
             return self.returned_to(scope.callers, usage)
-        name = getattr(_function_around(node, scope), "name", None)
+        name = getattr(function_around(node, scope), "name", None)
         calls = (each for each in ast.walk(scope.module) if isinstance(each, ast.Call))
-        for call in (each for each in calls if _name_of(each.func) == name):
+        for call in (each for each in calls if name_of(each.func) == name):
             self.follow(call, scope, usage)
         return None
 
-    def _stored(self, name: object, scope: _Scope, usage: JsonObject) -> None:
+    def _stored(self, name: object, scope: Scope, usage: JsonObject) -> None:
         """It goes into the state, and whichever node or router reads that field uses it."""
         if name == "content":
             usage["text"] = True
@@ -250,28 +250,9 @@ class _Reader:
             usage["passed_on"] = True
 
 
-def _acts_only_if_false(node: ast.AST, scope: _Scope) -> bool:
-    """As in `if answer["cancel"]: return`, with the payment after it."""
-    is_negated = isinstance(scope.parents[node], ast.UnaryOp)
-    test = scope.parents[scope.parents[node] if is_negated else node]
-    if not isinstance(test, ast.If):
-        return False
-    block = ast.iter_child_nodes(scope.parents[test])
-    rest = [each for each in block if isinstance(each, ast.stmt) and each.lineno > test.lineno]
-
-    def acts(branch: list[ast.stmt]) -> bool:
-        leaves = branch and isinstance(branch[-1], ast.Return | ast.Raise | ast.Continue)
-        statements = (each for each in branch + rest * (not leaves) if isinstance(each, _DOING))
-        calls = (c for each in statements for c in ast.walk(each) if isinstance(c, ast.Call))
-        return any(_name_of(call.func) not in _LOGGING for call in calls)
-
-    if_true, if_false = (test.orelse, test.body) if is_negated else (test.body, test.orelse)
-    return acts(if_false) and not acts(if_true)
-
-
-def _compared(node: ast.AST, compare: ast.Compare, scope: _Scope, usage: JsonObject) -> None:
+def _compared(node: ast.AST, compare: ast.Compare, scope: Scope, usage: JsonObject) -> None:
     operator, is_left = compare.ops[0], compare.left is node
-    other = _value_of(compare.comparators[0] if is_left else compare.left, scope)
+    other = value_of(compare.comparators[0] if is_left else compare.left, scope)
     if isinstance(operator, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
         usage["number"] = True
     elif isinstance(operator, ast.In | ast.NotIn) and not is_left:
@@ -285,10 +266,10 @@ def _compared(node: ast.AST, compare: ast.Compare, scope: _Scope, usage: JsonObj
         usage["closed"] = True
 
 
-def _matched(pattern: ast.pattern, scope: _Scope, usage: JsonObject) -> None:
+def _matched(pattern: ast.pattern, scope: Scope, usage: JsonObject) -> None:
     match pattern:
         case ast.MatchValue(value=value):
-            _add_words(_value_of(value, scope), usage)
+            _add_words(value_of(value, scope), usage)
         case ast.MatchSingleton(value=value):
             _add_words(value, usage)
         case ast.MatchOr(patterns=patterns):
@@ -296,7 +277,7 @@ def _matched(pattern: ast.pattern, scope: _Scope, usage: JsonObject) -> None:
                 _matched(each, scope, usage)
         case ast.MatchMapping(keys=keys, patterns=patterns):
             for key, each in zip(keys, patterns, strict=True):
-                _matched(each, scope, _key(usage, str(_value_of(key, scope)), optional=True))
+                _matched(each, scope, _key(usage, str(value_of(key, scope)), optional=True))
 
 
 def _add_words(value: object, usage: JsonObject) -> None:
@@ -319,7 +300,7 @@ def _add_hint(hint: object, usage: JsonObject) -> None:
         for name, each in schemas.properties(schema).items():
             add(each, _key(usage, name, optional=name not in schema.get("required", ())))
 
-    if hint not in (None, _UNKNOWN):
+    if hint not in (None, UNKNOWN):
         add(schemas.outline(annotations.schema_of(hint)), usage)
 
 
@@ -327,62 +308,6 @@ def _key(usage: JsonObject, name: str, *, optional: bool) -> JsonObject:
     found: JsonObject = usage.setdefault("keys", {}).setdefault(name, {"optional": optional})
     found["optional"] &= optional
     return found
-
-
-def _value_of(node: ast.AST, scope: _Scope) -> Any:
-    """Give what a literal, a name or a type stands for, without running any of the agent's code."""
-    match node:
-        case ast.Constant(value=value):
-            return value
-        case ast.Name(id=name):
-            return scope.names.get(name, {"bool": bool, "str": str, "int": int}.get(name, _UNKNOWN))
-        case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
-            return tuple(_value_of(item, scope) for item in items)
-        case ast.Dict(keys=keys):
-            return tuple(_value_of(key, scope) for key in keys if key)
-        case ast.Attribute(value=owner, attr=name):
-            holder = _value_of(owner, scope)
-            is_static = inspect.isclass(holder) or inspect.ismodule(holder)
-            return (
-                getattr(holder, name, _UNKNOWN)
-                if is_static
-                else holder
-                if name == "value"
-                else _UNKNOWN
-            )
-        case ast.Subscript(value=generic, slice=index) if _name_of(generic) == "Literal":
-            return _value_of(generic, scope)[_value_of(index, scope)]
-    return _UNKNOWN
-
-
-def _uses(name: str, function: ast.AST) -> list[ast.Name]:
-    found = (node for node in ast.walk(function) if isinstance(node, ast.Name))
-    loaded = (node for node in found if node.id == name and isinstance(node.ctx, ast.Load))
-    return sorted(loaded, key=lambda node: (node.lineno, node.col_offset))
-
-
-def _function_around(node: ast.AST, scope: _Scope) -> ast.AST:
-    while node in scope.parents and not isinstance(node, _FUNCTIONS):
-        node = scope.parents[node]
-    return node
-
-
-def _name_of(node: ast.AST) -> str:
-    return str(getattr(node, "id", getattr(node, "attr", "")))
-
-
-def _is_text(node: ast.AST) -> bool:
-    return isinstance(node, ast.JoinedStr) or isinstance(getattr(node, "value", None), str)
-
-
-def _scope(code: CodeType, names: Mapping[str, Any]) -> _Scope:
-    return _Scope(*_parsed("".join(linecache.getlines(code.co_filename))), names)
-
-
-@lru_cache(maxsize=32)
-def _parsed(source: str) -> tuple[ast.Module, dict[ast.AST, ast.AST]]:
-    module = ast.parse(source)
-    return module, {c: node for node in ast.walk(module) for c in ast.iter_child_nodes(node)}
 
 
 def _stack() -> Iterator[FrameType]:

@@ -8,7 +8,7 @@ from babel.numbers import format_decimal
 
 from approvals import audit
 from approvals.db.transactions import writing
-from approvals.domain import answer_forms, schemas
+from approvals.domain import misread_answers, schemas
 from approvals.domain.errors import Conflict, Forbidden, Invalid
 from approvals.domain.evidence.tracing import Origin, carried
 from approvals.domain.language import gettext as _
@@ -104,7 +104,7 @@ def decide(
     elif kind == DecisionType.RESPOND:
         schemas.check(content, seen.answer_schema, at="value")
         if (
-            answer_forms.is_taken_for_yes(content, seen.answer_usage)
+            misread_answers.is_taken_for_yes(content, seen.answer_usage)
             and actor.channel != Channel.WEB
         ):
             words = "The agent takes any text as a yes. To refuse, send false."

@@ -10,7 +10,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import interrupt
 from pydantic import BaseModel
 
-from approvals.domain import answer_forms
+from approvals.domain import answer_forms, misread_answers
 from approvals.models import Review
 from approvals.web.picture import describe_url
 from tests.answers import parts
@@ -252,7 +252,7 @@ def test_the_api_refuses_a_no_that_can_only_count_as_yes(host, api):
     ],
 )
 def test_what_may_be_meant_as_no(answer, usage, is_doubted):
-    assert answer_forms.may_be_meant_as_no(answer, usage) == is_doubted
+    assert misread_answers.may_be_meant_as_no(answer, usage) == is_doubted
 
 
 def yes_or_changes(state):
@@ -312,6 +312,8 @@ def test_a_breakpoint_on_an_empty_node_opens_on_the_values_that_its_router_reads
     review = only(api.start("writer", {}))
     page = signed_in.get(f"/reviews/{review['id']}/")
     assert (page.context["draft"].kind, "field-status" in page.text) == ("edit", True)
+    url, typed = page.request["PATH_INFO"], as_shown(page) | {"type": "edit"}
+    assert "This field is required" in signed_in.post(url, typed).text
     assert api.edit(review, status="approved")["status"] == "succeeded"
 
 

@@ -8,9 +8,9 @@ from django import forms
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from approvals.domain import answer_forms, previews, remarks, schemas, summaries
+from approvals.domain import answer_forms, misread_answers, previews, remarks, schemas, summaries
 from approvals.domain.dialects import Outcome
-from approvals.domain.errors import Invalid
+from approvals.domain.errors import Invalid, Problem
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.steps import Choice
 from approvals.domain.states import DecisionType, Resolution
@@ -137,6 +137,8 @@ class DecisionDraft:
                 args = review.current.content
                 label = gettext("Arguments")
                 paged = PagedForm(data, schema=review.editing_schema, value=args, label=label)
+                if review.awaits_values and paged.is_valid():
+                    paged.show_problems(_unmade_choices(review, paged.value))
                 return cls(review, kind, paged)
         if review.answers:
             return cls(review, kind, ChoiceForm(data, review=review))
@@ -175,7 +177,7 @@ class DecisionDraft:
         is_typed = self.kind == DecisionType.RESPOND and isinstance(self.form, SchemaForm)
         is_a_choice = "enum" in schemas.outline(review.schema)
         is_open = review.is_question and is_typed and self.is_readable and not is_a_choice
-        return is_open and answer_forms.may_be_meant_as_no(
+        return is_open and misread_answers.may_be_meant_as_no(
             self.content, review.answer_usage, review.current.content
         )
 
@@ -236,6 +238,13 @@ class DecisionDraft:
     def digest(self) -> str:
         """Names what the form says, so that an edit goes through only once its diff was shown."""
         return digest(self.content) if self.is_readable else ""
+
+
+def _unmade_choices(review: Review, state: Json) -> Invalid:
+    """A router that finds no choice in the state would fail the run."""
+    fields = schemas.properties(schemas.outline(review.schema))
+    unset = (name for name, field in fields.items() if "enum" in field and name not in state)
+    return Invalid(Problem(("args", name), gettext("This field is required.")) for name in unset)
 
 
 def _default_kind(review: Review) -> DecisionType:
