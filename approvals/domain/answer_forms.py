@@ -2,9 +2,9 @@
 
 That usage is a guess, read by `engine/answer_usage.py`. It is an object with any of these keys:
 `tested` for truth, `stops` if the code seems to act only when it is false, `words` that it is
-compared with, `closed` if no others are allowed, `text`, `number`, `may_be_text` and `container`
-from `isinstance`, `printed`, `passed_on` to code that was not read, `optional`, and the `keys` that
-it is indexed by, each with its own usage.
+compared with, `closed` if no others are allowed, `text`, `number`, `may_be_text`, `may_be_true` and
+`container` from checks of its type, `printed`, `passed_on` to code that was not read, `optional`,
+and the `keys` that it is indexed by, each with its own usage.
 """
 
 import re
@@ -35,7 +35,7 @@ def schema_for(usage: JsonObject, given: Json = _NOTHING) -> JsonObject:
         return {"enum": [*words, *others]}
     if usage.get("container"):
         return {} if given is _NOTHING else schemas.infer(given)
-    if usage.get("tested") and usage.get("may_be_text"):
+    if usage.get("may_be_true") and usage.get("may_be_text"):
         return {"enum": [True]}  # The other answer is a text, and false may not be one at all.
     if usage.get("number"):
         return {"type": "number"}

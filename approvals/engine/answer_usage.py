@@ -45,7 +45,7 @@ _MOST_CALLERS, _MOST_EXPRESSIONS, _MOST_REMEMBERED = 5, 2_000, 1_000
 _NORMALISING = {"strip", "lstrip", "rstrip", "lower", "upper", "casefold"}
 _BY_CALLEE = {"bool": "tested", "int": "number", "float": "number", "Decimal": "number"}
 _BY_TYPE = {"boolean": "tested", "integer": "number", "number": "number", "string": "text"}
-_BY_CLASS = {"str": "may_be_text", "list": "container"}
+_BY_CLASS = {"str": "may_be_text", "bool": "may_be_true", "list": "container"}
 
 _remembered: dict[object, JsonObject] = {}
 
@@ -285,7 +285,7 @@ def _add_words(value: object, usage: JsonObject) -> None:
     for each in value if is_many else [value]:  # type: ignore[attr-defined]
         word = each.value if isinstance(each, Enum) else each
         if isinstance(word, bool):
-            usage["tested"] = True
+            usage.update(tested=True, **({"may_be_true": True} if word else {}))
         elif isinstance(word, str) and word and word not in usage.setdefault("words", []):
             usage["words"].append(word)
 

@@ -104,7 +104,7 @@ def test_a_graph_with_no_messages_is_traced_through_its_input_and_its_nodes(host
     host(payer=builder.add_edge(START, "look_up").add_edge("look_up", "pay").compile())
     review = only(api.start("payer", {"invoice_id": "INV-7"}))
     assert origins(api, review) == {"/invoice_id": "input", "/iban": "none"}
-    load("steps: [{agent: payer, node: look_up, source: true}]")
+    load("rules: []\nsteps: [{agent: payer, node: look_up, source: true}]")
     review = only(api.start("payer", {"invoice_id": "INV-7"}))
     assert origins(api, review) == {"/invoice_id": "input", "/iban": "record"}
 
@@ -126,7 +126,7 @@ def test_a_node_that_only_parses_what_was_said_gives_no_record(host, api, said_b
     )
     host(payer=builder.add_edge(START, "think").compile())
     if said_by == "a message":
-        load("steps: [{agent: payer, node: parse, source: true}]")
+        load("rules: []\nsteps: [{agent: payer, node: parse, source: true}]")
     review = only(api.start("payer", {"messages": LETTER if said_by == "a message" else []}))
     assert origins(api, review)["/iban"] == ("none" if said_by == "a model" else "text")
 
