@@ -8,3 +8,4 @@ class ApprovalsConfig(AppConfig):
 
     def ready(self) -> None:
         from approvals import checks  # noqa: F401
+        from approvals.accounts import sessions  # noqa: F401

@@ -9,6 +9,9 @@ from django.apps import apps
 from django.conf import settings
 from django.contrib.auth import get_user_model
 from django.core import checks
+from django.core.cache import caches
+from django.core.cache.backends.dummy import DummyCache
+from django.core.cache.backends.locmem import LocMemCache
 from django.core.checks import CheckMessage, Error
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, connection, router
@@ -40,7 +43,7 @@ _CONTEXT_PROCESSORS = [
 
 @checks.register("approvals")
 def check_project(**_: Any) -> list[CheckMessage]:
-    parts = (_apps, _middleware, _templates, _users, _database, _settings, _urls)
+    parts = (_apps, _middleware, _templates, _users, _database, _settings, _urls, _second_factors)
     return [message for part in parts for message in part()]
 
 
@@ -126,12 +129,39 @@ def _settings() -> Iterator[CheckMessage]:
         yield checks.Warning(words, id="approvals.W002")
 
 
+def _second_factors() -> Iterator[CheckMessage]:
+    """Without allauth, a rule with `confirm` is refused when it is saved, with the reason."""
+    if not apps.is_installed("allauth.mfa"):
+        return
+    if isinstance(caches["default"], LocMemCache | DummyCache):
+        yield checks.Warning(
+            "allauth counts wrong codes in the default cache, which processes do not share.",
+            hint="Use a database, Redis or Memcached backend in CACHES.",
+            id="approvals.W005",
+        )
+    for name in ("MFA_TOTP_INSECURE_BYPASS_CODE", "MFA_WEBAUTHN_ALLOW_INSECURE_ORIGIN"):
+        if getattr(settings, name, None):
+            words = f"With {name}, a rule's confirm does not prove who approved."
+            yield checks.Warning(words, id="approvals.W006")
+    if _has_route("approvals:inbox") and not _has_route("mfa_index"):
+        yield checks.Warning(
+            "Nobody can set up the second factor that a rule's confirm asks for.",
+            hint="Include allauth's URLs. Passkeys also need webauthn in MFA_SUPPORTED_TYPES.",
+            id="approvals.W007",
+        )
+
+
+def _has_route(name: str) -> bool:
+    try:
+        return bool(reverse(name))
+    except NoReverseMatch:
+        return False
+
+
 def _urls() -> Iterator[CheckMessage]:
     from approvals.web.pages import login_url  # It needs the models.
 
-    try:
-        reverse("approvals:inbox")
-    except NoReverseMatch:
+    if not _has_route("approvals:inbox"):
         hint = 'Add path("sayso/", include("approvals.urls")), with no namespace.'
         yield checks.Warning("Sayso's pages are in no URLconf.", hint=hint, id="approvals.W003")
         return

@@ -17,10 +17,11 @@ from approvals.domain import values
 from approvals.domain.agent_names import check_agent_name
 from approvals.domain.errors import Forbidden, Invalid, NotFound, Problem, Refusal
 from approvals.domain.files import Attachment
-from approvals.domain.states import Channel, EffectStatus
+from approvals.domain.states import Channel, EffectStatus, ReviewKind
 from approvals.domain.values import Json, JsonObject
 from approvals.models import Agent, Review, Run
 from approvals.queries.actors import Actor
+from approvals.queries.agents import agent_names
 from approvals.services import claims, posting, runs
 
 __all__ = ["Refusal", "claim", "post_review", "start_run"]
@@ -67,7 +68,7 @@ def post_review(
     files: list[Attachment] | None = None,
 ) -> Review:
     """Ask for approval of an action. Rules know it by `agent`, which is made if it is new."""
-    check_agent_name(agent)
+    check_agent_name(agent, beside=agent_names())
     body = _checked(
         NewReview,
         name=name,
@@ -96,7 +97,7 @@ def claim(review_id: UUID | str) -> Iterator[JsonObject]:
     """Give an approved action's arguments, once, and record how the block ends."""
     try:
         with transaction.atomic(durable=True):
-            review = Review.objects.get(pk=UUID(str(review_id)))
+            review = Review.objects.exclude(kind=ReviewKind.CHANGE).get(pk=UUID(str(review_id)))
     except RuntimeError:
         raise Refusal("Claim outside any transaction. A rollback would allow a second.") from None
     except (ValueError, Review.DoesNotExist):

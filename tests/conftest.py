@@ -39,6 +39,9 @@ hypothesis.settings.load_profile("seeded")
 # Locks, constraints, queries, checkpoints and the store. The rest only pass through these.
 ON_BOTH_DATABASES = (
     "answers/test_at_most_once",
+    "admins/test_changes.py::test_it_waits",
+    "admins/test_stop",
+    "policy/test_safe_defaults.py::TestDuplicates",
     "api/test_api",
     "api/test_claims",
     "api/test_posted",
@@ -66,6 +69,7 @@ SLOW = (
     "api/test_openapi",
     "engine/test_same_as_langgraph",
     "gate/test_random_",
+    "test_one_dishonest_admin",
     "test_promise",
     "test_prepared",
     "test_a_request_in_any_state_has_one",

@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.db import connection
@@ -145,8 +146,15 @@ def test_nothing_starts_after_the_cancel_that_a_decision_met(race, host, api, do
 
 def test_twenty_calls_on_one_total_see_each_other(race, bot):
     set_rules({**PAY, "then": "allow", "when": 'recent_sum("amount", "to", "1d") <= 4500'})
-    asked = race(*[lambda: bot.ask("pay", PAYMENT)] * 20, gap=0)
+    calls = (partial(bot.ask, "pay", {**PAYMENT, "n": n}) for n in range(20))
+    asked = race(*calls, gap=0)
     assert sorted(each["status"] for each in asked) == ["approved"] * 5 + ["pending"] * 15
+
+
+def test_of_twenty_twins_a_rule_allows_one(race, bot):
+    set_rules({**PAY, "then": "allow"})
+    asked = race(*[lambda: bot.ask("pay", PAYMENT)] * 20, gap=0)
+    assert sorted(each["status"] for each in asked) == ["approved"] + ["pending"] * 19
 
 
 def test_one_key_makes_one_thing(race, host, bot, api):

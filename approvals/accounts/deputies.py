@@ -12,7 +12,7 @@ from approvals.db.transactions import publish, writing
 from approvals.domain.errors import Invalid, NotFound
 from approvals.domain.language import gettext as _
 from approvals.models import Deputyship
-from approvals.queries.actors import Actor, require_admin
+from approvals.queries.actors import Actor, require_admin, require_authority
 
 _FURTHEST = timedelta(days=2 * 366)
 _MOST = 20
@@ -27,7 +27,7 @@ def upcoming() -> QuerySet[Deputyship]:
 def name_deputy(*, actor: Actor, person: Any, deputy: Any, first: date, last: date) -> None:
     """The days are those of the current time zone, and both count."""
     if person != actor.user:
-        require_admin(actor)
+        require_authority(actor)
     today = timezone.localdate()
     if deputy == person or not deputy.is_active:
         raise Invalid.field("deputy", _("Choose another active person."))

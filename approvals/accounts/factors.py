@@ -5,6 +5,7 @@ django-allauth keeps them. It is imported late, because a host project need not 
 
 import json
 import secrets
+import string
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Self
@@ -12,16 +13,23 @@ from typing import Any, Self
 from django.apps import apps
 from django.core import signing
 from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
+from approvals import audit
+from approvals.db.transactions import writing
 from approvals.domain.errors import Invalid
 from approvals.domain.language import gettext as _
 from approvals.domain.passkeys import challenge_for
 from approvals.domain.rules.rule import Rule
 from approvals.domain.states import Factor
 from approvals.domain.values import JsonObject
-from approvals.models import Confirmation
+from approvals.models import Confirmation, UsedCode
+from approvals.queries.actors import Actor, require_authority
 
 _LASTS = timedelta(minutes=15)
+_CODES_ARE_KEPT = timedelta(hours=1)
+"""Far longer than any is valid."""
 
 
 def supported() -> set[str]:
@@ -55,28 +63,45 @@ def held_by(user: Any, factor: str) -> set[str]:
     return set(_authenticators(user).filter(type__in=kinds).values_list("type", flat=True))
 
 
+def kinds_of(user: Any) -> list[str]:
+    return sorted(_authenticators(user).values_list("type", flat=True))
+
+
+@writing()
+def remove_second_factor(*, actor: Actor, user: Any) -> None:
+    """For someone who has lost both their phone and their recovery codes."""
+    require_authority(actor)
+    if _authenticators(user).delete()[0]:
+        audit.record("user.second_factor_removed", actor, user=user.get_username())
+
+
 @dataclass(frozen=True)
 class Challenge:
     user: Any
     subject: str
     nonce: str
+    factor: str
+    """The least that will do."""
 
     @classmethod
-    def new(cls, user: Any, subject: str) -> Self:
-        return cls(user, subject, secrets.token_hex(16))
+    def new(cls, user: Any, subject: str, factor: str) -> Self:
+        return cls(user, subject, secrets.token_hex(16), factor)
 
     @classmethod
     def from_ticket(cls, user: Any, ticket: str) -> Self:
         try:
-            subject, nonce = signing.loads(ticket, salt=f"{__name__}:{user.pk}", max_age=_LASTS)
-        except signing.BadSignature:
+            salt = f"{__name__}:{user.pk}"
+            subject, nonce, factor = signing.loads(ticket, salt=salt, max_age=_LASTS)
+        except (signing.BadSignature, ValueError):
             raise Invalid.field("code", _("That took too long. Confirm again.")) from None
-        return cls(user, subject, nonce)
+        return cls(user, subject, nonce, factor)
 
     @property
     def ticket(self) -> str:
         """For the form to send back."""
-        return signing.dumps([self.subject, self.nonce], salt=f"{__name__}:{self.user.pk}")
+        return signing.dumps(
+            [self.subject, self.nonce, self.factor], salt=f"{__name__}:{self.user.pk}"
+        )
 
     def passkey_options(self) -> JsonObject:
         return dict(self._begin()[0])
@@ -92,7 +117,13 @@ class Challenge:
             response = AuthenticationResponse.from_dict(json.loads(credential))
             used = server.authenticate_complete(self._begin()[1], own, response)
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-            raise Invalid.field("code", _("That passkey was not accepted. Try again.")) from None
+            words = _("That passkey was not accepted. It must check your PIN, finger or face.")
+            words = (
+                words
+                if self.factor == Factor.PASSKEY
+                else _("That passkey was not accepted. Try again.")
+            )
+            raise Invalid.field("code", words) from None
         signed = response.response
         parts = {
             "credential_id": used.credential_id,
@@ -102,10 +133,12 @@ class Challenge:
             "signature": signed.signature,
         }
         assertion = {name: websafe_encode(bytes(part)) for name, part in parts.items()}
-        return self._met(Factor.PASSKEY, assertion)
+        # A key that was only touched shows that someone has it, as a code does, and not who.
+        is_verified = signed.authenticator_data.is_user_verified()
+        return self._met(Factor.PASSKEY if is_verified else Factor.SECOND_FACTOR, assertion)
 
     def met_by_code(self, code: str) -> Confirmation:
-        """allauth takes each code once, and throttles guesses. Recovery codes do not count."""
+        """allauth throttles guesses. Recovery codes do not count."""
         from allauth.mfa.base.internal.flows import check_rate_limit
 
         try:
@@ -113,7 +146,9 @@ class Challenge:
         except ValidationError as error:
             raise Invalid.field("code", error.messages[0]) from None
         apps_held = _authenticators(self.user).filter(type__in=supported() & {"totp"})
-        if not any(each.wrap().validate_code("".join(code.split())) for each in apps_held):
+        digits = "".join(each for each in code if each in string.digits)
+        is_right = any(each.wrap().validate_code(digits) for each in apps_held)
+        if not (is_right and _use_up(self.user, digits)):
             raise Invalid.field("code", _("That code is wrong or used. Try the next one."))
         forgive()
         return self._met(Factor.SECOND_FACTOR, {})
@@ -122,9 +157,11 @@ class Challenge:
         from allauth.mfa.webauthn.internal import auth
         from fido2.webauthn import UserVerificationRequirement
 
+        is_required = self.factor == Factor.PASSKEY  # fido2 then checks the device's flag as well.
+        verification = UserVerificationRequirement("required" if is_required else "preferred")
         return auth.get_server().authenticate_begin(
             auth.get_credentials(self.user),
-            user_verification=UserVerificationRequirement.PREFERRED,
+            user_verification=verification,
             challenge=challenge_for(self.subject, self.nonce),
         )
 
@@ -132,6 +169,14 @@ class Challenge:
         return Confirmation(
             subject=self.subject, nonce=self.nonce, factor=factor, assertion=assertion
         )
+
+
+@writing()
+def _use_up(user: Any, code: str) -> bool:
+    """allauth notes used codes only in the cache, which may be culled or be one process's own."""
+    UsedCode.objects.filter(used_at__lt=timezone.now() - _CODES_ARE_KEPT).delete()
+    key = salted_hmac(__name__, f"{user.pk}:{code}", algorithm="sha256").hexdigest()
+    return UsedCode.objects.get_or_create(key=key)[1]
 
 
 def _authenticators(user: Any) -> Any:

@@ -15,7 +15,7 @@ from approvals.domain.language import gettext as _
 from approvals.domain.rules.rule import REVIEWERS
 from approvals.models import Review
 from approvals.queries import people
-from approvals.queries.actors import Actor, require_admin
+from approvals.queries.actors import Actor, require_admin, require_authority
 from approvals.queries.rules import current_rules
 
 
@@ -57,7 +57,7 @@ def add_group(*, actor: Actor, name: str) -> None:
 
 @writing()
 def delete_group(*, actor: Actor, group: Group) -> None:
-    require_admin(actor)
+    require_authority(actor)
     if not conf.MANAGE_USERS:
         raise Forbidden(_("Groups belong to your project, so delete them there."))
     locks.lock("rules")

@@ -20,7 +20,7 @@ from approvals.domain.rules.rule import REVIEWERS
 from approvals.domain.states import Channel
 from approvals.domain.values import JsonObject
 from approvals.queries import people
-from approvals.queries.actors import OPERATOR, Actor, require_admin
+from approvals.queries.actors import OPERATOR, Actor, require_admin, require_authority
 from approvals.queries.people import user_named
 
 if TYPE_CHECKING:
@@ -38,8 +38,10 @@ def add_user(
     password: str | None = None,
 ) -> "User":
     """Create a user. Without a password, they can act only with a token."""
-    require_admin(actor)
+    require_authority(actor)
     _require_own_users(actor)
+    if password is not None and actor != OPERATOR:
+        raise Forbidden("Only its owner chooses a password.")
     _require_one_role(admin, auditor)
     if auditor and groups:
         raise Invalid.field("groups", _("An auditor approves nothing, and so joins no group."))
@@ -57,6 +59,7 @@ def add_user(
     return user
 
 
+@writing()
 def change_user(
     *,
     actor: Actor,
@@ -66,35 +69,51 @@ def change_user(
     auditor: bool | None = None,
     active: bool | None = None,
     email: str | None = None,
-    password: str | None = None,
 ) -> None:
+    require_authority(actor)
+    _require_one_role(admin, auditor)
+    if (active, email) != (None, None):
+        _require_own_users(actor)
+    if not admin or active is False:
+        _require_another(actor, user)
+    user = _locked(user)
+    before = standing_of(user)
+    _require_sayso_groups(actor, {*before["groups"]} ^ {group_named(g).name for g in groups})
+    if conf.MANAGE_USERS:
+        user.is_active = user.is_active if active is None else active
+        save_account(user, email=before["email"] if email is None else email)
+    set_rights(user, groups, admin=admin, auditor=auditor)
+    after = standing_of(user)
+    if after["admin"] and not admin:
+        words = _("They are an admin as a superuser, or through a group. Change that first.")
+        raise Invalid.field("admin", words)
+    if after["auditor"] and auditor is False:
+        raise Invalid.field("auditor", _("They are an auditor through a group. Change that first."))
+    audit.record("user.changed", actor, before=before, after=after)
+    publish(pubsub.ANYTHING)  # So that their open pages lose what they may no longer see.
+
+
+@writing()
+def deactivate_user(*, actor: Actor, user: "User") -> None:
     """Users are deactivated and never deleted, because their decisions must keep a name."""
     require_admin(actor)
-    _require_one_role(admin, auditor)
-    if (active, email, password) != (None, None, None):
-        _require_own_users(actor)
-    if user == actor.user and (not admin or active is False):
+    _require_own_users(actor)
+    _require_another(actor, user)
+    user = _locked(user)
+    before, user.is_active = standing_of(user), False
+    user.save(update_fields=["is_active"])
+    audit.record("user.changed", actor, before=before, after=standing_of(user))
+    publish(pubsub.ANYTHING)
+
+
+def _locked(user: "User") -> "User":
+    locks.lock("accounts")
+    return people.everyone().select_for_update(of=["self"], no_key=True).get(pk=user.pk)
+
+
+def _require_another(actor: Actor, user: "User") -> None:
+    if user == actor.user:
         raise Invalid.field("admin", _("You cannot lock yourself out. Ask another admin."))
-    hashed = _hashed(password, user)
-    with writing():
-        locks.lock("accounts")
-        user = people.everyone().select_for_update(of=["self"], no_key=True).get(pk=user.pk)
-        before = standing_of(user)
-        _require_sayso_groups(actor, {*before["groups"]} ^ {group_named(g).name for g in groups})
-        if conf.MANAGE_USERS:
-            user.is_active = user.is_active if active is None else active
-            save_account(user, email=before["email"] if email is None else email, hashed=hashed)
-        set_rights(user, groups, admin=admin, auditor=auditor)
-        after, is_new = standing_of(user), password is not None
-        if after["admin"] and not admin:
-            words = _("They are an admin as a superuser, or through a group. Change that first.")
-            raise Invalid.field("admin", words)
-        if after["auditor"] and auditor is False:
-            raise Invalid.field(
-                "auditor", _("They are an auditor through a group. Change that first.")
-            )
-        audit.record("user.changed", actor, before=before, after=after, new_password=is_new)
-        publish(pubsub.ANYTHING)  # So that their open pages lose what they may no longer see.
 
 
 def new_user(name: str) -> "User":
@@ -162,7 +181,7 @@ def _require_one_role(admin: bool, auditor: bool | None) -> None:
 
 
 def _require_own_users(actor: Actor) -> None:
-    """With a password or an address to set, a Sayso admin could become any of a project's users."""
+    """With an address to set, a Sayso admin could become any of a project's users."""
     if not (conf.MANAGE_USERS or actor == OPERATOR):
         raise Forbidden(_("Accounts belong to your project, so change them there."))
 

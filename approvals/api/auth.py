@@ -29,7 +29,8 @@ class TokenAuth(HttpBearer):
 
     def actor_for(self, token: str) -> Actor:
         found = valid_token(token.strip())
-        actor = Actor(Channel.API, user=found.user, agent=found.agent)
+        starts = None if found.starts is None else tuple(found.starts)
+        actor = Actor(Channel.API, found.user, found.agent, starts, found.requester)
         _count_request(actor)
         note_use(found)
         return actor

@@ -12,6 +12,7 @@ from approvals.domain.evidence.leaves import leaves_of
 from approvals.domain.evidence.tracing import Origin
 from approvals.domain.files import REFERENCE
 from approvals.domain.states import (
+    Channel,
     DecisionType,
     EffectStatus,
     Resolution,
@@ -21,6 +22,7 @@ from approvals.domain.states import (
 )
 from approvals.queries import register
 from approvals.queries.actors import Actor
+from approvals.queries.agents import is_paused
 
 Item = TypeVar("Item")
 
@@ -47,7 +49,7 @@ class Agent(BaseModel):
             nodes=list(agent.nodes),
             tools=list(agent.tools),
             input_schema=agent.input_schema,
-            paused=agent.paused,
+            paused=is_paused(agent),
             error=agent.error or None,
         )
 
@@ -59,6 +61,7 @@ class Decision(BaseModel):
     on_behalf_of: str | None = Field(description="The person whom the user stood in for.")
     stage: int
     confirmed_with: str | None
+    channel: str = Field(description="browser or token. A rule's is worker, a shell's command.")
     rule: str | None
     value: Any
     message: str
@@ -73,6 +76,7 @@ class Decision(BaseModel):
             on_behalf_of=decision.on_behalf_of.get_username() if decision.on_behalf_of else None,
             stage=decision.stage,
             confirmed_with=decision.confirmed_with or None,
+            channel=Channel(decision.channel).public_name,
             rule=decision.rule or None,
             value=decision.value,
             message=decision.message,
@@ -119,6 +123,7 @@ class Review(BaseModel):
     json_schema: dict[str, Any] | None = Field(serialization_alias="schema")
     allowed: list[DecisionType]
     requester: str | None
+    requester_is_verified: bool = Field(description="Sayso knows it, and was not merely told.")
     metadata: dict[str, Any]
     rules: list[dict[str, Any]]
     decisions: list[Decision]
@@ -155,6 +160,7 @@ class Review(BaseModel):
             json_schema=review.schema,
             allowed=[DecisionType(kind) for kind in review.offered],
             requester=review.requester or None,
+            requester_is_verified=review.requester_is_verified,
             metadata=review.metadata,
             rules=[each.written() for each in review.required if not each.is_default],
             expires_at=review.expires_at,
@@ -167,7 +173,8 @@ class Traced(BaseModel):
     origin: Origin
     source: str | None = Field(None, description="The tool, or the node, that gave it.")
     warnings: list[str] = Field(
-        [], description="text, none, another_account, another_payee, lookalike or check_digits."
+        [],
+        description="Such as duplicate, text, none, another_account or check_digits.",
     )
     is_new: bool = Field(False, description="For an account, an address or a payee.")
 
@@ -292,6 +299,7 @@ class RegisterEntry(BaseModel):
     requester: str | None
     approvers: list[str]
     on_behalf_of: dict[str, str] = Field(description="Whom each deputy among them stood in for.")
+    channels: dict[str, str] = Field(description="How each who decided did: browser or token.")
     rules: list[str]
     automatic: bool
     edited_fields: list[str]
@@ -324,6 +332,7 @@ class RegisterEntry(BaseModel):
                 for vote in review.votes
                 if vote.on_behalf_of
             },
+            channels={each.by: Channel(each.channel).public_name for each in entry.decisions},
             rules=entry.rules,
             automatic=review.automatic,
             edited_fields=entry.edited_fields,

@@ -18,7 +18,7 @@ from approvals.queries.effects import get_effect
 from approvals.queries.evidence import findings_on
 from approvals.queries.paging import paginate
 from approvals.queries.reviews import get_review, visible_reviews
-from approvals.services import claims, decisions, posting, receipts
+from approvals.services import changes, claims, decisions, posting, receipts
 
 router = Router(tags=["reviews"], by_alias=True)
 
@@ -124,6 +124,14 @@ def decide(
 ) -> Review:
     def create() -> models.Review:
         _require_matching_fields(body)
+        if (review := get_review(request.auth, review_id)).is_change:
+            return changes.decide(
+                actor=request.auth,
+                review=review,
+                revision=body.revision,
+                kind=DecisionType(body.type),
+                message=body.message or "",
+            )
         return decisions.decide(
             actor=request.auth,
             review_id=review_id,

@@ -14,7 +14,7 @@ from approvals.api.resources import Checkpoint, Listing, Run
 from approvals.queries.history import get_checkpoint, states_at
 from approvals.queries.paging import paginate
 from approvals.queries.reviews import pending_in, with_details
-from approvals.queries.runs import get_run, search_runs
+from approvals.queries.runs import get_run, get_whole_run, may_read_state, search_runs
 from approvals.services import runs
 
 router = Router(tags=["runs"], by_alias=True)
@@ -29,7 +29,7 @@ def list_runs(
     """Newest first. `q` searches each run's input, its id and its requests."""
     found = search_runs(request.auth, q=query.q, agent=query.agent, status=query.status or "")
     page = paginate(found, "-created_at", cursor=paging.cursor, limit=paging.limit)
-    return Listing[Run](items=[_shown(run) for run in page.items], next=page.next)
+    return Listing[Run](items=[_shown(request, run) for run in page.items], next=page.next)
 
 
 @router.post("/runs", response={201: Run})
@@ -50,7 +50,7 @@ def start_run(
         )
 
     run = once(request, key, body, create, get_run)
-    return Status(201, _shown(run) if key else Run.of(run, []))
+    return Status(201, _shown(request, run) if key else Run.of(run, []))
 
 
 @router.get("/runs/{uuid:run_id}", response=Run)
@@ -66,13 +66,13 @@ def read_run(
         request=request,
         response=response,
     )
-    return _shown(run)
+    return _shown(request, run)
 
 
 @router.get("/runs/{uuid:run_id}/history", response=Listing[Checkpoint])
 def read_history(request: ApiRequest, run_id: UUID, paging: Query[Paging]) -> Listing[Checkpoint]:
     """The run's checkpoints, newest first."""
-    run = get_run(request.auth, run_id)
+    run = get_whole_run(request.auth, run_id)
     rows = run.checkpoints.order_by("-key").defer("replaced", "extended")
     if paging.cursor:
         rows = rows.filter(key__lt=get_checkpoint(run, paging.cursor).key)
@@ -91,20 +91,21 @@ def fork_run(request: ApiRequest, run_id: UUID, body: NewFork, key: Key = None) 
             actor=request.auth, run_id=run_id, checkpoint=body.checkpoint, values=body.values or {}
         )
 
-    return Status(201, _shown(once(request, key, body, create, get_run)))
+    return Status(201, _shown(request, once(request, key, body, create, get_run)))
 
 
 @router.post("/runs/{uuid:run_id}/cancel", response=Run)
 def cancel_run(request: ApiRequest, run_id: UUID) -> Run:
     runs.cancel_run(actor=request.auth, run_id=run_id)
-    return _shown(get_run(request.auth, run_id))
+    return _shown(request, get_run(request.auth, run_id))
 
 
 @router.post("/runs/{uuid:run_id}/retry", response=Run)
 def retry_run(request: ApiRequest, run_id: UUID) -> Run:
     runs.retry_run(actor=request.auth, run_id=run_id)
-    return _shown(get_run(request.auth, run_id))
+    return _shown(request, get_run(request.auth, run_id))
 
 
-def _shown(run: models.Run) -> Run:
-    return Run.of(run, with_details(pending_in(run.id)) if run.is_unfinished else [])
+def _shown(request: ApiRequest, run: models.Run) -> Run:
+    shown = Run.of(run, with_details(pending_in(run.id)) if run.is_unfinished else [])
+    return shown if may_read_state(request.auth, run) else shown.model_copy(update={"output": None})

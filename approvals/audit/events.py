@@ -47,6 +47,8 @@ def record_and_seal(action: str, actor: Actor, details: JsonObject) -> AuditEven
 
 def _unsealed(action: str, actor: Actor, details: JsonObject, **ids: UUID | None) -> UnsealedEvent:
     now = timezone.now()
+    if not any(ids.values()):
+        ids["review_id"] = actor.approved_change
     return UnsealedEvent(
         at=now.replace(microsecond=now.microsecond // 1000 * 1000),  # All that `dumpdata` keeps.
         action=action,

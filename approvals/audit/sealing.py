@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.db.models import QuerySet
 
-from approvals.db import locks, postgres
+from approvals.db import locks
 from approvals.db.prepared import prepared
 from approvals.db.transactions import writing
 from approvals.models import AuditEvent, UnsealedEvent
@@ -15,7 +15,7 @@ _BATCH = 1_000
 
 def seal() -> None:
     """Seal every event that has committed."""
-    while postgres.is_used() and UnsealedEvent.objects.exists():
+    while UnsealedEvent.objects.exists():
         with writing():
             locks.lock("audit")
             append(events := list(UnsealedEvent.objects.order_by("pk")[:_BATCH]))

@@ -66,7 +66,7 @@ class _Gap(Expression):
 
 
 class _Statement:
-    """Takes `select_related`, `defer` and `values_list`, but no `prefetch_related`."""
+    """Takes `select_related`, `defer`, `annotate` and `values_list`, but no `prefetch_related`."""
 
     def __init__(self, build: Callable[..., QuerySet[Any, Any]], *given: object) -> None:
         self.build, rows = build, build(*given)
@@ -78,6 +78,7 @@ class _Statement:
         if self.model:
             own = compiler.klass_info["select_fields"]
             self.names = [columns[index].target.attname for index in own]
+            self.annotations = compiler.annotation_col_map
             related = vars(query)["get_related_populators"]
             self.populators = related(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)
 
@@ -101,4 +102,5 @@ class _Statement:
         instance = self.model.from_db(DEFAULT_DB_ALIAS, self.names, row[: len(self.names)])
         for populator in self.populators:
             populator.populate(row, instance)
+        vars(instance).update({name: row[index] for name, index in self.annotations.items()})
         return instance

@@ -25,6 +25,7 @@ _DONE = {
     "send_back": "sent back",
     "retry": "approved for another try",
 }
+_CHANNELS = {"web": " in the browser", "api": " with a token", "command": " from the command line"}
 _ENDED = {"started": "had not ended", "suspended": "had not ended", "unknown": "ended unclearly"}
 
 
@@ -49,6 +50,7 @@ def _proved(receipt: JsonObject) -> Iterator[str]:
     review = receipt["review"]
     yield f"The receipt is valid. Key {receipt['key']} signed it on {_when(receipt['issued_at'])}."
     asker = " for ".join(filter(None, [review["agent"], review["requester"]]))
+    asker += " (verified)" * bool(review.get("requester_is_verified"))
     yield f"Request {review['id']}: {review['title']}"
     yield f"It was asked by {asker} on {_when(review['asked_at'])}, and is {review['status']}."
     for revision in receipt["revisions"]:
@@ -73,6 +75,7 @@ def _decision(receipt: JsonObject, decision: JsonObject) -> str:
         words += f" with {summaries.shorten(values.dumps(decision['value']))}"
     count = sum(each["code"] != "new" for each in decision.get("warnings", ()))
     warned = f", with {count} warning{'s' * (count > 1)} shown" * bool(count)
+    words += _CHANNELS.get(decision["channel"], "")
     return f"{words} on {_when(decision['at'])}{warned}.{_proof(receipt, decision)}"
 
 
@@ -83,12 +86,13 @@ def _proof(receipt: JsonObject, decision: JsonObject) -> str:
     meant = [receipt["review"]["id"], str(number), receipt["revisions"][number - 1]["digest"]]
     if proof["subject"].split(":")[:3] != meant:
         raise Refusal(f"The second factor of {decision['user']} was given for something else.")
-    if proof["factor"] != Factor.PASSKEY:
+    if proof["factor"] != Factor.PASSKEY and not proof["assertion"]:
         return " Sayso checked their authenticator code."
     challenge = passkeys.challenge_for(proof["subject"], proof["nonce"])
     if (origin := passkeys.origin_of(proof["assertion"], challenge)) is None:
         raise Refusal(f"The passkey of {decision['user']} did not sign this.")
-    return f" Their passkey signed exactly these values, at {origin}."
+    key = "passkey" if proof["factor"] == Factor.PASSKEY else "security key"
+    return f" Their {key} signed exactly these values, at {origin}."
 
 
 def _outcome(receipt: JsonObject) -> str:

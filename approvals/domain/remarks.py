@@ -51,6 +51,8 @@ class Remark(StrEnum):
     )
     STEP_GONE = gettext_noop("The agent no longer has this step, so it cannot run.")
     STALE = gettext_noop("The approval was not used in time, so it is asked again.")
+    TIGHTENED = gettext_noop("A rule became stricter before this had started, so it needs more.")
+    NOT_ALLOWED = gettext_noop("A rule would have allowed this, but no rule passes such a warning.")
     FORK = gettext_noop("This run is a fork. The original has done nothing irreversible so far.")
     FORK_AFTER = gettext_noop(
         "This run is a fork. The original, or another fork, already did this: {titles}."

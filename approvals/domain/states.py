@@ -22,6 +22,8 @@ UNFINISHED = (*BUSY, RunStatus.WAITING)
 class ReviewKind(StrEnum):
     ACTION = "action"
     QUESTION = "question"
+    CHANGE = "change"
+    """A change to Sayso's own settings, which waits for a second person."""
 
 
 class ReviewStatus(StrEnum):
@@ -93,6 +95,8 @@ class StepKind(StrEnum):
     ACTION = gettext_noop("action")
     """Something that a graph asks about by itself, or that is posted from outside."""
     QUESTION = gettext_noop("question")
+    CHANGE = "change"
+    """No rule can be about this: see `ReviewKind.CHANGE`."""
 
 
 class Fate(StrEnum):
@@ -117,6 +121,11 @@ class Channel(StrEnum):
     API = "api"
     COMMAND = "command"
     WORKER = "worker"
+
+    @property
+    def public_name(self) -> str:
+        """As the API and the register give it. The trail and receipts keep the signed values."""
+        return {Channel.WEB: "browser", Channel.API: "token"}.get(self, self.value)
 
 
 class StreamMode(StrEnum):

@@ -19,6 +19,8 @@ def humanize(name: str) -> str:
 
 def agent_label(name: str, words: str = "") -> str:
     """Give "refund agent" for `refund`, and not "agent agent" for `agent`."""
+    if not name:
+        return _("Settings")
     if re.search(r"agente?s?$", name, re.IGNORECASE):
         return name
     return (words or _("{agent} agent")).format(agent=name)

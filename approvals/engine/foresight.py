@@ -12,7 +12,10 @@ from approvals.domain.dialects.langchain import BATCHED, PER_CALL
 from approvals.domain.fingerprints import fingerprint
 from approvals.domain.states import ReviewKind
 from approvals.domain.values import digest, jsonable
+from approvals.engine import internals
+from approvals.engine.step_requests import declared_by
 from approvals.engine.tool_schemas import schema_of
+from approvals.sdk.step import options_of
 from approvals.sdk.tool_arguments import ToolArguments
 from approvals.sdk.tool_classes import structured
 
@@ -42,6 +45,8 @@ def as_they_will_run(
 def _foreseen(request: Request, tool: BaseTool, *, has_own_schema: bool) -> Request:
     schema = schema_of(tool)
     request = replace(request, fingerprint=fingerprint(schema))
+    if options := options_of(internals.function_of(tool)):
+        request = replace(request, declared=declared_by(options))
     try:
         content = ToolArguments(structured(tool)).foreseen(request.content)
     except Exception:

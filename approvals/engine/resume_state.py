@@ -26,8 +26,9 @@ from approvals.domain.values import Json, JsonObject
 from approvals.engine.call_ledger import CallLedger
 from approvals.engine.release_ledger import ReleaseLedger
 from approvals.models import Review, Run, Step
-from approvals.queries.forks import must_ask_again, nodes_before, starts_on_an_answer
+from approvals.queries.forks import must_ask_again, nodes_before
 from approvals.queries.reviews import in_run, with_details
+from approvals.services.forks import inherited_requirements
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def read_resume_state(run: Run, *, is_first: bool) -> ResumeState:
     resume = ResumeState(kept_outputs=run.kept_outputs, secrets=frozenset(run.secrets))
     resume.descriptions = run.agent.descriptions
     resume.done_before = must_ask_again(run)
-    resume.before_fork, resume.stops_first = nodes_before(run), starts_on_an_answer(run)
+    resume.before_fork, resume.stops_first = nodes_before(run), bool(inherited_requirements(run))
     if is_first:
         resume.is_new_thread = not (run.is_follow_up or run.parent_id)
         return resume

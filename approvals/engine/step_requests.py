@@ -16,6 +16,7 @@ from approvals.engine.call_ledger import WITHIN
 from approvals.engine.tool_gate import ToolCall, current_tool_call
 from approvals.sdk.host import Call
 from approvals.sdk.state import state_fields
+from approvals.sdk.step import Options
 from approvals.services.recognition import StepRequest
 from approvals.services.reviews import Place
 
@@ -46,7 +47,13 @@ def request_for(call: Call) -> Request:
         button=call.button,
         hears_rejection=call.hears_rejection,
         fingerprint=fingerprint(schema),
+        declared=declared_by(call),
     )
+
+
+def declared_by(step: Call | Options) -> JsonObject:
+    varies = {"varies": list(step.varies)} if step.varies else {}
+    return varies | ({} if step.once_per is None else {"once_per": list(step.once_per)})
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from approvals.models.accounts import Preferences, Token
 from approvals.models.agents import Agent, Heartbeat
 from approvals.models.audit import AuditEvent, UnsealedEvent
+from approvals.models.changes import ChangeRequest
 from approvals.models.comments import Comment, Mention, Participant, Presence
 from approvals.models.decisions import Decision, Revision
 from approvals.models.deliveries import Delivery, Endpoint
@@ -19,11 +20,12 @@ from approvals.models.runs import Run
 from approvals.models.signatures import Signature
 from approvals.models.submissions import FormSubmission
 from approvals.models.threads import Thread
-from approvals.models.votes import Confirmation
+from approvals.models.votes import Confirmation, UsedCode
 
 __all__ = [
     "Agent",
     "AuditEvent",
+    "ChangeRequest",
     "Checkpoint",
     "Comment",
     "Confirmation",
@@ -57,4 +59,5 @@ __all__ = [
     "Token",
     "Transcript",
     "UnsealedEvent",
+    "UsedCode",
 ]

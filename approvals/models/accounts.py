@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from approvals.models.agents import Agent
+from approvals.models.fields import ExactJSONField
 
 
 class Token(models.Model):
@@ -15,6 +16,14 @@ class Token(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     agent = models.ForeignKey(Agent, models.CASCADE, null=True, related_name="+")
     name = models.CharField(max_length=100, blank=True)
+    starts = ExactJSONField(default=None, help_text="The agents that it may start. None means any.")
+    requester = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.CASCADE,
+        null=True,
+        related_name="+",
+        help_text="Whom an agent's token always asks for.",
+    )
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
@@ -45,6 +54,7 @@ class Preferences(models.Model):
     time_zone = models.CharField(max_length=64, blank=True)
     notices = models.BooleanField(default=True)
     shortcuts = models.BooleanField(default=True)
+    signed_out_at = models.DateTimeField(null=True, help_text="Earlier sign-ins no longer count.")
 
     def __str__(self) -> str:
         return f"Preferences of {self.user}"

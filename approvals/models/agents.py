@@ -13,11 +13,23 @@ from approvals.models.fields import AnyTextField, ExactJSONField
 _GRAPHS = uuid.UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")
 
 
+SAYSO = ""
+"""The name of the row that stands for Sayso itself. No agent can be given it."""
+
+
+class AgentManager(models.Manager["Agent"]):
+    def get_queryset(self) -> models.QuerySet["Agent"]:
+        return super().get_queryset().exclude(name=SAYSO)
+
+
 class Agent(models.Model):
     """A graph that Sayso hosts, or an outside program.
 
     The worker records here all that pages and the API need to know about a graph, so that
     they never import it.
+
+    One row stands for Sayso itself. Changes to the settings are its reviews, and while it is
+    paused, every agent is.
     """
 
     name = AnyTextField(unique=True)
@@ -40,6 +52,16 @@ class Agent(models.Model):
     )
     described = ExactJSONField(default=list, help_text="What admins say about its steps.")
     paused = models.BooleanField(default=False, help_text="Nothing irreversible may start.")
+    owners = models.ForeignKey(
+        "auth.Group",
+        models.SET_NULL,
+        null=True,
+        related_name="+",
+        help_text="They manage its rules.",
+    )
+
+    with_sayso = models.Manager["Agent"]()  # The default, so that a dump of the data is whole.
+    objects = AgentManager()
 
     class Meta:
         ordering = ["name"]

@@ -30,7 +30,10 @@ class Event(models.Model):
 
 
 class UnsealedEvent(Event):
-    """On PostgreSQL, an event waits here for its number and its hash, for about a second."""
+    """On PostgreSQL, an event waits here for its number and its hash, for about a second.
+
+    So does one that a migration writes, on either database.
+    """
 
     def __str__(self) -> str:
         return self.action
@@ -66,7 +69,8 @@ class AuditEvent(Event):
     def subject(self) -> str:
         """Name what it is about, where its details do."""
         about = self.details.get("after") or self.details.get("before") or self.details
-        return str(about.get("name") or about.get("agent") or about.get("user") or "")
+        keys = ("holder", "name", "agent", "user", "host")
+        return str(next(filter(None, map(about.get, keys)), ""))
 
     @property
     def actor_name(self) -> str:

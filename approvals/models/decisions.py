@@ -82,7 +82,13 @@ class Decision(Vote):
     def by(self) -> str:
         if self.user:
             return self.user.get_username()
+        if self.is_by_operator:
+            return "an operator"
         return self.caller or (self.rule and f"the rule “{self.rule}”")
+
+    @property
+    def is_by_operator(self) -> bool:
+        return self.channel == Channel.COMMAND and not (self.user_id or self.caller)
 
 
 @prepared

@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.functional import cached_property
 
 from approvals.db.prepared import prepared
-from approvals.domain import questions, schemas, summaries
+from approvals.domain import changes, questions, schemas, summaries
 from approvals.domain.dialects import described
 from approvals.domain.dialects.base import carrier_of_request
 from approvals.domain.dialects.langchain import BATCHED, PER_CALL
@@ -32,7 +32,7 @@ _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class Review(models.Model):
-    """One row in the queue: an action or a question."""
+    """One row in the queue: an action, a question, or a change to the settings."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="reviews", db_index=False)
@@ -93,6 +93,7 @@ class Review(models.Model):
     allowed = ExactJSONField(help_text="The types of decision on offer.")
     summary = AnyTextField(blank=True, help_text="A template over the arguments.")
     button = AnyTextField(blank=True, help_text="A template over the arguments.")
+    declared = ExactJSONField(default=dict, help_text="The `once_per` and `varies` of its code.")
     answer_choices = ExactJSONField(default=list, help_text="An admin's answers to a question.")
     answer_usage = ExactJSONField(default=dict, help_text="How the agent's code uses the answer.")
     description = AnyTextField(blank=True, help_text="The agent's own words.")
@@ -115,9 +116,12 @@ class Review(models.Model):
     outcome_words = AnyTextField(blank=True, help_text="Who decided it and why, in lower case.")
     amount = models.FloatField(default=0, help_text="For sorting only.")
     payment = ExactJSONField(default=None, help_text="For totals: see `Payment.stored`.")
+    duplicate_key = models.CharField(max_length=64, blank=True, help_text="Duplicates share it.")
+    duplicate_recipe = models.CharField(max_length=16, blank=True, help_text="How that was made.")
 
     # Who must decide, and by when.
     requester = models.CharField(max_length=254, blank=True)
+    requester_is_verified = models.BooleanField(default=False, help_text="The token names them.")
     needs_person = models.BooleanField(default=True, help_text="Even when no rule matches.")
     automatic = models.BooleanField(default=False, help_text="The rules settled it unseen.")
     requirements = ExactJSONField(default=list, help_text="The rules that apply, as they stood.")
@@ -168,6 +172,11 @@ class Review(models.Model):
             models.Index(fields=["deadline", "created_at"], name="review_all_urgency"),
             models.Index(fields=["agent", "created_at"], name="review_all_of_an_agent"),
             models.Index(fields=["agent", "status", "created_at"], name="review_of_an_agent"),
+            models.Index(
+                fields=["agent", "name", "duplicate_recipe", "duplicate_key"],
+                condition=Q(kind=ReviewKind.ACTION.value),
+                name="review_duplicates",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -313,6 +322,10 @@ class Review(models.Model):
         return bool(self.notices == [Remark.DESCRIBED.coded()])
 
     @property
+    def was_held_by_a_warning(self) -> bool:
+        return Remark.NOT_ALLOWED.coded() in self.notices
+
+    @property
     def notice(self) -> str:
         """In the reader's language, as are the next three."""
         caught = [Remark.PAUSE_CAUGHT.coded()] * self.pause_caught
@@ -346,7 +359,7 @@ class Review(models.Model):
 
     @property
     def allows_bulk(self) -> bool:
-        return all(each.bulk and not each.confirm for each in self.required)
+        return not self.is_change and all(each.bulk and not each.confirm for each in self.required)
 
     @property
     def required(self) -> list[Requirement]:
@@ -389,7 +402,7 @@ class Review(models.Model):
     @property
     def can_be_sent_back(self) -> bool:
         """Whether the agent would hear words in the place of this action's result."""
-        if self.is_question or self.repeats_id or self.ends_run:
+        if self.is_question or self.is_change or self.repeats_id or self.ends_run:
             return False
         if self.run_id is None:
             return True
@@ -414,6 +427,8 @@ class Review(models.Model):
         return self.title_for(self.current.content)
 
     def title_for(self, content: Json) -> str:
+        if self.is_change:
+            return changes.title(self.name, content)
         if self.is_question or (self.is_described and not self.summary):
             return questions.title(content, self.name)
         if not (content or self.summary) and self.description:
@@ -424,6 +439,10 @@ class Review(models.Model):
     @property
     def is_question(self) -> bool:
         return self.kind == ReviewKind.QUESTION
+
+    @property
+    def is_change(self) -> bool:
+        return self.kind == ReviewKind.CHANGE
 
     @property
     def answer_schema(self) -> Json:

@@ -27,6 +27,7 @@ class Run(models.Model):
     )
     started_by_agent = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+")
     requester = models.CharField(max_length=254, blank=True, help_text="As its starter says.")
+    requester_is_verified = models.BooleanField(default=False, help_text="The token names them.")
     input = ExactJSONField(help_text="Without its secrets, once they are known to be such.")
     secret_input = ExactJSONField(
         default=None, help_text="The input as it was given, if that differs."

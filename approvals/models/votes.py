@@ -21,6 +21,16 @@ class Confirmation(models.Model):
         return f"{self.factor} for {self.subject}"
 
 
+class UsedCode(models.Model):
+    """An authenticator's code that has been given for an approval."""
+
+    key = models.CharField(max_length=64, primary_key=True, help_text="Of the user and the code.")
+    used_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.key
+
+
 class Vote(models.Model):
     on_behalf_of = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False

@@ -18,12 +18,12 @@ from approvals.domain.language import gettext as _
 from approvals.domain.states import DeliveryStatus, Event, Medium
 from approvals.domain.values import JsonObject, dumps, jsonable
 from approvals.models import Agent, Delivery, Endpoint
-from approvals.queries.actors import WORKER, Actor, require_admin
+from approvals.queries.actors import WORKER, Actor, require_admin, require_authority
 
 
 @writing()
 def add_endpoint(*, actor: Actor, url: str, events: Sequence[str], agent: Agent | None) -> Endpoint:
-    require_admin(actor)
+    require_authority(actor)
     secret = f"whsec_{b64encode(secrets.token_bytes(32)).decode()}"
     endpoint = Endpoint.objects.create(url=url, secret=secret, events=list(events), agent=agent)
     _audit("webhook.added", actor, endpoint)
@@ -33,14 +33,14 @@ def add_endpoint(*, actor: Actor, url: str, events: Sequence[str], agent: Agent 
 @writing()
 def set_enabled(*, actor: Actor, endpoint: Endpoint, enabled: bool) -> None:
     if enabled or actor != WORKER:  # The worker turns off an endpoint that has said it is gone.
-        require_admin(actor)
+        require_authority(actor)
     if Endpoint.objects.filter(pk=endpoint.pk, enabled=not enabled).update(enabled=enabled):
         _audit("webhook.enabled" if enabled else "webhook.disabled", actor, endpoint)
 
 
 @writing()
 def delete_endpoint(*, actor: Actor, endpoint: Endpoint) -> None:
-    require_admin(actor)
+    require_authority(actor)
     _audit("webhook.deleted", actor, endpoint)
     Delivery.objects.filter(medium=Medium.WEBHOOK, recipient=endpoint.pk).delete()
     endpoint.delete()

@@ -7,6 +7,7 @@ from datetime import datetime
 from enum import Enum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Value
 from django.utils import timezone
@@ -40,6 +41,12 @@ class Actor:
     channel: Channel
     user: "User | None" = None
     agent: Agent | None = None
+    starts: tuple[str, ...] | None = None
+    """The only agents that its token may start."""
+    requester: "User | None" = None
+    """Whom its token always asks for."""
+    approved_change: UUID | None = None
+    """The review in which a second person has agreed to what it now does."""
 
     def __str__(self) -> str:
         if self.user:
@@ -67,6 +74,15 @@ class Actor:
     @cached_property
     def _memberships(self) -> list[tuple[int, str, bool]]:
         return _groups_of(people.key_of(self.user)) if self.user else []
+
+    @cached_property
+    def owned_agents(self) -> set[str]:
+        owned = Agent.objects.filter(owners__in=list(self.groups))
+        return set(owned.values_list("name", flat=True))
+
+    def manages(self, agent_name: str) -> bool:
+        """Whether they may pause this agent, and propose rules for it."""
+        return self.is_admin or agent_name in self.owned_agents
 
     @cached_property
     def principals(self) -> "list[Actor]":
@@ -105,6 +121,28 @@ def require_admin(actor: Actor) -> None:
         raise Forbidden(_("Only an admin can do that."))
 
 
+def require_manager(actor: Actor, agent_name: str) -> None:
+    if not (actor == OPERATOR or actor.manages(agent_name)):
+        raise Forbidden(_("Only an admin, or an owner of this agent, can do that."))
+
+
+def acts_alone(actor: Actor) -> bool:
+    """Whether their changes to the settings need nobody else.
+
+    Deactivated admins count, or one admin could deactivate the rest and then be the only one.
+    """
+    if actor.user is None:
+        return actor == OPERATOR
+    return actor.is_admin and not people.admins().exclude(pk=actor.user.pk).exists()
+
+
+def require_authority(actor: Actor) -> None:
+    """For each service that could loosen anything. Pages reach them through `services.changes`."""
+    if not (actor.approved_change or acts_alone(actor)):
+        require_admin(actor)
+        raise Forbidden(_("A second admin must approve that."))
+
+
 def require_auditor(actor: Actor) -> None:
     if not (actor.reads_all or actor == OPERATOR):
         raise Forbidden(_("Only an admin or an auditor can see that."))
@@ -122,7 +160,7 @@ def token_digest(secret: str) -> str:
 
 def valid_token(secret: str) -> Token:
     token = next(iter(_tokens(token_digest(secret))), None)
-    if token is None or (token.user and not token.user.is_active):
+    if token is None or any(not user.is_active for user in (token.user, token.requester) if user):
         raise Unauthenticated("This token is not valid.")
     if token.is_expired:
         raise Unauthenticated("This token has expired.")
@@ -131,7 +169,7 @@ def valid_token(secret: str) -> Token:
 
 @prepared
 def _tokens(digest: str) -> QuerySet[Token]:
-    tokens = Token.objects.select_related("user", "agent").defer(*bulky("agent"))
+    tokens = Token.objects.select_related("user", "agent", "requester").defer(*bulky("agent"))
     is_held = Q(user=None) | Q(Exists(people.everyone().filter(pk=OuterRef("user"))))
     return tokens.filter(is_held, digest=digest, revoked_at=None)
 

@@ -6,13 +6,33 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.db.prepared import prepared
-from approvals.domain.errors import Conflict, NotFound
+from approvals.domain.errors import Conflict, Forbidden, NotFound
 from approvals.domain.language import gettext as _
 from approvals.models import Agent, Heartbeat
+from approvals.models.agents import SAYSO
+from approvals.queries.actors import Actor
 
 
 def hosted_agents() -> QuerySet[Agent]:
     return Agent.objects.filter(hosted=True)
+
+
+def agent_names() -> list[str]:
+    return list(Agent.objects.values_list("name", flat=True))
+
+
+def all_paused() -> QuerySet[Agent]:
+    """This has a row while everything is stopped."""
+    return Agent.with_sayso.filter(name=SAYSO, paused=True)
+
+
+def is_paused(agent: Agent) -> bool:
+    return agent.paused or all_paused().exists()
+
+
+def require_may_start(actor: Actor, name: str) -> None:
+    if actor.starts is not None and name not in actor.starts:
+        raise Forbidden(f"This token may not start the agent {name!r}.")
 
 
 def startable_agent(name: str) -> Agent:

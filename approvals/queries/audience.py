@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
 from approvals.domain.states import Channel, EffectStatus, ReviewKind, ReviewStatus
-from approvals.models import Decision, Participant, Review, Revision
+from approvals.models import ChangeRequest, Decision, Participant, Review, Revision
 from approvals.models.deputies import deputyships_at
 from approvals.queries import people
 from approvals.queries.actors import Actor
@@ -36,9 +36,9 @@ def signed_in(session_keys: Collection[str]) -> dict[str, Actor]:
     actors = {}
     for key, session in sessions.items():
         user = users.get(session.get(SESSION_KEY, ""))
-        if user and constant_time_compare(
-            session.get(HASH_SESSION_KEY, ""), user.get_session_auth_hash()
-        ):
+        if user is None or people.has_ended(session, user):
+            continue
+        if constant_time_compare(session.get(HASH_SESSION_KEY, ""), user.get_session_auth_hash()):
             actors[key] = Actor(Channel.WEB, user=user)
             roles = {"is_admin": user.pk in admins, "is_auditor": user.pk in auditors}
             vars(actors[key]).update(groups=groups[user.pk], **roles)
@@ -84,6 +84,8 @@ def inbox_kinds(actors: Mapping[str, Actor]) -> dict[str, object]:
     voters |= {*Participant.objects.filter(is_open).values_list("user", flat=True)}
     barring = Review.objects.filter(status=ReviewStatus.PENDING, barred__isnull=False)
     voters |= set(barring.values_list("barred", flat=True))
+    proposed = ChangeRequest.objects.filter(review__status=ReviewStatus.PENDING)
+    voters |= set(proposed.values_list("proposer", flat=True))
     return {
         key: (
             frozenset(actor.groups),

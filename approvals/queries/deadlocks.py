@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from django.db.models import prefetch_related_objects
 
-from approvals.domain.rules.quorum import Progress, can_be_met
+from approvals.domain.rules.quorum import Progress, bars_requester, can_be_met
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import ReviewStatus
 from approvals.models import Review
@@ -50,7 +50,9 @@ def _has_people_enough(
     stages: defaultdict[int, list[tuple[set[str], int]]] = defaultdict(list)
     for rule in rules:
         groups = (members.get(name.casefold(), set()) for name in (*rule.groups, *rule.escalate_to))
-        barred = {str(user.pk) for user in review.barred.all()} if rule.bars_requester else set()
+        barred = (
+            {str(user.pk) for user in review.barred.all()} if bars_requester(rule, rules) else set()
+        )
         named = {rule.person} & members.get("", set())
         able = named | (set[str]().union(*groups) - barred - asked)
         able -= progress.counted_outside(rule.stage) if progress else set()

@@ -7,7 +7,7 @@ from typing import Any
 from approvals.domain.errors import Conflict, Forbidden
 from approvals.domain.language import all_of, any_of
 from approvals.domain.language import gettext as _
-from approvals.domain.rules.quorum import Ballot, Progress
+from approvals.domain.rules.quorum import Ballot, Progress, keeps_requester_out
 from approvals.domain.rules.sentences import people_by_stage
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import Channel, Factor, strength
@@ -55,6 +55,8 @@ def may_decide(actor: Actor, review: Review) -> bool:
 def require_member(actor: Actor, review: Review) -> None:
     if may_decide(actor, review):
         return
+    if review.is_change:
+        raise Forbidden(_("This changes Sayso's settings. Open it to decide it."))
     if groups := any_of(review.group_names.values()):
         raise Forbidden(
             _("Only people in the group {groups} can decide this.").format(groups=groups)
@@ -71,7 +73,7 @@ def require_channel(actor: Actor, rules: Sequence[Requirement]) -> None:
 def is_barred(actor: Actor, review: Review, rules: Sequence[Requirement] | None = None) -> bool:
     """Whether a rule keeps this person from approving what they asked for."""
     rules = review.required if rules is None else rules
-    return any(rule.bars_requester for rule in rules) and asked_for(actor.user, review)
+    return keeps_requester_out(rules) and asked_for(actor.user, review)
 
 
 def seat_to_refuse(actor: Actor, review: Review) -> Seat:

@@ -2,25 +2,21 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import islice
 
+from approvals.db import locks
 from approvals.domain.evidence import checks
 from approvals.domain.evidence.checks import Finding
-from approvals.domain.evidence.leaves import Leaf, leaves_of, pointer_for
+from approvals.domain.evidence.leaves import Kind, leaves_in, leaves_of, pointer_for
 from approvals.domain.evidence.messages import Message
 from approvals.domain.evidence.sources import Source
 from approvals.domain.evidence.threads import sources_of
-from approvals.domain.evidence.tracing import MOST_VALUES
 from approvals.domain.states import RunStatus
-from approvals.domain.values import Json, JsonObject
+from approvals.domain.values import Json
 from approvals.models import KnownValue, Review, Run, Step
+from approvals.queries.duplicates import duplicate_finding
 
 _MOST_HOSTS = 5_000
 _LATEST_RUNS, _LATEST_STEPS = 50, 1_000
-
-
-def leaves_in(args: Json, schema: JsonObject | None) -> list[Leaf]:
-    return list(islice(leaves_of(args, schema), MOST_VALUES))
 
 
 def is_new(
@@ -62,8 +58,25 @@ def findings_on(review: Review) -> list[Finding]:
     if not review.is_pending:
         return list(review.last_decision.findings) if review.last_decision else []
     leaves = leaves_in(review.current.content, review.schema)
+    duplicate = duplicate_finding(review, leaves)
     of_step = KnownValue.objects.filter(agent=review.agent_id, step=review.name)
     known = set(of_step.filter(key__in=checks.keys_to_ask(leaves)).values_list("key", flat=True))
     hosts = of_step.exclude(host="").values_list("host", flat=True).distinct()[:_MOST_HOSTS]
     has_hosts = any(each.host for each in leaves)
-    return checks.findings(leaves, review.current.evidence, known, set(hosts if has_hosts else ()))
+    found = checks.findings(leaves, review.current.evidence, known, set(hosts if has_hosts else ()))
+    return [duplicate, *found] if duplicate else found
+
+
+def forbids_allowing(review: Review) -> bool:
+    """Whether it has a warning about where money goes, or is a duplicate."""
+    if review.duplicate_key:
+        locks.lock("totals", review.agent_id)  # Or twins that come together would each be first.
+    kinds = {leaf.pointer: leaf.kind for leaf in leaves_in(review.args, review.schema)}
+    has_money = Kind.AMOUNT in kinds.values()
+    destinations = {Kind.ACCOUNT, *([Kind.ADDRESS] if has_money else [])}
+    if not (review.duplicate_key or destinations & {*kinds.values()}):
+        return False
+    return any(
+        each["code"] == "duplicate" or (each["code"] != "new" and kinds[each["at"]] in destinations)
+        for each in findings_on(review)
+    )

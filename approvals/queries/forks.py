@@ -4,9 +4,10 @@ from django.db.models import Q, QuerySet
 
 from approvals.domain.dialects import described
 from approvals.domain.states import EffectStatus, Resolution, ReviewKind, ReviewStatus, StepKind
-from approvals.models import Review, Run
+from approvals.models import Checkpoint, Review, Run
 from approvals.models.reviews import details
 
+_START = "__start__"
 _MAY_HAVE_ACTED = [status for status in EffectStatus if status != EffectStatus.FAILED]
 
 
@@ -33,21 +34,51 @@ def nodes_before(run: Run) -> list[str]:
     return list(earlier.next) if earlier else nodes_before(run.parent)
 
 
-def starts_on_an_answer(run: Run) -> bool:
-    """Whether this fork's state may hold a person's yes to a question of the graph's own.
+def answers_in_state(run: Run) -> list[Review]:
+    """Give the requests whose yes this fork's state may hold.
 
-    Nothing says which later step that was for, so the fork must stop before its first.
+    They are the graph's own questions and, once the state is edited, the nodes that were let in:
+    the step that acts may be the plain one after them.
     """
-    if run.parent_id is None:
-        return False
-    at = run.parent.checkpoints.filter(key=run.forked_at).first() if run.parent else None
-    own = Review.objects.filter(
-        Q(pause__dialect__gt="") | Q(pause__held_output__isnull=False), pause__used_by=""
-    )
-    earlier = own.filter(run=run.parent_id, **({"created_at__lt": at.created_at} if at else {}))
+    if (parent := run.parent) is None:
+        return []
+    own = Q(pause__dialect__gt="") | Q(pause__held_output__isnull=False)
     for_tools = Q(kind=ReviewKind.ACTION, name__in=list(run.agent.tools), pause__node="")
-    is_before = earlier.exclude(for_tools).exists()
-    return is_before or bool(run.parent and starts_on_an_answer(run.parent))
+    counts = own & Q(pause__used_by="") & ~for_tools
+    if is_edited(run):
+        counts |= Q(call__kind=StepKind.NODE, automatic=False)
+    earlier = Review.objects.filter(counts, run__thread_id=parent.thread_id)
+    if at := _checkpoint_of(run):
+        earlier = earlier.filter(created_at__lt=at.created_at)
+    return [*answers_in_state(parent), *earlier.order_by("created_at")]
+
+
+def is_edited(run: Run) -> bool:
+    return bool(run.fork_edits or (run.parent and is_edited(run.parent)))
+
+
+def skippable_questions(run: Run) -> list[str]:
+    """Name the nodes that ask, and that this fork's edits may have led past.
+
+    An edit at the start, of the input alone, is no more than anyone could start a run with.
+    """
+    if (parent := run.parent) is None:
+        return []
+    inherited, at = skippable_questions(parent), _checkpoint_of(run)
+    ahead = set(at.next if at else ())
+    inputs = run.agent.input_schema.get("properties", {})
+    if not run.fork_edits or (_START in ahead and run.fork_edits.keys() <= inputs.keys()):
+        return inherited
+    picture = run.agent.picture
+    certain = [(a, b) for a, b, is_conditional in picture.get("edges", ()) if not is_conditional]
+    while further := {b for a, b in certain if a in ahead} - ahead:
+        ahead |= further
+    return [*inherited, *(n for n in picture.get("asks", {}).get("node", ()) if n not in ahead)]
+
+
+def _checkpoint_of(run: Run) -> Checkpoint | None:
+    found = Checkpoint.objects.filter(run=run.parent_id, key=run.forked_at)
+    return found.defer("replaced", "extended").first()
 
 
 def done_in_family(run: Run, *, itself_too: bool = False) -> QuerySet[Review]:

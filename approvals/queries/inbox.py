@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from approvals.domain.search import folded
 from approvals.domain.states import ReviewStatus
 from approvals.models import Review
+from approvals.models.agents import SAYSO
 from approvals.queries.actors import Actor
 from approvals.queries.effects import unknown_for
 from approvals.queries.paging import Page, cursor_at, paginate
@@ -70,6 +71,7 @@ def recent_steps(actor: Actor) -> list[tuple[str, str]]:
         step
         for rows in (visible_reviews(actor).filter(pk__in=latest), waiting_for(actor))
         for step in rows.order_by("-created_at").values_list("agent__name", "name")[:300]
+        if step[0] != SAYSO
     ]
 
 

@@ -52,6 +52,7 @@ def insights(actor: Actor, *, days: int) -> Insights:
     dates = [timezone.localdate() - timedelta(days=back) for back in reversed(range(days))]
     start = timezone.make_aware(datetime.combine(dates[0], time.min))
     rows = visible_reviews(actor).prefetch_related(None).filter(automatic=False)
+    rows = rows.exclude(kind=ReviewKind.CHANGE)
     rows = rows.filter(Q(status=ReviewStatus.PENDING) | Q(closed_at__gte=start))
     fields = ("created_at", "closed_at", "status", "call__fate", "kind", "agent__name", "name")
     opened, closed = [], []

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from django.contrib.auth.models import User
 
 ADMINISTER, AUDIT = "administer", "audit"
+SIGNED_IN_AT = "sayso_signed_in_at"
+"""In the session."""
 
 
 def everyone() -> "QuerySet[User]":
@@ -98,6 +100,13 @@ def accounts_named(requester: str) -> "QuerySet[User]":
     names = [name for name in requesters.names_in(requester) if name.isprintable()]
     matches = (Q(**{f"{field}__iexact": name}) for field in fields for name in names)
     return everyone().filter(reduce(or_, matches, Q(pk=None)))
+
+
+def has_ended(session: Any, user: "User") -> bool:
+    """Whether this sign-in is from before they were last deactivated."""
+    chosen = getattr(user, "sayso_preferences", None)
+    ended_at = chosen and chosen.signed_out_at
+    return bool(ended_at and session.get(SIGNED_IN_AT, 0) < ended_at.timestamp())
 
 
 def nobody_can_sign_in() -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from approvals.domain import requesters
-from approvals.domain.rules.quorum import Ballot, Progress
+from approvals.domain.rules.quorum import Ballot, Progress, bars_requester
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import Channel
 from approvals.domain.text import normal_form
@@ -42,7 +42,7 @@ def ballot(
 ) -> Ballot:
     """Give what this voter's approval amounts to, for themselves or for whoever's seat it is."""
     assert seat.user is not None
-    matters = any(rule.bars_requester for rule in rules)
+    matters = any(bars_requester(rule, rules) for rule in rules)
     is_requester = matters and any(asked_for(each, review) for each in {voter, seat.user})
     groups = list(seat.groups.values())
     return Ballot(str(voter.pk), str(seat.user.pk), groups, stage, factor, is_requester)

@@ -54,6 +54,12 @@ class Entry:
         return self.review.answer if self.review.is_question else None
 
     @property
+    def decisions(self) -> list[Decision]:
+        """Those of people, or of a caller, on the values as they stand."""
+        current = (d for d in self.review.all_decisions if d.revision_id == self.review.current.pk)
+        return [each for each in current if each.user_id or each.caller]
+
+    @property
     def steps(self) -> list[ReleasedStep]:
         return list(self.review.released_steps.all())
 

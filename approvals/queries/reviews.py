@@ -9,8 +9,8 @@ from approvals.db.expressions import RowByRowExists
 from approvals.db.prepared import prepared
 from approvals.domain.errors import NotFound
 from approvals.domain.language import gettext as _
-from approvals.domain.states import ReviewStatus
-from approvals.models import Decision, Participant, Review, Run
+from approvals.domain.states import ReviewKind, ReviewStatus
+from approvals.models import ChangeRequest, Decision, Participant, Review, Run
 from approvals.models.agents import bulky
 from approvals.models.reviews import details
 from approvals.queries.actors import Actor, Role
@@ -68,7 +68,7 @@ def waiting_for(actor: Actor) -> QuerySet[Review]:
     """Give the pending reviews where it is the actor's turn, or that of someone they cover."""
     if actor.user is None or actor.is_auditor:
         return Review.objects.none()
-    mine = _turn_of(actor)
+    mine = _turn_of(actor) | _changes_for(actor)
     for principal in actor.principals:
         own = _decisions_now().filter(user=actor.user).exclude(on_behalf_of=principal.user)
         asked = Q(run__started_by_user=actor.user)
@@ -98,6 +98,12 @@ def _turn_of(actor: Actor) -> Q:
     return as_a_member | Q(RowByRowExists(awaited))
 
 
+def _changes_for(actor: Actor) -> Q:
+    of_others = ChangeRequest.objects.filter(review=OuterRef("pk")).exclude(proposer=actor.user)
+    theirs = of_others if actor.is_admin else of_others.filter(group__in=list(actor.groups))
+    return Q(kind=ReviewKind.CHANGE) & Q(RowByRowExists(theirs))
+
+
 def _decisions_now() -> QuerySet[Decision]:
     return Decision.objects.filter(review=OuterRef("pk"), revision_number=OuterRef("revision"))
 
@@ -107,6 +113,13 @@ def get_review(actor: Actor, review_id: UUID) -> Review:
         for review in _one(*standing, review_id):
             return review
     raise NotFound(_("There is no such review, or you may not see it."))
+
+
+def get_request(actor: Actor, review_id: UUID) -> Review:
+    """Give an agent's request, for a page that a change to the settings does not have."""
+    if (review := get_review(actor, review_id)).is_change:
+        raise NotFound(_("There is no such review, or you may not see it."))
+    return review
 
 
 @prepared
@@ -120,5 +133,7 @@ def decider(decision: Decision) -> str:
         return _("{deputy} for {person}").format(
             deputy=decision.by, person=decision.on_behalf_of.get_username()
         )
+    if decision.is_by_operator:
+        return _("an operator")
     is_by_rule = decision.rule and not (decision.user or decision.caller)
     return _("the rule “{rule}”").format(rule=decision.rule) if is_by_rule else decision.by

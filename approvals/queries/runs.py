@@ -44,6 +44,21 @@ def started(actor: Actor, run: Run) -> bool:
     return actor.agent is not None and run.started_by_agent_id == actor.agent.pk
 
 
+def may_read_state(actor: Actor, run: Run) -> bool:
+    """A follow-up's state holds the thread's earlier turns, which may have been another group's."""
+    if not run.is_follow_up or started(actor, run) or actor.reads_all:
+        return True
+    earlier = Run.objects.filter(thread_id=run.thread_id, created_at__lt=run.created_at)
+    return earlier.count() == earlier.filter(readable_runs(*actor.standing)).count()
+
+
+def get_whole_run(actor: Actor, run_id: UUID) -> Run:
+    """Give a run whose state the actor may read too."""
+    if not may_read_state(actor, run := get_run(actor, run_id)):
+        raise NotFound(_("There is no such run, or you may not see it."))
+    return run
+
+
 def may_control(actor: Actor, run: Run) -> bool:
     """Whether the actor may cancel or retry the run."""
     return actor.is_admin or (started(actor, run) and not actor.is_auditor)

@@ -1,4 +1,4 @@
-"""Threads. Whoever may see a thread's latest run may see the thread."""
+"""Threads. Whoever may see all of a thread's runs may see the thread."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -13,7 +13,7 @@ from approvals.domain.values import Json, JsonObject, dumps, is_same
 from approvals.models import Checkpoint, Run, Thread
 from approvals.queries.actors import Actor
 from approvals.queries.history import states_at
-from approvals.queries.runs import get_run, visible_runs
+from approvals.queries.runs import get_whole_run, visible_runs
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def get_thread(actor: Actor, key: str) -> SeenThread:
     runs = Run.objects.filter(thread_id=key).order_by("created_at")
     if latest := runs.values_list("pk", flat=True).last():
         with suppress(NotFound):
-            run = get_run(actor, latest)
+            run = get_whole_run(actor, latest)
             return SeenThread(row or _implied_by(run, runs), run)
     elif row and (is_owner(actor, row) or actor.reads_all):
         return SeenThread(row, None)

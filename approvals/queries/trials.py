@@ -1,12 +1,13 @@
 """Trying a rule on the calls that have already been made."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from django.db.models import Prefetch
 
 from approvals.domain.language import any_of
+from approvals.domain.rules.conditions import Subject
 from approvals.domain.rules.rule import ANY, Rule
 from approvals.domain.rules.verdicts import Requirement, judge
 from approvals.domain.secrets import masked
@@ -19,6 +20,7 @@ from approvals.queries.steps import schema_for
 
 LATEST = 500
 _MOST_SHOWN = 10
+_UNSEEN, _OVERRULED = ("allow", "run"), (Fate.REJECTED, Fate.EDITED)
 
 
 @dataclass
@@ -58,8 +60,56 @@ class Trial:
         return self.outcomes.total()
 
 
+@dataclass
+class Shift:
+    """How the latest calls would have fared under other rules than today's."""
+
+    total: int = 0
+    released: int = 0
+    """They would run unseen, and today do not."""
+    overruled: int = 0
+    """Of those, how many a person rejected or edited."""
+    held: int = 0
+    refused: int = 0
+    otherwise: int = 0
+    """They would go to people on other terms."""
+
+
 def try_on_history(rule: Rule, *, beside: list[Rule]) -> Trial:
     """Judge the step's latest calls, as they were proposed, by this rule and the other rules."""
+    trial = Trial()
+    for call, subject, needs_person in _latest_calls(rule):
+        verdict = judge([*beside, rule], subject, needs_person=needs_person)
+        outcome = "allow" if verdict.outcome == "run" else verdict.outcome
+        trial.outcomes[outcome] += 1
+        trial.matched += bool(judge([rule], subject, needs_person=False).rules)
+        trial.undecidable += any(each.doubt for each in verdict.rules)
+        if outcome == "review":
+            trial.note_asking(rule, verdict.rules, masked(subject.args, subject.schema))
+        if outcome == "allow" and call.fate in _OVERRULED:
+            trial.overruled[call.fate] += 1
+    return trial
+
+
+def compare_on_history(step: Rule, *, today: list[Rule], then: list[Rule]) -> Shift:
+    shift = Shift()
+    for call, subject, needs_person in _latest_calls(step):
+        old, new = (judge(rules, subject, needs_person=needs_person) for rules in (today, then))
+        shift.total += 1
+        if new.outcome in _UNSEEN and old.outcome not in _UNSEEN:
+            shift.released += 1
+            shift.overruled += call.fate in _OVERRULED
+        elif new.outcome == "deny" and old.outcome != "deny":
+            shift.refused += 1
+        elif new.outcome == "review" and old.outcome != "review":
+            shift.held += 1
+        elif new.outcome == "review" and new.rules != old.rules:
+            shift.otherwise += 1
+    return shift
+
+
+def _latest_calls(rule: Rule) -> Iterator[tuple[StepCall, Subject, bool]]:
+    """Give each with what a condition sees of it, and whether it needs a person anyway."""
     kinds = [StepKind.TOOL, StepKind.ACTION] if rule.tool else [rule.kind]
     calls = StepCall.objects.filter(kind__in=[StepKind.QUESTION] if rule.questions_only else kinds)
     calls = calls if rule.agent == ANY else calls.filter(agent__name=rule.agent)
@@ -70,7 +120,7 @@ def try_on_history(rule: Rule, *, beside: list[Rule]) -> Trial:
         .prefetch_related(Prefetch("reviews__revisions", to_attr="all_revisions"))
         .order_by("-created_at")[:LATEST]
     )
-    trial, declared = Trial(), schema_for(rule)
+    declared = schema_for(rule)
     for call in latest:
         review = next(iter(call.reviews.all()), None)
         is_action = review and call.kind != StepKind.QUESTION
@@ -81,13 +131,4 @@ def try_on_history(rule: Rule, *, beside: list[Rule]) -> Trial:
         subject = subject_of(
             call, args, requester, schema, evidence=evidence, as_of=call.created_at
         )
-        verdict = judge([*beside, rule], subject, needs_person=bool(review and review.needs_person))
-        outcome = "allow" if verdict.outcome == "run" else verdict.outcome
-        trial.outcomes[outcome] += 1
-        trial.matched += bool(judge([rule], subject, needs_person=False).rules)
-        trial.undecidable += any(each.doubt for each in verdict.rules)
-        if outcome == "review":
-            trial.note_asking(rule, verdict.rules, masked(args, schema))
-        if outcome == "allow" and call.fate in (Fate.REJECTED, Fate.EDITED):
-            trial.overruled[call.fate] += 1
-    return trial
+        yield call, subject, bool(review and review.needs_person)

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from approvals.db.expressions import RowByRowExists
 from approvals.domain.states import ReviewStatus
-from approvals.models import Decision, Deputyship, Participant, Review, Run
+from approvals.models import ChangeRequest, Decision, Deputyship, Participant, Review, Run
 from approvals.models.deputies import deputyships_at
 from approvals.queries import people
 from approvals.queries.actors import Role
@@ -33,6 +33,7 @@ class _Grant:
 _GRANTS = [
     _Grant(Review.groups.through.objects.all(), to="group"),
     _Grant(Participant.objects.filter(is_asked=True), to="user"),
+    _Grant(ChangeRequest.objects.all(), to="group"),
     # Their own edit may have sent it on to others, and a deputy's dates end.
     _Grant(
         Decision.objects.filter(Q(review__revision__gt=1) | Q(on_behalf_of__isnull=False)),

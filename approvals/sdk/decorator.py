@@ -25,6 +25,7 @@ def irreversible(
     preview: Preview | None = None,
     repeatable: bool = False,
     varies: Sequence[str] = (),
+    once_per: Sequence[str] | None = None,
     on_reject: OnReject | None = None,
 ) -> Callable[[Step], Step]: ...
 
@@ -38,6 +39,7 @@ def irreversible(
     preview: Preview | None = None,
     repeatable: bool = False,
     varies: Sequence[str] = (),
+    once_per: Sequence[str] | None = None,
     on_reject: OnReject | None = None,
 ) -> Any:
     """Declare that a tool or a node may run only with a person's approval.
@@ -52,6 +54,8 @@ def irreversible(
             Sayso then tries again by itself after an unclear end, instead of asking.
         varies: Fields that differ each time the same call is made, such as a timestamp. The
             call keeps its approval and its result, and runs with the values that were approved.
+        once_per: Fields that name what is paid only once, such as an invoice's number. A second
+            call with the same values gets a warning, and no rule allows it. `[]` turns that off.
         on_reject: For a node: called with the state and the reviewer's reason in place of
             the node. Without it, a rejection ends the run.
     """
@@ -60,7 +64,8 @@ def irreversible(
         button=button,
         preview=written(preview),
         repeatable=repeatable,
-        varies=(varies,) if isinstance(varies, str) else tuple(varies),
+        varies=_names(varies),
+        once_per=None if once_per is None else _names(once_per),
     )
 
     def decorate(target: Step) -> Step:
@@ -73,3 +78,7 @@ def irreversible(
         return cast(Step, guard_node(target, options, on_reject))
 
     return decorate if step is None else decorate(step)
+
+
+def _names(given: Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)

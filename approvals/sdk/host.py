@@ -40,6 +40,7 @@ class Call:
     preview: dict[str, str] = field(default_factory=dict)
     repeatable: bool = False
     varies: tuple[str, ...] = ()
+    once_per: tuple[str, ...] | None = None
     hears_rejection: bool = False
     declared: bool = True
     """False for a step that only a rule could stop."""

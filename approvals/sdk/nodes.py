@@ -41,7 +41,9 @@ def guard_node(
         output = step.output(state, outcome)
         return await output if inspect.isawaitable(output) else output
 
-    return marked(aguarded if inspect.iscoroutinefunction(func) else guarded, func.__name__)
+    return marked(
+        aguarded if inspect.iscoroutinefunction(func) else guarded, func.__name__, options
+    )
 
 
 def node_call(kind: Literal["node", "gate", "task"], name: str, state: Any, hints: Hints) -> Call:

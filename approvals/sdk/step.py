@@ -6,7 +6,7 @@ from typing import Any
 
 from approvals.domain.summaries import PLACEHOLDER
 
-_MARK = "__sayso_irreversible__"
+_MARK, _OPTIONS = "__sayso_irreversible__", "__sayso_options__"
 
 
 @dataclass(frozen=True)
@@ -16,26 +16,33 @@ class Options:
     preview: dict[str, str] = field(default_factory=dict)
     repeatable: bool = False
     varies: tuple[str, ...] = ()
+    once_per: tuple[str, ...] | None = None
     declared: bool = True
 
     def check_fields(self, step: str, fields: Iterable[str]) -> None:
         """Catch a misspelt `{field}` on import, and not in front of a reviewer."""
         known = list(fields)
         previewed = [name for part, name in self.preview.items() if part != "kind"]
-        for name in [*PLACEHOLDER.findall(self.summary + self.button), *previewed, *self.varies]:
+        compared = [*self.varies, *(name.partition(".")[0] for name in self.once_per or ())]
+        for name in [*PLACEHOLDER.findall(self.summary + self.button), *previewed, *compared]:
             if known and name not in known:
                 raise TypeError(f"{step} has no argument {name!r}. It has: {', '.join(known)}.")
 
 
-def marked(func: Callable[..., Any], name: str) -> Callable[..., Any]:
+def marked(func: Callable[..., Any], name: str, options: Options) -> Callable[..., Any]:
     """Mark a function as asking by itself, so that the gate does not ask as well."""
     setattr(func, _MARK, name)
+    setattr(func, _OPTIONS, options)
     return func
 
 
 def guarded_as(func: object) -> str | None:
     """Give the name under which a function asks, if it does."""
     return getattr(func, _MARK, None)
+
+
+def options_of(func: object) -> Options | None:
+    return getattr(func, _OPTIONS, None)
 
 
 def is_guarded(func: object) -> bool:

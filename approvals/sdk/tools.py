@@ -51,7 +51,7 @@ class _ToolStep:
             )
 
         self.guarded.append(guarded)
-        return marked(guarded, self.tool.name)
+        return marked(guarded, self.tool.name, self.options)
 
     def awrap(self, func: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
         @wraps(func)
@@ -60,7 +60,7 @@ class _ToolStep:
             return self.reply(await aperform(call, lambda outcome: func(**outcome.values)))
 
         self.guarded.append(guarded)
-        return marked(guarded, self.tool.name)
+        return marked(guarded, self.tool.name, self.options)
 
     def call(self, args: tuple[Any, ...], kwargs: Kwargs) -> Call:
         arguments = self.arguments

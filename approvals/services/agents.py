@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
+from django.contrib.auth.models import Group
+from django.db.models import Exists
 from django.utils import timezone
 
 from approvals import audit
 from approvals.db import locks, postgres, pubsub
-from approvals.db.transactions import publish, writing
+from approvals.db.transactions import after_commit, publish, writing
+from approvals.domain.rules.rule import ANY
 from approvals.domain.states import UNFINISHED
 from approvals.models import Agent, Heartbeat, Run
-from approvals.queries.actors import Actor, require_admin
-from approvals.queries.agents import live_workers
+from approvals.models.agents import SAYSO
+from approvals.queries.actors import Actor, require_authority, require_manager
+from approvals.queries.agents import all_paused, live_workers
 from approvals.services import deploys, lifecycle
 
 _MAY_COME_BACK = timedelta(minutes=10)
@@ -43,6 +47,7 @@ def _list_agents(descriptions: Sequence[Agent]) -> Heartbeat:
         agent.hosted = True
         if before := known.get(agent.name):
             agent.pk, agent.paused, agent.described = before.pk, before.paused, before.described
+            agent.owners_id = before.owners_id
             if [*map(set, (agent.nodes, agent.tools))] == [*map(set, (before.nodes, before.tools))]:
                 agent.changed_at = before.changed_at
             agent.fingerprints = agent.fingerprints or before.fingerprints
@@ -56,19 +61,41 @@ def beat(sign: Heartbeat) -> None:
     sign.save()
 
 
-def set_paused(*, actor: Actor, agent: Agent, paused: bool) -> None:
-    """While an agent is paused, it thinks and asks as usual, but starts nothing irreversible."""
-    require_admin(actor)
-    with writing():
-        locks.lock("agents")
-        if Agent.objects.filter(pk=agent.pk, paused=not paused).update(paused=paused):
-            audit.record("agent.paused" if paused else "agent.unpaused", actor, agent=agent.name)
-    wake_unpaused()
+def sayso_itself() -> Agent:
+    return Agent.with_sayso.get_or_create(name=SAYSO)[0]
+
+
+@writing()
+def set_paused(*, actor: Actor, agent: Agent | None, paused: bool) -> None:
+    """While an agent is paused, it thinks and asks as usual, but starts nothing irreversible.
+
+    None stands for all agents, later ones too. Those that are paused one by one stay so.
+    """
+    if paused:
+        require_manager(actor, agent.name if agent else SAYSO)
+    else:
+        require_authority(actor)
+    locks.lock("agents")
+    row = Agent.with_sayso.filter(pk=(agent or sayso_itself()).pk, paused=not paused)
+    if row.update(paused=paused):
+        action = "agent.paused" if paused else "agent.unpaused"
+        audit.record(action, actor, agent=agent.name if agent else ANY)
+        publish(pubsub.ANYTHING)
+    after_commit(wake_unpaused)
+
+
+@writing()
+def set_owners(*, actor: Actor, agent: Agent, owners: Group | None) -> None:
+    require_authority(actor)
+    locks.lock("agents")
+    Agent.objects.filter(pk=agent.pk).update(owners=owners)
+    audit.record("agent.owners_changed", actor, agent=agent.name, owners=owners and owners.name)
 
 
 def wake_unpaused() -> None:
     """Workers call it too, for a run that was being held back just as its agent was unpaused."""
     held = Run.objects.filter(awaits_unpause=True, agent__paused=False, status__in=UNFINISHED)
+    held = held.filter(~Exists(all_paused()))
     for run_id in list(held.values_list("pk", flat=True)):
         with writing():
             lifecycle.wake(lifecycle.lock_run(run_id))

@@ -14,6 +14,7 @@ from approvals.domain.states import EffectStatus, Resolution, ReviewStatus
 from approvals.domain.values import Json, digest
 from approvals.models import Effect, Review
 from approvals.queries.actors import Actor
+from approvals.queries.agents import is_paused
 from approvals.queries.effects import effect_of, get_effect
 from approvals.services import effects, lifecycle
 from approvals.services.clearance import Tampered, clear_to_start
@@ -44,7 +45,7 @@ def claim(*, actor: Actor, review_id: UUID, report_within: timedelta) -> Effect:
     effect = Effect.objects.filter(review=review).first()
     if effect and effect.resolution != Resolution.RETRY:
         raise Conflict(f"This action has already been claimed. Its status is {effect.status}.")
-    if review.agent.paused:
+    if is_paused(review.agent):
         raise Paused("An admin has paused this agent, so it may start nothing.", retry_after=5)
     effect = effects.start(review, effect, review.current.unmasked, actor, repeatable=False)
     effect.report_by = timezone.now() + report_within

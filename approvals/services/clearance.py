@@ -10,14 +10,15 @@ from approvals.domain.remarks import Remark
 from approvals.domain.rules import durations
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import Requirement, Verdict, tightened
-from approvals.domain.states import DecisionType, EffectStatus, Resolution, ReviewStatus
+from approvals.domain.states import Channel, DecisionType, EffectStatus, Resolution, ReviewStatus
 from approvals.domain.values import digest
 from approvals.models import Effect, Review
 from approvals.notifications import events
 from approvals.queries.actors import WORKER
 from approvals.queries.effects import effect_of
-from approvals.queries.progress import still_needed
-from approvals.services import closing, edits, effects, turns, verdicts
+from approvals.queries.progress import progress_of, still_needed
+from approvals.queries.rules import versioned_rules
+from approvals.services import callers, closing, edits, effects, turns, verdicts
 from approvals.services.reviews import add_revision
 
 
@@ -82,6 +83,31 @@ def _ask_again_unless_valid(review: Review, verdict: Verdict) -> None:
     elif _was_late(review) or (not _is_by_caller(review) and still_needed(review)):
         _reopen(review, Remark.REOPENED)
         turns.update(review)
+    else:
+        _ask_for_more_if_tightened(review, verdict, asking)
+
+
+def _ask_for_more_if_tightened(review: Review, verdict: Verdict, asking: list[Requirement]) -> None:
+    """Only a changed rule counts. A total that has grown since was judged when this was asked."""
+    if all(each in review.required or each.is_default for each in asking):
+        return
+    rules, versions = versioned_rules()
+    changed = {r.name for r, v in zip(rules, versions, strict=True) if v > review.rules_version}
+    if not (stricter := [each for each in asking if each.name in changed]):
+        return
+    required = tightened(review.required, stricter)
+    is_by_token = any(vote.channel != Channel.WEB for vote in review.votes)
+    if _is_by_caller(review):
+        if not all(map(callers.lets_callers_answer, required)):
+            _ask_afresh(review, verdict, required, Remark.TIGHTENED)
+    elif is_by_token and any(each.browser_only for each in required):
+        _ask_afresh(review, verdict, required, Remark.TIGHTENED)
+    elif progress_of(review, required).needed:
+        review.reopened_at = timezone.now()  # Its approvals stand, and its deadlines begin again.
+        _reopen(review, Remark.TIGHTENED)
+        verdicts.audit_verdict(review, verdict, WORKER)
+        turns.start_again(review)
+        verdicts.require(review, required)
 
 
 def ask_again(review: Review, why: Remark) -> None:

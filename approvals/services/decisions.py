@@ -159,10 +159,10 @@ def _checked_varies(review: Review, kind: DecisionType, named: Sequence[str] | N
 def require_open(actor: Actor, review: Review, revision: int) -> None:
     """Refuse unless this actor can decide this revision now."""
     eligibility.require_member(actor, review)
-    _require_current(review, revision)
+    require_current(review, revision)
 
 
-def _require_current(review: Review, revision: int) -> None:
+def require_current(review: Review, revision: int) -> None:
     if not review.is_pending:
         name = decider(review.last_decision) if review.last_decision else ""
         words = (
@@ -191,7 +191,7 @@ def require_possible(
 ) -> Seat:
     """Refuse unless this actor can make this decision now."""
     if kind == DecisionType.RESPOND and (rule := callers.rule_that_lets_answer(actor, review)):
-        _require_current(review, revision)
+        require_current(review, revision)
         return Seat(as_caller=rule)
     require_open(actor, review, revision)
     if in_bulk and not review.allows_bulk:

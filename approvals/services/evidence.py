@@ -8,12 +8,12 @@ from typing import Any
 from approvals.domain import files, secrets
 from approvals.domain.dialects import Request
 from approvals.domain.evidence import checks, tracing
+from approvals.domain.evidence.leaves import leaves_in
 from approvals.domain.evidence.messages import Message
 from approvals.domain.evidence.sources import Source
 from approvals.domain.states import ReviewKind
 from approvals.domain.values import Json, JsonObject, dumps
 from approvals.models import Effect, KnownValue, Review, Transcript
-from approvals.queries.evidence import leaves_in
 from approvals.services.files import is_kept, keep, pages_in
 
 MOST_FILES = 20

@@ -79,7 +79,7 @@ def takers(review: Review) -> list[Any]:
 def _locked(actor: Actor, review_id: UUID) -> Review:
     review = lifecycle.lock_visible(actor, review_id)
     backlog.catch_up(review)
-    if not actor.is_admin:
+    if review.is_change or not actor.is_admin:
         eligibility.require_member(actor, review)
     if not review.is_pending or review.is_overdue:
         raise Conflict(_("This request is no longer waiting."))

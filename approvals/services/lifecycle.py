@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from datetime import timedelta
 from uuid import UUID, uuid4
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, Q, QuerySet
 from django.utils import timezone
 
 from approvals import audit
@@ -17,10 +17,11 @@ from approvals.domain.remarks import Remark
 from approvals.domain.search import words_of
 from approvals.domain.secrets import redacted
 from approvals.domain.states import EffectStatus, Fate, ReviewKind, ReviewStatus, RunStatus
-from approvals.models import Effect, Review, Run, StepCall
+from approvals.models import ChangeRequest, Effect, Review, Run, StepCall
 from approvals.models.agents import bulky
 from approvals.notifications import events
 from approvals.queries.actors import WORKER, Actor
+from approvals.queries.agents import all_paused
 from approvals.queries.effects import effect_of
 from approvals.queries.reviews import get_review, in_run, review_by_id
 
@@ -79,10 +80,11 @@ def lock_for_attempt(run_id: UUID, attempt: UUID) -> Run:
 
 def is_held_by_pause(run: Run) -> bool:
     """Say whether an admin has paused its agent. If so, unpausing wakes the run."""
-    if run.agent.paused:
+    is_held: bool = run.agent.paused or vars(run)["all_paused"]  # Read with the lock.
+    if is_held:
         run.awaits_unpause = True
         run.save(update_fields=["awaits_unpause"])
-    return run.agent.paused
+    return is_held
 
 
 def set_status(run: Run, status: RunStatus, *also_changed: str) -> None:
@@ -196,7 +198,10 @@ def close(review: Review, status: ReviewStatus, fate: Fate) -> None:
     review.outcome_words = words_of("", said)
     review.save(update_fields=["status", "closed_at", "outcome_words"])
     publish(pubsub.settled(review.id))
-    events.review_closed(review)
+    if review.is_change:
+        ChangeRequest.objects.filter(review=review).update(arguments=None)
+    else:
+        events.review_closed(review)
     if fate != Fate.RAN:
         StepCall(pk=review.call_id, fate=fate).save(update_fields=["fate"])
 
@@ -217,6 +222,7 @@ def _undone(run_id: UUID) -> QuerySet[Review]:
 @prepared
 def _run(run_id: UUID) -> QuerySet[Run]:
     runs = Run.objects.select_related("agent", "started_by_user").defer("state", *bulky("agent"))
+    runs = runs.annotate(all_paused=Exists(all_paused()))
     return runs.select_for_update(of=["self"], no_key=True).filter(pk=run_id)
 
 

@@ -22,7 +22,7 @@ from approvals.queries.evidence import sources_for
 from approvals.queries.reviews import in_run
 from approvals.queries.rules import current_rules
 from approvals.queries.steps import as_described
-from approvals.services import backlog, lifecycle, reruns, verdicts
+from approvals.services import backlog, lifecycle, verdicts
 from approvals.services.reviews import Place, note_call, open_in_run, schema_for
 
 
@@ -73,7 +73,7 @@ def ask(
             run, asked, position, request, notices=notices, follows=earlier, for_people=is_again
         )
         if asked.ran_on and review.is_pending:
-            verdicts.require(review, reruns.with_earlier(review.required, [asked.ran_on]))
+            verdicts.require(review, verdicts.with_earlier(review.required, [asked.ran_on]))
         # The step may have been described while this attempt was under way.
         yield _describe(review, WORKER) if review.is_pending and review.is_question else review
 

@@ -88,6 +88,7 @@ def _review(review: Review) -> JsonObject:
         "title": review.title,
         "description": review.description,
         "requester": review.requester,
+        "requester_is_verified": review.requester_is_verified,
         "started_by": review.run and review.run.started_by,
         "schema": review.schema,
         "status": review.status,

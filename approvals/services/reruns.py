@@ -3,7 +3,7 @@
 Each function expects the run to be locked.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from uuid import UUID
 
 from django.db.models import Q
@@ -15,7 +15,7 @@ from approvals.domain import schemas
 from approvals.domain.dialects import Request
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.quorum import Progress
-from approvals.domain.rules.verdicts import Requirement, Verdict, kept
+from approvals.domain.rules.verdicts import Verdict
 from approvals.domain.states import Distance, EffectStatus, Fate, ReviewKind, ReviewStatus, StepKind
 from approvals.domain.values import digest
 from approvals.models import Effect, Pause, ReleasedStep, Review, Run, StepCall
@@ -26,13 +26,13 @@ from approvals.queries.reviews import in_run
 from approvals.queries.steps import as_described
 from approvals.services import effects, verdicts
 from approvals.services.reviews import add_revision
+from approvals.services.verdicts import with_earlier
 
 Reruns = Mapping[str, str]
 """The name of the step that would run again, by the id of each answer that it ran on."""
 
 INSIDE = ">"
 """In a step's key, this follows the key of the step that it runs inside."""
-_EARLIER = "(as for the earlier answer)"
 
 
 def pause_key(step_key: str) -> str:
@@ -51,20 +51,6 @@ def warn(review: Review, reruns: Reruns) -> None:
     if review.is_pending and (required := with_earlier(review.required, reruns)) != review.required:
         verdicts.audit_verdict(review, Verdict("review", required), WORKER)
         verdicts.require(review, required)
-
-
-def with_earlier(own: Sequence[Requirement], answer_ids: Iterable[UUID | str]) -> list[Requirement]:
-    """Add what these answers needed to what something needs by itself."""
-    required = list(own)
-    for answer in Review.objects.filter(pk__in=list(answer_ids)).order_by("created_at"):
-        for each in verdicts.needed_again(answer):
-            # Beside a named rule, "any reviewer" would otherwise be dropped as needless.
-            is_beside_another = any(not r.is_default or r.groups != each.groups for r in required)
-            is_renamed = each.is_default and is_beside_another
-            required = kept(
-                required, [each.model_copy(update={"name": _EARLIER}) if is_renamed else each]
-            )
-    return required
 
 
 def waited_for(run: Run, row: ReleasedStep) -> list[Review]:

@@ -54,11 +54,9 @@ def resolve(
 def _takes_an_approval(effect: Effect, outcome: Resolution, result: Json) -> bool:
     """Trying again may do it twice, and so may going on inside a step that then runs again.
 
-    A released step's result would stand in for the answer, in the eyes of the steps after it.
+    The steps after it act on a result, and so on whatever amount someone has put in it.
     """
-    review = effect.review
-    is_released = review.released_by_id or review.is_described
-    is_more_than_a_fact = bool(review.reruns or (is_released and result is not None))
+    is_more_than_a_fact = bool(effect.review.reruns) or result is not None
     return outcome == Resolution.RETRY or (outcome == Resolution.HAPPENED and is_more_than_a_fact)
 
 
@@ -71,7 +69,7 @@ def _rules_for_retry(effect: Effect) -> list[Requirement]:
     review, verdict = effect.review, verdicts.verdict_on(effect.review)
     asking = verdict.rules if verdict.outcome == "review" else []
     own = asking if review.automatic and not review.released_by_id else review.required
-    return reruns.with_earlier(own, review.reruns)
+    return verdicts.with_earlier(own, review.reruns)
 
 
 def _vote(

@@ -21,10 +21,20 @@ from approvals.domain.values import Json, JsonObject, digest
 from approvals.models import Agent, Mention, Pause, Review, Revision, Run, StepCall
 from approvals.notifications import events
 from approvals.queries.actors import WORKER, Actor
+from approvals.queries.duplicates import set_key
+from approvals.queries.evidence import forbids_allowing
 from approvals.queries.reviews import in_run
 from approvals.queries.rules import versioned_rules
 from approvals.queries.steps import as_described
-from approvals.services import closing, fork_notices, redaction, send_backs, verdicts
+from approvals.services import (
+    closing,
+    duplicates,
+    fork_notices,
+    forks,
+    redaction,
+    send_backs,
+    verdicts,
+)
 from approvals.services.evidence import attach_transcript
 
 
@@ -82,6 +92,7 @@ def open_in_run(
         call,
         run=run,
         requester=run.requester or run.started_by,
+        requester_is_verified=run.requester_is_verified,
         ends_run=not (request.hears_rejection or place.in_send_worker),
         pause=pause,
         **details,
@@ -117,6 +128,7 @@ def open_review(
         allowed=list(request.allowed),
         summary=request.summary,
         button=request.button,
+        declared=request.declared,
         files=list(request.files),
         description=secrets.redacted(request.description, known),
         **details,
@@ -126,13 +138,19 @@ def open_review(
         redaction.strike_out_of([review.pause], review.run.secrets)
         review.pause.save(force_insert=True)
     review.group_names, review.all_revisions, review.all_decisions = {}, [review.current], []
-    about = {"name": review.name, "summary": review.summary, "requester": review.requester}
-    audit.about(review, "review.proposed", actor, **about)
+    audit_proposal(review, actor)
+    duplicates.rekey_earlier(review)
     verdict = verdicts.verdict_on(review, rules=rules)
     obey(review, _with_a_person(review, verdict) if for_people or review.revises_id else verdict)
     if not review.automatic:
         attach_transcript(review, request.messages, known)
     return review
+
+
+def audit_proposal(review: Review, actor: Actor) -> None:
+    about = {"name": review.name, "summary": review.summary, "requester": review.requester}
+    verified = {"requester_is_verified": True} if review.requester_is_verified else {}
+    audit.about(review, "review.proposed", actor, agent=review.agent.name, **about, **verified)
 
 
 def _with_a_person(review: Review, verdict: Verdict) -> Verdict:
@@ -162,10 +180,12 @@ def add_revision(review: Review, unmasked: Json, evidence: JsonObject) -> None:
     payment = None if review.is_question else previews.payment_in(content, review.schema)
     review.words, review.payment = search.words_of(about, content), payment and payment.stored()
     review.amount = float(payment.amount) if payment else 0
+    set_key(review, content)
     if review.revision == 1:
         review.save(force_insert=True)
     else:
-        review.save(update_fields=["revision", "words", "amount", "payment"])
+        found_by = ["words", "amount", "payment", "duplicate_recipe", "duplicate_key"]
+        review.save(update_fields=["revision", *found_by])
     review.current = Revision.objects.create(
         review=review,
         number=review.revision,
@@ -196,6 +216,15 @@ def obey(review: Review, verdict: Verdict) -> None:
         is_fork or DecisionType.APPROVE not in review.allowed
     ):
         verdict = Verdict("review", [DEFAULT])
+    if verdict.outcome == "allow" and forbids_allowing(review):
+        verdict = Verdict("review", [verdicts.fallback_for(review)])
+        review.notices = [*review.notices, Remark.NOT_ALLOWED.coded()]
+        review.save(update_fields=["notices"])
+    if verdict.outcome == "review" and review.run and is_fork:
+        inherited = forks.inherited_requirements(review.run)
+        # "Any reviewer" adds nothing beside the people whom the original needed.
+        own = [each for each in verdict.rules if not (inherited and each == DEFAULT)]
+        verdict = Verdict("review", verdicts.with_inherited(own, inherited))
     verdicts.audit_verdict(review, verdict, WORKER)
     if verdict.outcome == "review":
         verdicts.require(review, verdict.rules)

@@ -1,4 +1,4 @@
-"""Changing the rules. A change applies at once, and only ever tightens what is waiting."""
+"""Changing the rules. A change only ever tightens what is waiting."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,13 @@ from approvals import audit
 from approvals.accounts import factors
 from approvals.accounts.groups import add_groups
 from approvals.db import locks
-from approvals.db.transactions import writing
+from approvals.db.transactions import after_commit, writing
 from approvals.domain.errors import Conflict, Invalid, Problem
 from approvals.domain.language import gettext as _
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.steps import StepDescription
 from approvals.models import RuleChange, StoredRule
-from approvals.queries.actors import Actor, require_admin
+from approvals.queries.actors import Actor, require_authority, require_manager
 from approvals.queries.rule_checks import unknown_step
 from approvals.queries.rules import current_rules
 from approvals.services import backlog
@@ -32,7 +32,7 @@ def replace_rules(
     *, actor: Actor, rules: Sequence[Rule], steps: Sequence[StepDescription] | None = None
 ) -> None:
     """Make these the whole rule set and, if any are given, all the descriptions of steps."""
-    require_admin(actor)
+    require_authority(actor)
     check_rules(rules)
     with writing():
         _replace(actor, rules)
@@ -56,18 +56,16 @@ def _replace(actor: Actor, rules: Sequence[Rule]) -> None:
         _store(actor, change, before.get(rule.name, StoredRule()), rule, position)
 
 
+@writing()
 def save_rule(*, actor: Actor, rule: Rule, replacing: StoredRule | None = None) -> None:
-    require_admin(actor)
+    if replacing is None and rule.only_denies:
+        require_manager(actor, rule.agent)
+    else:
+        require_authority(actor)
     if why := unknown_step(rule):
         raise Invalid.field("step", why)
     if why := factors.why_unavailable(rule):
         raise Invalid.field("confirm", why)
-    _save(actor, rule, replacing)
-    backlog.catch_up_all(seconds=_SECONDS_IN_A_REQUEST)
-
-
-@writing()
-def _save(actor: Actor, rule: Rule, replacing: StoredRule | None) -> None:
     change = _begin_change(actor)
     stored = _as_seen(replacing) if replacing else StoredRule()
     others = {each.name.casefold() for each in current_rules() if each.name != stored.name}
@@ -76,11 +74,12 @@ def _save(actor: Actor, rule: Rule, replacing: StoredRule | None) -> None:
     last = StoredRule.objects.last()
     position = stored.position if replacing else last.position + 1 if last else 0
     _store(actor, change, stored, rule, position)
+    after_commit(lambda: backlog.catch_up_all(seconds=_SECONDS_IN_A_REQUEST))
 
 
 @writing()
 def delete_rule(*, actor: Actor, stored: StoredRule) -> None:
-    require_admin(actor)
+    require_authority(actor)
     locks.lock("rules")
     _delete(actor, _as_seen(stored))
 

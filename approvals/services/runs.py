@@ -16,7 +16,7 @@ from approvals.domain.states import RunStatus
 from approvals.domain.values import Json, JsonObject, digest
 from approvals.models import Agent, Checkpoint, Run
 from approvals.queries.actors import Actor, refuse_auditor, require_admin
-from approvals.queries.agents import startable_agent
+from approvals.queries.agents import require_may_start, startable_agent
 from approvals.queries.history import get_checkpoint
 from approvals.queries.runs import get_run, may_control, started
 from approvals.services import lifecycle, redaction, reruns, threads
@@ -34,6 +34,7 @@ def start_run(
     stream_modes: Collection[str] = (),
 ) -> Run:
     refuse_auditor(actor)
+    require_may_start(actor, agent_name)
     agent = startable_agent(agent_name)
     earlier = _latest_on(thread_id) if thread_id else None
     if earlier:
@@ -50,7 +51,8 @@ def start_run(
         input=graph_input,
         context=run_inputs.checked_context(context, config, agent.context_schema),
         config=config,
-        requester=requester.strip(),
+        requester=actor.requester.get_username() if actor.requester else requester.strip(),
+        requester_is_verified=actor.requester is not None,
         stream_modes=sorted(stream_modes),
     )
     with writing():
@@ -90,6 +92,7 @@ def retry_run(*, actor: Actor, run_id: UUID) -> None:
     """Go on from the step that failed. Finished steps do not run again."""
     locks.lock("thread", get_run(actor, run_id).thread_id)
     run = _lock_own(actor, run_id)
+    require_may_start(actor, run.agent.name)
     if run.status != RunStatus.FAILED:
         words = _("Only a failed run can be retried. This one's status is {status}.")
         raise Conflict(words.format(status=_(run.status)))
@@ -107,6 +110,7 @@ def fork_run(*, actor: Actor, run_id: UUID, checkpoint: str, values: JsonObject)
     """Go on from one of a run's checkpoints, as a new run. The parent is untouched."""
     parent = get_run(actor, run_id)
     require_admin(actor)
+    require_may_start(actor, parent.agent.name)
     _require_checkpoints(parent)
     agent, at = startable_agent(parent.agent.name), get_checkpoint(parent, checkpoint)
     run_inputs.check_edits(values, agent.state_schema)
@@ -124,6 +128,7 @@ def _fork(actor: Actor, seen: Run, agent: Agent, at: Checkpoint, values: JsonObj
         thread_id=str(uuid4()),
         started_by_user=actor.user,
         requester=parent.requester,
+        requester_is_verified=parent.requester_is_verified,
         input=parent.input,
         secrets=parent.secrets,
         context=parent.context,

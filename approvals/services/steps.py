@@ -8,7 +8,7 @@ from approvals.db.transactions import after_commit, writing
 from approvals.domain.errors import Invalid, Problem
 from approvals.domain.rules.steps import StepDescription
 from approvals.models import Agent
-from approvals.queries.actors import Actor, require_admin
+from approvals.queries.actors import Actor, require_authority
 from approvals.queries.rule_checks import unknown_step
 from approvals.queries.steps import current_descriptions
 from approvals.services import questions
@@ -23,7 +23,7 @@ def check_steps(steps: Sequence[StepDescription]) -> None:
 @writing()
 def replace_steps(*, actor: Actor, steps: Sequence[StepDescription]) -> None:
     """Make these all the descriptions that there are."""
-    require_admin(actor)
+    require_authority(actor)
     check_steps(steps)
     locks.lock("agents")
     _store(actor, steps)
@@ -32,7 +32,7 @@ def replace_steps(*, actor: Actor, steps: Sequence[StepDescription]) -> None:
 @writing()
 def describe_step(*, actor: Actor, step: StepDescription) -> None:
     """One that says nothing takes the step's description away."""
-    require_admin(actor)
+    require_authority(actor)
     check_steps([step])
     locks.lock("agents")
     _store(actor, [*current_descriptions(), step])

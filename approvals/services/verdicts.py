@@ -1,13 +1,15 @@
 """Applying the rules to a review. Each function expects the review's run to be locked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from uuid import UUID
 
 from approvals import audit
 from approvals.accounts.groups import group_named
 from approvals.db import pubsub
 from approvals.db.transactions import publish
+from approvals.domain.rules.quorum import keeps_requester_out
 from approvals.domain.rules.rule import Rule
-from approvals.domain.rules.verdicts import DEFAULT, Requirement, Verdict, judge, strictest
+from approvals.domain.rules.verdicts import DEFAULT, Requirement, Verdict, judge, kept, strictest
 from approvals.domain.states import Notice
 from approvals.domain.values import JsonObject
 from approvals.models import Review
@@ -15,6 +17,8 @@ from approvals.queries.actors import Actor
 from approvals.queries.progress import requesters_of
 from approvals.queries.rules import current_rules, rules_covering, subjects_of_review
 from approvals.services import turns
+
+_EARLIER = "(as for the earlier answer)"
 
 
 def verdict_on(
@@ -47,22 +51,38 @@ def fallback_for(review: Review) -> Requirement:
     return DEFAULT.model_copy(update={"groups": tuple(dict.fromkeys(names))}) if names else DEFAULT
 
 
-def needed_again(answer: Review) -> list[Requirement]:
-    """Give what it takes to use an answer a second time: whoever it took the first time."""
-    own_terms: JsonObject = {
+def needed_by(answer: Review) -> list[Requirement]:
+    return [fallback_for(answer)] if answer.automatic else answer.required
+
+
+def with_earlier(own: Sequence[Requirement], answer_ids: Iterable[UUID | str]) -> list[Requirement]:
+    """To use an answer a second time takes whoever it took the first time."""
+    answers = Review.objects.filter(pk__in=list(answer_ids)).order_by("created_at")
+    return with_inherited(own, [each for answer in answers for each in needed_by(answer)])
+
+
+def with_inherited(own: Sequence[Requirement], others: Iterable[Requirement]) -> list[Requirement]:
+    """Add the people whom something else needed, without its limits on edits and time."""
+    terms: JsonObject = {
         "editable": None,
         "bounds": {},
         "expires_in": None,
         "caller_answers": False,
     }
-    required = [fallback_for(answer)] if answer.automatic else answer.required
-    return [each.model_copy(update={**own_terms, "because": "earlier"}) for each in required]
+    required = list(own)
+    for each in others:
+        # Beside a named rule, "any reviewer" would otherwise be dropped as needless.
+        is_beside_another = any(not r.is_default or r.groups != each.groups for r in required)
+        name = _EARLIER if each.is_default and is_beside_another else each.name
+        inherited = each.model_copy(update={**terms, "name": name, "because": "earlier"})
+        required = kept(required, [inherited])
+    return required
 
 
 def require(review: Review, requirements: Sequence[Requirement], why: Notice = Notice.NEW) -> None:
     """Set who must approve a pending review, and by when, and tell those who are new to it."""
-    if any(each.bars_requester for each in [*review.required, *requirements]):
-        bars = any(each.bars_requester for each in requirements)
+    bars = keeps_requester_out(requirements)
+    if bars or keeps_requester_out(review.required):
         review.barred.set(requesters_of(review) if bars else [])
     known = {each.person for each in review.required}
     for key in {each.person for each in requirements if each.person} - known:

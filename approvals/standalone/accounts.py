@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import chain, count
 from typing import TYPE_CHECKING
 
-from allauth.mfa.models import Authenticator
 from django.contrib.auth.models import Group
 
 from approvals import audit
@@ -13,7 +12,7 @@ from approvals.db import locks, pubsub
 from approvals.db.transactions import publish, writing
 from approvals.domain.rules.rule import REVIEWERS
 from approvals.domain.states import Channel
-from approvals.queries.actors import WORKER, Actor, require_admin
+from approvals.queries.actors import WORKER, Actor
 from approvals.queries.people import user_named
 
 if TYPE_CHECKING:
@@ -62,11 +61,3 @@ def set_own_password(*, user: "User", password: str) -> None:
         user.save(update_fields=["password"])
         audit.record("user.password_changed", Actor(Channel.WEB, user=user))
         publish(pubsub.ANYTHING)
-
-
-@writing()
-def remove_second_factor(*, actor: Actor, user: "User") -> None:
-    """For someone who has lost both their phone and their recovery codes."""
-    require_admin(actor)
-    if Authenticator.objects.filter(user=user).delete()[0]:
-        audit.record("user.second_factor_removed", actor, user=user.get_username())

@@ -26,6 +26,9 @@ Puts a person between an AI agent and anything irreversible.
   adduser   Create a user
   token     Print a new API token for a user or an agent
   rules     Import or export the rules
+  pause     Keep an agent, or all, from starting anything irreversible
+  unpause   Let them go on
+  changes   List or decide the changes that wait for a second admin
   audit     Verify or export the audit trail, or print the key that signs it
   receipt   Verify a signed receipt
   erase     Find a customer's name or address, and remove it

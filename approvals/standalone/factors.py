@@ -7,7 +7,6 @@ from allauth.account import app_settings
 from allauth.mfa import signals
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.webauthn.forms import AddWebAuthnForm
-from django.contrib.auth.signals import user_logged_in
 from django.dispatch import receiver
 from django.http import HttpRequest
 from django.utils.translation import gettext
@@ -16,8 +15,8 @@ from approvals import audit
 from approvals.db.transactions import writing
 from approvals.domain.states import Channel
 from approvals.queries.actors import Actor
+from approvals.queries.people import SIGNED_IN_AT
 
-_SIGNED_IN_AT = "sayso_signed_in_at"
 _KINDS = {"totp": "authenticator app", "webauthn": "passkey"}
 
 
@@ -35,13 +34,8 @@ class PasskeyForm(AddWebAuthnForm):  # type: ignore[misc]
 
 
 def is_fresh(request: HttpRequest) -> bool:
-    age = time.time() - request.session.get(_SIGNED_IN_AT, 0)
+    age = time.time() - request.session.get(SIGNED_IN_AT, 0)
     return bool(age < app_settings.REAUTHENTICATION_TIMEOUT)
-
-
-@receiver(user_logged_in)
-def _note_the_time(request: HttpRequest, **_: object) -> None:
-    request.session[_SIGNED_IN_AT] = time.time()
 
 
 @receiver([signals.authenticator_added, signals.authenticator_removed])

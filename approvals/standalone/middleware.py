@@ -2,6 +2,7 @@
 
 from django.http import HttpRequest, HttpResponse
 
+from approvals.accounts.sessions import sign_out_if_ended
 from approvals.web.locale import locale_middleware
 from approvals.web.middleware import View, csp_middleware
 
@@ -11,6 +12,9 @@ def page_middleware(get_response: View) -> View:
 
     def middleware(request: HttpRequest) -> HttpResponse:
         is_for_programs = request.path_info.startswith(("/api/", "/langgraph/"))
-        return (get_response if is_for_programs else as_a_page)(request)
+        if is_for_programs:
+            return get_response(request)
+        sign_out_if_ended(request)
+        return as_a_page(request)
 
     return middleware

@@ -93,6 +93,8 @@ CACHES = {
     "default": {
         "BACKEND": "django.core.cache.backends.db.DatabaseCache",
         "LOCATION": "sayso_cache",
+        # So a cull takes only what has expired, and never a used code or a count of guesses.
+        "OPTIONS": {"CULL_FREQUENCY": 10**12},
     },
 }
 DATA_UPLOAD_MAX_MEMORY_SIZE = (

@@ -13,7 +13,8 @@ from django.views.decorators.http import require_http_methods, require_POST
 from approvals.accounts import factors
 from approvals.queries.actors import Actor
 from approvals.queries.people import everyone
-from approvals.standalone import accounts
+from approvals.services import changes
+from approvals.services.changes.accounts import RemoveSecondFactor
 from approvals.web import errors
 from approvals.web.confirmations import RETURN_KEY
 from approvals.web.pages import admin_page, page, personal
@@ -42,11 +43,15 @@ def second_factors(request: HttpRequest) -> HttpResponse:
 
 
 def no_password(request: HttpRequest) -> HttpResponse:
-    return errors.page(request, 403, _("This account has no password. An admin can give it one."))
+    return errors.page(
+        request, 403, _("This account has no password. Ask an admin how to choose one.")
+    )
 
 
 @require_POST
 @admin_page
 def remove_second_factor(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
-    accounts.remove_second_factor(actor=actor, user=get_object_or_404(everyone(), pk=pk))
-    return redirect("approvals:person", pk)
+    change = RemoveSecondFactor(person=str(get_object_or_404(everyone(), pk=pk).pk))
+    return redirect(
+        changes.submit(actor=actor, change=change) or reverse("approvals:person", args=[pk])
+    )

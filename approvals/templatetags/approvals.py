@@ -23,6 +23,8 @@ from approvals.domain.rules.rule import ANY, Rule
 from approvals.domain.states import StepKind
 from approvals.domain.visible import flat
 from approvals.models import AuditEvent, Preferences, ReleasedStep, Review, Run
+from approvals.queries.actors import acts_alone
+from approvals.queries.agents import all_paused
 from approvals.queries.people import nobody_can_sign_in
 from approvals.queries.register import Entry
 from approvals.queries.reviews import decider
@@ -38,7 +40,7 @@ from approvals.web import (
     tables,
 )
 from approvals.web.confirmations import is_at_an_address
-from approvals.web.labels import duration, event_label, number, status_word
+from approvals.web.labels import channel_words, duration, event_label, number, status_word
 from approvals.web.locale import preferences_of
 from approvals.web.pages import actor_of, logout_url
 from approvals.web.queue import shown_count
@@ -48,6 +50,8 @@ _ROWS_PER_PAGE = 25
 register = template.Library()
 register.filter("agent_label", summaries.agent_label)
 register.filter("approvers", register_rows.approvers_of)
+register.filter("channels", register_rows.channels_of)
+register.filter(channel_words)
 register.filter("edits", register_rows.edits_of)
 register.filter("steps", register_rows.steps_of)
 register.filter(duration)
@@ -64,6 +68,7 @@ register.filter("table", tables.table_of)
 register.filter("turned", row_pages.positions)
 register.simple_tag(nobody_can_sign_in)
 register.filter("has_socket", subrequests.is_marked)
+register.simple_tag(lambda: all_paused().exists(), name="all_paused")
 register.simple_tag(logout_url)
 register.simple_tag(orphans)
 register.simple_tag(lambda: conf.load_errors, name="load_errors")
@@ -111,6 +116,25 @@ def remark(text: str) -> str:
 @register.filter
 def is_admin(request: HttpRequest) -> bool:
     return actor_of(request).is_admin
+
+
+@register.filter
+def owns_an_agent(request: HttpRequest) -> bool:
+    return bool(actor_of(request).owned_agents)
+
+
+@register.filter
+def changes_wait(request: HttpRequest) -> bool:
+    return not acts_alone(actor_of(request))
+
+
+@register.filter
+def requested_for(review: Review) -> str:
+    """A name that only the agent gave is its claim."""
+    if review.is_change:
+        return _("proposed by {name}").format(name=flat(review.requester))
+    words = _("for {name} (verified)") if review.requester_is_verified else _("for {name}")
+    return words.format(name=flat(review.requester))
 
 
 @register.filter
@@ -197,7 +221,7 @@ def byline(review: Review) -> str:
     between = "; " if any(vote.on_behalf_of_id for vote in review.votes) else ", "
     voters, last = between.join(dict.fromkeys(map(decider, review.votes))), review.last_decision
     if review.is_pending:
-        parts += [_("for {name}").format(name=flat(review.requester))] * bool(review.requester)
+        parts += [requested_for(review)] * bool(review.requester)
         so_far = (
             _("answered by {names}, needs more")
             if review.is_question

@@ -1,6 +1,6 @@
 """Audit events in words: what each is about, and what a rule said before and after."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -11,12 +11,21 @@ from pydantic import ValidationError
 from approvals.domain.rules.loosening import loosenings
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.sentences import sentence
+from approvals.domain.states import Channel
 from approvals.domain.values import Json, JsonObject
 from approvals.models import AuditEvent, Review, Run
 from approvals.models.audit import ERASURE
 from approvals.queries import register
+from approvals.queries.actors import OPERATOR
 from approvals.queries.steps import step_schema
 from approvals.web.run_titles import headline
+
+CHANGES = (
+    *("rule.changed", "step.changed", "agent.unpaused", "agent.owners_changed", ERASURE),
+    *("user.changed", "user.second_factor_removed", "group.changed", "deputy.named"),
+    *("token.issued", "webhook.added", "webhook.enabled", "webhook.disabled", "webhook.deleted"),
+)
+"""The actions of changes to the settings."""
 
 
 @dataclass(frozen=True)
@@ -57,26 +66,55 @@ def rows_of(events: Sequence[AuditEvent]) -> list[AuditRow]:
         return review.title_for(next(meant, review.current).content)
 
     def change(event: AuditEvent) -> RuleChange | None:
-        if event.action != "rule.changed" or not any(rules := _rules_in(event)):
-            return None
-        before, after = (
-            sentence(rule, schema_of(rule.agent, rule.kind, rule.step)) if rule else ""
-            for rule in rules
-        )
-        return RuleChange(before, after, loosenings_in(event))
+        return rule_change(event.details, schema_of) if event.action == "rule.changed" else None
 
     return [AuditRow(event, about(event), change(event)) for event in events]
 
 
-def loosenings_in(event: AuditEvent) -> list[str]:
-    before, after = _rules_in(event)
-    if (bool(before), bool(after)) != (bool(event.details["before"]), bool(event.details["after"])):
+def rule_change(
+    written: JsonObject, schema_of: Callable[..., JsonObject] = step_schema
+) -> RuleChange | None:
+    """`written` has the rule's `before` and `after`."""
+    if not any(rules := _rules_in(written)):
+        return None
+    before, after = (
+        sentence(rule, schema_of(rule.agent, rule.kind, rule.step)) if rule else ""
+        for rule in rules
+    )
+    return RuleChange(before, after, loosenings_in(written))
+
+
+def loosenings_in(written: JsonObject) -> list[str]:
+    before, after = _rules_in(written)
+    if (bool(before), bool(after)) != (bool(written["before"]), bool(written["after"])):
         return [_("It can no longer be read, since an erasure changed it.")]
     return loosenings(before, after)
 
 
-def _rules_in(event: AuditEvent) -> tuple[Rule | None, Rule | None]:
-    return _read(event.details["before"]), _read(event.details["after"])
+def is_unchecked(event: AuditEvent) -> bool:
+    """Whether it is a change that would wait for a second admin, and that none approved."""
+    details = event.details
+    if event.action == "review.approved":
+        return event.actor == str(OPERATOR)
+    if event.review_id or event.channel == Channel.WORKER:
+        return False
+    match event.action:
+        case "rule.changed":
+            added = not details["before"] and _read(details["after"])
+            return not (added and added.only_denies)
+        case "user.changed":
+            return bool(details["after"] != {**(details["before"] or {}), "active": False})
+        case "group.changed":
+            return details["after"] is None
+        case "token.issued":
+            return bool(details["holder"] != event.actor)
+        case "deputy.named" | "user.second_factor_removed":
+            return f"user:{details['user']}" != event.actor
+    return True
+
+
+def _rules_in(written: JsonObject) -> tuple[Rule | None, Rule | None]:
+    return _read(written["before"]), _read(written["after"])
 
 
 def _read(written: Json) -> Rule | None:

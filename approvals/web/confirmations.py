@@ -57,7 +57,7 @@ class Confirming:
 
     def prompt(self, need: Unconfirmed, review: Review) -> Prompt:
         user, factor = self.request.user, need.factor
-        held, challenge = factors.held_by(user, factor), Challenge.new(user, need.subject)
+        held, challenge = factors.held_by(user, factor), Challenge.new(user, need.subject, factor)
         words, set_up_url = str(need), ""
         if not factors.accepted_for(factor):
             words = _("A rule asks for a second factor, which this server cannot check.")

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from django.utils.translation import gettext as _
 
 from approvals.domain.evidence.checks import Finding
-from approvals.domain.evidence.leaves import Kind, Leaf, pointer
+from approvals.domain.evidence.leaves import Kind, Leaf, leaves_in, pointer
 from approvals.domain.summaries import label_for, shorten
 from approvals.domain.values import JsonObject
 from approvals.models import Review
-from approvals.queries.evidence import findings_on, leaves_in
+from approvals.queries.evidence import findings_on
 from approvals.web.facts import Fact, Note
 
 _VERBS = re.compile(r"^(get|look_?up|read|find|fetch|load|search|list|retrieve|query|check)_")
@@ -84,6 +84,10 @@ class Tracing:
         match finding["code"]:
             case "new":
                 return _("New to this step")
+            case "duplicate" if finding["other"] == "waiting":
+                return _("Possible duplicate: another request for the same payment is waiting")
+            case "duplicate":
+                return _("Possible duplicate: the same payment has already been approved")
             case "check_digits":
                 return _("Its check digits are wrong, so this is not a real IBAN")
             case "another_account":

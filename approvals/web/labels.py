@@ -28,6 +28,7 @@ _STATUS_WORDS = {
     "withdrawn": gettext_lazy("Withdrawn"),
 }
 _EVENT_LABELS = {
+    "agent.owners_changed": gettext_lazy("Agent's owners changed"),
     "agent.paused": gettext_lazy("Agent paused"),
     "agent.unpaused": gettext_lazy("Agent unpaused"),
     "data.erased": gettext_lazy("Text erased"),
@@ -84,6 +85,18 @@ _EVENT_LABELS = {
     "webhook.disabled": gettext_lazy("Webhook disabled"),
     "webhook.enabled": gettext_lazy("Webhook enabled"),
 }
+
+
+_CHANNEL_WORDS = {
+    "web": gettext_lazy("in the browser"),
+    "api": gettext_lazy("with a token"),
+    "command": gettext_lazy("from the command line"),
+}
+
+
+def channel_words(channel: str) -> str:
+    """Sayso's own doing has none."""
+    return str(_CHANNEL_WORDS.get(channel, ""))
 
 
 def status_word(name: str) -> str:

@@ -11,15 +11,17 @@ from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import redirect_to_login
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import resolve_url
+from django.shortcuts import render, resolve_url
 from django.urls import NoReverseMatch, is_valid_path, reverse
 from django.views.decorators.cache import cache_control
 from django.views.decorators.csrf import csrf_protect
 
+from approvals.accounts.sessions import sign_out_if_ended
 from approvals.conf import is_chosen
 from approvals.domain.errors import Refusal
 from approvals.domain.states import Channel
 from approvals.queries.actors import Actor, refuse_auditor, require_admin, require_auditor
+from approvals.queries.colleagues import has_role
 from approvals.web import errors
 from approvals.web.locale import locale_middleware
 from approvals.web.middleware import View, csp_middleware, error_middleware
@@ -44,8 +46,11 @@ def page(view: View) -> View:
     @csrf_protect
     @wraps(view)
     def wrapper(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        sign_out_if_ended(request)
         if not request.user.is_authenticated:
             return redirect_to_login(_way_back(request), login_url())
+        if not has_role(actor_of(request)):
+            return render(request, "approvals/no_role.html", status=403)
         try:
             if request.method not in ("GET", "HEAD") and not hasattr(view, "is_personal"):
                 refuse_auditor(actor_of(request))
@@ -88,6 +93,11 @@ def _way_back(request: HttpRequest) -> str:
 
 def admin_page(view: View) -> View:
     return _restricted(view, require_admin)
+
+
+def manager_page(view: View) -> View:
+    """For admins, and for the owners of any agent. The view must check which."""
+    return _restricted(view, lambda actor: None if actor.owned_agents else require_admin(actor))
 
 
 def auditor_page(view: View) -> View:

@@ -13,6 +13,7 @@ from approvals.domain.values import is_same
 from approvals.models import Decision, Review
 from approvals.queries import eligibility
 from approvals.queries.actors import Actor
+from approvals.queries.agents import is_paused
 from approvals.queries.progress import progress_of
 from approvals.services.decisions import seat_for
 from approvals.services.edits import changes_payload, judge_answer, judge_edit
@@ -69,9 +70,9 @@ def prospect_of(actor: Actor, draft: DecisionDraft) -> Prospect | None:
 def _what_follows(review: Review, after: Progress) -> str:
     if stages := [all_of(each) for each in people_by_stage(after)]:
         return _("After you, this still needs {people}.").format(people=_(", then ").join(stages))
-    if review.is_question and not review.agent.paused:
+    if review.is_question and not is_paused(review.agent):
         return _("Nobody else is needed. The agent goes on as soon as you answer.")
-    if review.agent.paused:
+    if is_paused(review.agent):
         return _("Nobody else is needed. It runs once an admin unpauses the agent.")
     if review.is_for_a_step and review.pause.batch_size == 1:
         return _("Nobody else is needed. This runs as soon as you approve.")

@@ -14,9 +14,9 @@ from approvals.queries import register
 from approvals.queries.reviews import decider
 from approvals.web import statuses
 from approvals.web.downloads import Cell
-from approvals.web.labels import status_word
+from approvals.web.labels import channel_words, status_word
 
-WIDTHS = (19, 48, 14, 9, 28, 18, 24, 26, 36, 18, 26, 18, 19, 18, 20, 38, 24, 30, 30)
+WIDTHS = (19, 48, 14, 9, 28, 18, 24, 26, 36, 18, 26, 18, 19, 18, 20, 38, 24, 30, 30, 30)
 
 
 def rows_of(reviews: QuerySet[Review]) -> Iterator[Sequence[Cell]]:
@@ -24,7 +24,7 @@ def rows_of(reviews: QuerySet[Review]) -> Iterator[Sequence[Cell]]:
         *(_("Date"), _("Summary"), _("Amount"), _("Currency"), _("Payee"), _("Requester")),
         *(_("Approvers"), _("Rule"), _("Edits"), _("Outcome"), _("Reference"), _("Refused by")),
         *(_("Decided"), _("Agent"), _("Action"), _("Request"), _("Note")),
-        *(_("Answer"), _("Then ran")),
+        *(_("Answer"), _("Then ran"), _("Channel")),
     )
     yield from map(_row, register.entries(reviews))
 
@@ -44,6 +44,14 @@ def totals_of(
 
 def approvers_of(review: Review) -> str:
     return "; ".join(dict.fromkeys(map(decider, review.votes)))
+
+
+def channels_of(entry: register.Entry) -> str:
+    """Name the people only where they decided in different ways."""
+    ways = {each.by: channel_words(each.channel) for each in entry.decisions}
+    if len({*ways.values()}) == 1:
+        return next(iter(ways.values()))
+    return "; ".join(f"{name}: {way}" for name, way in ways.items())
 
 
 def edits_of(entry: register.Entry) -> str:
@@ -87,6 +95,7 @@ def _row(entry: register.Entry) -> Sequence[Cell]:
         _note(payment.is_exact) if payment else None,
         dumps(entry.answer) if review.is_question and review.is_given else "",
         steps_of(entry),
+        channels_of(entry),
     )
 
 

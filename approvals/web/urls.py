@@ -58,6 +58,7 @@ urlpatterns = [
     path("agents/<path:name>/", rules.agent_page, name="agent"),
     path("steps/", steps.step_page, name="step"),
     path("rules/", rules.overview, name="rules"),
+    path("rules/pause/", rules.pause_all, name="pause_all"),
     path("rules/new/", rules.new_rule, name="new_rule"),
     path("rules/<int:pk>/", rules.edit_rule, name="rule"),
     path("rules/<int:pk>/delete/", rules.delete_rule, name="delete_rule"),

@@ -10,6 +10,7 @@ from approvals.models import Agent, Review, Token
 from approvals.queries.actors import OPERATOR
 from approvals.services.agents import set_paused
 from tests.support.api import Api, ok, problems
+from tests.support.forms import fill
 from tests.support.rules import set_rules
 from tests.support.waiting import eventually
 
@@ -142,7 +143,7 @@ def test_an_agent_cannot_choose_its_approvers_or_extend_a_deadline(bot):
 
 
 def test_a_token_is_made_shown_once_used_expired_and_revoked_in_the_browser(as_admin, connect):
-    made = as_admin.post("/tokens/", {"label": "Billing", "agent": "billing", "days": "7"})
+    made = fill(as_admin, "/tokens/", label="Billing", agent="billing", days="7", may_start="none")
     secret = re.search(r"sayso_[\w-]{40,}", made.text)[0]
     tokens = Token.objects.filter(name="Billing")
     assert secret not in as_admin.get("/tokens/").text + str(list(sealed_events().values()))

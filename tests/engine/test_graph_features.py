@@ -178,7 +178,7 @@ def test_with_retry_does_not_repeat_an_allowed_tool_call(host, api, done):
     node = RunnableLambda(lambda state: transfer.invoke(PAYMENT) and fail(state))
     host(agent=single(Payment, node.with_retry(wait_exponential_jitter=False)))
     set_rules({**TRANSFER, "then": "allow", "dynamic": True})
-    assert (api.start("agent", {})["status"], len(done())) == ("succeeded", 1)
+    assert (api.start("agent", PAYMENT)["status"], len(done())) == ("succeeded", 1)
 
 
 class Typed(BaseModel):

@@ -9,8 +9,11 @@ from langchain_core.language_models import FakeListChatModel
 from langgraph.graph import START, StateGraph
 
 from approvals.domain.evidence import tracing
+from approvals.domain.rules.steps import StepDescription
+from approvals.queries.actors import OPERATOR
 from approvals.sdk import irreversible
 from approvals.services.retention import prune
+from approvals.services.steps import describe_step
 from tests.answers.parts import load
 from tests.evidence import parts
 from tests.evidence.parts import OURS, THEIRS, evidence, invoice, origins, person, result, then_pay
@@ -49,6 +52,8 @@ def test_one_rule_pays_known_accounts_from_our_own_records_and_nothing_else(ask,
     set_rules(KNOWN_AND_OURS)
     api.decide(only(ask(ASKED + invoice())), "reject")
     api.decide(only(ask(ASKED + invoice())))  # A rejection made it no better known.
+    step = {"agent": KNOWN_AND_OURS["agent"], "tool": KNOWN_AND_OURS["tool"], "once_per": []}
+    describe_step(actor=OPERATOR, step=StepDescription.read(step))
     assert ask(ASKED + invoice())["status"] == "succeeded"
     for said, iban in [
         (invoice(iban=THEIRS), THEIRS),

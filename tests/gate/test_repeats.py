@@ -37,7 +37,7 @@ def refund(amount: int, reason: str) -> str:
     return f"refunded {reason}"
 
 
-def stamped(words="at"):
+def stamped(words="stamped"):
     return refund.invoke({"amount": 9, "reason": f"{words} {time.time_ns()}"})
 
 

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 import time_machine
 from allauth.mfa.totp.internal import auth as totp
+from django.core.cache import cache
 
 from approvals.audit.chain import sealed_events
 from approvals.domain.errors import Invalid
@@ -156,3 +157,17 @@ def test_adding_and_removing_an_app_is_audited(company):
         "user.second_factor_added",
         "user.second_factor_removed",
     ]
+
+
+def test_a_code_stays_used_when_the_cache_is_emptied(company):
+    code, eve, statuses = next(give_an_app("eve")), browser_of("eve"), []
+    for review, typed in ((company.ask(), code), (company.ask(), f"{code[:3]}-{code[3:]}")):
+        eve.post(url_of(review), ticket_for(eve, url_of(review)) | {"code": typed})
+        statuses.append(company.bot.review(review)["status"])
+        cache.clear()
+    assert statuses == ["approved", "pending"]
+
+
+def test_a_full_cache_drops_nothing_that_has_yet_to_expire(company):
+    cache.set_many(dict.fromkeys(keys := [str(number) for number in range(400)], True))
+    assert len(cache.get_many(keys)) == len(keys)

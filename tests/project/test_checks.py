@@ -1,6 +1,8 @@
 import pytest
 from django.core import checks
 
+LOCAL_MEMORY = "django.core.cache.backends.locmem.LocMemCache"
+
 
 def found():
     return {each.id for each in checks.run_checks(tags=["approvals"])}
@@ -31,8 +33,10 @@ def test_the_standalone_server_passes():
         ("SAYSO", lambda old: {"CHAT_URLS": {"": "json://localhost"}}, "W002"),
         ("ROOT_URLCONF", lambda old: "django.contrib.auth.urls", "W003"),
         ("LOGIN_URL", lambda old: "/nowhere/", "W003"),
+        ("CACHES", lambda old: {"default": {"BACKEND": LOCAL_MEMORY}}, "W005"),
+        ("MFA_TOTP_INSECURE_BYPASS_CODE", lambda old: "000000", "W006"),
     ],
 )
 def test_what_is_missing_is_named(settings, name, value, check):
-    setattr(settings, name, value(getattr(settings, name)))
+    setattr(settings, name, value(getattr(settings, name, None)))
     assert found() == {f"approvals.{check}"}

@@ -221,3 +221,18 @@ def test_tools_that_hold_their_whole_pool_are_still_recorded(project, cluster):
         api.send_decision(only(run), "approve").raise_for_status()
     assert [api.settled(run["id"])["status"] for run in runs] == ["succeeded"] * 4
     assert project.shell("print(Credit.objects.count())") == "4"
+
+
+def test_a_customer_s_account_sees_nothing_until_it_has_a_role(project):
+    project.serve("wsgi")
+    bo = project.visit("bo@example.com")
+    project.shell("""
+        Person.people.filter(is_superuser=False).update(is_staff=False)
+        Group.objects.create(name="newsletter").people.set(Person.people.all())
+    """)
+    for path in ("", "runs/", "start/", "tokens/", "deputies/", "insights/", "ws/"):
+        refused = bo.get(path)
+        assert (refused.status_code, "Inbox" in refused.text) == (403, False), path
+    assert bo.post("start/amends/", data={"field-customer": "Cy"}).status_code == 403
+    project.shell(f"user = Person.people.get(is_superuser=False); {JOIN}")
+    assert bo.get("").status_code == 200

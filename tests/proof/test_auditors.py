@@ -12,6 +12,7 @@ from approvals.web.urls import urlpatterns
 from tests.policy.parts import browser_of, stand_in, user, waited_for
 from tests.proof.parts import command, paid
 from tests.support.api import ok
+from tests.support.forms import fill
 from tests.support.rules import set_rules
 
 pytestmark = pytest.mark.both_databases
@@ -32,7 +33,7 @@ def test_an_auditor_reads_it_all(auditor_api, as_auditor, bot, api):
     ):
         assert "€129.00" in as_auditor.get(page).text
     assert "is more than 0.05" in as_auditor.get("/rules/").text
-    closed = ("/people/", "/tokens/", "/webhooks/", "/erase/")
+    closed = ("/people/", "/webhooks/", "/erase/")
     assert {as_auditor.get(page).status_code for page in closed} == {403}
 
 
@@ -47,7 +48,8 @@ def test_an_auditor_changes_nothing_even_in_a_group_or_as_a_deputy(
         if "post" in methods:
             url = re.sub(r"\{\w+\}", review["id"], route.removeprefix("/api/v1"))
             assert auditor_api.post(url, json=form).status_code == 403, route
-    for pattern in (each for each in urlpatterns if each.name not in ("preferences", "presence")):
+    own = ("preferences", "presence", "tokens", "revoke_token")
+    for pattern in (each for each in urlpatterns if each.name not in own):
         given = {n: review["id"] if n.endswith("_id") else 1 for n in pattern.pattern.converters}
         answer = as_auditor.post(reverse(f"approvals:{pattern.name}", kwargs=given), form)
         assert answer.status_code in (403, 405), pattern.name
@@ -76,7 +78,7 @@ def test_the_command_and_the_page_make_one_and_that_is_audited(as_admin, api):
         with pytest.raises(CommandError, match="An auditor"):
             command("adduser", "both", "--auditor", *more)
     as_admin.post("/people/new/", {"name": "otto", "auditor": "on"})
-    as_admin.post(f"/people/{user('rita').pk}/", {"auditor": "on", "active": "on"})
+    fill(as_admin, f"/people/{user('rita').pk}/", auditor="on")
     assert {browser_of(n).get("/audit/").status_code for n in ("audrey", "otto", "rita")} == {200}
     change = sealed_events().last().details
     assert (change["before"]["auditor"], change["after"]["auditor"]) == (False, True)

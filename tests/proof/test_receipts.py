@@ -77,8 +77,8 @@ def test_it_says_who_approved_what_and_what_ran(receipt, check):
     assert said[1:] == [
         f"Request {receipt['review']['id']}: Pay: €129.00 to Café",
         "It was asked by bot for cleo, and is approved.",
-        "Revision 2 was edited and approved by rita, with 1 warning shown.",
-        "Revision 2 was approved by sam for dora, with 1 warning shown. "
+        "Revision 2 was edited and approved by rita with a token, with 1 warning shown.",
+        "Revision 2 was approved by sam for dora in the browser, with 1 warning shown. "
         "Their passkey signed exactly these values, at https://sayso.example.",
         "It was started with the values of revision 2, and succeeded.",
     ]

@@ -186,6 +186,6 @@ def test_exceptions(bot, api, api_as, as_auditor, auditor_api):
         "never_ran": ["unclaimed"],
         "pause_caught": [],
     }
-    assert (page.context["loosened"], "It needs fewer approvals" in page.text) == (1, True)
+    assert (page.context["loosened"]["count"], "It needs fewer approvals" in page.text) == (1, True)
     assert [each["payee"] for each in items(auditor_api, exception="hasty")] == ["quick"]
-    assert as_auditor.get("/exceptions/?until=2020-01-01").text.count("None in this period") == 7
+    assert as_auditor.get("/exceptions/?until=2020-01-01").text.count("None in this period") == 8

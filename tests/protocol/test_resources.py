@@ -5,12 +5,14 @@ from uuid import uuid4
 
 import httpx
 import pytest
+from langgraph.types import interrupt
 from langgraph_sdk import get_client
 
 from tests.graphs import chats, hosting, plain
 from tests.protocol.parts import Chat, refused, text_of, token_of
 from tests.support.api import chat, ok, only
-from tests.support.graphs import PAYMENT, Payment, single
+from tests.support.graphs import PAYMENT, Log, Payment, single
+from tests.support.rules import set_rules
 from tests.web.world import broken
 
 pytestmark = pytest.mark.both_databases
@@ -227,3 +229,27 @@ def test_odd_values_are_never_a_server_error(host, api, odd):
         for body in (odd, *({**usual, name: odd} for name in names.split())):
             response = api.post(f"http://testserver/langgraph/{path}", json=body)
             assert response.status_code < 500, (path, body)
+
+
+def test_a_reviewer_of_one_turn_cannot_read_another_group_s_turns(host, api_as, bot):
+    def ask(state):
+        return {"log": [state["items"][1], interrupt("Go on?")]}
+
+    host(chat=single(Log, ask))
+    rule = {"agent": "chat", "node": "step", "questions_only": True}
+    set_rules(*({**rule, "when": f"args.items[0] == '{g}'", "groups": [g]} for g in ("hr", "it")))
+    hr, it, both = (api_as(n, groups=n.split("-")) for n in ("hr", "it", "hr-it"))
+    thread = hr.answer(only(bot.start("chat", {"items": ["hr", "salaries"]})), True)["thread_id"]
+    run = it.answer(only(bot.start("chat", {"items": ["it", "laptops"]}, thread_id=thread)), True)
+    assert (run["status"], run["output"]) == ("succeeded", None)
+    assert it.get(f"/runs/{run['id']}/history").status_code == 404
+    for reader, status in ((it, 404), (both, 200), (bot, 200)):
+        for path in (
+            "",
+            "/state",
+            "/history",
+            f"/runs/{run['id']}/join",
+            f"/runs/{run['id']}/stream",
+        ):
+            found = reader.get(f"http://testserver/langgraph/threads/{thread}{path}")
+            assert (found.status_code, "salaries" in found.text) == (status, status == 200), path

@@ -10,6 +10,7 @@ from approvals.queries.rules import current_rules
 from approvals.web.urls import urlpatterns
 from tests.graphs.plain import chain
 from tests.support.api import only
+from tests.support.forms import fill
 from tests.support.graphs import PAYMENT, Payment, pay, receipt
 from tests.support.rules import PAY, set_rules
 
@@ -131,21 +132,20 @@ def test_a_rule_orphaned_by_a_deploy_is_flagged_on_every_page(host, admin):
 def test_users_and_groups_are_managed_and_audited(admin):
     admin.post("/people/", {"group": "finance"})
     assert "already a group" in admin.post("/people/", {"group": "Finance"}).text
-    admin.post("/people/new/", {"name": "ana", "password": "long enough", "groups": ["reviewers"]})
+    admin.post("/people/new/", {"name": "ana", "groups": ["reviewers"]})
     ana = User.objects.get(username="ana")
-    admin.post(f"/people/{ana.pk}/", {"groups": ["finance"], "active": "on"})
+    fill(admin, f"/people/{ana.pk}/", groups=["finance"])
     change = sealed_events().last()
     assert (change.actor, change.channel) == ("user:rita", "web")
     assert [change.details[side]["groups"] for side in ("before", "after")] == [
         ["reviewers"],
         ["finance"],
     ]
-    assert User.objects.get(pk=ana.pk).check_password("long enough")
-    assert "long enough" not in str(list(sealed_events().values()))
 
 
 def test_an_admin_cannot_lock_themself_out_or_delete_a_group_in_use(admin):
-    assert admin.post(f"/people/{User.objects.get().pk}/", {"active": "on"}).status_code == 422
+    own = f"/people/{User.objects.get().pk}/"
+    assert {fill(admin, own, **{box: None}).status_code for box in ("admin", "active")} == {422}
     set_rules({**PAY, "groups": ["finance"]})
     url = f"/groups/{Group.objects.get(name='finance').pk}/delete/"
     assert admin.post(url).status_code == 409
@@ -154,9 +154,9 @@ def test_an_admin_cannot_lock_themself_out_or_delete_a_group_in_use(admin):
 
 
 def test_only_admins_reach_these_pages(signed_in):
-    modules = ("rules", "people", "tokens", "webhooks")
+    modules = ("rules", "people", "webhooks")
     admin_views = [p for p in urlpatterns if p.callback.__module__.endswith(modules)]
-    assert len(admin_views) == 14
+    assert len(admin_views) == 13
     for pattern in admin_views:
         ids = {name: uuid4() if name.endswith("_id") else 1 for name in pattern.pattern.converters}
         url = reverse(f"approvals:{pattern.name}", kwargs=ids)

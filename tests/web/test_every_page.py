@@ -23,7 +23,7 @@ FOR_MODELS_AND_PROGRAMMERS = re.compile(
 NOT_OPENED_BY_A_LINK = {
     *("socket", "bulk", "cancel", "comment", "decided", "delete_group", "delete_rule", "follow_up"),
     *("presence", "preview", "redeliver", "resolve", "retry", "revoke_token"),
-    *("remove_deputy", "reply", "set_up_factor"),
+    *("pause_all", "remove_deputy", "reply", "set_up_factor"),
 }
 
 

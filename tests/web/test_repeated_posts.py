@@ -15,7 +15,11 @@ COPY = {"csrfmiddlewaretoken": "one copy of the page"}
 @pytest.mark.parametrize(
     ("url", "form", "rows"),
     [
-        ("/tokens/", {"label": "ci", "agent": "ci", "days": "7"}, Token.objects.filter(name="ci")),
+        (
+            "/tokens/",
+            {"label": "ci", "agent": "ci", "may_start": "any"},
+            Token.objects.filter(name="ci"),
+        ),
         ("/webhooks/", {"url": "https://a.invalid/", "events": "run.finished"}, Endpoint.objects),
         (NEW_RULE, FORM, StoredRule.objects),
         ("/reviews/{id}/comment/", {"comment": "Looks right"}, Comment.objects),

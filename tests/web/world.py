@@ -6,8 +6,9 @@ import time_machine
 from django.utils import timezone
 from langchain_core.tools import tool
 
+from approvals.accounts import users
 from approvals.domain.rules.steps import StepDescription
-from approvals.models import Agent
+from approvals.models import Agent, StoredRule
 from approvals.notifications import webhooks
 from approvals.queries.actors import OPERATOR
 from approvals.sdk import NotDone, irreversible
@@ -18,8 +19,9 @@ from tests.evidence.test_files import INVOICE
 from tests.gate import parts
 from tests.gate.test_repeats import Case, then_asks
 from tests.graphs import hosting, plain
-from tests.policy.parts import hand_over, stand_in
+from tests.policy.parts import browser_of, hand_over, stand_in, user
 from tests.support.api import chat, ok, only
+from tests.support.forms import fill
 from tests.support.graphs import PAYMENT, Euros, Payment, fan_out, pay, single, transfers
 from tests.support.rules import TWO_FROM_FINANCE, enforce_deadlines, set_rules
 
@@ -80,6 +82,19 @@ def build(host, rita, ana, admin, bot, browser):
     never_ran = rita.decide(only(rita.start("payer", PAYMENT)))
     ok(rita.post(f"/runs/{never_ran['id']}/cancel"))
     webhooks.add_endpoint(actor=OPERATOR, url="https://hooks.invalid/", events=[], agent=None)
+    _changes(admin)
+
+
+def _changes(admin):
+    users.add_user(actor=OPERATOR, name="second", admin=True)
+    second, rule = browser_of("second"), f"/rules/{StoredRule.objects.first().pk}/"
+    for kind in ("approve", "reject", None):
+        url = fill(second, f"/people/{user('rita').pk}/", email=f"{kind}@example.com")["Location"]
+        kind and ok(admin.send_decision({"id": url.split("/")[2], "revision": 1}, kind))
+    fill(second, rule, approvals="1")
+    second.post(f"{rule}delete/")
+    fill(second, "/webhooks/", url="https://other.invalid/")
+    fill(browser_of("root"), "/agents/payer/", unpause="")
 
 
 def _pruned(rita):

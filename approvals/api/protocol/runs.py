@@ -20,7 +20,7 @@ from approvals.domain.errors import NotFound
 from approvals.domain.states import StreamMode
 from approvals.domain.values import JsonObject
 from approvals.models import Run
-from approvals.queries.runs import get_run, visible_runs
+from approvals.queries.runs import get_run, get_whole_run, visible_runs
 from approvals.queries.threads import get_thread
 from approvals.services import runs
 from approvals.web import streams
@@ -140,7 +140,7 @@ def _modes(query: bodies.Join, stored: Collection[str]) -> set[str]:
 
 
 def _on_thread(request: ApiRequest, thread_id: str, run_id: UUID) -> Run:
-    if (run := get_run(request.auth, run_id)).thread_id != thread_id:
+    if (run := get_whole_run(request.auth, run_id)).thread_id != thread_id:
         raise NotFound("This thread has no such run.")
     return run
 

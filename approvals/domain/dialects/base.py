@@ -28,6 +28,8 @@ class Request:
     """Of the schema of the step that will run, if that is at hand."""
     written: JsonObject | None = None
     """A tool's arguments before its defaults and validators."""
+    declared: JsonObject = field(default_factory=dict)
+    """The `once_per` and `varies` that the step's code gives."""
     tool_call_id: str = ""
     evidence: JsonObject = field(default_factory=dict)
     messages: Sequence[Message] = ()

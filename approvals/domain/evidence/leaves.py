@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from itertools import islice
 
 from approvals.domain import money, schemas, secrets
 from approvals.domain.values import Json, JsonObject
@@ -20,6 +21,7 @@ _CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d])[\w/#:.-]{5,}")
 _LONG_NUMBER = re.compile(r"\d{9,}")
 _QUANTITY = re.compile(r"[\d.,]+[^\W\d]{1,5}")
 _LONGEST = 2_000
+MOST_VALUES = 5_000
 
 
 class Kind(StrEnum):
@@ -114,6 +116,10 @@ def leaves_of(args: Json, schema: JsonObject | None = None) -> Iterator[Leaf]:
             yield Leaf(path, value, field, siblings)
 
     return walk((), args, schemas.outline(schema), None)
+
+
+def leaves_in(args: Json, schema: JsonObject | None) -> list[Leaf]:
+    return list(islice(leaves_of(args, schema), MOST_VALUES))
 
 
 def pointer(*path: str | int) -> str:

@@ -8,12 +8,18 @@ from itertools import islice
 
 from approvals.domain import money, secrets
 from approvals.domain.evidence import checks, records
-from approvals.domain.evidence.leaves import NEEDS_A_SOURCE, Kind, Leaf, leaves_of, pointer_for
+from approvals.domain.evidence.leaves import (
+    MOST_VALUES,
+    NEEDS_A_SOURCE,
+    Kind,
+    Leaf,
+    leaves_of,
+    pointer_for,
+)
 from approvals.domain.evidence.messages import Message
 from approvals.domain.evidence.sources import Passage, Source
 from approvals.domain.values import Json, JsonObject
 
-MOST_VALUES = 5_000
 MOST_LOOKS = 1_000_000
 """Values times sources."""
 MOST_CHARACTERS = 20_000_000

@@ -24,6 +24,18 @@ class Ballot:
         return rule.person == self.holder if rule.person else rule.is_for(self.groups)
 
 
+def bars_requester(rule: Requirement, rules: Sequence[Requirement]) -> bool:
+    """Stages are there to have several people look, so the requester fills one only by leave."""
+    has_stages = any(other.stage != rule.stage for other in rules)
+    return rule.bars_requester or (has_stages and not rule.requester_may_approve)
+
+
+def keeps_requester_out(rules: Sequence[Requirement]) -> bool:
+    """Whether they may only reject it."""
+    is_stated = any(rule.bars_requester for rule in rules)
+    return is_stated or (bool(rules) and all(bars_requester(rule, rules) for rule in rules))
+
+
 class Progress:
     """Each person counts in one stage, and for one person, however many groups they are in."""
 
@@ -76,7 +88,7 @@ class Progress:
             if rule.stage == ballot.stage
             and ballot.is_named_by(rule)
             and bool(rule.person) == is_asked
-            and not (ballot.is_requester and rule.bars_requester)
+            and not (ballot.is_requester and bars_requester(rule, self.rules))
             and strength(ballot.factor) >= strength(rule.confirm)
             and len(got) < rule.approvals
             and all(each.holder != ballot.holder for each in got)

@@ -190,6 +190,11 @@ class Rule(Strict):
         return list(dict.fromkeys([*self.groups, *routed, *self.escalate_to]))
 
     @property
+    def only_denies(self) -> bool:
+        """Whether it has no condition, which could err, and no option, which could ease a step."""
+        return self.then == "deny" and self.written().keys() == {"name", "agent", "then", self.kind}
+
+    @property
     def bars_requester(self) -> bool:
         stated = self.requester_may_approve
         return self.approvals > 1 if stated is None else not stated

@@ -74,6 +74,7 @@ class StepDescription(Strict):
     choices: Annotated[tuple[Choice, ...], Field(max_length=MAX_CHOICES)] = ()
     answers: Answers | None = None
     varies: Names = ()
+    once_per: Names | None = None
     source: bool = False
     repeatable: bool = False
     dynamic: bool = False
@@ -132,6 +133,7 @@ class StepDescription(Strict):
         shown = summaries.PLACEHOLDER.findall(self.summary or "")
         sent = self.answers.fields if self.answers else []
         named = [*shown, *self.money, *currencies, *self.secret, *sent, *self.varies]
+        named += [name.partition(".")[0] for name in self.once_per or ()]
         return list(dict.fromkeys(named))
 
     def emptied(self) -> Self:

@@ -185,7 +185,7 @@ def _stricter(old: Requirement, new: Requirement) -> Requirement:
     lists = [each.editable for each in (old, new) if each.editable is not None]
     merged = {
         "approvals": max(old.approvals, new.approvals),
-        "requester_may_approve": not (old.bars_requester or new.bars_requester),
+        "requester_may_approve": _may_requester_approve(old, new),
         "editable": tuple(name for name in lists[0] if name in lists[-1]) if lists else None,
         "bounds": {
             name: _narrower(old.bounds.get(name, bound), bound)
@@ -204,6 +204,12 @@ def _stricter(old: Requirement, new: Requirement) -> Requirement:
     if new.escalate_after and merged["expires_in"] != new.expires_in:
         merged |= {"escalate_after": old.escalate_after, "escalate_to": old.escalate_to}
     return new if old == new else new.model_copy(update=merged)
+
+
+def _may_requester_approve(old: Requirement, new: Requirement) -> bool | None:
+    if old.bars_requester or new.bars_requester:
+        return False
+    return old.requester_may_approve and new.requester_may_approve
 
 
 def _narrower(old: Bound, new: Bound) -> Bound:

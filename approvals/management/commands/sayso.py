@@ -7,11 +7,14 @@ from django.db.migrations.executor import MigrationExecutor
 from approvals.management.subcommands import (
     adduser,
     audit,
+    changes,
     erase,
+    pause,
     prune,
     receipt,
     rules,
     token,
+    unpause,
     worker,
 )
 
@@ -19,6 +22,9 @@ _SUBCOMMANDS = {
     "worker": worker.Command,
     "token": token.Command,
     "rules": rules.Command,
+    "pause": pause.Command,
+    "unpause": unpause.Command,
+    "changes": changes.Command,
     "audit": audit.Command,
     "receipt": receipt.Command,
     "erase": erase.Command,

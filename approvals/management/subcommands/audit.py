@@ -10,6 +10,7 @@ from approvals.domain import signatures
 from approvals.domain.values import dumps
 from approvals.management.arguments import public_keys_in
 from approvals.management.base import SaysoCommand
+from approvals.services.reconciling import verify_register
 from approvals.services.signed_heads import sign_head
 
 _UNCHECKED = "This machine has no signing key, so the public key is as the database gives it."
@@ -56,6 +57,8 @@ class Command(SaysoCommand):
             erasures[erasure].append(str(number))
         for erasure, numbers in sorted(erasures.items()):
             self.stdout.write(f"Redacted by the erasure in event {erasure}: {', '.join(numbers)}")
+        count = verify_register(trusted or keys.trusted_keys())
+        self.stdout.write(f"The records of all {count} requests agree with the trail.")
         signed = f" It is signed up to event {chain.signed}." if chain.signed else ""
         self.stdout.write(
             f"The chain of {chain.count} events is whole.{signed} Its head is {chain.head}"

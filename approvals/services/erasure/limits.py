@@ -10,6 +10,7 @@ from django.utils import timezone
 from jsonschema import Draft202012Validator
 
 from approvals.domain import states
+from approvals.domain.changes import ChangeKind
 from approvals.domain.erasure import MARK, Needle, plain
 from approvals.domain.errors import Invalid
 from approvals.domain.evidence.tracing import Origin
@@ -17,7 +18,7 @@ from approvals.domain.language import gettext as _
 from approvals.domain.remarks import Remark
 from approvals.domain.rules import references
 from approvals.domain.rules.verdicts import Requirement
-from approvals.domain.states import UNFINISHED, EffectStatus, Resolution, ReviewStatus
+from approvals.domain.states import UNFINISHED, EffectStatus, Resolution, ReviewKind, ReviewStatus
 from approvals.models import Agent, Review, Run
 from approvals.queries.rules import current_rules
 
@@ -32,7 +33,7 @@ _OUR_WORDS = """
     state check_digits lookalike another_account another_payee before after message messages
     result error outcome rules digest revision stage value role human user assistant content text
     calls tool_calls args label code titles data timestamp metadata contentEncoding base64
-    idempotency_key on_behalf_of summary requester
+    idempotency_key on_behalf_of summary requester duplicate other once_per varies
 """
 
 
@@ -48,7 +49,7 @@ def unfinished_posted() -> QuerySet[Review]:
     is_recent = Q(closed_at__gt=timezone.now() - TIME_TO_CLAIM)
     return Review.objects.filter(
         Q(status=ReviewStatus.PENDING)
-        | (Q(status=ReviewStatus.APPROVED, effect=None) & is_recent)
+        | (Q(status=ReviewStatus.APPROVED, effect=None) & is_recent & ~Q(kind=ReviewKind.CHANGE))
         | Q(effect__status__in=_OPEN)
         | Q(effect__resolution=Resolution.RETRY),
         run=None,
@@ -66,7 +67,7 @@ def require_specific(needle: Needle) -> None:
 
 def _vocabulary() -> Iterator[str]:
     kinds = [k for k in vars(states).values() if isinstance(k, type) and issubclass(k, StrEnum)]
-    yield from chain([MARK], _OUR_WORDS.split(), *kinds, Origin, Remark.__members__)
+    yield from chain([MARK], _OUR_WORDS.split(), *kinds, ChangeKind, Origin, Remark.__members__)
     yield from chain(Requirement.model_fields, Draft202012Validator.VALIDATORS)
     for agent in Agent.objects.all():
         yield from chain([agent.name], agent.nodes, agent.tools)

@@ -16,7 +16,7 @@ from approvals.domain.files import REFERENCE
 from approvals.domain.language import gettext as _
 from approvals.domain.values import JsonObject, digest, jsonable
 from approvals.models import AuditEvent, File, KnownValue, Mention, Review, Revision, Run
-from approvals.queries.actors import Actor, require_admin
+from approvals.queries.actors import Actor, require_authority
 from approvals.services import files, lifecycle
 from approvals.services.erasure import limits
 from approvals.services.erasure.searching import Findings, Topic
@@ -25,7 +25,7 @@ from approvals.services.erasure.tables import changes_to
 
 def erase(*, actor: Actor, found: Findings) -> int | None:
     """Give the number of the erasure's audit event, or None if there was nothing to erase."""
-    require_admin(actor)
+    require_authority(actor)
     if not found:
         return None
     keys.signing_key()

@@ -37,7 +37,7 @@ TABLES: dict[type[Model], Table] = {
     models.Review: Table(
         gettext_noop("requests"),
         "name schema written summary button answer_choices description notices fork_notices "
-        "metadata files words outcome_words requester requirements answer_usage reruns",
+        "metadata files words outcome_words requester requirements answer_usage reruns declared",
         ("run", "pk"),
     ),
     models.Revision: Table(

@@ -3,6 +3,7 @@
 import time
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -20,6 +21,8 @@ from approvals.models import Agent, Run
 from approvals.queries.actors import OPERATOR, Actor
 from approvals.queries.agents import hosted_agents
 from approvals.queries.people import nobody_can_sign_in, user_named
+from approvals.services import changes
+from approvals.services.changes.accounts import ChangePerson
 from approvals.services.rules import replace_rules
 from approvals.services.runs import start_run
 
@@ -40,12 +43,14 @@ ACCOUNTS = {
     "reviewer2": _("Sign in as second reviewer"),
     "director": _("Sign in as finance director"),
     "admin": _("Sign in as admin"),
+    "admin2": _("Sign in as second admin"),
 }
 _GROUPS = {
     "reviewer": [REVIEWERS, "finance", "ops-managers"],
     "reviewer2": [REVIEWERS, "finance"],
     "director": ["directors"],
     "admin": [REVIEWERS],
+    "admin2": [REVIEWERS],
     "eng-manager": ["eng-managers"],
 }
 _HOLIDAY = timedelta(days=365)
@@ -63,6 +68,7 @@ def seed() -> None:
     """On the first start, make the accounts and really run the agents on their examples."""
     if nobody_can_sign_in():
         _populate()
+        _propose_a_change()
     deadline = time.monotonic() + _SECONDS_TO_WAIT
     while Run.objects.filter(status__in=BUSY).exists() and time.monotonic() < deadline:
         time.sleep(0.05)
@@ -71,7 +77,7 @@ def seed() -> None:
 @writing()
 def _populate() -> None:
     for name, groups in _GROUPS.items():
-        add_user(actor=OPERATOR, name=name, admin=name == "admin", groups=groups)
+        add_user(actor=OPERATOR, name=name, admin=name.startswith("admin"), groups=groups)
     away, deputy, today = user_named("eng-manager"), user_named("reviewer"), timezone.localdate()
     name_deputy(actor=OPERATOR, person=away, deputy=deputy, first=today, last=today + _HOLIDAY)
     policy = read_file(read_text(Path(__file__).with_name("rules.yaml")))
@@ -81,3 +87,11 @@ def _populate() -> None:
         # Each agent's first example is left for the visitor to start.
         for example in list(agent.examples.values())[1:]:
             start_run(actor=helpdesk, agent_name=agent.name, graph_input=example)
+
+
+def _propose_a_change() -> None:
+    """It waits in the inbox of whoever signs in as `admin`."""
+    second: Any = user_named("admin2")
+    groups = [REVIEWERS, "finance"]
+    change = ChangePerson(person=str(second.pk), groups=groups, admin=True, auditor=False)
+    changes.submit(actor=Actor(Channel.WEB, user=second), change=change)

@@ -98,13 +98,23 @@ class ResolutionForm(PlainForm):
         widget=forms.Textarea({"rows": 2}),
     )
 
+    no_result = forms.BooleanField(
+        label=_("Give the agent no result"),
+        help_text=_("A result takes the people who approved it. Without one, your word is enough."),
+        required=False,
+    )
+
     def __init__(self, data: Any = None, *, effect: Effect | None = None) -> None:
         vote = effect and effect.retry_votes.first()
         # Several people must say the same, so the next starts from what the first said.
         super().__init__(data, initial=vote and {"outcome": vote.outcome, "message": vote.result})
-        self.gives_result = not (effect and effect.is_of_a_released_node)
-        if not self.gives_result:
+        if effect and effect.is_of_a_released_node:
+            del self.fields["no_result"]
             self.fields["message"].help_text = _("Such as a reference from the provider.")
+
+    @property
+    def gives_result(self) -> bool:
+        return self.cleaned_data.get("no_result") is False
 
 
 @dataclass(frozen=True)

@@ -6,22 +6,18 @@ from django import forms
 from django.contrib.auth.models import Group
 from django.utils.translation import gettext_lazy as _
 
+from approvals.accounts.users import standing_of
 from approvals.conf import conf
-from approvals.domain.states import Channel
-from approvals.queries.actors import Actor
-from approvals.queries.people import email_of
+from approvals.domain.values import digest
 from approvals.web.forms.plain import PlainForm
 
 
 class UserForm(PlainForm):
     name = forms.CharField(label=_("Username"), widget=forms.TextInput({"autocapitalize": "none"}))
-    email = forms.EmailField(label=_("Email"), required=False)
-    password = forms.CharField(
-        label=_("Password"),
-        strip=False,
+    email = forms.EmailField(
+        label=_("Email"),
         required=False,
-        widget=forms.PasswordInput({"autocomplete": "new-password"}, render_value=True),
-        help_text=_("Without one, they cannot sign in."),
+        help_text=_("Notices go here, and the link to choose a password."),
     )
     groups = forms.MultipleChoiceField(
         label=_("Groups"), widget=forms.CheckboxSelectMultiple({"class": "choices"})
@@ -32,28 +28,36 @@ class UserForm(PlainForm):
     )
     active = forms.BooleanField(label=_("Active: may sign in and use tokens"), required=False)
 
+    version = forms.CharField(widget=forms.HiddenInput, required=False)
+
     def __init__(self, data: Any = None, *, user: Any = None) -> None:
         super().__init__(data)
         groups: Any = self.fields["groups"]
         groups.choices = [(group.name, group.name) for group in Group.objects.order_by("name")]
         if user is None:
-            del self.fields["active"]
+            del self.fields["active"], self.fields["version"]
             groups.required = not (data and data.get("auditor"))
             return
         groups.required = False
-        self.fields["password"].help_text = _("Leave it empty to keep the one that they have.")
-        self.initial = {
-            "email": email_of(user),
-            "groups": list(user.groups.values_list("name", flat=True)),
-            "admin": Actor(Channel.WEB, user=user).is_admin,
-            "auditor": Actor(Channel.WEB, user=user).is_auditor,
-            "active": user.is_active,
-        }
-        for name in ["name"] if conf.MANAGE_USERS else ["name", "email", "password", "active"]:
+        standing = standing_of(user)
+        self.initial = {**standing, "version": digest(standing)}
+        for name in ["name"] if conf.MANAGE_USERS else ["name", "email", "active"]:
             del self.fields[name]
 
-    def clean_password(self) -> str | None:
-        return self.cleaned_data["password"] or None
+    @property
+    def is_stale(self) -> bool:
+        """It would put back what someone else has changed since it was opened."""
+        return self.is_bound and "version" in self.changed_data
+
+
+class OwnersForm(PlainForm):
+    owners = forms.ModelChoiceField(
+        label=_("Owners"),
+        queryset=Group.objects.order_by("name"),
+        required=False,
+        empty_label=_("Only admins"),
+        help_text=_("They can pause it and propose its rules. Another owner or an admin approves."),
+    )
 
 
 class GroupForm(PlainForm):

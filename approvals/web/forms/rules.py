@@ -102,7 +102,11 @@ class RuleForm(PlainForm):
     )
     requester_may_approve = forms.TypedChoiceField(
         label=_("May whoever asked for it approve?"),
-        choices=[("", _("Only if one approval is enough")), ("True", _("Yes")), ("False", _("No"))],
+        choices=[
+            ("", _("Only if one approval, in one stage, is enough")),
+            ("True", _("Yes")),
+            ("False", _("No")),
+        ],
         coerce=lambda text: text == "True",
         empty_value=None,
         required=False,

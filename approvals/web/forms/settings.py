@@ -1,7 +1,6 @@
-"""The forms for preferences, tokens, webhooks and erasure."""
+"""The forms for preferences, webhooks and erasure."""
 
 import re
-from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,7 +12,6 @@ from approvals.accounts.localization import time_zones
 from approvals.conf import LANGUAGES
 from approvals.domain.states import Event
 from approvals.models import Agent
-from approvals.queries import people
 from approvals.web.forms.plain import PlainForm
 
 _AS_THE_BROWSER = ("", _("As in my browser"))
@@ -33,41 +31,6 @@ class PreferencesForm(PlainForm):
     time_zone = forms.ChoiceField(label=_("Time zone"), required=False, choices=_zones)
     notices = forms.BooleanField(label=_("Email me when a request needs me"), required=False)
     shortcuts = forms.BooleanField(label=_("Use single-key shortcuts"), required=False)
-
-
-class TokenForm(PlainForm):
-    label = forms.CharField(
-        label=_("Name"), max_length=100, help_text=_("Say where it will be used.")
-    )
-    days = forms.TypedChoiceField(
-        label=_("Expires"),
-        coerce=lambda days: timedelta(days=int(days)),
-        empty_value=None,
-        required=False,
-        initial="90",
-        choices=[
-            ("7", _("In a week")),
-            ("90", _("In 90 days")),
-            ("365", _("In a year")),
-            ("", _("Never")),
-        ],
-    )
-    agent = forms.CharField(
-        label=_("For an agent"),
-        required=False,
-        help_text=_("A new name makes a new agent. An agent can ask, but never decide."),
-    )
-    user = forms.ModelChoiceField(
-        label=_("Or for a person"),
-        queryset=people.by_name(people.active()),
-        required=False,
-        empty_label=_("Nobody"),
-        help_text=_("The token has all of their rights."),
-    )
-
-    def clean(self) -> None:
-        if not self.errors and bool(self.cleaned_data["agent"]) == bool(self.cleaned_data["user"]):
-            self.add_error("agent", _("Give either an agent or a person."))
 
 
 class _HostMayBeOneWord(URLValidator):

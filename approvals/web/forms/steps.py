@@ -41,6 +41,17 @@ class StepForm(PlainForm):
         required=False,
         widget=forms.CheckboxSelectMultiple({"class": "choices"}),
     )
+    once_per = forms.MultipleChoiceField(
+        label=_("It is done only once for each"),
+        help_text=_(
+            "Such as an invoice. With none, the same payment within 7 days is a duplicate."
+        ),
+        required=False,
+        widget=forms.CheckboxSelectMultiple({"class": "choices"}),
+    )
+    may_repeat = forms.BooleanField(
+        label=_("The same payment may come again, so never warn of a duplicate"), required=False
+    )
     source = forms.BooleanField(
         label=_("It is a source: it only reads our own records, and asks no model"), required=False
     )
@@ -50,6 +61,7 @@ class StepForm(PlainForm):
 
     def __init__(self, data: Any, *, start: StepDescription, schema: JsonObject) -> None:
         initial = start.model_dump(include={"summary", "varies", "source", "repeatable"})
+        initial |= {"once_per": start.once_per, "may_repeat": start.once_per == ()}
         templates = start.answers.model_dump() if start.answers else {}
         initial |= {name: dumps(sent) for name, sent in templates.items() if sent is not None}
         super().__init__(data, initial=initial)
@@ -58,8 +70,9 @@ class StepForm(PlainForm):
         self._names = list(dict.fromkeys([*self.known, *start.money, *start.secret]))
         for name in self._names:
             self._add_field(name)
-        varies: Any = self.fields["varies"]
-        varies.choices = [(name, name) for name in dict.fromkeys([*self._names, *start.varies])]
+        fields: Any = self.fields
+        for key, own in (("varies", start.varies), ("once_per", start.once_per or ())):
+            fields[key].choices = [(name, name) for name in dict.fromkeys([*self._names, *own])]
         self._choices = min(len(start.choices) + _SPARE_CHOICES, MAX_CHOICES)
         for row in range(self._choices):
             for part, title in (
@@ -96,12 +109,19 @@ class StepForm(PlainForm):
             "secret": [name for name, way in ways.items() if way == "secret"],
             "choices": [*filter(None, map(self._choice, range(self._choices)))],
             "answers": self._answers(),
+            "once_per": self._once_per(),
             **{name: self.cleaned_data.get(name) for name in ("varies", "source", "repeatable")},
         }
         try:
             self.step = self.start if self.errors else StepDescription.read(given)
         except Invalid as invalid:
             self.show_problems(invalid)
+
+    def _once_per(self) -> list[str] | None:
+        names, may_repeat = self.cleaned_data.get("once_per"), self.cleaned_data.get("may_repeat")
+        if names and may_repeat:
+            self.add_error("may_repeat", _("Choose this or the fields above, and not both."))
+        return [] if may_repeat else names or None
 
     def _answers(self) -> JsonObject | None:
         typed = {name: self.cleaned_data.get(name) for name in ("approve", "reject")}

@@ -3,11 +3,14 @@
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.accounts import deputies
 from approvals.domain.errors import Invalid
 from approvals.queries.actors import Actor
+from approvals.services import changes
+from approvals.services.changes.accounts import NameDeputy
 from approvals.web.forms.colleagues import DeputyForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import page
@@ -21,8 +24,10 @@ def deputy_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = DeputyForm(data, actor=actor, person=request.GET.get("person", ""))
     if form.is_valid():
         try:
-            deputies.name_deputy(actor=actor, **{"person": actor.user, **form.cleaned_data})
-            return redirect("approvals:deputies")
+            given = {"person": actor.user, **form.cleaned_data}
+            given |= {name: str(given[name].pk) for name in ("person", "deputy")}
+            change = NameDeputy(**given, time_zone=timezone.get_current_timezone_name())
+            return redirect(changes.submit(actor=actor, change=change) or "approvals:deputies")
         except Invalid as invalid:
             form.show_problems(invalid)
     own = Q() if actor.is_admin else Q(person=actor.user) | Q(deputy=actor.user)

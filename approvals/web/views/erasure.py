@@ -3,13 +3,14 @@
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
 from approvals.domain.errors import Invalid
 from approvals.queries.actors import Actor
-from approvals.services import erasure
+from approvals.services import changes
+from approvals.services.changes.erasure import Erase
 from approvals.web.erasure import left_alone, to_erase
 from approvals.web.forms.settings import ErasureForm
 from approvals.web.pages import admin_page
@@ -23,9 +24,12 @@ def erase(request: HttpRequest, actor: Actor) -> HttpResponse:
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
         try:
-            found = erasure.find(actor=actor, text=form.cleaned_data["text"])
+            change = Erase(text=form.cleaned_data["text"])
+            found = change.found
             if "erase" in request.POST:
-                context |= {"form": ErasureForm(), "event": erasure.erase(actor=actor, found=found)}
+                if waiting := changes.submit(actor=actor, change=change):
+                    return redirect(waiting)
+                context |= {"form": ErasureForm(), "event": change.event}
             context |= {"searched": True, "counts": found.counts(), "lines": to_erase(found)}
             context |= {"left_alone": left_alone(found)}
         except Invalid as invalid:

@@ -11,7 +11,7 @@ from approvals.queries import eligibility
 from approvals.queries.actors import Actor
 from approvals.queries.colleagues import colleagues
 from approvals.queries.progress import requesters_of
-from approvals.queries.reviews import get_review
+from approvals.queries.reviews import get_request
 from approvals.services import handover
 from approvals.web.forms.colleagues import ColleagueForm
 from approvals.web.forms.inbox import InboxForm
@@ -23,7 +23,7 @@ from approvals.web.pages import page
 @page
 @idempotent
 def hand_over(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
-    review, data = get_review(actor, review_id), request.POST if request.method == "POST" else None
+    review, data = get_request(actor, review_id), request.POST if request.method == "POST" else None
     way = (request.GET if data is None else data).get("way")
     back = redirect(review.get_absolute_url() + InboxForm(request.GET).query())
     if not actor.is_admin:

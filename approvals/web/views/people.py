@@ -1,5 +1,7 @@
 """The admin's pages for users and groups."""
 
+from typing import Any
+
 from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
@@ -9,11 +11,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.accounts import groups
-from approvals.accounts.users import add_user, change_user
+from approvals.accounts.users import deactivate_user
 from approvals.conf import conf
 from approvals.domain.errors import Invalid
 from approvals.queries.actors import Actor
-from approvals.queries.people import active, admins, auditors, by_name, everyone
+from approvals.queries.people import active, admins, auditors, by_name, everyone, user_named
+from approvals.services import changes
+from approvals.services.changes.accounts import AddPerson, ChangePerson, DeleteGroup
 from approvals.web.forms.people import GroupForm, UserForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import admin_page
@@ -57,22 +61,38 @@ def person(request: HttpRequest, actor: Actor, pk: str | None = None) -> HttpRes
     except (ValueError, ValidationError):
         raise Http404 from None
     form = UserForm(request.POST if request.method == "POST" else None, user=user)
-    if form.is_valid():
+    is_stale = form.is_stale
+    if is_stale:
+        form = UserForm(user=user)
+    elif form.is_valid():
         try:
-            if user is None:
-                add_user(actor=actor, **form.cleaned_data)
-            else:
-                change_user(actor=actor, user=user, **form.cleaned_data)
-            return redirect("approvals:people")
+            return _change(actor, user, form) if user else _add(actor, form)
         except Invalid as invalid:
             form.show_problems(invalid)
-    context = {"person": user, "form": form}
-    return render(request, "approvals/person.html", context, status=422 if form.errors else 200)
+    context = {"person": user, "form": form, "is_stale": is_stale}
+    status = 409 if is_stale else 422 if form.errors else 200
+    return render(request, "approvals/person.html", context, status=status)
+
+
+def _add(actor: Actor, form: UserForm) -> HttpResponse:
+    if waiting := changes.submit(actor=actor, change=AddPerson(**form.cleaned_data)):
+        return redirect(waiting)
+    return redirect("approvals:person", getattr(user_named(form.cleaned_data["name"]), "pk", ""))
+
+
+def _change(actor: Actor, user: Any, form: UserForm) -> HttpResponse:
+    given = {name: value for name, value in form.cleaned_data.items() if name != "version"}
+    if user.is_active and given.get("active") is False:
+        deactivate_user(actor=actor, user=user)
+        if form.changed_data == ["active"]:
+            return redirect("approvals:people")
+    change = ChangePerson(person=str(user.pk), **given)
+    return redirect(changes.submit(actor=actor, change=change) or "approvals:people")
 
 
 @require_POST
 @admin_page
 @idempotent
 def delete_group(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
-    groups.delete_group(actor=actor, group=get_object_or_404(Group, pk=pk))
-    return redirect("approvals:people")
+    change = DeleteGroup(name=get_object_or_404(Group, pk=pk).name)
+    return redirect(changes.submit(actor=actor, change=change) or "approvals:people")

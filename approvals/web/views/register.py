@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
@@ -11,6 +12,7 @@ from django.views.decorators.http import require_safe
 from approvals.accounts.localization import localized
 from approvals.audit.chain import all_events
 from approvals.domain.errors import NotFound, Refusal
+from approvals.domain.states import Channel
 from approvals.models import Review
 from approvals.queries import register
 from approvals.queries.actors import Actor
@@ -21,7 +23,7 @@ from approvals.web.forms.register import ANOMALIES, PeriodFilter, RegisterFilter
 from approvals.web.locale import habits_of
 from approvals.web.pages import auditor_page
 
-_EXAMPLES, _MOST_RULES = 5, 200
+_EXAMPLES, _MOST_CHANGES = 5, 200
 
 
 @require_safe
@@ -75,19 +77,27 @@ def _localized(chunks: Iterator[bytes], habits: tuple[str, str, str]) -> Iterato
 @require_safe
 @auditor_page
 def exceptions(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form, sections, loosened = PeriodFilter(request.GET), [], []
+    form, sections, changes = PeriodFilter(request.GET), [], []
     if form.is_valid():
-        changes = all_events(actor).filter(within("at", **form.cleaned_data), action="rule.changed")
-        loosened = [*filter(audit_rows.loosenings_in, changes.reverse().iterator())]
+        latest_first = all_events(actor).filter(within("at", **form.cleaned_data)).reverse()
+        by_command = Q(action="review.approved", channel=Channel.COMMAND)
+        changes = list(latest_first.filter(Q(action__in=audit_rows.CHANGES) | by_command))
         for anomaly, title in ANOMALIES.items():
             selection = register.Selection(**form.cleaned_data, exception=anomaly)
             rows = register.actions(actor, selection)
             latest = register.with_entries(rows).order_by("-created_at")[:_EXAMPLES]
             sections.append((anomaly, title, rows.count(), [*map(register.Entry, latest)]))
+    of_rules = (each for each in changes if each.action == "rule.changed")
+    lists = {
+        "loosened": [each for each in of_rules if audit_rows.loosenings_in(each.details)],
+        "unchecked": [*filter(audit_rows.is_unchecked, changes)],
+    }
     context = {
         "form": form,
         "sections": sections,
-        "loosened": len(loosened),
-        "rows": audit_rows.rows_of(loosened[:_MOST_RULES]),
+        **{
+            name: {"count": len(events), "rows": audit_rows.rows_of(events[:_MOST_CHANGES])}
+            for name, events in lists.items()
+        },
     }
     return render(request, "approvals/exceptions.html", context, status=422 if form.errors else 200)

@@ -18,7 +18,7 @@ from approvals.models import Review
 from approvals.queries.actors import Actor
 from approvals.queries.inbox import next_after
 from approvals.queries.review_context import own_reasons
-from approvals.queries.reviews import get_review
+from approvals.queries.reviews import get_request, get_review
 from approvals.services import comments, decisions
 from approvals.services.edits import judge_edit
 from approvals.services.presence import set_present
@@ -31,6 +31,7 @@ from approvals.web.idempotency import idempotent
 from approvals.web.pages import page, personal
 from approvals.web.prospects import prospect_of
 from approvals.web.review_context import review_context
+from approvals.web.views.changes import change_page
 from approvals.web.views.inbox import list_context
 
 _EMAIL_START = '<!doctype html><body style="margin: 1rem; font: 15px/1.5 sans-serif">'
@@ -42,6 +43,8 @@ _EMAIL_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 
 @idempotent
 def review_page(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
     review = get_review(actor, review_id)
+    if review.is_change:
+        return change_page(request, actor, review)
     draft = _draft(request, actor, review)
     if request.method != "POST":
         forget_way_back(request, review)
@@ -93,7 +96,7 @@ def review_page(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResp
 @page
 def preview(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
     """Say what the form would do as it stands. It changes nothing."""
-    draft = _draft(request, actor, get_review(actor, review_id))
+    draft = _draft(request, actor, get_request(actor, review_id))
     draft.form.is_valid()
     return render(request, "approvals/review/decide.html#preview", _draft_context(actor, draft))
 
@@ -102,7 +105,7 @@ def preview(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse
 @page
 @idempotent
 def comment(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
-    review, form = get_review(actor, review_id), CommentForm(request.POST)
+    review, form = get_request(actor, review_id), CommentForm(request.POST)
     if not form.is_valid():
         return show_review(request, actor, DecisionDraft.of(review, {}), status=422, comment=form)
     comments.comment(

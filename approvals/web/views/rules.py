@@ -1,4 +1,4 @@
-"""The admin's pages for agents and their rules."""
+"""The pages for agents and their rules, for admins and for an agent's owners."""
 
 from dataclasses import dataclass
 
@@ -15,14 +15,24 @@ from approvals.domain.summaries import humanize
 from approvals.domain.values import digest
 from approvals.models import Agent, StoredRule
 from approvals.queries import trials
-from approvals.queries.actors import Actor
+from approvals.queries.actors import Actor, require_auditor, require_manager
 from approvals.queries.rule_checks import undeclared_sources, unknown_step, warnings_about
 from approvals.queries.rule_impact import Impact, impact_of
 from approvals.queries.steps import schema_for
-from approvals.services import agents, rules
+from approvals.services import agents, changes
+from approvals.services.changes.base import Change
+from approvals.services.changes.rules import (
+    AddRule,
+    ChangeRule,
+    DeleteRule,
+    SetOwners,
+    Unpause,
+    UnpauseAll,
+)
+from approvals.web.forms.people import OwnersForm
 from approvals.web.forms.rules import RuleForm
 from approvals.web.idempotency import idempotent
-from approvals.web.pages import admin_page, auditor_page
+from approvals.web.pages import admin_page, manager_page, page
 from approvals.web.picture import step_url, steps_of
 
 
@@ -43,27 +53,51 @@ class Reading:
 
 
 @require_safe
-@auditor_page
+@page
 def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
-    readings = [Reading.of(stored.rule, stored.pk) for stored in StoredRule.objects.all()]
-    context = {"agents": Agent.objects.order_by("-hosted", "name"), "readings": readings}
-    return render(
-        request, f"approvals/rules/{'overview' if actor.is_admin else 'read_only'}.html", context
-    )
+    if not actor.owned_agents:
+        require_auditor(actor)
+    stored = StoredRule.objects.all()
+    readings = [
+        Reading.of(each.rule, each.pk)
+        for each in stored
+        if actor.reads_all or actor.manages(each.rule.agent)
+    ]
+    managed = [a for a in Agent.objects.order_by("-hosted", "name") if actor.manages(a.name)]
+    template = f"approvals/rules/{'read_only' if actor.is_auditor else 'overview'}.html"
+    return render(request, template, {"agents": managed, "readings": readings})
+
+
+@require_POST
+@admin_page
+def pause_all(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if "unpause" in request.POST:
+        return redirect(changes.submit(actor=actor, change=UnpauseAll()) or "approvals:rules")
+    agents.set_paused(actor=actor, agent=None, paused=True)
+    return redirect("approvals:rules")
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-@admin_page
+@page
 def agent_page(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    agent = get_object_or_404(Agent, name=name)
-    if request.method == "POST":
-        agents.set_paused(actor=actor, agent=agent, paused="pause" in request.POST)
-        return redirect("approvals:agent", name)
+    require_manager(actor, name)
+    agent = get_object_or_404(Agent.objects, name=name)
+    owners = OwnersForm(request.POST, initial={"owners": agent.owners})
+    if "pause" in request.POST:
+        agents.set_paused(actor=actor, agent=agent, paused=True)
+        return redirect(request.path)
+    if "owners" in request.POST and owners.is_valid():
+        group = owners.cleaned_data["owners"]
+        change = SetOwners(agent=name, group=group and group.name)
+        return redirect(changes.submit(actor=actor, change=change) or request.path)
+    if "unpause" in request.POST:
+        return redirect(changes.submit(actor=actor, change=Unpause(agent=name)) or request.path)
     stored = [each for each in StoredRule.objects.all() if each.rule.agent in (ANY, name)]
     steps = steps_of(agent, [each.rule for each in stored])
     every = {(e.kind, e.name): e for step in steps for e in (step, *step.tools)}.values()
     context = {
         "agent": agent,
+        "owners": OwnersForm(initial={"owners": agent.owners}),
         "steps": steps,
         "dangers": [each for each in every if each.is_a_danger],
         "readings": [Reading.of(each.rule, each.pk) for each in stored],
@@ -76,10 +110,11 @@ def agent_page(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-@admin_page
+@page
 @idempotent
 def new_rule(request: HttpRequest, actor: Actor) -> HttpResponse:
     agent, kind, step = (request.GET.get(key, "").strip() for key in ("agent", "kind", "step"))
+    require_manager(actor, agent)
     if kind not in SELECTORS:
         raise Invalid.field("kind", _("Choose a tool, a node or an action."))
     name = base = f"Every {kind}" if step == ANY else humanize(step)[:140] or "Rule"
@@ -90,20 +125,20 @@ def new_rule(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-@admin_page
+@manager_page
 @idempotent
 def edit_rule(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     stored = get_object_or_404(StoredRule, pk=pk)
+    require_manager(actor, stored.rule.agent)
     return _editor(request, actor, stored.rule, stored)
 
 
 @require_POST
-@admin_page
+@manager_page
 @idempotent
 def delete_rule(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     stored = get_object_or_404(StoredRule, pk=pk)
-    rules.delete_rule(actor=actor, stored=stored)
-    return _back_from(stored.rule)
+    return _submit(actor, DeleteRule(old=stored.rule), stored.rule)
 
 
 def _editor(
@@ -119,8 +154,8 @@ def _editor(
         status = 422  # They have yet to see what it would do to the backlog.
     elif is_valid and intent == "save":
         try:
-            rules.save_rule(actor=actor, rule=form.rule, replacing=stored)
-            return _back_from(form.rule)
+            change = ChangeRule(old=start, rule=form.rule) if stored else AddRule(rule=form.rule)
+            return _submit(actor, change, form.rule)
         except Invalid as invalid:
             form.show_problems(invalid)
     others = [each for each in StoredRule.objects.all() if each != stored]
@@ -130,7 +165,8 @@ def _editor(
     context = {
         "form": form,
         "stored": stored,
-        "step_url": ANY not in (start.agent, start.step)
+        "step_url": actor.is_admin
+        and ANY not in (start.agent, start.step)
         and Agent.objects.filter(name=start.agent).exists()
         and step_url("step", start.agent, start.kind, start.step),
         "version": version,
@@ -151,7 +187,9 @@ def _editor(
     )
 
 
-def _back_from(rule: Rule) -> HttpResponse:
+def _submit(actor: Actor, change: Change, rule: Rule) -> HttpResponse:
+    if waiting := changes.submit(actor=actor, change=change):
+        return redirect(waiting)
     if Agent.objects.filter(name=rule.agent).exists():
         return redirect("approvals:agent", rule.agent)
     return redirect("approvals:rules")

@@ -19,10 +19,11 @@ from approvals.domain.suggested_steps import as_approval
 from approvals.domain.values import JsonObject, digest
 from approvals.models import Agent, Review
 from approvals.queries.actors import Actor
-from approvals.queries.reviews import get_review
+from approvals.queries.reviews import get_request
 from approvals.queries.rule_checks import rules_changed_by, unknown_step, warnings_about_step
 from approvals.queries.steps import described_schema, last_call, last_question
-from approvals.services.steps import describe_step
+from approvals.services import changes
+from approvals.services.changes.rules import DescribeStep
 from approvals.web.facts import facts
 from approvals.web.forms.steps import StepForm
 from approvals.web.idempotency import idempotent
@@ -38,7 +39,7 @@ def step_page(request: HttpRequest, actor: Actor) -> HttpResponse:
     if kind not in SELECTORS:
         raise Invalid.field("kind", _("Choose a tool, a node or an action."))
     blank = StepDescription.read({"agent": name, kind: step})
-    agent = get_object_or_404(Agent, name=name)
+    agent = get_object_or_404(Agent.objects, name=name)
     stored = agent.description_of(blank.kind, step)
     stored = stored if stored and stored.identity == blank.identity else blank
     question = _question(request, actor, agent, blank)
@@ -59,8 +60,8 @@ def step_page(request: HttpRequest, actor: Actor) -> HttpResponse:
     is_unconfirmed = is_saving and changed and request.POST.get("shown") != shown
     if is_saving and form.is_valid() and not (is_stale or is_unconfirmed):
         try:
-            describe_step(actor=actor, step=form.step)
-            return redirect(_afterwards(request, agent, question))
+            waiting = changes.submit(actor=actor, change=DescribeStep(step=form.step))
+            return redirect(waiting or _afterwards(request, agent, question))
         except Invalid as invalid:
             form.show_problems(invalid)
     context = {
@@ -90,7 +91,7 @@ def _question(
 ) -> Review | None:
     """Give the question that the admin came from, or else the last that the step has asked."""
     try:
-        return get_review(actor, UUID(request.GET["question"]))
+        return get_request(actor, UUID(request.GET["question"]))
     except (KeyError, ValueError):
         return last_question(agent, step.kind, step.name)
 

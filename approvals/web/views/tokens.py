@@ -1,44 +1,67 @@
-"""The admin's page of API tokens."""
+"""The page of API tokens: one's own or, for an admin, all."""
 
 from uuid import uuid4
 
-from django.db.models import F
+from django.db.models import F, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.accounts import tokens
 from approvals.domain.errors import Invalid
-from approvals.models import Token
-from approvals.queries.actors import Actor
-from approvals.web.forms.settings import TokenForm
+from approvals.models import Review, Token
+from approvals.queries.actors import Actor, token_digest
+from approvals.services import changes
+from approvals.services.changes.accounts import AddToken
+from approvals.web.forms.tokens import TokenForm
 from approvals.web.idempotency import idempotent
-from approvals.web.pages import admin_page
+from approvals.web.pages import page, personal
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-@admin_page
+@page
 @idempotent
+@personal
 def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     """A new token is in the answer to its form and nowhere else, so it is shown once."""
-    form, secret = TokenForm(request.POST if request.method == "POST" else None), ""
+    form = TokenForm(request.POST if request.method == "POST" else None, actor=actor)
+    secret, waiting = "", None
     if form.is_valid():
-        given = form.cleaned_data
-        issue = tokens.issue_user_token if given["user"] else tokens.issue_agent_token
-        name = given["user"].get_username() if given["user"] else given["agent"]
         try:
-            secret = issue(actor=actor, name=name, label=given["label"], lasts=given["days"])
-            form = TokenForm()
+            secret, waiting = _issue(actor, form)
+            form = TokenForm(actor=actor)
         except Invalid as invalid:
             form.show_problems(invalid)
-    listed = Token.objects.select_related("user", "agent")
-    listed = listed.order_by(F("revoked_at").desc(nulls_first=True), "-created_at")
-    context = {"tokens": listed, "form": form, "secret": secret, "form_key": uuid4()}
+    own = Q() if actor.is_admin else Q(user=actor.user) | Q(requester=actor.user)
+    listed = Token.objects.filter(own).select_related("user", "agent", "requester")
+    context = {
+        "tokens": listed.order_by(F("revoked_at").desc(nulls_first=True), "-created_at"),
+        "form": form,
+        "secret": secret,
+        "waiting": waiting,
+        "form_key": uuid4(),
+    }
     return render(request, "approvals/tokens.html", context, status=422 if form.errors else 200)
 
 
+def _issue(actor: Actor, form: TokenForm) -> tuple[str, Review | None]:
+    assert actor.user is not None
+    if not (agent := form.cleaned_data.get("agent")):
+        name = actor.user.get_username()
+        return tokens.issue_user_token(actor=actor, name=name, **form.terms()), None
+    secret, requester = tokens.new_secret(), form.cleaned_data["requester"]
+    change = AddToken(
+        name=agent,
+        digest=token_digest(secret),
+        requester=requester and requester.get_username(),
+        **form.terms(),
+    )
+    return secret, changes.submit(actor=actor, change=change)
+
+
 @require_POST
-@admin_page
+@page
+@personal
 def revoke(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     tokens.revoke_token(actor=actor, token=get_object_or_404(Token, pk=pk))
     return redirect("approvals:tokens")

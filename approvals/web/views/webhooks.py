@@ -11,6 +11,8 @@ from approvals.models import Delivery, Endpoint
 from approvals.notifications import webhooks
 from approvals.queries.actors import Actor
 from approvals.queries.paging import paginate
+from approvals.services import changes
+from approvals.services.changes.webhooks import AddWebhook, DeleteWebhook, SwitchWebhook
 from approvals.web.forms.settings import EndpointForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import admin_page
@@ -22,7 +24,9 @@ from approvals.web.pages import admin_page
 def endpoints(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = EndpointForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
-        return redirect(webhooks.add_endpoint(actor=actor, **form.cleaned_data))
+        agent = form.cleaned_data["agent"]
+        change = AddWebhook(**form.cleaned_data | {"agent": agent and agent.name})
+        return redirect(changes.submit(actor=actor, change=change) or change.endpoint or "")
     context = {"endpoints": Endpoint.objects.select_related("agent"), "form": form}
     return render(request, "approvals/webhooks.html", context, status=422 if form.errors else 200)
 
@@ -33,13 +37,11 @@ def endpoints(request: HttpRequest, actor: Actor) -> HttpResponse:
 def endpoint_page(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     endpoint = get_object_or_404(Endpoint, pk=pk)
     if "delete" in request.POST:
-        webhooks.delete_endpoint(actor=actor, endpoint=endpoint)
-        return redirect("approvals:webhooks")
+        deletion = DeleteWebhook(pk=pk, url=endpoint.url)
+        return redirect(changes.submit(actor=actor, change=deletion) or "approvals:webhooks")
     if "enabled" in request.POST:
-        webhooks.set_enabled(
-            actor=actor, endpoint=endpoint, enabled=request.POST["enabled"] == "yes"
-        )
-        return redirect(endpoint)
+        switch = SwitchWebhook(pk=pk, url=endpoint.url, enabled=request.POST["enabled"] == "yes")
+        return redirect(changes.submit(actor=actor, change=switch) or endpoint)
     log = Delivery.objects.filter(medium=Medium.WEBHOOK, recipient=endpoint.pk)
     listed = paginate(log, "-created_at", cursor=request.GET.get("cursor"))
     return render(request, "approvals/webhook.html", {"endpoint": endpoint, "page": listed})

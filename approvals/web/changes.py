@@ -1,0 +1,101 @@
+"""A change to the settings, in words: what it replaces, and what it would do."""
+
+from collections.abc import Iterator
+
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from approvals.domain.language import all_of
+from approvals.domain.rules.rule import Rule
+from approvals.domain.states import ReviewStatus
+from approvals.domain.values import JsonObject
+from approvals.models import Review
+from approvals.queries import people
+from approvals.queries.rule_checks import rules_changed_by, warnings_about
+from approvals.queries.rule_impact import impact_of
+from approvals.queries.rules import current_rules
+from approvals.queries.trials import compare_on_history
+from approvals.services.changes import accounts, erasure, rules, webhooks
+from approvals.services.changes.base import Change
+from approvals.web.facts import Fact, facts
+
+
+def rows_of(review: Review) -> list[Fact]:
+    before, after = review.args["before"], review.args["after"]
+    return facts(after, None, before) if after else facts(before or {})
+
+
+def consequences(review: Review, change: Change) -> Iterator[str]:
+    """Worked out when the page is drawn, since history goes on while the change waits."""
+    before, after = review.args["before"] or {}, review.args["after"] or {}
+    match change:
+        case rules.AddRule() | rules.ChangeRule() | rules.DeleteRule():
+            yield from _of_a_rule(getattr(change, "old", None), getattr(change, "rule", None))
+        case rules.DescribeStep():
+            words = _("The rule “{rule}” would say: {now} Today it says: {was}")
+            for rule, was, now in rules_changed_by(change.step):
+                yield words.format(rule=rule.name, was=was, now=now)
+            if after.get("repeatable") and not before.get("repeatable"):
+                yield _("Sayso could run this step a second time without asking.")
+            if after.get("once_per") != before.get("once_per"):
+                yield _("It changes which payments count as duplicates.")
+            if after.get("answers") != before.get("answers"):
+                yield _("It changes what the agent is sent when a person approves.")
+        case accounts.AddPerson() | accounts.ChangePerson():
+            yield from _of_a_person(before, after)
+        case accounts.RemoveSecondFactor():
+            yield _("Their password alone would sign them in. Check with them first.")
+        case accounts.NameDeputy():
+            yield _("The deputy's approvals would count as theirs. Check with them first.")
+        case accounts.AddToken():
+            yield _("Whoever proposed this holds the token, and could ask in this agent's name.")
+        case webhooks.AddWebhook():
+            yield _("This address would hear of requests and their outcomes.")
+        case erasure.Erase():
+            yield _("This cannot be undone.")
+
+
+def _of_a_rule(old: Rule | None, new: Rule | None) -> Iterator[str]:
+    step, today = new or old, list(current_rules())
+    assert step is not None
+    then = [each for each in (*today, new) if each and each != old]
+    shift = compare_on_history(step, today=today, then=then)
+    counted = {
+        _("{count} would have run with nobody asked."): shift.released,
+        _("People rejected or edited {count} of those."): shift.overruled,
+        _("{count} would have gone to a person instead."): shift.held,
+        _("{count} would have been refused."): shift.refused,
+        _("{count} would have gone to people on other terms."): shift.otherwise,
+    }
+    found = " ".join(words.format(count=count) for words, count in counted.items() if count)
+    if shift.total:
+        words = ngettext("Of the last {total} call:", "Of the last {total} calls:", shift.total)
+        yield " ".join(
+            [words.format(total=shift.total), found or _("Nothing would have differed.")]
+        )
+    else:
+        yield _("This step has not been called yet, so there is nothing to try it on.")
+    if new and (impact := impact_of([new])):
+        words = _("Of the waiting requests, it rejects {rejected} and expires {expired}.")
+        yield words.format(rejected=impact.rejected, expired=impact.expired)
+    yield from warnings_about(new) if new else ()
+
+
+def _of_a_person(before: JsonObject, after: JsonObject) -> Iterator[str]:
+    if after["email"] != before.get("email", ""):
+        words = _("Whoever reads mail to {email} could sign in as them. Check that it is theirs.")
+        yield from [words.format(email=after["email"])] * bool(after["email"])
+    if after["admin"] and not before.get("admin"):
+        yield _("As an admin, they could approve changes like this one.")
+    if before.get("admin") and not after["admin"] and people.admins().count() == 2:
+        yield _("One admin would be left, whose changes would then apply at once.")
+    held = before.get("groups", []) if before.get("active") else []
+    if after["active"] and (joined := {*after["groups"]} - {*held}):
+        theirs = Review.objects.filter(status=ReviewStatus.PENDING, groups__name__in=joined)
+        count = theirs.distinct().count()
+        words = ngettext(
+            "They could approve for {groups}, where {count} request is waiting.",
+            "They could approve for {groups}, where {count} requests are waiting.",
+            count,
+        )
+        yield words.format(groups=all_of(sorted(joined)), count=count)
