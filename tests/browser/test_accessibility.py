@@ -6,21 +6,25 @@ import pytest
 from django.contrib.auth.models import User
 from django.urls import resolve
 
+from approvals.accounts import users
 from approvals.domain.states import Event
 from approvals.engine.project import read_project
 from approvals.models import Agent, StoredRule
 from approvals.notifications import webhooks
 from approvals.queries.actors import OPERATOR
+from approvals.services import agents
 from approvals.web.urls import urlpatterns
 from tests.browser.checks import faults_on
 from tests.evidence.test_files import INVOICE
+from tests.policy.parts import browser_of
 from tests.support.api import ok, only
+from tests.support.forms import fill
 from tests.support.graphs import PAYMENT, transfers
 from tests.support.processes import PLAIN_GRAPHS
 from tests.support.rules import PAY, TWO_FROM_FINANCE, set_rules
 
 NOT_PAGES = {
-    "reply",
+    *("reply", "pause_all"),
     *("preview", "comment", "presence", "email_body", "resolve", "cancel", "retry", "follow_up"),
     *("delete_rule", "audit_export", "delete_group", "revoke_token", "redeliver", "socket"),
     *("file", "file_page", "remove_deputy", "set_up_factor", "signed_receipt", "register_export"),
@@ -54,7 +58,11 @@ def paths(host, done, api, bot):
     endpoint = webhooks.add_endpoint(
         actor=OPERATOR, url="http://127.0.0.1:0/", events=list(Event), agent=idle
     )
+    users.add_user(actor=OPERATOR, name="second", admin=True)
+    change = fill(browser_of("second"), f"/rules/{StoredRule.objects.get().pk}/", approvals="1")
+    agents.set_paused(actor=OPERATOR, agent=None, paused=True)
     return [
+        change["Location"][1:],
         *("", "decided/", "insights/", "preferences/", "runs/", "start/", "start/inbox/"),
         *(f"reviews/{each['id']}/" for each in (question, ruled, decided, lost)),
         *(

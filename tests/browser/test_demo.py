@@ -119,7 +119,7 @@ def test_the_page_catches_up_after_a_restart_and_keeps_what_was_typed(sayso, sam
     expect(page.get_by_text("Your typing is kept")).to_be_visible()
     sayso.start("demo")
     expect(page.get_by_text("Connection lost")).to_be_hidden(timeout=120_000)
-    expect(page.locator("#inbox-count")).to_have_text("11")
+    expect(page.locator("#inbox-count")).to_have_text("12")
     page.get_by_role("button", name="Approve").click()
     expect(page.get_by_role("heading", name="Refund €75.00 on order 1043")).to_be_visible()
 
@@ -132,3 +132,24 @@ def test_one_click_sign_in_is_refused_through_a_proxy(sayso, samples):
         relayed = client.post("/demo/sign-in/admin/", data=form, headers={"X-Forwarded-For": "::1"})
         assert relayed.status_code == 404
         assert client.post("/demo/sign-in/admin/", data=form).status_code == 302
+
+
+def test_one_admin_proposes_a_rule_and_the_other_approves_it(sayso, samples, window):
+    sayso.start("demo")
+    first, second = window(), window()
+    for page, name in ((first, "Sign in as admin"), (second, "Sign in as second admin")):
+        page.goto(sayso.url)
+        page.get_by_role("button", name=name).click()
+    expect(first.get_by_text("Change the account of admin2")).to_be_visible()
+    first.goto(f"{sayso.url}rules/")
+    first.get_by_role("link", name="Large refunds").click()
+    first.get_by_label("How many").fill("1")
+    first.get_by_role("button", name="Save the rule").click()
+    expect(first.get_by_text("Nothing has changed yet")).to_be_visible()
+    second.get_by_text("Change the rule “Large refunds”").click()  # With no reload.
+    expect(second.get_by_text("It needs fewer approvals")).to_be_visible()
+    second.get_by_role("button", name="Approve and make this change").click()
+    expect(first.get_by_text("The change was made")).to_be_visible()
+    second.goto(f"{sayso.url}rules/")
+    second.get_by_role("button", name="Stop everything").click()
+    expect(first.get_by_text("Everything is stopped")).to_be_visible()

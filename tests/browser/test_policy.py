@@ -31,7 +31,8 @@ def plug_in_an_authenticator(page):
     devtools.send("WebAuthn.enable")
     options = dict.fromkeys(["hasResidentKey", "hasUserVerification", "isUserVerified"], True)
     options |= {"protocol": "ctap2", "transport": "internal"}
-    devtools.send("WebAuthn.addVirtualAuthenticator", {"options": options})
+    added = devtools.send("WebAuthn.addVirtualAuthenticator", {"options": options})
+    return lambda **bits: devtools.send("WebAuthn.setResponseOverrideBits", added | bits)
 
 
 def add_rule(page, name, condition, group):
@@ -105,7 +106,7 @@ def test_a_passkey_is_set_up_on_the_way_and_signs_these_very_values(desk, site, 
     set_rules({**MANAGER, "confirm": "passkey"})
     review, other = (bot.ask("pay", {"amount": n, "cost_centre": "CC-ENG"}) for n in (600, 900))
     page = desk(url_of(review)[1:], client=browser_of("eve"))
-    plug_in_an_authenticator(page)
+    override = plug_in_an_authenticator(page)
     page.get_by_role("button", name="Approve").click()
     page.get_by_role("link", name="Set one up").click()
     assert faults_on(page) == []
@@ -113,6 +114,10 @@ def test_a_passkey_is_set_up_on_the_way_and_signs_these_very_values(desk, site, 
     page.wait_for_url("**/recovery-codes/")
     page.get_by_role("link", name="Back to the request").click()
     page.get_by_role("button", name="Approve").click()
+    override(isBadUV=True)
+    page.get_by_role("button", name="Use your passkey").click()
+    expect(page.get_by_text("It must check your PIN")).to_be_visible()
+    override(isBadUV=False)
     with page.expect_request(lambda sent: "clientDataJSON" in (sent.post_data or "")) as sent:
         page.get_by_role("button", name="Use your passkey").click()
     expect(page.get_by_text("Approved by eve").first).to_be_visible()

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from approvals.models import Decision
 from tests.support.api import ok
+from tests.support.forms import fill
 from tests.support.rules import set_rules
 
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
@@ -120,7 +121,7 @@ def test_two_reviewers_see_each_other_comment_and_both_approve(desk, bot, api_as
 def test_losing_a_group_takes_the_open_request_off_the_screen(desk, as_admin, three):
     page = desk(f"reviews/{three[0]['id']}/")
     shows(page, "Ash")
-    as_admin.post(f"/people/{User.objects.get(username='rita').pk}/", {"active": "on"})
+    fill(as_admin, f"/people/{User.objects.get(username='rita').pk}/", groups=None)
     expect(page.get_by_role("heading", name="Not found")).to_be_visible()
     expect(page.get_by_text("Ash")).to_have_count(0)
 

@@ -13,6 +13,7 @@ from importlib import import_module
 import httpx
 import pytest
 
+from tests.support.forms import forms_in
 from tests.support.loopback import Handler, LoopbackServer
 from tests.support.processes import PASSWORD
 from tests.support.waiting import eventually
@@ -194,3 +195,20 @@ def test_a_password_is_reset_by_mail_and_the_second_step_still_applies(sayso, to
         step = browser.sign_in("ada", "a new password").url
         assert browser.send_form(step, code="000000").url == step
         assert browser.send_form(step, code=code_for(secret, 1)).url.path == "/"
+
+
+def test_a_new_colleague_chooses_their_own_password(sayso, token, mail_server):
+    sayso.output("adduser", "ada", "--admin", "--password-stdin", stdin=PASSWORD)
+    sayso.start("serve", "--no-worker")
+    with Browser(sayso.url) as admin, Browser(sayso.url) as nina:
+        admin.sign_in("ada")
+        page = admin.send_form(
+            "/people/new/", name="nina", email="n@example.com", groups="reviewers"
+        )
+        (form,) = (each for each in forms_in(page, "") if "reset" in each.action)
+        shown = form.send(admin)
+        (message,) = eventually(lambda: mail_server.received)
+        link = re.search(r"http://\S+/reset/key/\S+", message.get_content())[0]
+        assert ("A link has been sent" in shown.text, "/reset/key/" in shown.text) == (True, False)
+        nina.send_form(link, password1="her own password", password2="her own password")
+        assert nina.sign_in("nina", "her own password").url.path == "/"

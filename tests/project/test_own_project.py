@@ -88,10 +88,14 @@ def test_their_pages_commands_and_users_are_left_alone(project):
     assert httpx.get(f"{project.url}api/v1/nothing", trust_env=False).json()["status"] == 404
     assert token_of(project, "--user", "bo@example.com").get("/reviews").status_code == 200
 
-    assert admin.post(f"people/{own}/", data={"admin": 1, "groups": "it"}).status_code == 422
-    assert admin.post(f"people/{ada}/", data={}).status_code == 422
+    def save(pk, **typed):
+        version = re.search(r'name="version" value="(\w+)"', admin.get(f"people/{pk}/").text)[1]
+        return admin.post(f"people/{pk}/", data={"version": version, **typed}).status_code
+
+    assert save(own, admin=1, groups="it") == 422
+    assert save(ada) == 422
     taking_over = {"admin": 1, "password": "taken over now", "email": "bo@example.com"}
-    assert admin.post(f"people/{ada}/", data=taking_over).status_code == 302
+    assert save(ada, **taking_over) == 302
     assert admin.post("people/new/", data={"name": "x@example.com"}).status_code == 404
     kept = f"print(user.is_staff, user.is_superuser, user.check_password({PASSWORD!r}))"
     assert project.shell(kept) == "True True True"

@@ -16,7 +16,7 @@ class Form:
     def send(self, client, **typed):
         """None leaves a field out, as unticking it would."""
         data = {name: value for name, value in (self.values | typed).items() if value is not None}
-        return client.post(self.action, data)
+        return client.post(self.action, data=data)
 
 
 class _Reader(HTMLParser):
