@@ -134,7 +134,7 @@ def decide(
             )
         return decisions.decide(
             actor=request.auth,
-            review_id=review_id,
+            review=review,
             revision=body.revision,
             kind=DecisionType(body.type),
             content=body.args if body.type == "edit" else body.value,

@@ -363,7 +363,12 @@ class Review(models.Model):
 
     @property
     def required(self) -> list[Requirement]:
-        return [Requirement.model_validate(each) for each in self.requirements]
+        """A decision asks for these a dozen times. `requirements` is replaced, never changed."""
+        read_from, parsed = vars(self).get("_required", (None, ()))
+        if read_from is not self.requirements:
+            parsed = tuple(map(Requirement.model_validate, self.requirements))
+            self._required = self.requirements, parsed
+        return list(parsed)
 
     @property
     def votes(self) -> list[Decision]:

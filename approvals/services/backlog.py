@@ -105,6 +105,7 @@ def tighten(review: Review, rules: Sequence[Rule], actor: Actor) -> None:
 def _rename(review: Review, renamed: dict[str, str]) -> None:
     """A waiting review knows its rules by name, and would take a renamed one for a second."""
     names = {each["name"] for each in review.requirements}
-    for each in review.requirements:
-        if (new := renamed.get(each["name"])) and new not in names:
-            each["name"] = new
+    free = {old: new for old, new in renamed.items() if new not in names}
+    review.requirements = [
+        each | {"name": free.get(each["name"], each["name"])} for each in review.requirements
+    ]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from uuid import UUID
 
 from babel.numbers import format_decimal
 
@@ -32,7 +31,7 @@ from approvals.queries.actors import Actor
 from approvals.queries.eligibility import Seat
 from approvals.queries.evidence import findings_on
 from approvals.queries.progress import progress_of, still_needed
-from approvals.queries.reviews import decider, get_review
+from approvals.queries.reviews import decider
 from approvals.services import (
     backlog,
     callers,
@@ -74,7 +73,7 @@ class _Word:
 def decide(
     *,
     actor: Actor,
-    review_id: UUID,
+    review: Review,
     revision: int,
     kind: DecisionType,
     content: Json = None,
@@ -86,9 +85,10 @@ def decide(
 ) -> Review:
     """Record a decision. `content` is an edit's whole argument set, or an answer.
 
+    `review` is as the actor was shown it, and is read again under its lock.
     `varies` names the fields in which the call may come back changed, and still be this one.
     """
-    seen = get_review(actor, review_id)
+    seen = review
     require_possible(actor, seen, revision, kind, in_bulk=in_bulk)
     check_message(message)
     if kind == DecisionType.SEND_BACK and not message.strip():

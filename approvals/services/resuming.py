@@ -120,7 +120,7 @@ def _decide(actor: Actor, said: Sequence[tuple[Review, Said]], resumed_with: str
     for seen, each in said:
         review = decisions.decide(
             actor=actor,
-            review_id=seen.id,
+            review=seen,
             revision=1,
             kind=each.type,
             content=each.content,

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from approvals.domain.changes import ChangeKind
 from approvals.domain.language import all_of
 from approvals.domain.rules.rule import Rule
 from approvals.domain.states import ReviewStatus
-from approvals.domain.values import JsonObject
+from approvals.domain.values import JsonObject, changed_fields
 from approvals.models import Review
 from approvals.queries import people
 from approvals.queries.rule_checks import rules_changed_by, warnings_about
@@ -19,10 +20,18 @@ from approvals.services.changes import accounts, erasure, rules, webhooks
 from approvals.services.changes.base import Change
 from approvals.web.facts import Fact, facts
 
+_RULE_DEFAULTS = Rule.model_construct().model_dump(mode="json")
+
 
 def rows_of(review: Review) -> list[Fact]:
     before, after = review.args["before"], review.args["after"]
-    return facts(after, None, before) if after else facts(before or {})
+    if not (before and after):
+        return facts(after or before or {})
+    if (
+        review.name == ChangeKind.CHANGE_RULE
+    ):  # Or a key that went back to its default is "not set".
+        before, after = (_RULE_DEFAULTS | each for each in (before, after))
+    return [row for row in facts(after, None, before) if row.name in changed_fields(before, after)]
 
 
 def consequences(review: Review, change: Change) -> Iterator[str]:

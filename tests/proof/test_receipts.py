@@ -4,7 +4,6 @@ import json
 import random
 import re
 from pathlib import Path
-from uuid import UUID
 
 import pytest
 from cryptography.exceptions import InvalidSignature
@@ -62,7 +61,7 @@ def receipt(bot, api, api_as):
     proof = assertion_for(passkeys.challenge_for(subject, "once"))
     decide(
         actor=Actor(Channel.WEB, user=user("sam")),
-        review_id=UUID(review["id"]),
+        review=Review.objects.get(pk=review["id"]),
         revision=2,
         kind=DecisionType.APPROVE,
         confirmation=Confirmation(subject=subject, nonce="once", factor="passkey", assertion=proof),

@@ -60,7 +60,7 @@ def bulk(request: HttpRequest, actor: Actor) -> HttpResponse:
                 elif is_confirmed:
                     decisions.decide(
                         actor=actor,
-                        review_id=choice.id,
+                        review=choice.review,
                         revision=choice.revision,
                         kind=kind,
                         message=form.cleaned_data.get("message", ""),

@@ -68,7 +68,7 @@ def review_page(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResp
         if is_valid:
             decisions.decide(
                 actor=actor,
-                review_id=review.id,
+                review=review,
                 revision=revision,
                 kind=draft.effective_kind,
                 content=draft.content,
