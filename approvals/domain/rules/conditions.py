@@ -13,14 +13,12 @@ from approvals.domain.evidence.tracing import Evidence, origin_of
 from approvals.domain.language import ENGLISH, written_for
 from approvals.domain.language import gettext as _
 from approvals.domain.remarks import Remark
-from approvals.domain.rules import normal_form
+from approvals.domain.rules import cel_functions, normal_form
 from approvals.domain.rules.totals import Tally, Totals, Undecidable
 from approvals.domain.states import StepKind
 from approvals.domain.values import Json, JsonObject
 
 T = TypeVar("T")
-
-_SIZE = "size_in_characters"
 
 
 @dataclass(frozen=True)
@@ -128,11 +126,11 @@ def _holds(source: str, variables: JsonObject, totals: Totals, subject: Subject)
         "recent_sum": noting(totals.sum),
         "origin": noting(subject.origin),
         "is_new": noting(lambda name: _of_a_field(subject.is_new(name), name)),
-        _SIZE: len,
+        **cel_functions.FUNCTIONS,
     }
     try:
         with written_for(ENGLISH):  # The review keeps any error, for every reader.
-            result = compiled(_counting_characters(source)).execute(variables | functions)
+            result = compiled(cel_functions.renamed(source)).execute(variables | functions)
     except Exception as error:
         cause = uncounted[0] if uncounted else _explained(error)
         hidden = secrets.found_in(totals.args, totals.schema)
@@ -148,22 +146,12 @@ def _holds(source: str, variables: JsonObject, totals: Totals, subject: Subject)
     return result
 
 
-@lru_cache(maxsize=1024)
-def _counting_characters(source: str) -> str:
-    """CEL's `size` counts characters. The library's counts bytes, and cannot be replaced."""
-    quoted = normal_form.literals(source)
-
-    def renamed(call: re.Match[str]) -> str:
-        return call[0] if any(each.start <= call.start() < each.end for each in quoted) else _SIZE
-
-    return re.sub(r"\bsize(?=\s*\()", renamed, source)
-
-
 def _explained(error: Exception) -> Undecidable:
     if isinstance(error, KeyError):
         return Undecidable(Remark.NO_FIELD, str(error))
-    is_mixed = "No such overload" in str(error) or _SIZE in str(error)
-    return Undecidable(Remark.MIXED_TYPES if is_mixed else str(error).split(". ")[0])
+    words = str(error).replace(cel_functions.PREFIX, "")
+    is_mixed = "No such overload" in words or "'size'" in words
+    return Undecidable(Remark.MIXED_TYPES if is_mixed else words.split(". ")[0])
 
 
 def _as_floats(value: Json) -> Json:
