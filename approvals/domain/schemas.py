@@ -176,7 +176,8 @@ def check_edit(before: JsonObject, after: Json, schema: JsonObject | None) -> No
 
 def infer(value: Json) -> JsonObject:
     """Make a schema that holds an edit to the JSON types that the value already has."""
-    schema: JsonObject = {"type": _TYPES[type(value)]} if value is not None else {}
+    kind = str if isinstance(value, str) else type(value)
+    schema: JsonObject = {"type": _TYPES[kind]} if value is not None else {}
     if isinstance(value, dict):
         schema["properties"] = {name: infer(item) for name, item in value.items()}
     return schema

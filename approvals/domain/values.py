@@ -7,6 +7,8 @@ import json
 import math
 from collections import deque
 from collections.abc import Mapping, Set, Sized
+from contextlib import suppress
+from datetime import tzinfo
 from enum import Enum
 from typing import Any, NoReturn
 
@@ -22,6 +24,7 @@ JsonObject = dict[str, Any]
 MAX_DEPTH = 64
 MAX_DIGITS = 100
 _BRIEF = 2_000
+_LARGEST_ARRAY = 100_000
 _LARGEST_EXACT = 2**53 - 1
 
 
@@ -29,6 +32,16 @@ class RepeatedKey(ValueError):
     def __init__(self, key: str) -> None:
         super().__init__(_("The key {key} is given twice.").format(key=repr(key[:50])))
         self.key = key
+
+
+class NotWhole(ValueError):
+    """Someone was to be asked about a value of which they would see only a part."""
+
+
+class _Summary(str):
+    """The text of a value that has no JSON form. It will do for a history, and not for a review."""
+
+    kind = ""
 
 
 def jsonable(value: object, *, reveal: bool = False) -> Json:
@@ -39,7 +52,7 @@ def jsonable(value: object, *, reveal: bool = False) -> Json:
             return jsonable(secret if isinstance(secret, str) else secret.decode(errors="replace"))
         case Enum():
             return jsonable(value.value)
-        case None | bool() | int():
+        case None | bool() | int() | _Summary():
             return value
         case float():
             return value if math.isfinite(value) else str(value)
@@ -56,10 +69,57 @@ def jsonable(value: object, *, reveal: bool = False) -> Json:
             return sorted((jsonable(item, reveal=reveal) for item in value), key=dumps)
     if (fields := fields_of(value)) is not None:
         return {str(jsonable(key)): jsonable(item, reveal=reveal) for key, item in fields.items()}
+    if _is_from("numpy", value):
+        return _from_numpy(value)
     try:
-        return to_jsonable_python(value, fallback=str)
+        return to_jsonable_python(value)
     except ValueError:
-        return str(value)
+        return str(value) if _says_it_all(value) else _summary(value)
+
+
+def require_whole(value: Json, name: str = "The value") -> Json:
+    """Refuse to ask about a summary: two tables that print alike may pay different amounts."""
+    if isinstance(value, _Summary):
+        raise NotWhole(
+            f"{name} is a {value.kind}, which cannot be shown whole, and so cannot be approved. "
+            "Give it as lists, dicts, text and numbers."
+        )
+    if isinstance(value, dict):
+        for key, item in value.items():
+            require_whole(item, key)
+    elif isinstance(value, list):
+        for item in value:
+            require_whole(item, name)
+    return value
+
+
+def _from_numpy(value: Any) -> Json:
+    """An array prints only its ends, and rounds its numbers."""
+    if not hasattr(value, "tolist") or value.size > _LARGEST_ARRAY:
+        return _summary(value)
+    return jsonable(value.tolist()) if value.ndim else str(value)
+
+
+def _says_it_all(value: Any) -> bool:
+    """Whether the value's text leaves nothing out, as that of an id or a fraction does."""
+    prints_its_fields = any(_is_from(each, value) for each in ("langgraph", "pydantic"))
+    is_lazy_text = type(value).__module__ == "django.utils.functional"
+    if prints_its_fields or is_lazy_text or isinstance(value, BaseException | tzinfo):
+        return True
+    kind: Any = type(value)
+    with suppress(Exception):
+        return kind.__eq__ is not object.__eq__ and (kind(str(value)) == value) is True
+    return False
+
+
+def _is_from(package: str, value: object) -> bool:
+    return any(each.__module__.partition(".")[0] == package for each in type(value).__mro__)
+
+
+def _summary(value: object) -> str:
+    summary = _Summary(value)
+    summary.kind = type(value).__name__
+    return summary
 
 
 def fields_of(value: object) -> dict[Any, Any] | None:

@@ -28,6 +28,7 @@ from approvals.engine.importing import import_target
 from approvals.engine.loops import AgentLoop
 from approvals.engine.project import GraphSpec, Project
 from approvals.engine.storage import Storage, Store
+from approvals.engine.storage.serializers import with_serializer_of
 from approvals.models import Agent
 
 logger = logging.getLogger(__name__)
@@ -77,7 +78,8 @@ class HostedAgent:
                 raise TypeError(f"The factory gave a {type(made).__name__}, not a graph.")
             # Not `graph.copy()`, which forgets the types that strict checkpoint loading allows.
             graph = copy.copy(made)
-            graph.checkpointer, graph.store = self.storage.saver, self.storage.store
+            graph.checkpointer = with_serializer_of(made.checkpointer, self.storage.saver)
+            graph.store = self.storage.store
             internals.without_output_coercion(graph)
             yield graph
 

@@ -18,7 +18,15 @@ from approvals.domain.rules.steps import description_of
 from approvals.domain.rules.totals import Tally
 from approvals.domain.secrets import found_in
 from approvals.domain.states import StepKind
-from approvals.domain.values import JsonObject, brief, digest, jsonable
+from approvals.domain.values import (
+    Json,
+    JsonObject,
+    NotWhole,
+    brief,
+    digest,
+    jsonable,
+    require_whole,
+)
 from approvals.engine import database
 from approvals.engine.resume_state import ResumeState
 from approvals.engine.trace import Trace
@@ -83,6 +91,8 @@ class Attempt:
     """The calls that no rule covered."""
     left_waiting: dict[str, str] = field(default_factory=dict)
     """The `Send` tasks that were not entered, by their ids."""
+    edits_for_parent: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By namespace, the edited values of each subgraph that ended with `Command.PARENT`."""
     with_evidence: Callable[[Request, object, StepKind], Request] = lambda request, *_: request
     has_skipped_steps: bool = False
     has_claimed: bool = False
@@ -110,6 +120,12 @@ class Attempt:
         if not self.fault:
             self.fault, self.fault_traceback = why, traceback
         raise Halt(why)
+
+    def require_whole(self, shown: Json) -> None:
+        try:
+            require_whole(shown)
+        except NotWhole as error:
+            self.fail(str(error))
 
     def abandon(self) -> None:
         """A thread cannot be killed, so take away its right to write or to start anything."""

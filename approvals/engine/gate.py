@@ -22,6 +22,7 @@ from approvals.engine import (
     call_keys,
     database,
     internals,
+    model_calls,
     node_interrupts,
     running_steps,
     storage,
@@ -102,6 +103,16 @@ class Gate(Runnable[Any, Any]):
             self.attempt.left_waiting[task_id] = task
             raise GraphInterrupt(interrupts)
 
+    def _handed_over(self, handover: ParentCommand) -> Any:
+        """`Command.PARENT` drops a subgraph's state, and its edits must not go with it."""
+        command, task = internals.handed_over(handover), internals.whereabouts().task
+        edits = self.attempt.edits_for_parent.pop(task, {})
+        shared = self.level.replaceable & internals.fields_given_back(self.node)
+        if states.is_send_worker():
+            return command
+        kept = {n: value for n, value in edits.items() if n in shared and self.level.claim(task, n)}
+        return states.with_updates(command, kept, override=False)
+
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:  # noqa: A002
         self._pause_if_still_waiting()
 
@@ -110,7 +121,7 @@ class Gate(Runnable[Any, Any]):
                 with internals.catchable():
                     return self.node.invoke(state, fresh, **kwargs)
             except ParentCommand as handover:
-                return internals.handed_over(handover)
+                return self._handed_over(handover)
 
         with internals.from_the_top() as fresh, Visit(self, input).entered() as visit:
             if visit.earlier:
@@ -133,7 +144,7 @@ class Gate(Runnable[Any, Any]):
                 with internals.catchable():
                     return await self.node.ainvoke(state, fresh, **kwargs)
             except ParentCommand as handover:
-                return internals.handed_over(handover)
+                return self._handed_over(handover)
 
         with internals.from_the_top() as fresh, Visit(self, input).entered() as visit:
             if visit.earlier:
@@ -279,6 +290,9 @@ class Visit:
                 name: value for name, value in self.edits.items() if level.claim(self.task, name)
             }
             output = states.with_updates(output, edited, override=False)
+        if internals.calls_the_model(self.gate.node):
+            model_calls.give_own_ids(self._writes(output))
+        self._keep_edits_for_parent(output)
         self.running.pause_if_caught()
         self.running.returned(output)
         if self.earlier and self.earlier.status == ReviewStatus.APPROVED:
@@ -292,6 +306,16 @@ class Visit:
         if self.earlier or self.gate.node_name in level.after:
             self._stop_after(output)
         return self._traced(output)
+
+    def _keep_edits_for_parent(self, output: Any) -> None:
+        attempt, namespace = self.gate.attempt, self.gate.level.namespace
+        edited = {*attempt.resume.edited_fields.get(namespace, ()), *self.edits}
+        commands = states.as_commands(output)
+        if self.sent or not (edited and any(each.graph == Command.PARENT for each in commands)):
+            return
+        own = [write for each in commands if each.graph is None for write in states.writes_of(each)]
+        values = states.state_fields(self.state) | dict(own)
+        attempt.edits_for_parent[namespace] = {name: values[name] for name in edited & {*values}}
 
     def _traced(self, output: Any) -> Any:
         fields = self.gate.level.state_types
@@ -331,6 +355,7 @@ class Visit:
         call = node_call("gate", path, state, self._state_hints())
         call = replace(call, summary=f"Continue after {path}")
         call.schema.update(read_only(call.schema, call.args.keys() - level.replaceable))
+        attempt.require_whole(call.args)
         attempt.service(
             breakpoints.hold_output,
             place=self._after,

@@ -10,7 +10,7 @@ from langgraph.errors import GraphInterrupt, ParentCommand
 
 from approvals.db import postgres
 from approvals.domain import secrets
-from approvals.domain.states import EffectStatus
+from approvals.domain.states import EffectStatus, StepKind
 from approvals.domain.values import jsonable
 from approvals.engine import (
     call_keys,
@@ -19,6 +19,7 @@ from approvals.engine import (
     running_steps,
     step_requests,
     storage,
+    timeouts,
 )
 from approvals.engine.attempt import Attempt
 from approvals.engine.failures import describe, traceback_of
@@ -45,8 +46,10 @@ class RunHost:
         with (
             internals.uncatchable(),
             attempt.step_under_way(),
+            timeouts.under(running_steps.timeout_guards()) as guarded,
             step_requests.step_for(attempt, call) as step,
         ):
+            attempt.require_whole(call.args)
             attempt.resume.reviewed_names.add(step.request.name)
             asked_at = time.monotonic()
             admission, outcome = self._decided(call, step)
@@ -58,10 +61,13 @@ class RunHost:
             attempt.interrupts.pop(internals.interrupt_id(place.key), None)
             if (running := running_steps.current.get()) and running.is_effect:
                 running.own_key = running.own_key or place.key
+            if step.kind == StepKind.NODE:
+                attempt.resume.note_edits(place.task, outcome.edited)
+            guarded.has_acted = bool(admission.effect and admission.effect.has_acted)
             with self._in_the_ledger(step, admission):
                 if admission.effect and admission.claimed:
                     self._confirm(admission.effect, asked_at)
-                    with self._executing(outcome, admission.effect, place):
+                    with self._executing(outcome, admission.effect, place, guarded):
                         yield outcome
                 else:
                     yield self._without_running(outcome, admission, place)
@@ -125,11 +131,21 @@ class RunHost:
         attempt = self.attempt
         is_doubtful = self.is_remote and time.monotonic() - asked_at > _TRUSTED_SECONDS
         if is_doubtful and not attempt.call(attempts.is_current, attempt.run_id, attempt.token):
-            self._record(claim, EffectStatus.UNKNOWN if claim.doubts else EffectStatus.FAILED)
+            attempt.call(effects.record_end, claim=claim, status=EffectStatus.FAILED)
             attempt.lose()
 
     @contextmanager
-    def _executing(self, outcome: StepOutcome, claim: Effect, place: Place) -> Iterator[None]:
+    def _executing(
+        self, outcome: StepOutcome, claim: Effect, place: Place, guarded: timeouts.GuardedCall
+    ) -> Iterator[None]:
+        def record(status: EffectStatus, **details: Any) -> None:
+            guarded.note_end(status)
+            self.attempt.call(effects.record_end, claim=claim, status=status, **details)
+
+        def record_result(result: Any) -> None:
+            typed = storage.frozen(result)
+            record(EffectStatus.SUCCEEDED, result=jsonable(result), typed_result=typed)
+
         try:
             with (
                 keyed(str(claim.idempotency_key)),
@@ -138,37 +154,18 @@ class RunHost:
             ):
                 yield
         except GraphInterrupt:
-            self._record(claim, EffectStatus.SUSPENDED)
+            record(EffectStatus.SUSPENDED)
             raise
         except ParentCommand as handover:
-            self._record_result(claim, handover.args[0])
-            raise
-        except NotDone as error:
-            if claim.doubts:
-                # That this try did nothing says nothing about the unclear one before it.
-                self._record(
-                    claim,
-                    EffectStatus.UNKNOWN,
-                    error=describe(error),
-                    traceback=traceback_of(error),
-                )
-                call_keys.hold(self.attempt, place, outcome.call.payload())
-            self._record(
-                claim, EffectStatus.FAILED, error=describe(error), traceback=traceback_of(error)
-            )
+            record_result(handover.args[0])
             raise
         except BaseException as error:
+            how = {"error": describe(error), "traceback": traceback_of(error)}
+            if isinstance(error, NotDone) and not claim.doubts:
+                record(EffectStatus.FAILED, **how)
+                raise
             self.attempt.met_an_error = True
             # Pausing, where raising would let a retry policy or a model try again.
-            self._record(
-                claim, EffectStatus.UNKNOWN, error=describe(error), traceback=traceback_of(error)
-            )
+            record(EffectStatus.UNKNOWN, **how)
             call_keys.hold(self.attempt, place, outcome.call.payload())
-        self._record_result(claim, outcome.result)
-
-    def _record_result(self, claim: Effect, result: Any) -> None:
-        typed = storage.frozen(result)
-        self._record(claim, EffectStatus.SUCCEEDED, result=jsonable(result), typed_result=typed)
-
-    def _record(self, claim: Effect, status: EffectStatus, **details: Any) -> None:
-        self.attempt.call(effects.record_end, claim=claim, status=status, **details)
+        record_result(outcome.result)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from langgraph.errors import GraphDrained, GraphRecursionError
 from langgraph.runtime import RunControl
@@ -30,7 +30,7 @@ from approvals.engine.attempt import Attempt, Halt, current_attempt
 from approvals.engine.cut_offs import CutOffGuard
 from approvals.engine.describing import Graph
 from approvals.engine.host import RunHost
-from approvals.engine.storage import is_hosted
+from approvals.engine.storage import Saver, is_hosted
 from approvals.engine.streaming import Streamer
 from approvals.engine.task_gate import TaskGate
 from approvals.engine.trace import TokenCounter
@@ -103,7 +103,7 @@ async def _invoke_either_way(
     if run.parent and _RUN not in agent.storage.saver.latest(run.thread_id)[1]:
         config = _config(run)
         config["metadata"] |= {_RUN: str(run.id)}
-        await forking.begin(graph, agent.storage.saver, run, attempt.resume, config)
+        await forking.begin(graph, cast(Saver, graph.checkpointer), run, attempt.resume, config)
     given = run.graph_input
     if run.is_follow_up and _has_yet_to_begin(agent, run):
         acted = await asyncio.to_thread(database.call, acted_before, run)

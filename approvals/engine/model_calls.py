@@ -86,6 +86,20 @@ def _as_output(done: Done, call: Any) -> Any:
     return ToolMessage(content, name=call["name"], tool_call_id=call.get("id") or "")
 
 
+def give_own_ids(writes: Sequence[tuple[str, Any]]) -> None:
+    """Tell apart the calls of a new reply, which some providers all give one id.
+
+    LangChain's middleware keeps edits by id, and would apply one call's edit to the others too.
+    """
+    written = (value for name, value in writes if name == "messages" and isinstance(value, list))
+    for reply in (each for messages in written for each in messages if isinstance(each, AIMessage)):
+        seen = set()
+        for place, call in enumerate(reply.tool_calls):
+            while call["id"] in seen:
+                call["id"] = f"{call['id'] or 'call'}_{place}"
+            seen.add(call["id"])
+
+
 def latest_calls(state: Any) -> list[Any]:
     """Give the tool calls of the model's last reply, if the state holds a conversation."""
     messages = state if isinstance(state, list) else (fields_of(state) or {}).get("messages")

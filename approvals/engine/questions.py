@@ -34,9 +34,10 @@ def ask(attempt: Attempt, value: Any, response_schema: Any) -> Any:
     if not is_hosted(internals.checkpointer()):
         return internals.plain_interrupt(value, response_schema)
     attempt.check()
+    attempt.require_whole(payload := jsonable(value))
     here, resume, step = internals.whereabouts(), attempt.resume, running_steps.required()
     with (
-        call_keys.place_of(attempt, "question", payload := jsonable(value)) as place,
+        call_keys.place_of(attempt, "question", payload) as place,
         attempt.occurrence((here.entry, here.scope, "question")) as number,
     ):
         slot = f"{here.task}{here.scope}#{number}"

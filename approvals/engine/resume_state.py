@@ -22,7 +22,7 @@ from approvals.domain.states import (
     RunStatus,
     StepKind,
 )
-from approvals.domain.values import Json, JsonObject
+from approvals.domain.values import Json, JsonObject, changed_fields
 from approvals.engine.call_ledger import CallLedger
 from approvals.engine.release_ledger import ReleaseLedger
 from approvals.models import Review, Run, Step
@@ -85,6 +85,12 @@ class ResumeState:
     descriptions: list[StepDescription] = field(default_factory=list)
     unfinished_steps: list[Step] = field(default_factory=list)
     kept_outputs: dict[str, str] = field(default_factory=dict)
+    edited_fields: dict[str, set[str]] = field(default_factory=dict)
+    """By the namespace of each subgraph, the fields of its state that people have edited."""
+
+    def note_edits(self, task: str, names: Iterable[str]) -> None:
+        if namespace := task.rpartition("|")[0]:
+            self.edited_fields.setdefault(namespace, set()).update(names)
 
 
 def read_resume_state(run: Run, *, is_first: bool) -> ResumeState:
@@ -106,6 +112,10 @@ def read_resume_state(run: Run, *, is_first: bool) -> ResumeState:
         resume.undecided_tasks = _tasks_around(reviews) - _tasks_around(decided)
     _note_pauses(resume, reviews)
     _note_answers(resume, reviews)
+    for review in decided:
+        if review.is_edited and not review.pause.dialect and review.written is None:
+            first, last = review.all_revisions[0].unmasked, review.current.unmasked
+            resume.note_edits(review.pause.task, changed_fields(first, last))
     if resume.released.latest:
         _note_released_steps(resume, run, {review.pk: review for review in decided})
     return resume

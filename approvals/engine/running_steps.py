@@ -20,6 +20,7 @@ from approvals.domain.values import brief, jsonable
 from approvals.engine import internals, storage
 from approvals.engine.attempt import Attempt, Halt
 from approvals.engine.failures import describe, traceback_of
+from approvals.engine.timeouts import TimeoutGuard
 from approvals.models import ReleasedStep
 from approvals.sdk.binding import NotDone
 from approvals.services import releases, reruns
@@ -59,6 +60,7 @@ class RunningStep:
     """If it is an effect in its own right, the key that that effect waits under."""
     paused_on: set[str] = field(default_factory=set)
     """The ids of the interrupts that have been raised inside it."""
+    timeout_guard: TimeoutGuard = field(default_factory=TimeoutGuard)
     _is_done: bool = False
     _ending: Ending = field(default_factory=lambda: Ending(EffectStatus.SUCCEEDED))
 
@@ -217,6 +219,10 @@ class RunningStep:
         if was_unclear or not isinstance(error, NotDone):
             self._hold(self._end(Ending(EffectStatus.UNKNOWN, **how)))  # type: ignore[arg-type]
 
+    async def time_out(self, error: Exception) -> None:
+        await self.timeout_guard.time_out(self.attempt, self.task.name)
+        self.stop_retries(error)
+
     @property
     def may_retry(self) -> bool:
         is_near = any(row.distance != Distance.LATER for row in self.rows)
@@ -345,6 +351,11 @@ def required() -> RunningStep:
     step = current.get()
     assert step is not None, "Every task of a hosted run is watched."
     return step
+
+
+def timeout_guards() -> list[TimeoutGuard]:
+    step = current.get()
+    return [each.timeout_guard for each in step.and_around()] if step else []
 
 
 def may_retry() -> bool:

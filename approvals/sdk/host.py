@@ -13,7 +13,7 @@ from langgraph.config import get_config
 from langgraph.types import interrupt
 
 from approvals.domain import edits, numbers, schemas, secrets, summaries
-from approvals.domain.values import JsonObject, changed_fields, digest
+from approvals.domain.values import JsonObject, changed_fields, digest, require_whole
 from approvals.sdk.binding import Bind, Binding, NotDone
 from approvals.sdk.keys import keyed
 
@@ -122,6 +122,7 @@ class Standalone:
             yield outcome
 
     def _ask(self, call: Call, shown: Call) -> StepOutcome:
+        require_whole(shown.args)
         match interrupt(shown.payload()):
             case {"type": "approve"}:
                 changed = changed_fields(call.args, shown.args)

@@ -25,6 +25,8 @@ def held_output(*, run_id: UUID, key: str) -> HeldOutput | None:
     review = in_run(run_id).filter(pause__key=key).order_by("created_at").last()
     if review is None or review.pause.held_output is None:
         return None
+    if review.pause.superseded:  # Its decision was taken back, and is asked for again.
+        return HeldOutput(bytes(review.pause.held_output), ReviewStatus.WITHDRAWN, {})
     first, latest = review.all_revisions[0].unmasked, review.current.unmasked
     edits = {name: latest[name] for name in changed_fields(first, latest)}
     return HeldOutput(bytes(review.pause.held_output), ReviewStatus(review.status), edits)

@@ -49,6 +49,8 @@ def start(
         effect.args = review.current.content if is_as_shown else secrets.masked(args, review.schema)
         # Made from the review, so that it comes out the same again after restoring a backup.
         effect.idempotency_key = uuid5(review.id, effect.digest)
+    if effect.resolution == Resolution.RETRY:
+        effect.doubts = 1  # To say "try again" is not to say what became of the earlier try.
     effect.starts += 1
     _change(effect, EffectStatus.STARTED, actor, idempotency_key=effect.idempotency_key)
     return effect
@@ -74,9 +76,14 @@ def record_end(
     result, error, effect.traceback = shown(effect, [result, error, traceback])
     spares_a_retry = (effect.resolution, status) == (Resolution.RETRY, EffectStatus.SUCCEEDED)
     late = effect.status == EffectStatus.UNKNOWN or spares_a_retry
+    # That this try did nothing says nothing about an unclear one before it, which may have paid.
+    earlier_doubts = effect.doubts - 1 if effect.status == EffectStatus.UNKNOWN else effect.doubts
+    is_clear = status != EffectStatus.UNKNOWN and not (
+        status == EffectStatus.FAILED and earlier_doubts > 0
+    )
     if effect.starts != claim.starts or not (late or effect.status == EffectStatus.STARTED):
         record("effect.reported_late", effect, actor, status=status, result=result, error=error)
-    elif status != EffectStatus.UNKNOWN:
+    elif is_clear:
         effect.result, effect.typed_result = result, typed_result
         effect.words = words_of("", result)
         _change(effect, status, actor, error=error, result=result)

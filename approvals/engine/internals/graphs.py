@@ -135,10 +135,21 @@ def has_own_code(node: Node) -> bool:
     return not (is_saved or isinstance(inner, ToolNode))
 
 
+def fields_given_back(node: Node) -> set[str]:
+    """Name the fields that a subgraph returns, if the node is one."""
+    inner = getattr(node, "bound", node)
+    return {*inner.output_channels} if isinstance(inner, Pregel) else set()
+
+
 def is_langchains_own(node: Node) -> bool:
     """Whether it is the node in which a prebuilt agent calls its model, or asks about its calls."""
     module = getattr(function_of(node), "__module__", None)
     return module in _PREBUILT
+
+
+def calls_the_model(node: Node) -> bool:
+    """Whether it is the node in which `create_agent` does. Its middleware has nodes of its own."""
+    return getattr(function_of(node), "__module__", None) == "langchain.agents.factory"
 
 
 def without_output_coercion(graph: Pregel[Any, Any, Any, Any]) -> None:

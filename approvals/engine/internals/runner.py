@@ -63,6 +63,9 @@ class Watcher(Protocol):
     def stop_retries(self, error: Exception) -> None:
         """Raise a signal in this error's place, unless the task may be tried again."""
 
+    async def time_out(self, error: Exception) -> None:
+        """The same for a timeout, which may leave something under way."""
+
 
 class _Watched(Runnable[Any, Any]):
     def __init__(self, proc: Runnable[Any, Any], watch: Callable[[], Watcher]) -> None:
@@ -105,7 +108,7 @@ def hook_runner(watch: Callable[[Attempt, Task], Watcher]) -> None:
             return await with_timeout(task, *args, **kwargs)
         except NodeTimeoutError as error:  # The task itself sees only that it was cancelled.
             if isinstance(task.proc, _Watched) and task.proc.watcher:
-                task.proc.watcher.stop_retries(error)
+                await task.proc.watcher.time_out(error)
             raise
 
     vars(_runner).update(run_with_retry=hooked_run, arun_with_retry=hooked_arun)

@@ -39,7 +39,7 @@ def frozen(value: Any) -> bytes | None:
     """Give None for a value that a checkpoint could not hold."""
     try:
         return freeze(value)
-    except TypeError:
+    except Exception:  # Each serializer has errors of its own.
         return None
 
 
