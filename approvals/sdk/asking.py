@@ -1,5 +1,6 @@
 """The client's side of each exchange with the server, as plans."""
 
+import asyncio
 import logging
 import math
 import random
@@ -16,10 +17,10 @@ import httpx
 
 from approvals.domain import secrets
 from approvals.domain.files import Attachment
-from approvals.domain.values import Json, JsonObject, jsonable
+from approvals.domain.values import Json, JsonObject, jsonable, require_whole
 from approvals.sdk.binding import NotDone
 from approvals.sdk.errors import Expired, Rejected, SaysoError, SentBack, Withdrawn
-from approvals.sdk.functions import Invocation
+from approvals.sdk.functions import Invocation, is_one_of
 from approvals.sdk.plans import Plan
 
 logger = logging.getLogger(__name__)
@@ -27,6 +28,8 @@ logger = logging.getLogger(__name__)
 WAIT_SECONDS = 50
 """Each long poll, kept below the minute after which proxies give up."""
 _REFUSALS = {"rejected": Rejected, "expired": Expired, "withdrawn": Withdrawn}
+_SIGNALS = {("pydantic_ai", name) for name in ("ModelRetry", "ToolFailed", "ApprovalRequired")}
+"""How a tool tells its framework that it will not do this call. The framework waits to hear it."""
 
 
 class Terms(TypedDict, total=False):
@@ -73,6 +76,7 @@ class Act:
 
     function: Callable[[], Any]
     key: str
+    is_async: bool
 
 
 @dataclass(frozen=True)
@@ -102,17 +106,25 @@ class Asking:
         review = yield from self.post(call.body, terms)
         while True:
             effect = yield from self._claim(review, report_within)
+            body = partial(call.run, effect["args"])
             try:
-                result = yield Act(partial(call.run, effect["args"]), effect["idempotency_key"])
-            except Exception as error:
-                outcome = "failed" if isinstance(error, NotDone) else "unknown"
+                result = yield Act(body, effect["idempotency_key"], call.action.is_async)
+            except (Exception, asyncio.CancelledError) as error:
+                outcome = "failed" if _says_not_done(error) else "unknown"
                 words = f"{type(error).__name__}: {error}"[:2_000]
-                yield from self._report(effect, outcome, error=words)
-                said = (yield from self._resolved(effect, wait)) if outcome == "unknown" else {}
+                status = yield from self._report(effect, outcome, error=words)
+                is_urgent = isinstance(error, asyncio.CancelledError) or _is_signal(error)
+                if status != "unknown" or is_urgent:
+                    raise
+                said = yield from self._resolved(effect, wait)
                 if said.get("resolution") == "retry":
                     continue
                 if said.get("resolution") == "happened":
                     return said["result"]
+                if isinstance(error, NotDone):  # Its caller would think it safe to call again.
+                    raise SaysoError(
+                        "This try did nothing, but an earlier try may have."
+                    ) from error
                 raise
             yield from self._report(effect, "succeeded", result=result)
             return result
@@ -132,6 +144,7 @@ class Asking:
         key = given.pop("key", None) or str(uuid4())
         if isinstance(given.get("expires_in"), timedelta):
             given["expires_in"] = given["expires_in"].total_seconds()
+        require_whole(jsonable(body))
         return (yield from self._send(Send("POST", "/reviews", {**given, **body}, key)))
 
     def wait(self, review: JsonObject) -> Plan[JsonObject]:
@@ -144,7 +157,13 @@ class Asking:
     def _claim(self, review: JsonObject, report_within: float | None) -> Plan[JsonObject]:
         path = f"/reviews/{review['id']}"
         while True:
-            granted((yield from self.wait(review)))
+            try:
+                granted((yield from self.wait(review)))
+            except asyncio.CancelledError:
+                # Nobody should be asked to approve what nothing is waiting to do.
+                with suppress(httpx.TransportError):
+                    yield Send("POST", f"{path}/withdraw")
+                raise
             # Under one key, so that a claim whose answer was lost is not taken for a second.
             claim = Send("POST", f"{path}/claim", {"report_within": report_within}, str(uuid4()))
             try:
@@ -160,19 +179,21 @@ class Asking:
                 raise SaysoError("The claim's answer came too late, so a person has been asked.")
             return effect
 
-    def _report(self, effect: JsonObject, outcome: str, **details: Any) -> Plan[None]:
-        """The act is done, so nothing here may raise over its result or its error."""
+    def _report(self, effect: JsonObject, outcome: str, **details: Any) -> Plan[str]:
+        """Give the effect's status. The act is done, so nothing here may raise over its result."""
         bare = {"outcome": outcome, "start": effect["start"]}
         for body in ({**bare, **details}, bare):
             try:
-                yield from self._send(Send("POST", f"/effects/{effect['id']}/report", body))
+                now = yield from self._send(Send("POST", f"/effects/{effect['id']}/report", body))
             except SaysoError as error:
                 if error.status in (413, 422):
                     continue  # The outcome still counts, without a result that does not fit.
                 logger.warning(
                     "Effect %s could not be reported, and will be unknown.", effect["id"]
                 )
-            return
+                break
+            return str(now["status"])
+        return outcome if effect["start"] == 1 else "unknown"
 
     def _send(self, send: Send) -> Plan[JsonObject]:
         """Every request here is safe to repeat, so an outage is waited out."""
@@ -197,6 +218,18 @@ class Asking:
                 min(int(asked) if asked.isdecimal() else pause * random.uniform(1, 2), left)
             )
             pause = min(pause * 2, 2)
+
+
+def _is_signal(error: BaseException) -> bool:
+    return is_one_of(_SIGNALS, type(error))
+
+
+def _says_not_done(error: BaseException) -> bool:
+    """A signal that stands for another error, such as a timeout, is as unclear as that one."""
+    if _is_signal(error):
+        cause = error.__cause__ or error.__context__
+        return cause is None or _says_not_done(cause)
+    return isinstance(error, NotDone)
 
 
 def was_edited(review: JsonObject) -> bool:

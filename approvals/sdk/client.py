@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 import httpx
 
 from approvals.domain.values import Json, JsonObject
+from approvals.sdk import frameworks
 from approvals.sdk.asking import WAIT_SECONDS, Act, Approval, Asking, Send, Sleep, Terms
 from approvals.sdk.frameworks import ModelTool
 from approvals.sdk.functions import Action, Invocation
@@ -73,6 +74,7 @@ class Client:
 
         With `tell_model`, a refusal or an edit is returned as words for a model. That is the
         default for a tool that takes the context of Pydantic AI or of the OpenAI Agents SDK.
+        Such a tool becomes async, and a sync body gets a thread only once it is approved.
         """
         if callable(name) or "key" in terms:
             raise TypeError("Write @client.needs_approval(), with brackets and without a key.")
@@ -91,13 +93,16 @@ class Client:
 
             @wraps(function)
             def guarded(*args: Any, **kwargs: Any) -> Any:
+                frameworks.refuse_if_uncancellable(action.name)
                 return follow(plan(args, kwargs), self._do)
 
             @wraps(function)
             async def aguarded(*args: Any, **kwargs: Any) -> Any:
                 return await afollow(plan(args, kwargs), self._ado)
 
-            return cast(F, aguarded if inspect.iscoroutinefunction(function) else guarded)
+            # A framework runs a sync tool in a thread, which it can neither cancel nor spare.
+            is_a_tool = action.takes_a_context or (tell_model and frameworks.is_in_use())
+            return cast(F, aguarded if is_a_tool or action.is_async else guarded)
 
         return decorate
 
@@ -122,7 +127,10 @@ class Client:
                 return await asyncio.sleep(need.seconds)
             case Act():
                 with keyed(need.key):
-                    return await need.function()
+                    result = (
+                        need.function() if need.is_async else await asyncio.to_thread(need.function)
+                    )
+                    return await result if inspect.isawaitable(result) else result
         async with httpx.AsyncClient(**self._options) as http:
             return await http.request(**_arguments(need))
 

@@ -1,5 +1,6 @@
 """An action as the tool of another framework, whose model must hear what was decided."""
 
+import sys
 import weakref
 from dataclasses import dataclass, field
 
@@ -10,6 +11,22 @@ from approvals.sdk.errors import NotApproved, Rejected, SentBack
 from approvals.sdk.functions import Invocation
 from approvals.sdk.notices import edit_notice, not_done_notice, rejection_notice
 from approvals.sdk.plans import Plan
+
+
+def is_in_use() -> bool:
+    """Whether this program has loaded either framework. Both take async tools."""
+    return "pydantic_ai" in sys.modules or hasattr(sys.modules.get("agents"), "function_tool")
+
+
+def refuse_if_uncancellable(name: str) -> None:
+    """The OpenAI Agents SDK cannot stop a sync tool, which would act for a cancelled run."""
+    current_span = getattr(sys.modules.get("agents"), "get_current_span", None)
+    span = current_span and current_span()
+    if span and span.span_data.type == "function":
+        raise TypeError(
+            f"{name} would go on waiting after its run was cancelled. Make it async, or make it "
+            "the tool itself with needs_approval(tell_model=True)."
+        )
 
 
 @dataclass

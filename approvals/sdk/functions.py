@@ -1,8 +1,9 @@
 """A plain function as an action: its schema, its arguments, and calling it with approved ones."""
 
 import inspect
-from collections.abc import Callable
-from typing import Any, get_type_hints
+import re
+from collections.abc import Callable, Set
+from typing import Any, get_origin, get_type_hints
 
 from approvals.domain import annotations, numbers, secrets
 from approvals.domain.values import JsonObject, changed_fields, jsonable
@@ -10,6 +11,7 @@ from approvals.sdk.binding import NotDone, bind_fields
 
 _CONTEXTS = {("pydantic_ai", "RunContext"), ("agents", "RunContextWrapper")}
 """What other frameworks hand to a tool beside its arguments, by package and class."""
+_CONTEXT_AS_TEXT = re.compile(r"['\"]?(?:\w+\.)*(?:RunContext|RunContextWrapper|ToolContext)\b")
 
 
 class Action:
@@ -17,11 +19,25 @@ class Action:
         if not inspect.isroutine(function) and hasattr(function, "on_invoke_tool"):
             raise TypeError("Put @client.needs_approval() below @function_tool, not above it.")
         self.function, self.name = function, name or function.__name__
-        self.signature = inspect.signature(function)
+        self.signature, self.is_async = (
+            inspect.signature(function),
+            inspect.iscoroutinefunction(function),
+        )
         parameters = self.signature.parameters.values()
         if any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters):
             raise TypeError(f"{self.name} must name its arguments, so that each can be shown.")
         self.fields = [each.name for each in parameters if each.name not in ("self", "cls")]
+
+    @property
+    def takes_a_context(self) -> bool:
+        """By its annotation, which may be text that cannot be looked up yet."""
+        hints = (each.annotation for each in self.signature.parameters.values())
+        return any(
+            bool(_CONTEXT_AS_TEXT.match(hint))
+            if isinstance(hint, str)
+            else is_one_of(_CONTEXTS, get_origin(hint) or hint)
+            for hint in hints
+        )
 
 
 class Invocation:
@@ -62,5 +78,10 @@ class Invocation:
 
 
 def _is_context(value: object) -> bool:
-    classes = ((each.__module__.partition(".")[0], each.__name__) for each in type(value).__mro__)
-    return not _CONTEXTS.isdisjoint(classes)
+    return is_one_of(_CONTEXTS, type(value))
+
+
+def is_one_of(classes: Set[tuple[str, str]], kind: object) -> bool:
+    """Know another framework's class by its package and name, without importing it."""
+    bases = getattr(kind, "__mro__", ())
+    return any((each.__module__.partition(".")[0], each.__name__) in classes for each in bases)

@@ -4,6 +4,7 @@ A plan is a generator. It yields each thing that it needs done, and is sent the 
 the error.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Generator
 from typing import Any, TypeVar
 
@@ -37,5 +38,5 @@ async def afollow(plan: Plan[T], do: Callable[[Any], Awaitable[Any]]) -> T:
             return result
         try:
             advance, given = plan.send, await do(need)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             advance, given = plan.throw, error

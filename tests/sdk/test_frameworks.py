@@ -2,14 +2,18 @@
 
 import asyncio
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
 
 from approvals.sdk import NotDone
+from approvals.sdk.asking import Asking
 from tests.support.api import ok
 from tests.support.graphs import Euros
 from tests.support.rules import set_rules
+from tests.support.waiting import eventually
 
 SUMMARY = "Refund {amount} on order {order}"
 
@@ -26,7 +30,8 @@ def on_pydantic_ai(guard, paid, amounts, *, takes_context=True):
     from pydantic_ai.models.function import FunctionModel
 
     def model(messages, info):
-        told = [p.content for m in messages for p in m.parts if p.part_kind == "tool-return"]
+        parts = [part for message in messages for part in message.parts]
+        told = [part.content for part in parts if part.part_kind in ("tool-return", "retry-prompt")]
         if len(told) == len(amounts):
             return ModelResponse([TextPart(json.dumps(told))])
         return ModelResponse([ToolCallPart("refund", {"order": "7", "amount": amounts[len(told)]})])
@@ -142,3 +147,137 @@ def test_the_decorators_must_be_in_the_right_order(client):
 
     with pytest.raises(TypeError, match="below @function_tool"):
         client.needs_approval()(function_tool(refund))
+
+
+def calling_once(tool_name, count=1):
+    """An OpenAI Agents model that makes so many calls at once, and then ends."""
+    from openai.types import responses
+
+    from agents import Model, ModelResponse, Usage
+
+    class Scripted(Model):
+        stream_response = None
+
+        async def get_response(self, system_instructions, input, *args, **kwargs):  # noqa: A002
+            self.told = [item["output"] for item in input if "output" in item]
+            about = {"name": tool_name, "type": "function_call"}
+            items = [
+                responses.ResponseFunctionToolCall(
+                    arguments=json.dumps({"amount": n}), call_id=f"c{n}", **about
+                )
+                for n in range(1, count + 1)
+            ]
+            text = {"type": "output_text", "text": "Done", "annotations": []}
+            about = {"id": "m", "role": "assistant", "status": "completed", "type": "message"}
+            done = responses.ResponseOutputMessage(content=[text], **about)
+            return ModelResponse([done] if self.told else items, Usage(), None)
+
+    return Scripted()
+
+
+def run_of(guarded, model):
+    from agents import Agent, RunConfig, Runner, function_tool
+
+    agent = Agent("shop", model=model, tools=[function_tool(guarded, name_override="refund")])
+    return Runner.run(agent, "Refund me", run_config=RunConfig(tracing_disabled=True))
+
+
+@pytest.fixture(params=["async", "sync", "sync with a context"])
+def refund(request, client, ledger):
+    from agents import RunContextWrapper
+
+    async def awaited(amount: int) -> str:
+        return ledger(amount)
+
+    def plain(amount: int) -> str:
+        return ledger(amount)
+
+    def with_context(ctx: RunContextWrapper[None], amount: int) -> str:
+        return ledger(amount)
+
+    if "context" in request.param:
+        return client.needs_approval()(with_context)
+    return client.needs_approval(tell_model=True)(awaited if request.param == "async" else plain)
+
+
+def pending(api, count):
+    def look():
+        found = ok(api.get("/reviews?status=pending"))["items"]
+        return len(found) == count and found
+
+    return eventually(look)
+
+
+def test_a_cancelled_run_withdraws_its_request_and_never_acts(api, refund, ledger, monkeypatch):
+    is_waiting, wait = threading.Event(), Asking.wait
+    monkeypatch.setattr(Asking, "wait", lambda *args: is_waiting.set() or wait(*args))
+
+    async def cancel_and_approve():
+        run = asyncio.create_task(run_of(refund, calling_once("refund")))
+        (review,) = await asyncio.to_thread(pending, api, 1)
+        await asyncio.to_thread(is_waiting.wait)
+        run.cancel()
+        # The limit is for a tool that cannot be cancelled, and so ends only once it has acted.
+        await asyncio.wait(asyncio.all_tasks() - {asyncio.current_task()}, timeout=60)
+        approval = await asyncio.to_thread(api.send_decision, review, "approve")
+        await asyncio.wait([run])
+        return approval.status_code, review
+
+    status, review = asyncio.run(cancel_and_approve())
+    assert (ledger, status, api.review(review)["status"]) == ([], 409, "withdrawn")
+
+
+def test_tools_that_wait_leave_the_default_executor_free(api, refund, ledger):
+    def approve_all():
+        for review in pending(api, 3):
+            ok(api.send_decision(review, "approve"))
+
+    async def run():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        await run_of(refund, calling_once("refund", 3))
+
+    with ThreadPoolExecutor() as pool:
+        approving = pool.submit(approve_all)
+        asyncio.run(run())
+        approving.result()
+    assert sorted(ledger) == [1, 2, 3]
+
+
+def test_a_tool_that_could_not_be_cancelled_asks_nobody(api, client, ledger):
+    @client.needs_approval()
+    def refund(amount: int) -> str:
+        return ledger(amount)
+
+    set_rules({"agent": "bot", "action": "refund", "then": "allow"})
+    asyncio.run(run_of(refund, calling_once("refund")))
+    assert (ledger, ok(api.get("/reviews"))["items"]) == ([], [])
+
+
+def test_a_tool_that_is_cancelled_part_way_has_an_unknown_outcome(api, bot, client):
+    @client.needs_approval()
+    async def refund(amount: int) -> str:
+        asyncio.current_task().cancel()
+        await asyncio.Event().wait()
+
+    set_rules({"agent": "bot", "action": "refund", "then": "allow"})
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(refund(1))
+    assert [each["status"] for each in ok(bot.get("/effects"))["items"]] == ["unknown"]
+
+
+@pytest.mark.parametrize(("cause", "status"), [(None, "failed"), (TimeoutError(), "unknown")])
+def test_a_model_retry_reaches_the_model_at_once(client, bot, cause, status):
+    from pydantic_ai import ModelRetry
+
+    tries = []
+
+    def paid(amount):
+        tries.append(amount)
+        if len(tries) == 1:
+            raise ModelRetry("Give the order's number.") from cause
+        return "refunded"
+
+    set_rules({"agent": "bot", "action": "refund", "then": "allow"})
+    told = on_pydantic_ai(client.needs_approval(), paid, [100, 200])
+    assert told == ["Give the order's number.", "refunded"]
+    assert {each["status"] for each in ok(bot.get("/effects"))["items"]} == {status, "succeeded"}
