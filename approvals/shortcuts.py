@@ -1,11 +1,13 @@
 """Sayso from your own code. Each function joins the transaction that you are in, if any."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
 from uuid import UUID
 
+from asgiref.sync import async_to_sync
 from django.core.exceptions import RequestDataTooBig
 from django.db import transaction
 from pydantic import BaseModel, ValidationError
@@ -17,16 +19,17 @@ from approvals.domain import values
 from approvals.domain.agent_names import check_agent_name
 from approvals.domain.errors import Forbidden, Invalid, NotFound, Problem, Refusal
 from approvals.domain.files import Attachment
-from approvals.domain.states import Channel, EffectStatus, ReviewKind
+from approvals.domain.states import Channel, ReviewKind
 from approvals.domain.values import Json, JsonObject
 from approvals.models import Agent, Review, Run
 from approvals.queries.actors import Actor
 from approvals.queries.agents import agent_names
-from approvals.services import claims, posting, runs
+from approvals.services import handlers, posting, runs
 
-__all__ = ["Refusal", "claim", "post_review", "start_run"]
+__all__ = ["Refusal", "claim", "on_approval", "post_review", "start_run"]
 
 Body = TypeVar("Body", bound=BaseModel)
+Handler = TypeVar("Handler", bound=handlers.Handler)
 
 
 def start_run(
@@ -102,30 +105,27 @@ def claim(review_id: UUID | str) -> Iterator[JsonObject]:
         raise Refusal("Claim outside any transaction. A rollback would allow a second.") from None
     except (ValueError, Review.DoesNotExist):
         raise NotFound("There is no such review.") from None
-    actor = Actor(Channel.API, agent=review.agent)
-    claims.reconsider(actor=actor, review_id=review.id)
-    effect = claims.claim(actor=actor, review_id=review.id, report_within=claims.TIME_TO_REPORT)
-    status, error = EffectStatus.SUCCEEDED, ""
-    try:
-        yield effect.review.current.unmasked
-    except BaseException as raised:
-        status, error = EffectStatus.UNKNOWN, f"{type(raised).__name__}: {raised}"[:10_000]
-        raise
-    finally:
-        claims.report(
-            actor=actor,
-            effect_id=effect.id,
-            start=effect.starts,
-            status=status,
-            result=None,
-            error=error,
-        )
+    with handlers.claimed(review) as (args, _):
+        yield args
+
+
+def on_approval(name: str, *, agent: str) -> Callable[[Handler], Handler]:
+    """Have the worker claim each such action once it is approved, and call this with its args."""
+
+    def register(handler: Handler) -> Handler:
+        is_async = inspect.iscoroutinefunction(handler)
+        handlers.registry[agent, name] = async_to_sync(handler) if is_async else handler
+        return handler
+
+    return register
 
 
 def _checked(body: type[Body], **given: object) -> Body:
     """Hold it to what the HTTP API would take."""
     try:
-        return body.model_validate(limits.loads(values.dumps(values.jsonable(given))))
+        shown = values.jsonable(given)
+        values.require_whole(shown.get("args"))
+        return body.model_validate(limits.loads(values.dumps(shown)))
     except ValidationError as error:
         raise Invalid(Problem(each["loc"], f"{each['msg']}.") for each in error.errors()) from None
     except (ValueError, RequestDataTooBig) as error:

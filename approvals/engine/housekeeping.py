@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import timedelta
 from functools import partial
+from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
@@ -19,7 +20,7 @@ from approvals.domain.errors import Refusal
 from approvals.engine import database
 from approvals.engine.queues import Queue
 from approvals.models import Heartbeat, RuleChange
-from approvals.services import agents, backlog, claims, deadlines, signed_heads, turns
+from approvals.services import agents, backlog, claims, deadlines, handlers, signed_heads, turns
 
 logger = logging.getLogger(__name__)
 
@@ -31,16 +32,17 @@ _STRAGGLERS = timedelta(minutes=1)
 
 @contextmanager
 def housekeeping(queue: Queue, sign: Heartbeat) -> Iterator[None]:
+    stopping = threading.Event()
     chores = [
         (0.5, queue.recover_abandoned),
         (0.5, _Deadlines()),
         (1, partial(database.call, seal)),
+        (1, _Handlers(stopping)),
         (2, _Backlog()),
         (5, partial(database.call, agents.wake_unpaused)),
         (5, partial(database.call, agents.beat, sign)),
         (60, partial(database.call, turns.refresh_stale)),
     ]
-    stopping = threading.Event()
     threads = [
         threading.Thread(target=_repeat, args=(*each, stopping), daemon=True) for each in chores
     ]
@@ -104,6 +106,30 @@ class _Deadlines:
             except Exception:
                 self._failed[row.pk] = time.monotonic() + _SET_ASIDE_SECONDS
                 logger.exception("The deadline of %s could not be enforced.", row.pk)
+
+
+class _Handlers:
+    """Calls the project's own code on this thread, so that a slow one delays no other chore."""
+
+    def __init__(self, stopping: threading.Event) -> None:
+        self._stopping = stopping
+        self._failed: dict[UUID, float] = {}
+
+    def __call__(self) -> None:
+        if not handlers.registry:
+            return
+        now = time.monotonic()
+        self._failed = {pk: until for pk, until in self._failed.items() if until > now}
+        due = database.call(handlers.due, skipping=list(self._failed))
+        for review in takewhile(lambda _: not self._stopping.is_set(), due):
+            try:
+                with closing(connection):
+                    handlers.carry_out(review)
+            except Refusal as refusal:  # Another worker has it, or the approval no longer holds.
+                self._failed[review.pk] = time.monotonic() + _SET_ASIDE_SECONDS
+                logger.info("Review %s was not claimed. %s", review.pk, refusal)
+            except Exception:
+                logger.exception("The handler of review %s raised.", review.pk)
 
 
 class _Backlog:

@@ -10,7 +10,9 @@ from tests.support.api import only
 from tests.support.processes import PASSWORD
 from tests.support.waiting import eventually
 
-POSTING, RECEIVING = re.findall(r"```python\n(from django\.d.*?)```", DOCS, re.S)
+POSTING, RECEIVING = re.findall(
+    r"```python\n(from (?:django.db|approvals.short).*?)```", DOCS, re.S
+)
 JOIN = "user.groups.add(Group.objects.get_or_create(name='reviewers')[0])"
 
 
@@ -184,8 +186,8 @@ def test_signals_notices_and_async_tools(project, mail_server, database, request
     eventually(
         lambda: f"Finished succeeded https://example.com/{PREFIX}runs/" in worker.log.read_text()
     )
-    assert "Closing Ada" in project.process.log.read_text()
-    assert [each["status"] for each in api.get("/effects").json()["items"]] == ["succeeded"] * 2
+    eventually(lambda: len(api.get("/effects?status=succeeded").json()["items"]) == 2)
+    assert "Closing Ada" in worker.log.read_text()
     assert project.shell("print(Credit.objects.count())") == "2"
 
 

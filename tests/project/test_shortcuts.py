@@ -5,8 +5,12 @@ import pytest
 from django.contrib.auth.models import AnonymousUser
 from django.db import transaction
 
-from approvals.shortcuts import Refusal, claim, post_review, start_run
+from approvals.queries.actors import OPERATOR
+from approvals.sdk import NotDone, idempotency_key
+from approvals.services import agents, handlers
+from approvals.shortcuts import Refusal, claim, on_approval, post_review, start_run
 from tests.support.api import ok
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -32,6 +36,67 @@ def test_a_claim_that_raises_goes_to_a_person(api, posted):
     with pytest.raises(TimeoutError), claim(posted["id"]):
         raise TimeoutError
     assert ok(api.get("/effects"))["items"][0]["status"] == "unknown"
+
+
+class TestOnApproval:
+    @pytest.fixture(autouse=True)
+    def _registry(self, monkeypatch):
+        monkeypatch.setattr(handlers, "registry", {})
+
+    def effect(self, api, status):
+        return eventually(lambda: ok(api.get(f"/effects?status={status}"))["items"])[0]
+
+    def test_what_was_approved_while_no_worker_ran_is_done_once(self, host, api, posted):
+        calls = []
+
+        @on_approval("pay", agent="shop")
+        async def pay(args):
+            calls.append(args)
+            return {"reference": "P-1"}
+
+        ok(api.send_decision(posted, "edit", args={"amount": "1.20"}))
+        for other in (post_review("pay", {}, agent="cafe"), post_review("ship", {}, agent="shop")):
+            ok(api.send_decision(api.review({"id": other.id}), "approve"))
+        post_review("pay", {"amount": "2"}, agent="shop")
+        host()
+        assert self.effect(api, "succeeded")["result"] == {"reference": "P-1"}
+        assert (calls, handlers.due(skipping=[])) == ([{"amount": "1.20"}], [])
+
+    def test_it_waits_while_its_agent_is_paused(self, host, api, posted):
+        on_approval("pay", agent="shop")(lambda args: "paid")
+        agents.set_paused(actor=OPERATOR, agent=None, paused=True)
+        ok(api.send_decision(posted, "approve"))
+        assert handlers.due(skipping=[]) == []
+        host()
+        agents.set_paused(actor=OPERATOR, agent=None, paused=False)
+        assert self.effect(api, "succeeded")["result"] == "paid"
+
+    def test_it_is_called_again_only_if_a_person_says_so(self, host, api, posted):
+        keys = []
+
+        @on_approval("pay", agent="shop")
+        def pay(args):
+            keys.append(idempotency_key())
+            if len(keys) == 1:
+                raise TimeoutError
+
+        host()
+        ok(api.send_decision(posted, "approve"))
+        effect = self.effect(api, "unknown")
+        assert handlers.due(skipping=[]) == []
+        ok(api.post(f"/effects/{effect['id']}/resolve", json={"outcome": "retry"}))
+        self.effect(api, "succeeded")
+        assert keys == [effect["idempotency_key"]] * 2
+
+    def test_not_done_is_a_failure_and_is_not_repeated(self, host, api, posted):
+        @on_approval("pay", agent="shop")
+        def pay(args):
+            raise NotDone("Closed.")
+
+        host()
+        ok(api.send_decision(posted, "approve"))
+        assert "Closed." in self.effect(api, "failed")["error"]
+        assert handlers.due(skipping=[]) == []
 
 
 @pytest.mark.parametrize(
