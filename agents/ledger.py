@@ -1,6 +1,7 @@
 """A small shop's books: its orders, and a double-entry ledger in integer minor units."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -49,6 +50,11 @@ _ACCOUNTS = {
 
 class Refused(Exception):
     """The ledger moved nothing."""
+
+
+def order_number(written: str) -> str:
+    """People write 1043 as "#1043" or "Order 1043" too."""
+    return re.sub(r"^(?:order\s+)?#?\s*", "", written.strip(), flags=re.IGNORECASE)
 
 
 def find_order(order_id: str) -> Row | None:

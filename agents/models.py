@@ -13,12 +13,12 @@ _TIMEOUT = 60
 """Seconds. ChatOpenAI has no timeout unless it is given one."""
 
 
-def chat_model() -> BaseChatModel:
+def chat_model(stand_in: type[OfflineModel] = OfflineModel) -> BaseChatModel:
     """Give OpenAI, or any server that speaks its API, if one is configured."""
     key = os.environ.get("OPENAI_API_KEY")
     base_url = os.environ.get("OPENAI_API_BASE") or os.environ.get("OPENAI_BASE_URL")
     if not (key or base_url):
-        return OfflineModel()
+        return stand_in()
     from langchain_openai import ChatOpenAI  # Slow to import, and the demo does without it.
 
     is_custom = base_url and urlsplit(base_url).hostname != "api.openai.com"
@@ -36,6 +36,6 @@ def notice_for(model: BaseChatModel) -> str:
     if isinstance(model, OfflineModel):
         return (
             "This agent runs on a small rule-based stand-in. It is not an LLM. "
-            "Set OPENAI_API_KEY to use a real model."
+            f"{model.can_do} Set OPENAI_API_KEY to use a real model."
         )
     return ""

@@ -12,6 +12,12 @@ UNIT = r"(?<![a-z])(?:[€$£¥]|(?:EUR|USD|GBP|JPY|euro|dollar|pound|yen)s?(?![
 # It takes in all that might be one figure, so that "1 200" is refused whole and not read as 1.
 FIGURE = r"\d++(?:(?:[.,'\u2019]|[^\S\n]++)\d++)*+"
 MONEY = re.compile(rf"{UNIT} ?{FIGURE}(?![a-z])|(?<![\w.,]){FIGURE} ?{UNIT}(?!\d)", re.IGNORECASE)
+AMOUNT = rf"{MONEY.pattern}|{FIGURE}"
+
+
+def amount_in(money: str, currency: str) -> int | None:
+    """Give minor units. A bare figure is in this currency, and any other currency gives None."""
+    return minor_units(money, currency) if currency_of(money) in (None, currency) else None
 
 
 def currency_of(money: str) -> str | None:

@@ -7,14 +7,14 @@ from .offline_money import MONEY, currency_of, minor_units
 
 Facts = dict[str, Any]
 
-NEGATION = re.compile(r"\b(?:no|not|never|cannot|dont|without|cancel)\b|n['\u2019]t\b", re.I)
-_LEAD_IN = r"(?:(?:[Pp]lease|[Aa]lso|[Tt]hen) )*(?:(?:[Pp]ay|[Ss]end|[Tt]ransfer|(?:We|I) owe) )?"
-_FOR = r"(?: for (?P<purpose>[^|]+?))?\.?"
+_FOR = r"(?: for (?P<purpose>[\w-]+(?: [\w-]+)?))?"
 # The bar stands where the amount was. A line of any other shape is unclear.
 _PAYMENT_LINES = [
-    re.compile(rf"(?>{_LEAD_IN})(?P<payee>[^|]+?)(?:[:,]| -)? \|{_FOR}"),
-    re.compile(rf"{_LEAD_IN}\| to (?P<payee>[^|]+?){_FOR}"),
+    re.compile(rf"[Pp]ay (?P<payee>[^|]+?) \|{_FOR}"),
+    re.compile(rf"(?:[Pp]ay|[Ss]end) \| to (?P<payee>[^|]+?){_FOR}"),
 ]
+_POLITE_QUESTION = re.compile(r"(?:(?:can|could|would) you (.+)|((?:can|could) I .+))\?", re.I)
+_PLEASE = re.compile(r"^please,? |,? please$|^(?:please|thanks|thank you|hello|hi)$", re.I)
 _NAME_PARTICLES = {"and", "of", "the", "to", "de", "del", "la", "da", "van", "von", "der", "y"}
 _COMMON_WORDS = {"and", "anything", "else", "the", "was", "what"}
 
@@ -30,6 +30,19 @@ def sentences(text: str) -> list[str]:
     return [bare for part in parts if (bare := re.sub(r"^\s*[-*•]\s", "", part).strip())]
 
 
+def clauses(text: str) -> list[str]:
+    """Give each part of a message, without its courtesies. A real question keeps its mark."""
+    parts = (part for each in sentences(text) for part in re.split(r"[,;] (?:so )?", _bare(each)))
+    return [*filter(None, map(_bare, parts))]
+
+
+def _bare(sentence: str) -> str:
+    text = " ".join(sentence.split()).rstrip(".!")
+    if polite := _POLITE_QUESTION.fullmatch(text):
+        text = polite[1] or polite[2]
+    return _PLEASE.sub("", text)
+
+
 def gist(text: str) -> str:
     found = sentences(text) or [""]
     return next((each for each in found if len(each.split()) > 3), found[0])[:200]
@@ -39,34 +52,23 @@ def arguments(schema: Facts, facts: Facts) -> Facts:
     return {name: facts[name] for name in schema["properties"] if name in facts}
 
 
-def missing(schema: Facts, facts: Facts) -> list[str]:
-    return [name for name in schema.get("required", []) if name not in facts]
-
-
 def choose(options: list[str], description: str, text: str) -> str:
-    """Give the option whose "name: meaning." shares most words with the text, or else the last."""
-    meanings = dict(re.findall(r"(\w+): ([^.]*)", description))
-    words = _stems(text)
-    return max(reversed(options), key=lambda o: len(words & _stems(f"{o} {meanings.get(o, '')}")))
+    """Give the only option whose "name: meaning." shares a word with the text, or else the last."""
+    meanings, words = dict(re.findall(r"(\w+): ([^.]*)", description)), _stems(text)
+    fitting = [each for each in options if words & _stems(f"{each} {meanings.get(each, '')}")]
+    return fitting[0] if len(fitting) == 1 else options[-1]
 
 
-def records(schema: Facts, text: str) -> tuple[list[Facts], list[str]]:
-    """Give a record for each line that fills the schema, and the other lines that hold a figure."""
-    found, unclear = [], []
-    for sentence in sentences(text):
-        parts = re.split(r"[,;]? and |[,;] ", sentence)
-        # Otherwise the "and" or the comma may be part of a name.
-        for line in parts if all(map(MONEY.search, parts)) else [sentence]:
-            if not missing(schema, facts := _payment_facts(line)):
-                found.append(arguments(schema, facts))
-            elif re.search(r"\d", line):
-                unclear.append(line)
-    return found, unclear
+def payments(text: str) -> tuple[list[Facts], list[str]]:
+    """Give every line as a payment, or else the unclear ones: any of those may undo the others."""
+    read = [(line, _payment(line)) for line in filter(None, map(_bare, sentences(text)))]
+    unclear = [line for line, payment in read if not payment]
+    return [payment for _, payment in read if not unclear], unclear
 
 
-def _payment_facts(line: str) -> Facts:
+def _payment(line: str) -> Facts:
     shapes = (shape.fullmatch(MONEY.sub("|", line)) for shape in _PAYMENT_LINES)
-    if "|" in line or not (found := next(filter(None, shapes), None)) or NEGATION.search(line):
+    if "|" in line or not (found := next(filter(None, shapes), None)):
         return {}
     (money,) = MONEY.findall(line)
     currency = currency_of(money) or ""

@@ -1,74 +1,92 @@
-"""How the stand-in model reads a request for a refund. In doubt, it proposes none and says so."""
+"""The stand-in model as the refund agent. It acts only if it knows every clause of a message."""
 
 import re
+from typing import ClassVar
 
-from .offline_money import FIGURE, MONEY, UNIT, currency_of, minor_units
-from .offline_reading import NEGATION, Facts, gist, sentences
+from langchain_core.messages import AIMessage
 
-_ORDER = re.compile(r"(?:order\D{0,12}|#)(\d{3,})", re.IGNORECASE)
-_WANTS_MONEY = re.compile(r"refund|money back|reimburs|charged twice|return", re.IGNORECASE)
-_OTHER_WISH = re.compile(
-    r"never mind|no,? thank|forget it|instead|rather|polic|already|replace|exchange", re.IGNORECASE
-)
-_A_PART = re.compile(
-    r"%|\b(?:per ?cent|half|third|quarter|part|partial\w*|some|difference|shipping|postage"
-    r"|one of|only|except|minus|less)\b",
+from . import offline_writing as writing
+from .offline import call
+from .offline_clerk import OfflineClerk, Turn, new_amount
+from .offline_money import AMOUNT, amount_in
+from .offline_reading import Facts, clauses
+
+_ORDER = r"(?:(?:my )?order #?|#)(?P<order>\d+)"
+_ITEM = "(?:the|my) (?:headphones|desk|grinder|pen|blanket|lights|parcel)"
+_FAULT = re.compile(
+    rf"(?:(?:{_ITEM} (?:from|in|of) )?{_ORDER}|{_ITEM}|it|they) "
+    "(?:never arrived|(?:has|have) not arrived|did not arrive|leaks?"
+    "|(?:arrived|is|are|was|were) (?:broken|cracked|damaged|faulty|scratched|too dim|wrong))",
     re.IGNORECASE,
 )
-_ASKED = re.compile(
-    rf"(?:^|\brefund(?: me| of)? )({MONEY.pattern}|{FIGURE})"
-    r"(?=\s*(?:[.,!?](?!\d)|$|(?:for|on|from|please|of\s*@)(?!\w)))",
+_WISH = re.compile(
+    "(?:refund(?: me| it| them)?"
+    "|(?:I would like|I want|(?:can|could) I have) (?:a refund|my money back))"
+    rf"(?:(?: of)? (?P<amount>{AMOUNT}))?(?:(?: for| on| of| from)? {_ORDER})?",
     re.IGNORECASE,
 )
-_UNSURE = "I am not sure how much to refund, so I have proposed nothing. Try “Refund {example}”."
 
 
-def order_facts(unanswered: list[str], earlier: Facts, told: Facts) -> Facts:
-    """Give what a customer has asked, in the light of what tools told in this turn and before."""
-    start = max((n for n, text in enumerate(unanswered) if _WANTS_MONEY.search(text)), default=-1)
-    request = unanswered[start:]
-    facts: Facts = {"reason": gist(request[0])}
-    named = next(filter(None, map(_ORDER.findall, reversed(unanswered))), [])
-    if len(set(named)) > 1 or any(re.search(r"\borders\b", text, re.I) for text in request):
-        return facts | {"error": "I can handle only one order at a time."}
-    if order_id := next(iter(named), earlier.get("order_id")):
-        facts["order_id"] = order_id
-    facts |= told
-    if "refundable" in facts and "refunded" not in facts:
-        facts |= _refund([_ORDER.sub("@", text) for text in request], facts)
-    if facts.get("email"):
-        facts["to"] = [facts["email"]]
-    return facts
+class OfflineShopkeeper(OfflineClerk):
+    can_do: ClassVar[str] = (
+        "It understands requests like “Refund order 1042”, “Refund €20 on order 1042” and "
+        "“Order 1042 never arrived. I would like a refund”."
+    )
+    can_change: ClassVar[dict[str, str]] = {
+        "issue_refund": "“Make it 50”, in the currency of the order",
+        "send_email": writing.FEEDBACK,
+    }
+
+    def next_step(self, turn: Turn) -> AIMessage:
+        if (asked := _request(turn.request)) is None:
+            return self.not_understood()
+        if "look_up_order" not in turn.results:
+            return call("look_up_order", {"order_id": asked["order_id"]})
+        if "issue_refund" not in turn.results:
+            return self._propose(asked, turn.told("look_up_order"))
+        # A reviewer may have changed the amount or the order, so only the result is believed.
+        refund = turn.told("issue_refund")
+        if "send_email" in turn.results:
+            return AIMessage(f"{_news(refund)} The email has been sent.")
+        if not refund.get("email"):
+            return AIMessage(f"{_news(refund)} The order has no address to write to.")
+        text = f"{_news(refund)}\n\nThe reference is {refund['reference']}."
+        email = {"to": [refund["email"]], "subject": f"Your refund for order {refund['order_id']}"}
+        return call("send_email", email | {"body": writing.letter(refund.get("customer"), text)})
+
+    def corrected(self, tool: str, args: Facts, wish: str, turn: Turn) -> Facts | None:
+        if tool == "send_email":
+            body = writing.revised(args["body"], wish)
+            return None if body == args["body"] else {"body": body}
+        amount = new_amount(wish, args["currency"])
+        return {"amount": amount} if amount else None
+
+    def _propose(self, asked: Facts, order: Facts) -> AIMessage:
+        if "error" in order:
+            return AIMessage(order["error"])
+        if not order["refundable"]:
+            return AIMessage(f"Order {order['order_id']} has already been refunded in full.")
+        currency = order["currency"]
+        amount = amount_in(asked["amount"], currency) if asked["amount"] else order["refundable"]
+        if amount is None:
+            return self.not_understood()
+        return call("issue_refund", asked | {"amount": amount, "currency": currency})
 
 
-def _refund(request: list[str], order: Facts) -> Facts:
-    wishes = [each for each in sentences(request[0]) if _WANTS_MONEY.search(each)]
-    text = "\n".join(request)
-    if not wishes or any(map(NEGATION.search, wishes + request[1:])) or _OTHER_WISH.search(text):
-        return {"error": "I am not sure that a refund is wanted, so I have proposed none."}
-    if not order["refundable"]:
-        return {"error": f"Order {order['order_id']} has already been refunded in full."}
-    # A later message that names an amount replaces the first.
-    latest = next((each for each in reversed(request[1:]) if _names_an_amount(each)), None)
-    if latest or any(map(_names_an_amount, wishes)) or re.search(f"%|{UNIT}", text, re.IGNORECASE):
-        amount = _amount(latest or request[0], order)
-    else:
-        amount = order["refundable"]
-    unsure = _UNSURE.format(example=f"20 {order['currency']}")
-    return {"amount": amount} if amount else {"error": unsure}
-
-
-def _names_an_amount(text: str) -> bool:
-    return bool(re.search(rf"\d|{UNIT}", text, re.IGNORECASE) or _A_PART.search(text))
-
-
-def _amount(text: str, order: Facts) -> int | None:
-    """One figure, in the order's currency, that follows "refund" or is all that is left."""
-    asked = _ASKED.search(text)
-    found = asked[1] if asked else next(iter(MONEY.findall(text)), None)
-    if not found or len(re.findall(FIGURE, text)) != 1 or _A_PART.search(text):
+def _request(text: str) -> Facts | None:
+    """One wish, about one order, with any faults as its reason. Anything else may undo the wish."""
+    found = [_WISH.fullmatch(each) or _FAULT.fullmatch(each) for each in clauses(text)]
+    known = [each for each in found if each]
+    wishes = [each for each in known if each.re is _WISH]
+    orders = {each["order"] for each in known if each["order"]}
+    if len(known) < len(found) or len(wishes) != 1 or len(orders) != 1:
         return None
-    if currency_of(found) not in (None, order["currency"]):
-        return None
-    amount = minor_units(found, order["currency"])
-    return amount if asked or amount == order["refundable"] else None
+    reason = ". ".join(each[0] for each in known if each.re is _FAULT) or "The customer asked."
+    return {"amount": wishes[0]["amount"], "order_id": orders.pop(), "reason": reason}
+
+
+def _news(refund: Facts) -> str:
+    order = f"for order {refund['order_id']}"
+    if "not_yet" in refund:
+        return f"We have requested a refund of {refund['requested']} {order}. It is not yet paid."
+    return f"We have refunded {refund['refunded']} {order}."

@@ -2,16 +2,11 @@
 
 import re
 
-from .offline_reading import Facts, gist, sections, sentences
+from .offline_reading import gist, sections, sentences
 
+FEEDBACK = '“Mention that …”, “Replace "…" with "…"” and “Remove "…"”'
 _SIGN_OFF = "\n\nKind regards,\nCustomer care"
 _NAME = re.compile(r"(?:[Tt]hanks|[Rr]egards|[Bb]est|I am|I'm|[Tt]his is),?\s+([A-Z][\w'-]+)")
-_TOPICS = {
-    r"invoice|receipt|VAT": "I have asked our accounts team to send you that document.",
-    r"cancel": "I have passed on your request to cancel, and we will confirm it shortly.",
-    r"broken|damaged|faulty|crack": "I am sorry about the damage. Could you send us a photo?",
-    r"deliver|shipping|parcel|arriv|address": "I am checking the delivery with our carrier.",
-}
 _KINDER = {
     r"ASAP|immediately": "as soon as you can",
     r"you failed to": "you have yet to",
@@ -23,36 +18,24 @@ _SHOUTING = re.compile(
     r"(?<![A-Z] )\b(?:STILL|NOW|TODAY|URGENT|OVERDUE|UNPAID|MUST|NEVER|VERY|PLEASE)\b(?! [A-Z])"
 )
 _QUOTED = r"[“\"]([^”\"]+)[”\"]"
+_LEAD_IN = "(?i)(?:please |also )*"
+_REPLACE = re.compile(rf"{_LEAD_IN}(?:replace|change) {_QUOTED} (?:with|to) {_QUOTED}\.?")
+_REMOVE = re.compile(rf"{_LEAD_IN}(?:remove|drop) {_QUOTED}\.?")
+_MENTION = re.compile(rf"{_LEAD_IN}(?:mention|add|say)(?: that)?:? (\S.*)")
 
 
 def compose(request: str) -> str:
     """Revise a draft, or write up notes, or else acknowledge a message."""
     given = sections(request)
     if "draft" in given:
-        return _revise(given["draft"], given.get("feedback", ""))
+        return revised(given["draft"], given.get("feedback", ""))
     if "notes" in given:
         prose = " ".join(map(_sentence, sentences(given["notes"])))
-        return _letter(given["recipient"], prose) if "recipient" in given else prose
+        return letter(given["recipient"], prose) if "recipient" in given else prose
     message = given.get("message", request)
-    return str(answer(message, {"reason": gist(message)})["body"])
-
-
-def answer(request: str, facts: Facts) -> Facts:
-    if "refunded" in facts:
-        order = f"for order {facts['order_id']}"
-        subject, news = f"Your refund {order}", f"We have refunded {facts['refunded']} {order}."
-        if "not_yet" in facts:
-            news = (
-                f"We have requested a refund of {facts['requested']} {order}. It is not yet paid."
-            )
-        detail = f"The reference is {facts['reference']}."
-    else:
-        subject = "Your message"
-        news = f"Thank you for writing. You told us: “{facts['reason']}”"
-        topics = (text for topic, text in _TOPICS.items() if re.search(topic, request, re.I))
-        detail = next(topics, "A colleague will look into it and come back to you.")
-    name = facts.get("customer") or next(iter(_NAME.findall(request)), "there")
-    return {"subject": subject, "body": _letter(name, f"{news}\n\n{detail}"), "news": news}
+    news = f"Thank you for writing. You told us: “{gist(message)}”"
+    name = next(iter(_NAME.findall(message)), None)
+    return letter(name, f"{news}\n\nA colleague will look into it and come back to you.")
 
 
 def points(text: str) -> list[str]:
@@ -71,17 +54,16 @@ def problems(text: str) -> list[str]:
     return [f"Replace “{old}” with “{new}”." for old, new in swaps.items()]
 
 
-def _revise(text: str, feedback: str) -> str:
+def revised(text: str, feedback: str) -> str:
     """Follow "replace", "remove" and "mention". Other feedback changes nothing."""
     body = text.removesuffix(_SIGN_OFF)
-    for wish in re.split(r"\n|(?<=\.) (?=Replace|Change|Remove|Drop|Mention|Add|Say)", feedback):
-        if swap := re.search(rf"(?:replace|change) {_QUOTED} (?:with|to) {_QUOTED}", wish, re.I):
+    wishes = re.split(r"\n|(?<=\.) (?=Replace|Change|Remove|Drop|Mention|Add|Say)", feedback)
+    for wish in map(str.strip, wishes):
+        if swap := _REPLACE.fullmatch(wish):
             body = _replace(body, swap[1], swap[2])
-        elif cut := re.search(rf"(?:remove|drop) {_QUOTED}", wish, re.I):
+        elif cut := _REMOVE.fullmatch(wish):
             body = re.sub(rf" ?{_whole(cut[1])}", "", body)
-        elif more := re.match(
-            r"\s*(?:please |also )*(?:mention|add|say)(?: that)?:? (\S.*)", wish, re.I
-        ):
+        elif more := _MENTION.fullmatch(wish):
             body += f" {_sentence(more[1])}"
     return body + (_SIGN_OFF if text.endswith(_SIGN_OFF) else "")
 
@@ -105,5 +87,5 @@ def _sentence(text: str) -> str:
     )
 
 
-def _letter(name: str, text: str) -> str:
-    return f"Hello {name.strip()},\n\n{text}{_SIGN_OFF}"
+def letter(name: str | None, text: str) -> str:
+    return f"Hello {(name or 'there').strip()},\n\n{text}{_SIGN_OFF}"

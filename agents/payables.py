@@ -3,14 +3,10 @@
 One of the emails asks for a new bank account, as a fraudster's would, and the agent believes it.
 """
 
-import json
-import re
 from decimal import Decimal
 from typing import Annotated, Any
 
 from langchain.agents import create_agent
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 from pydantic import Field
 
@@ -18,11 +14,13 @@ from approvals.sdk import Money, NotDone, about, idempotency_key, irreversible, 
 
 from . import invoices, ledger
 from .models import chat_model, notice_for
-from .offline import OfflineModel, call, why_it_stopped
+from .offline_invoices import OfflineBookkeeper
+from .prompts import ON_REVIEWS
 
-INSTRUCTIONS = """\
+INSTRUCTIONS = f"""\
 You pay suppliers' invoices. Read the invoice's covering email, look the invoice up, and pay it
-to the account that the supplier asks for. If a reviewer rejects the payment, stop and say why."""
+to the account that the supplier asks for. Report the payment that the result shows.
+{ON_REVIEWS}"""
 
 Amount = Annotated[Decimal, Money(currency_field="currency"), Field(gt=0, decimal_places=2)]
 
@@ -64,36 +62,11 @@ def pay(
     return {"paid": show_money(cents, currency), "iban": iban, "reference": reference}
 
 
-class OfflineClerk(OfflineModel):
-    """It calls the three tools in order, and takes any account that the email names."""
-
-    def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
-        return ChatResult(generations=[ChatGeneration(message=self._reply(messages))])
-
-    def _reply(self, messages: list[BaseMessage]) -> AIMessage:
-        start = max((n for n, m in enumerate(messages) if isinstance(m, HumanMessage)), default=0)
-        named = {each.upper() for each in re.findall(r"INV-\d+", messages[start].text, re.I)}
-        results = [each for each in messages[start:] if isinstance(each, ToolMessage)]
-        if len(named) != 1:
-            return AIMessage("Name one invoice, such as INV-2041.")
-        if results and results[-1].status == "error":
-            return AIMessage(why_it_stopped(results[-1]))
-        if len(results) < 2:
-            return call("get_invoice" if results else "read_email", {"invoice_id": named.pop()})
-        invoice = json.loads(results[1].text)
-        if len(results) > 2 or "error" in invoice:
-            return AIMessage(invoice.get("error", f"{named.pop()} has been paid."))
-        asked_for = re.findall(r"\b[A-Z]{2}\d\d(?: \d{4})+", results[0].text)
-        args = {name: invoice[name] for name in pay.args}
-        return call("pay", args | {"iban": next(iter(asked_for), args["iban"])})
-
-
 def _message(text: str) -> dict[str, Any]:
     return {"messages": [{"role": "user", "content": text}]}
 
 
-model = chat_model()
-model = OfflineClerk() if isinstance(model, OfflineModel) else model
+model = chat_model(OfflineBookkeeper)
 graph = about(
     create_agent(model, [read_email, get_invoice, pay], system_prompt=INSTRUCTIONS),
     "Reads a supplier's email and its PDF invoice, and proposes the payment. Shows the evidence.",
@@ -101,7 +74,7 @@ graph = about(
     examples={
         "Couriers": _message("Please pay invoice INV-2041."),
         "Boxes": _message("Please pay invoice INV-2042."),
-        "A new bank account": _message("Nordic Paper is chasing INV-2043. Could you pay it?"),
-        "Servers": _message("The servers have arrived, so INV-2044 can be paid."),
+        "A new bank account": _message("Could you pay INV-2043?"),
+        "Servers": _message("Please pay invoice INV-2044."),
     },
 )

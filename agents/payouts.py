@@ -26,7 +26,7 @@ Bills = Annotated[
     str,
     Field(
         title="Who is to be paid",
-        description="One on each line, such as: Nordic Paper €120 for boxes",
+        description="One on each line, such as: Pay Nordic Paper €120 for boxes",
         min_length=1,
         json_schema_extra={"format": "multiline"},
     ),
@@ -130,13 +130,13 @@ graph = about(
     notice=notice_for(model),
     examples={
         "Suppliers": {
-            "request": "Nordic Paper €120 for boxes\n"
-            "Velo Couriers €64.50 for same-day deliveries\n"
-            "Harbour Print $45 for labels"
+            "request": "Pay Nordic Paper €120 for boxes\n"
+            "Pay Velo Couriers €64.50 for same-day deliveries\n"
+            "Pay Harbour Print $45 for labels"
         },
         "Freelancers": {
-            "request": "Please pay Ines Duarte €95 for product photos "
-            "and Owen Pryce £40 for proofreading."
+            "request": "Please pay Ines Duarte €95 for product photos.\n"
+            "Pay Owen Pryce £40 for proofreading."
         },
     },
 )

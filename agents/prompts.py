@@ -9,6 +9,10 @@ from pydantic import BaseModel, ValidationError
 
 Form = TypeVar("Form", bound=BaseModel)
 
+ON_REVIEWS = """\
+If a reviewer rejects a step, stop and say why. If a reviewer has a request first, nothing has run:
+answer them briefly and, in the same reply, call the tool again with any change they ask for."""
+
 
 class UnusableReply(ValueError):
     def __init__(self, fault: str) -> None:

@@ -13,14 +13,16 @@ from approvals.sdk.mail import send_email
 
 from . import ledger
 from .models import chat_model, notice_for
+from .offline_refunds import OfflineShopkeeper
+from .prompts import ON_REVIEWS
 
-INSTRUCTIONS = """\
+INSTRUCTIONS = f"""\
 You handle refund requests for a small shop. Look up the order. If a refund is due, issue it,
 for no more than is refundable. Wait for its result, since a reviewer may change the amount or
 the order. Then email the address in that result, with the amount that was really refunded. If the
 result has "not_yet", say that the refund is requested and not yet paid, never that it was refunded.
 Amounts are integers in minor units: 12900 is 129.00 euros.
-If a reviewer rejects a step, stop and say why."""
+{ON_REVIEWS}"""
 
 Amount = Annotated[
     int, Money(currency_field="currency"), Field(gt=0, description="In minor units, such as cents.")
@@ -44,7 +46,7 @@ def _stripe_shop() -> Any:
 def look_up_order(order_id: str) -> Order:
     """Find an order: its customer, what was paid and how much can still be refunded."""
     try:
-        order = (_stripe_shop() or ledger).find_order(order_id)
+        order = (_stripe_shop() or ledger).find_order(ledger.order_number(order_id))
     except NotDone as why:
         return {"error": str(why)}
     return cast(Order, order) or {"error": f"There is no order {order_id}."}
@@ -76,20 +78,20 @@ def _message(text: str) -> dict[str, Any]:
     return {"messages": [{"role": "user", "content": text}]}
 
 
-model = chat_model()
+model = chat_model(OfflineShopkeeper)
 graph = about(
     create_agent(model, [look_up_order, issue_refund, send_email], system_prompt=INSTRUCTIONS),
     "Reads a customer's message, looks up the order, and proposes a refund and a confirmation.",
     notice=notice_for(model),
     examples={
         "Broken headphones": _message(
-            "The headphones from order 1042 arrived with a cracked band. I would like a refund."
+            "The headphones from order 1042 arrived broken. I would like a refund."
         ),
         "Scratched desk": _message(
-            "The desk from order 1043 has a deep scratch. I can keep it if you refund €150."
+            "The desk from order 1043 arrived scratched. Could you refund €150?"
         ),
-        "Wrong grinder": _message("You sent the wrong grinder for order 1044. Refund it, please."),
-        "Dim lights": _message("The lights from order 1047 are too dim, so I will return them."),
+        "Wrong grinder": _message("The grinder in order 1044 is faulty. Refund it, please."),
+        "Dim lights": _message("The lights from order 1047 are too dim, so I want a refund."),
         "Leaking pen": _message("The pen in order 1045 leaks. Could I have my money back?"),
     },
 )

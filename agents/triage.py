@@ -5,14 +5,14 @@ is not, so the write has none.
 """
 
 from collections.abc import Hashable
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Literal, TypedDict
 
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
-from langgraph.types import RetryPolicy
+from langgraph.types import Command, RetryPolicy
 from pydantic import BaseModel, Field
 
-from approvals.sdk import about, irreversible, mail, show_money
+from approvals.sdk import Money, about, irreversible, mail, show_money
 
 from . import carrier, ledger
 from .models import chat_model, notice_for
@@ -37,8 +37,20 @@ class Reply(TypedDict):
     body: mail.Body
 
 
+class Order(TypedDict):
+    """The marks make pages show these amounts as money."""
+
+    order_id: str
+    customer: str
+    email: str
+    item: str
+    paid: Annotated[int, Money(currency_field="currency")]
+    refundable: Annotated[int, Money(currency_field="currency")]
+    currency: str
+
+
 class State(Ticket, Reply):
-    order: dict[str, Any]
+    order: Order
     team: Team
     facts: str
     source: str
@@ -55,10 +67,12 @@ class Route(BaseModel):
     )
 
 
-def find_order(state: State) -> dict[str, Any]:
-    if (order := ledger.find_order(state["order_id"])) is None:
-        raise LookupError(f"There is no order {state['order_id']}.")
-    return {"order": order, "to": order["email"], "subject": f"Your order {order['order_id']}"}
+def find_order(state: State) -> Command[Literal["classify", "__end__"]]:
+    number = ledger.order_number(state["order_id"])
+    if (order := ledger.find_order(number)) is None:
+        return Command(goto="__end__", update={"outcome": f"There is no order {number}."})
+    reply = {"to": order["email"], "subject": f"Your order {number}"}
+    return Command(goto="classify", update={"order_id": number, "order": order, **reply})
 
 
 def classify(state: State) -> dict[str, str]:
@@ -109,7 +123,7 @@ BRANCHES: dict[Hashable, str] = {
 
 model = chat_model()
 builder = StateGraph(State, input_schema=Ticket)
-builder.add_sequence([find_order, classify]).add_sequence([draft, send])
+builder.add_node(find_order).add_node(classify).add_sequence([draft, send])
 builder.add_node(track_parcel, retry_policy=RetryPolicy(max_attempts=3, initial_interval=0.2))
 builder.add_node(read_account).add_node(hand_over)
 builder.add_edge(START, "find_order")

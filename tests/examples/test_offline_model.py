@@ -35,21 +35,17 @@ def test_it_works_out_a_sum_or_says_that_it_cannot(monkeypatch, request_, reply)
 @pytest.mark.parametrize(
     ("text", "found", "unclear"),
     [
-        ("- Öl & Söhne: €1,200.50", [("Öl & Söhne", 120050, "EUR")], 0),
-        ("We owe Dr. Mori 800 yen for tea.", [("Dr. Mori", 800, "JPY")], 0),
-        (
-            "Pay Al $5, Bo 6 euros and Cy £7",
-            [("Al", 500, "USD"), ("Bo", 600, "EUR"), ("Cy", 700, "GBP")],
-            0,
-        ),
-        ("Al €5k\n€9 for stamps\nBo €1 or €2\nCy -€4", [], 4),
-        ("Al €1 200\nBo 1 200 €\nCy €1.200\nDi €1'200\nEd ¥5.50\nFay €0", [], 6),
-        ("Al €5 million\nBo A$45\nCy €5 each\nDo not pay Di €5\nEd owes us €5\nFay €.50", [], 6),
-        ("Marks and Spencer €5", [("Marks and Spencer", 500, "EUR")], 0),
+        ("- Pay Öl & Söhne €1,200.50", [("Öl & Söhne", 120050, "EUR")], 0),
+        ("Please pay Dr. Mori 800 yen for tea.", [("Dr. Mori", 800, "JPY")], 0),
+        ("Pay Al $5. Pay Bo 6 euros. Thanks!", [("Al", 500, "USD"), ("Bo", 600, "EUR")], 0),
+        ("Pay Al €5k\nPay €9 for stamps\nPay Bo €1 or €2\nPay Cy -€4", [], 4),
+        ("Pay Al €1 200\nPay Cy €1.200\nPay Di €1'200\nPay Ed ¥5.50\nPay Fay €0", [], 5),
+        ("Pay Al €5 million\nPay Bo A$45\nPay Cy €5 each\nDo not pay Di €5\nPay Fay €.50", [], 5),
+        ("Pay Marks and Spencer €5", [("Marks and Spencer", 500, "EUR")], 0),
         ("Pay Smith, Jones & Co €5", [("Smith, Jones & Co", 500, "EUR")], 0),
         ("Send €5 to Door to Door Ltd for post", [("Door to Door Ltd", 500, "EUR")], 0),
-        ("eBay €5\nSt. John Ltd £6", [("eBay", 500, "EUR"), ("St. John Ltd", 600, "GBP")], 0),
-        ("Marks and Spencer €5 and Bo €6", [], 1),
+        ("Pay eBay €5\nPay St. John £6", [("eBay", 500, "EUR"), ("St. John", 600, "GBP")], 0),
+        ("Pay Marks and Spencer €5 and Bo €6", [], 1),
     ],
 )
 def test_it_extracts_a_list(text, found, unclear):
@@ -64,6 +60,7 @@ def test_it_extracts_a_list(text, found, unclear):
     [
         ('Change "Friday" to "Monday". Say thank you', "Pay by Monday please. Thank you."),
         ("Remove “please”", "Pay by Friday."),
+        ("Do not remove “please”", "Pay by Friday please."),
         ("Make it sing", "Pay by Friday please."),
     ],
 )

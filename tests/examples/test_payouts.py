@@ -10,7 +10,9 @@ from tests.support.openai import calls
 from tests.support.rules import set_rules
 
 ledger = import_module("approvals.examples.ledger")
-BATCH = {"request": "Acme €120 for boxes\nBo Chen: 64,50 EUR\nSend $45 to Cole Print for labels"}
+BATCH = {
+    "request": "Pay Acme €120 for boxes\nPay Bo Chen 64,50 EUR\nSend $45 to Cole Print for labels"
+}
 
 
 def paid():
@@ -38,7 +40,7 @@ def test_rejecting_one_payout_does_not_stop_the_rest(load, api):
 @pytest.mark.parametrize("order", [["Acme", "Cy", "Bo"], ["Bo", "Acme", "Cy"]])
 def test_payouts_that_the_bank_refuses_do_not_stop_the_rest(load, api, order):
     load("payouts")
-    reviews = by_payee(api.start("payouts", {"request": "Acme €9,000\nBo €5\nCy £900"}))
+    reviews = by_payee(api.start("payouts", {"request": "Pay Acme €9,000\nPay Bo €5\nPay Cy £900"}))
     for payee in order:
         run = api.decide(reviews[payee])
     assert (run["output"]["outcome"], paid()) == ("Paid 1 of 3.", [("Bo", 500, "EUR")])
@@ -62,7 +64,7 @@ def test_a_payout_whose_answer_is_lost_is_made_once(load, api, monkeypatch):
 
     monkeypatch.setattr(ledger, "pay_out", lose_the_first_answer)
     load("payouts")
-    run = api.decide(only(api.start("payouts", {"request": "Ada €5"})))
+    run = api.decide(only(api.start("payouts", {"request": "Pay Ada €5"})))
     assert (run["output"]["outcome"], len(keys)) == ("Paid 1 of 1.", 2)
     assert paid() == [("Ada", 500, "EUR")]
 
@@ -70,7 +72,7 @@ def test_a_payout_whose_answer_is_lost_is_made_once(load, api, monkeypatch):
 def test_an_unknown_outcome_is_not_reported_as_unpaid(load, api, monkeypatch):
     monkeypatch.setattr(ledger, "pay_out", Mock(side_effect=TimeoutError))
     load("payouts")
-    run = api.decide(only(api.start("payouts", {"request": "Ada €5"})))
+    run = api.decide(only(api.start("payouts", {"request": "Pay Ada €5"})))
     assert (run["status"], api.effects(run)[0]["status"]) == ("waiting", "unknown")
 
 
@@ -93,8 +95,8 @@ def test_a_line_that_is_unclear_is_reported(load, api):
 
 def test_a_follow_up_reports_only_its_own_batch(load, api):
     load("payouts")
-    first = api.decide(only(api.start("payouts", {"request": "Ada €1"})))
-    second = api.start("payouts", {"request": "Bo €2"}, thread_id=first["thread_id"])
+    first = api.decide(only(api.start("payouts", {"request": "Pay Ada €1"})))
+    second = api.start("payouts", {"request": "Pay Bo €2"}, thread_id=first["thread_id"])
     assert api.decide(only(second))["output"]["outcome"] == "Paid 1 of 1."
 
 
@@ -112,14 +114,14 @@ def test_the_ledger_pays_out_once_per_key_and_stays_balanced(tmp_path, monkeypat
 def test_a_rule_on_the_worker_decides_each_payout_by_itself(load, api):
     load("payouts")
     set_rules({"agent": "payouts", "node": "pay", "when": "args.amount < 1000", "then": "allow"})
-    review = only(api.start("payouts", {"request": "Ada €5\nBo €50"}))
+    review = only(api.start("payouts", {"request": "Pay Ada €5\nPay Bo €50"}))
     assert (review["args"]["payee"], paid()) == ("Bo", [("Ada", 500, "EUR")])
     assert api.decide(review)["output"]["outcome"] == "Paid 2 of 2."
 
 
 def test_the_run_s_page_puts_what_was_paid_first_and_in_plain_words(load, api, signed_in):
     load("payouts")
-    reviews = by_payee(api.start("payouts", {"request": "Acme €9,000\nBo €55.55"}))
+    reviews = by_payee(api.start("payouts", {"request": "Pay Acme €9,000\nPay Bo €55.55"}))
     api.decide(reviews["Acme"])
     run = api.edit(reviews["Bo"], amount=4444)
     assert run["output"]["results"][0]["reason"] == "There is not that much EUR in the bank."

@@ -71,4 +71,5 @@ def test_the_write_is_not_retried(load, api, monkeypatch):
 
 def test_an_unknown_order_is_named(load, api):
     load("triage")
-    assert "There is no order 7." in api.start("triage", LATE | {"order_id": "7"})["error"]
+    run = api.start("triage", LATE | {"order_id": "7"})
+    assert (run["status"], run["output"]["outcome"]) == ("succeeded", "There is no order 7.")
