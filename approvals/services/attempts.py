@@ -12,7 +12,7 @@ from approvals.db.prepared import prepared
 from approvals.db.transactions import publish, writing
 from approvals.domain.remarks import Remark
 from approvals.domain.secrets import redacted
-from approvals.domain.states import EffectStatus, Fate, RunStatus, StepKind
+from approvals.domain.states import EffectStatus, Fate, RunStatus
 from approvals.domain.values import Json
 from approvals.models import Checkpoint, Pause, ReleasedStep, Review, Run, Step, StepCall
 from approvals.queries.actors import WORKER
@@ -232,11 +232,10 @@ def _fail(run: Run, failed: Failed) -> None:
         review__effect__resolution="",
     )
     # The node has run, so its router or a reducer raised, and would again on the same values.
-    # One that is declared irreversible, and ran as proposed, just goes on with its result.
-    has_run = Q(review__call__kind=StepKind.NODE, review__effect__status=EffectStatus.SUCCEEDED)
-    is_edited = Q(review__call__fate=Fate.EDITED)
-    misrouted = (has_run & Q(at_gate=True)) | ((has_run | Q(held_output__isnull=False)) & is_edited)
-    suspects = answers | fruitless_edits | (misrouted & Q(dialect="", review__automatic=False))
+    # A declared step is left out: nobody should be offered a second payment to mend a router.
+    misrouted = Q(at_gate=True, review__effect__status=EffectStatus.SUCCEEDED)
+    misrouted |= Q(held_output__isnull=False, review__call__fate=Fate.EDITED)
+    suspects = answers | fruitless_edits | (misrouted & Q(review__automatic=False))
     for task_id in failed.task_ids:
         given = run.pauses.filter(suspects, task__endswith=f":{task_id}")
         given.update(superseded=True)

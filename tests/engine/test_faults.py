@@ -109,9 +109,7 @@ def test_an_edit_goes_with_a_command_to_the_parent(host, api, done, how, update,
     assert (run["output"]["receipt"], done()) == (f"You paid {told}", [{"paid": 5}])
 
 
-@pytest.mark.parametrize(
-    ("how", "slip"), [("breakpoint", None), ("rule", None), ("decorator", "god")]
-)
+@pytest.mark.parametrize(("how", "slip"), [("breakpoint", None), ("rule", None), ("rule", "god")])
 def test_a_retry_asks_again_when_an_approved_input_broke_the_router(host, api, done, how, slip):
     def look(state: Order):
         record(looked=state.get("verdict"))
