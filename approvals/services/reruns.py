@@ -16,7 +16,15 @@ from approvals.domain.dialects import Request
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.quorum import Progress
 from approvals.domain.rules.verdicts import Verdict
-from approvals.domain.states import Distance, EffectStatus, Fate, ReviewKind, ReviewStatus, StepKind
+from approvals.domain.states import (
+    Distance,
+    EffectStatus,
+    Fate,
+    Resolution,
+    ReviewKind,
+    ReviewStatus,
+    StepKind,
+)
 from approvals.domain.values import digest
 from approvals.models import Effect, Pause, ReleasedStep, Review, Run, StepCall
 from approvals.queries.actors import WORKER, Actor
@@ -182,6 +190,11 @@ def take_back_answers(run: Run) -> None:
     That is the consent to run the step again. An answer that saved work rests on stays, and its
     step is left to a person.
     """
+    # What middleware approved has its review in one task, and asks its own questions in another.
+    retried = run.effects.filter(resolution=Resolution.RETRY, review__pause__used_by__gt="")
+    answered = run.pauses.filter(review__kind=ReviewKind.QUESTION, review__closed_at__isnull=False)
+    for step_key in retried.values_list("review__pause__used_by", flat=True):
+        answered.filter(slot__contains=step_key, built_on=False).update(superseded=True)
     asked = run.released_steps.filter(distance=Distance.ASKED).select_related("answer__pause")
     rows = sorted(asked, key=lambda row: len(row.key))
     taken_back = set()

@@ -125,9 +125,8 @@ def _settle(actor: Actor, effect: Effect, outcome: Resolution, result: Json, mes
     if outcome == Resolution.RETRY and not released:
         # An answer to one of the step's own questions may be what made it fail.
         own = effect.review.pause
-        task = own.slot if own.used_by and own.slot else own.task  # Middleware asks in another.
-        asked = run.pauses.filter(built_on=False, task__startswith=task)
-        is_its_callers = Q(task=task, slot__gt="") & ~Q(slot__contains=own.used_by or own.key)
+        asked = run.pauses.filter(built_on=False, task__startswith=own.task)
+        is_its_callers = Q(task=own.task, slot__gt="") & ~Q(slot__contains=own.used_by or own.key)
         asked = asked.exclude(is_its_callers)
         answered = asked.filter(review__kind=ReviewKind.QUESTION, review__closed_at__isnull=False)
         answered.update(superseded=True)
