@@ -41,6 +41,13 @@ def name_deputy(*, actor: Actor, person: Any, deputy: Any, first: date, last: da
     # Not backdated, since a deputy sees what was open during their dates.
     start = max(timezone.make_aware(datetime.combine(max(first, today), time.min)), timezone.now())
     end = timezone.make_aware(datetime.combine(last, time(23, 59, 59)))
+    if (
+        upcoming()
+        .filter(person=person, deputy=deputy, starts_at__lte=end, ends_at__gte=start)
+        .exists()
+    ):
+        words = _("{deputy} already stands in on some of these days. Remove that first.")
+        raise Invalid.field("deputy", words.format(deputy=deputy))
     row = Deputyship.objects.create(person=person, deputy=deputy, starts_at=start, ends_at=end)
     _record("deputy.named", actor, row)
 

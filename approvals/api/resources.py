@@ -59,7 +59,8 @@ class Decision(BaseModel):
     revision: int
     user: str | None
     on_behalf_of: str | None = Field(description="The person whom the user stood in for.")
-    stage: int
+    stage: int = Field(description="0 for an edit by someone whom a later stage needs.")
+    counts: bool = Field(description="False for a vote that brought no rule closer.")
     confirmed_with: str | None
     channel: str = Field(description="browser or token. A rule's is worker, a shell's command.")
     rule: str | None
@@ -75,6 +76,7 @@ class Decision(BaseModel):
             user=decision.user.get_username() if decision.user else None,
             on_behalf_of=decision.on_behalf_of.get_username() if decision.on_behalf_of else None,
             stage=decision.stage,
+            counts=decision.counts,
             confirmed_with=decision.confirmed_with or None,
             channel=Channel(decision.channel).public_name,
             rule=decision.rule or None,
@@ -326,10 +328,10 @@ class RegisterEntry(BaseModel):
             amount_is_major=bool(payment and payment.is_exact),
             payee=entry.payee or None,
             requester=review.requester or None,
-            approvers=[user.get_username() for user in review.voters],
+            approvers=[*dict.fromkeys(vote.by for vote in review.counted_votes)],
             on_behalf_of={
                 vote.by: vote.on_behalf_of.get_username()
-                for vote in review.votes
+                for vote in review.counted_votes
                 if vote.on_behalf_of
             },
             channels={each.by: Channel(each.channel).public_name for each in entry.decisions},

@@ -29,6 +29,13 @@ def reads_as_no(text: Json) -> bool:
     return isinstance(text, str) and bool(_NO.fullmatch(_bare(text)))
 
 
+def is_plain_no(answer: Json) -> bool:
+    """For labels and filters. No gate depends on it."""
+    parts = list(answer.values()) if isinstance(answer, dict) else [answer]
+    says_yes = any(each is True or reads_as_yes(each) for each in parts)
+    return not says_yes and any(each is False or reads_as_no(each) for each in parts)
+
+
 def begins_with_yes(text: Json) -> bool:
     first = re.split(r"[\s,.!]+", text.strip())[0] if isinstance(text, str) else None
     return reads_as_yes(first)

@@ -1,6 +1,6 @@
 """Making a reviewer's edit whole."""
 
-from approvals.domain import schema_walk, schemas, secrets
+from approvals.domain import money, previews, schema_walk, schemas, secrets
 from approvals.domain.errors import Invalid, Problem
 from approvals.domain.language import gettext as _
 from approvals.domain.schema_walk import Path
@@ -44,6 +44,16 @@ def completed(
 
     whole = secrets.restored(schema_walk.transform(edit, schema or {}, keep), shown, current)
     return schema_walk.transform(whole, schema, refuse_mask)
+
+
+def check_amount(before: JsonObject, after: JsonObject, schema: JsonObject | None) -> None:
+    """Nobody means to pay nothing, and a provider may take a negative amount the other way."""
+    payment = previews.payment_in(before, schema)
+    name = payment.fields["amount"] if payment else "amount"
+    was, now = (money.as_decimal(each.get(name)) for each in (before, after))
+    if was is not None and now is not None and was > 0 >= now:
+        words = _("Enter more than 0. To pay nothing, reject the request.")
+        raise Invalid([Problem(("args", name), words)])
 
 
 def check(before: JsonObject, after: Json, schema: JsonObject | None) -> None:

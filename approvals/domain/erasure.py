@@ -7,8 +7,11 @@ import html
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from bisect import bisect
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from copy import copy
+from functools import cached_property
 from urllib.parse import unquote
 
 import regex
@@ -43,6 +46,9 @@ _BASE64 = re.compile(
 _OUR_ID = re.compile(r"[0-9a-f]{64}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _QUANTITY = re.compile(r"(amount|total|price|cents|^size)$", re.IGNORECASE)
 _SMALL_FILE = 1_000
+_GAP = "[-+_,.;/| ]{0,3}"
+"""Between two words, as in a file's name, a web address or the lines of a postal one."""
+_LEAST_CUT = 3
 
 
 class Needle:
@@ -59,10 +65,38 @@ class Needle:
         if weight < (LEAST_DIGITS if telling.isdigit() else LEAST_LETTERS):
             words = _("This would match too much. Give at least 4 letters, or 6 digits.")
             raise Invalid.field("text", words)
-        # Account and phone numbers are grouped in any way. An address writes a space as a plus.
+        # Account and phone numbers are grouped in any way.
         is_a_number = sum(map(str.isdigit, telling)) >= LEAST_DIGITS
-        parts = self.plain.replace(" ", "") if is_a_number else self.plain.split(" ")
-        self._pattern = re.compile(("[ +]?" if is_a_number else "[ +]").join(map(re.escape, parts)))
+        self._words = re.sub(r"[ ,]+", " ", self.plain).split()
+        self._pieces = [
+            (_GAP * bool(n and not at) or "[ +]?" * is_a_number * bool(at)) + re.escape(character)
+            for n, word in enumerate(self._words)
+            for at, character in enumerate(word)
+        ]
+        self._whole = "".join(self._pieces)
+        self._pattern = re.compile(self._whole)
+        self._in_parts = re.compile(rf"(?<![^\W_]){self._whole}(?![^\W_])")
+
+    @cached_property
+    def and_its_ends(self) -> "Needle":
+        """Give one that also finds what is left where an excerpt or a title cut the text in two.
+
+        That may be anybody's first name, so it is only for records that hold the whole text too.
+        """
+        pieces, cuts = self._pieces, range(_LEAST_CUT, len(self._pieces))
+        heads = "|".join("".join(pieces[:n]) for n in reversed(cuts))
+        tails = "|".join("".join(pieces[-n:]).removeprefix(_GAP) for n in reversed(cuts))
+        ends = [rf"(?<![^\W_])(?:{heads})(?=,? ?\.\.\.)", rf"(?<=\.\.\.)(?:{tails})"] * bool(cuts)
+        wider = copy(self)
+        wider._pattern, wider._files = re.compile("|".join([self._whole, *ends])), {}
+        return wider
+
+    def may_be_in(self, stored: str) -> bool:
+        """For a first look at stored JSON, in which the text may lie in several values."""
+        if self.is_in(stored):
+            return True
+        folded = plain(_ESCAPE.sub(lambda found: _unescaped(found[0]), stored))
+        return len(self._words) > 1 and all(word in folded for word in self._words)
 
     def is_in(self, text: str) -> bool:
         if self._is_written_in(text):
@@ -81,13 +115,13 @@ class Needle:
         """Give the value without the text. A file that holds it goes whole, and amounts stay."""
         if isinstance(value, dict):
             kept: dict[str, Json] = {}
-            for key, item in value.items():
+            for key, item in zip(value, self._struck_across([*value.values()]), strict=True):
                 new = self.struck(key)
                 new = f"{new} {len(kept)}" if new != key and (new in kept or new in value) else new
                 kept[new] = self.struck(item, key)
             return kept
         if isinstance(value, list):
-            return [self.struck(item, name) for item in value]
+            return [self.struck(item, name) for item in self._struck_across(value)]
         if type(value) not in (str, int) or not self.is_in(text := str(value)):
             return value
         if _QUANTITY.search(name) and money.as_decimal(value) is not None:
@@ -95,8 +129,25 @@ class Needle:
         if type(value) is int or _OUR_ID.fullmatch(text):
             return MARK if type(value) is int or text == self.plain else value
         text = _BASE64.sub(lambda found: MARK if self._is_in_encoded(found[0]) else found[0], text)
-        text = self._without(text, _ESCAPE_OR_CHARACTER, _unescaped)
-        return self._without(text, _CHARACTER, str)
+        text = _marked(text, _spans(self._pattern, text, _ESCAPE_OR_CHARACTER, _unescaped))
+        return _marked(text, _spans(self._pattern, text, _CHARACTER, str))
+
+    def _struck_across(self, items: list[Json]) -> list[Json]:
+        """The text may run from one value into the next, as the lines of an address do."""
+        texts = [item if type(item) is str else "\0" for item in items]
+        joined = "\n".join(texts)
+        if len(self._words) < 2 or not self._in_parts.search(plain(joined)):
+            return items
+        spans = [*_spans(self._in_parts, joined, _CHARACTER, str)]
+        struck, at = [], 0
+        for item, text in zip(items, texts, strict=True):
+            end = at + len(text)
+            near = spans[max(bisect(spans, (at,)) - 1, 0) : bisect(spans, (end,))]
+            cut = [(max(a, at) - at, min(b, end) - at) for a, b in near if b > at]
+            is_shared = any(a < at < b or a < end < b for a, b in near)
+            struck.append(_marked(text, cut) if is_shared and text else item)
+            at = end + 1
+        return struck
 
     def _is_written_in(self, text: str) -> bool:
         if self._pattern.search(plain(text)):
@@ -121,30 +172,32 @@ class Needle:
             return self._is_written_in(" ".join(pages)) or (False if is_read else None)
         return None if "\ufffd" in text or "\0" in text else False
 
-    def _without(self, text: str, unit: re.Pattern[str], read: Callable[[str], str]) -> str:
-        parts, position = [], 0
-        for start, end in self._spans(text, unit, read):
-            parts += [text[position:start], MARK]
-            position = end
-        return "".join([*parts, text[position:]])
 
-    def _spans(
-        self, text: str, unit: re.Pattern[str], read: Callable[[str], str]
-    ) -> Iterator[tuple[int, int]]:
-        """Fold the text a unit at a time, to know where each folded character came from."""
-        folded: list[str] = []
-        starts: list[int] = []
-        for found in unit.finditer(text):
-            for character in plain(read(found[0])):
-                if character != " " or folded[-1:] != [" "]:
-                    folded.append(character)
-                    starts.append(found.start())
-        starts.append(len(text))
-        for found in self._pattern.finditer("".join(folded)):
-            last, beyond = starts[found.end() - 1], found.end()
-            while starts[beyond] == last:  # Within a unit that folds to several, such as ß.
-                beyond += 1
-            yield starts[found.start()], starts[beyond]
+def _marked(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    parts, position = [], 0
+    for start, end in spans:
+        parts += [text[position:start], MARK]
+        position = end
+    return "".join([*parts, text[position:]])
+
+
+def _spans(
+    pattern: re.Pattern[str], text: str, unit: re.Pattern[str], read: Callable[[str], str]
+) -> Iterator[tuple[int, int]]:
+    """Fold the text a unit at a time, to know where each folded character came from."""
+    folded: list[str] = []
+    starts: list[int] = []
+    for found in unit.finditer(text):
+        for character in plain(read(found[0])):
+            if character != " " or folded[-1:] != [" "]:
+                folded.append(character)
+                starts.append(found.start())
+    starts.append(len(text))
+    for found in pattern.finditer("".join(folded)):
+        last, beyond = starts[found.end() - 1], found.end()
+        while starts[beyond] == last:  # Within a unit that folds to several, such as ß.
+            beyond += 1
+        yield starts[found.start()], starts[beyond]
 
 
 def plain(text: str) -> str:

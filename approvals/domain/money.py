@@ -102,11 +102,20 @@ def plain(minor: int, currency: str) -> str:
 
 def plain_major(amount: Decimal, currency: str) -> str:
     places = max(numbers.get_currency_precision(currency), -int(amount.as_tuple().exponent))
-    return f"{amount:.{places}f}".replace(".", "," if writes_decimal_comma() else ".")
+    return f"{amount:.{places}f}".replace(".", decimal_mark())
 
 
-def writes_decimal_comma() -> bool:
-    return numbers.get_decimal_symbol(reader.get().locale) == ","
+def plain_number(number: float | Decimal) -> str:
+    """Every digit, ungrouped, with the reader's decimal mark."""
+    text = f"{number:f}" if isinstance(number, Decimal) else str(number)
+    return text.replace(".", decimal_mark())
+
+
+def decimal_mark() -> str:
+    return "," if _decimal_symbol(reader.get().locale) == "," else "."
+
+
+_decimal_symbol = lru_cache(numbers.get_decimal_symbol)
 
 
 def parse(text: str, currency: str) -> int:
@@ -165,11 +174,22 @@ def _split(number: str, decimals: int) -> tuple[str, str]:
     if whole.isdecimal() and _GROUPED.fullmatch(number):
         if decimals == 0:
             return number, ""
-        doubt = _("Is “{mark}” a thousands mark or a decimal mark here? Write {one}, or {other}.")
-        raise ValueError(
-            doubt.format(mark=mark, one=whole + fraction, other=f"{whole}.{fraction}0")
-        )
+        if decimals < len(fraction) or mark != decimal_mark():
+            raise ValueError(doubt_about(mark, whole, fraction, decimals))
     return whole or "0", fraction
+
+
+def doubt_about(mark: str, whole: str, fraction: str, decimals: int) -> str:
+    """For a number such as 12.600, say how to write each thing that it may mean."""
+    if len(short := fraction.rstrip("0").ljust(min(decimals, 2), "0")) > decimals:
+        words = _(
+            "Is “{mark}” a thousands mark or a decimal mark here? "
+            "Write {one}, or give at most {count} decimal places."
+        )
+    else:
+        words = _("Is “{mark}” a thousands mark or a decimal mark here? Write {one}, or {other}.")
+    other = f"{whole}{decimal_mark()}{short}"
+    return words.format(mark=mark, one=whole + fraction, other=other, count=decimals)
 
 
 def _units(currency: str) -> set[str]:

@@ -39,6 +39,13 @@ class Payment:
         """Its code, unless the amount is written with it already, as in "40,00 GBP"."""
         return "" if self.is_exact and self.currency in str(self) else self.currency
 
+    @property
+    def padded(self) -> Decimal:
+        """With at least its currency's decimal places."""
+        return (
+            _EXACT.add(self.amount, money.major(0, self.currency)) if self.is_exact else self.amount
+        )
+
     def stored(self) -> list[Json]:
         return [f"{self.amount:f}", self.currency, self.is_exact]
 
@@ -50,7 +57,7 @@ class Payment:
     def __str__(self) -> str:
         if self.is_exact:
             return money.show_major(self.amount, self.currency)
-        return f"{self.amount:f} {self.currency}".strip()
+        return f"{money.plain_number(self.amount)} {self.currency}".strip()
 
 
 def email_in(args: Json, schema: JsonObject | None) -> dict[str, str] | None:

@@ -76,7 +76,8 @@ def _decision(receipt: JsonObject, decision: JsonObject) -> str:
     count = sum(each["code"] != "new" for each in decision.get("warnings", ()))
     warned = f", with {count} warning{'s' * (count > 1)} shown" * bool(count)
     words += _CHANNELS.get(decision["channel"], "")
-    return f"{words} on {_when(decision['at'])}{warned}.{_proof(receipt, decision)}"
+    uncounted = "" if decision.get("counts", True) else " That did not count towards the rules."
+    return f"{words} on {_when(decision['at'])}{warned}.{uncounted}{_proof(receipt, decision)}"
 
 
 def _proof(receipt: JsonObject, decision: JsonObject) -> str:

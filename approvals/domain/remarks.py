@@ -61,6 +61,7 @@ class Remark(StrEnum):
 
     # Why it was rejected.
     EXPIRED = gettext_noop("It expired before anyone decided.")
+    EXPIRED_PART_WAY = gettext_noop("It expired before all who were needed had approved.")
     WRONG_DETAILS = gettext_noop("The details are wrong.")
     ALREADY_DONE = gettext_noop("This has already been done.")
     AGAINST_POLICY = gettext_noop("It is against our policy.")

@@ -7,12 +7,15 @@ from decimal import Decimal
 from functools import reduce
 from operator import getitem
 
+from babel.numbers import get_currency_symbol
+
 from approvals.domain import files, money, previews
 from approvals.domain.schema_walk import Path, transform
 from approvals.domain.values import Json, JsonObject, digest
 
 _MOST_CHARACTERS = 2_000
 _MOST_MENTIONS = 20
+_SIGN = r"(?:[a-z]{0,3}[$£¥]|[^\w\s])"
 _PARTY = re.compile(r"(^|_)(to|payee|recipients?|vendor|beneficiary|customer|account|email|iban)$")
 _REFERENCE = re.compile(r"(^|_)(order|invoice|ticket|payment_intent|reference)$|._(id|number)$")
 
@@ -23,11 +26,23 @@ def folded(text: str) -> str:
     return "".join(each for each in parts if not unicodedata.combining(each))
 
 
-def words_of(title: str, content: Json) -> str:
+def words_of(title: str, content: Json, schema: JsonObject | None = None) -> str:
     """Short values come first, so that a long body cannot crowd out an order's number."""
-    leaves = _leaves("", files.replaced(content, lambda file: file.name))
+    leaves = _leaves("", files.replaced(_without_cents(content, schema), lambda file: file.name))
     values = sorted({str(value)[:_MOST_CHARACTERS] for _, value in leaves}, key=len)
     return folded(" ".join([title, *values])[:_MOST_CHARACTERS])
+
+
+def _without_cents(content: Json, schema: JsonObject | None) -> Json:
+    """Or 150 would find €1.50. `amounts_in` gives these as people read them."""
+
+    def blank(path: Path, part: Json, described: list[JsonObject]) -> Json:
+        siblings = reduce(getitem, path[:-1], content)
+        return None if any(money.shown(part, field, siblings) for field in described) else part
+
+    payment = previews.payment_in(content, schema)
+    rest = transform(content, schema, blank) if schema else content
+    return rest | {payment.fields["amount"]: None} if payment else rest
 
 
 def amounts_in(content: Json, schema: JsonObject | None) -> list[str]:
@@ -44,13 +59,19 @@ def amounts_in(content: Json, schema: JsonObject | None) -> list[str]:
     transform(content, schema, note)
     payment = previews.payment_in(content, schema)
     found.append(payment.amount if payment else None)
+    found += [money.as_decimal(v) for _name, v in _leaves("", content) if type(v) is float]
     return [*dict.fromkeys(_spelt(each) for each in found if each is not None)][:_MOST_MENTIONS]
 
 
 def spellings(word: str) -> set[str]:
     """Give what to look for. `12.345,50`, `12,345.5` and `€12345.50` are all one amount."""
     found = {word, word.replace(",", ".")}
-    if typed := re.fullmatch(r"[^\w\s]?(\d[\d.,']{0,30})[^\w\s]?", word):
+    # Each language has its own sign for a currency, such as US$ or USD for $.
+    if code := money.currency_code(word):
+        found.add(folded(get_currency_symbol(code, "en")))
+    elif (sign := re.fullmatch(r"[a-z]{1,3}(\W)", word)) and unicodedata.category(sign[1]) == "Sc":
+        found.add(sign[1])
+    if typed := re.fullmatch(rf"-?{_SIGN}?(\d[\d.,']{{0,30}}){_SIGN}?", word):
         # `1.234` may have a thousands mark or a decimal mark, so both are tried.
         for point, grouping in (".,", ",."):
             digits = re.sub(rf"[{grouping}'](?=\d{{3}}(?!\d))", "", typed[1]).replace(point, ".")

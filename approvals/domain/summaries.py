@@ -72,6 +72,8 @@ def show(value: Json, schema: JsonObject, siblings: Json) -> str:
         value = files.replaced(value, lambda file: file.name or _("a file"), schema)
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = ", ".join(value)
+    if type(value) is float:
+        return money.plain_number(value)
     return shorten(value if isinstance(value, str) else dumps(value))
 
 

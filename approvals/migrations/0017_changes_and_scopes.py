@@ -71,6 +71,16 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="decision",
+            name="by_requester",
+            field=models.BooleanField(default=False, help_text="They had asked for it."),
+        ),
+        migrations.AddField(
+            model_name="decision",
+            name="counts",
+            field=models.BooleanField(default=True, help_text="Towards what the rules ask."),
+        ),
+        migrations.AddField(
             model_name="preferences",
             name="signed_out_at",
             field=models.DateTimeField(help_text="Earlier sign-ins no longer count.", null=True),
@@ -96,6 +106,11 @@ class Migration(migrations.Migration):
             model_name="review",
             name="requester_is_verified",
             field=models.BooleanField(default=False, help_text="The token names them."),
+        ),
+        migrations.AddField(
+            model_name="run",
+            name="declined",
+            field=models.BooleanField(default=False, help_text="The last word on it was a no."),
         ),
         migrations.AddField(
             model_name="run",

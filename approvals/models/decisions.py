@@ -59,6 +59,8 @@ class Decision(Vote):
     message = AnyTextField(blank=True)
     varies = ExactJSONField(default=list, help_text="Fields that they said may differ next time.")
     findings = ExactJSONField(default=list, help_text="The warnings that stood beside the values.")
+    counts = models.BooleanField(default=True, help_text="Towards what the rules ask.")
+    by_requester = models.BooleanField(default=False, help_text="They had asked for it.")
     channel = models.CharField(max_length=16, choices=choices(Channel))
     created_at = models.DateTimeField(default=timezone.now)
 

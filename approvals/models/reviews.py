@@ -1,6 +1,5 @@
 """Reviews, as reviewers see them."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid4
@@ -378,6 +377,10 @@ class Review(models.Model):
         return [each for each in current if each.user and each.type in kinds]
 
     @property
+    def counted_votes(self) -> list[Decision]:
+        return [vote for vote in self.votes if vote.counts]
+
+    @property
     def varies(self) -> set[str]:
         """The fields that all who decided it have said may differ when it comes back."""
         deciding = self.votes if self.is_given else [*filter(None, [self.last_decision])]
@@ -470,14 +473,11 @@ class Review(models.Model):
         return decision.message if decision else None
 
 
-def details(through: str = "", *, unread: Sequence[str] = ()) -> list[Any]:
-    """Give what to prefetch for a list of reviews, or of rows that lead to them.
-
-    `unread` names fields of the revisions to leave out.
-    """
+def details(through: str = "") -> list[Any]:
+    """Give what to prefetch for a list of reviews, or of rows that lead to them."""
     decisions = Decision.objects.select_related("user", "on_behalf_of")
     return [
-        Prefetch(f"{through}revisions", Revision.objects.defer(*unread), "all_revisions"),
+        Prefetch(f"{through}revisions", Revision.objects.all(), "all_revisions"),
         Prefetch(f"{through}decisions", decisions, "all_decisions"),
     ]
 

@@ -61,6 +61,7 @@ class Run(models.Model):
     left_undone = models.BooleanField(
         default=False, help_text="It ended with an action that was refused, failed or never ran."
     )
+    declined = models.BooleanField(default=False, help_text="The last word on it was a no.")
     pruned = models.BooleanField(default=False, help_text="Its checkpoints have been deleted.")
     stream_modes = ExactJSONField(default=list, help_text="What someone has asked to follow.")
     awaits_unpause = models.BooleanField(default=False)

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from datetime import timedelta
 from enum import StrEnum
 
-from django.contrib.auth import get_user_model
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField, Value
-from django.db.models.functions import Cast, Concat
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField
+from django.db.models.functions import Cast
 
 from approvals.domain.states import (
     ANSWERS,
@@ -15,9 +14,9 @@ from approvals.domain.states import (
     Resolution,
     ReviewKind,
     ReviewStatus,
+    RunStatus,
 )
 from approvals.models import AuditEvent, Decision, Review
-from approvals.queries import people
 
 HASTY = timedelta(seconds=10)
 
@@ -45,41 +44,26 @@ def _approved(votes: QuerySet[Decision]) -> Q:
     return Q(Exists(votes)) & (Q(status=ReviewStatus.APPROVED) | is_answered)
 
 
-def _by_requester() -> Q:
-    """An outside agent names the requester in any of the ways that `domain.requesters` reads."""
-    model, asked = get_user_model(), Q()
-    names = [*filter(people.has_field, (model.USERNAME_FIELD, model.get_email_field_name()))]
-    is_named = Q(review__run=None) | Q(review__run__requester__gt="")
-    for voter in ("user", "on_behalf_of"):
-        asked |= Q(review__run__started_by_user=F(voter))
-        for name in (f"{voter}__{each}" for each in names):
-            text = Cast(name, TextField())
-            forms = [("iexact", before, "") for before in ("", "@", "user:", "mailto:")]
-            forms += [("iendswith", "<", ">"), ("istartswith", "", " <")]
-            written = (
-                (
-                    f"review__requester__{lookup}",
-                    Concat(Value(a), text, Value(b), output_field=TextField()),
-                )
-                for lookup, a, b in forms
-            )
-            asked |= Q(*written, _connector=Q.OR) & Q(is_named, **{f"{name}__gt": ""})
-    return _approved(_votes().filter(asked))
-
-
 def _hasty() -> Q:
-    """Counted from when it was asked or, for its last stage, from when that opened."""
+    """Counted from when it was asked or, in a later stage, from when that opened."""
     at_once = Q(created_at__lt=F("review__created_at") + HASTY)
     opened = F("review__stage_opened_at")
     in_its_turn = Q(stage=F("review__stage"), stage__gt=1, created_at__lt=opened + HASTY)
-    return _approved(_votes().filter(at_once | in_its_turn))
+    earlier = Decision.objects.filter(review=OuterRef("review"), pk__lt=OuterRef("pk"))
+    just_before = earlier.filter(
+        stage__lt=OuterRef("stage"), created_at__gt=OuterRef("created_at") - HASTY
+    )
+    return _approved(_votes().filter(at_once | in_its_turn | Q(Exists(just_before))))
 
 
 def _despite_warning() -> Q:
     """A decision keeps its warnings first, and then its notes that a value is new."""
     votes = _votes().alias(kept=Cast("findings", TextField())).filter(kept__startswith='[{"code"')
     warned = votes.exclude(kept__startswith='[{"code": "new"')
-    return _approved(warned) & Q(not_run="") & ~Q(effect__status=EffectStatus.FAILED)
+    began = Q(effect__isnull=False) & ~Q(effect__status=EffectStatus.FAILED)
+    # A graph that asks by itself also acts by itself.
+    went_on = Q(effect=None) & (Q(kind=ReviewKind.QUESTION) | Q(run__status=RunStatus.SUCCEEDED))
+    return _approved(warned) & Q(not_run="") & (began | went_on)
 
 
 def _tried_again() -> Q:
@@ -101,7 +85,7 @@ def _never_ran() -> Q:
 
 
 _FILTERS: dict[Anomaly, Callable[[], Q]] = {
-    Anomaly.BY_REQUESTER: _by_requester,
+    Anomaly.BY_REQUESTER: lambda: _approved(_votes().filter(by_requester=True)),
     Anomaly.HASTY: _hasty,
     Anomaly.DESPITE_WARNING: _despite_warning,
     Anomaly.TRIED_AGAIN: _tried_again,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from django.db.models import prefetch_related_objects
 
-from approvals.domain.rules.quorum import Progress, bars_requester, can_be_met
+from approvals.domain.rules.quorum import Ballot, Progress, bars_requester, can_be_met
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import ReviewStatus
 from approvals.models import Review
@@ -23,29 +23,33 @@ def stuck_among(reviews: Iterable[Review]) -> list[Review]:
     """Give those that need more people than there are, even after they escalate."""
     reviews = list(reviews)
     members = people.members() if reviews else {}
-    return [each for each in reviews if not _can_go_on(each, members)]
+    # Votes matter only where there are stages, and reading them takes queries.
+    progresses = (progress_of(r, votes=None if _has_stages(r.required) else []) for r in reviews)
+    pairs = zip(reviews, progresses, strict=True)
+    return [review for review, now in pairs if not _has_people_enough(review, now, members)]
 
 
-def could_be_approved(review: Review, rules: Sequence[Requirement]) -> bool:
-    return _has_people_enough(review, rules, people.members())
+def could_be_approved(review: Review, progress: Progress) -> bool:
+    return _has_people_enough(review, progress, people.members())
 
 
-def _can_go_on(review: Review, members: Mapping[str, set[str]]) -> bool:
-    """The one person whom a later stage needs may have been spent on an earlier one."""
-    progress = progress_of(review) if _has_stages(review) else None
-    return _has_people_enough(review, review.required, members, progress)
+def would_strand(review: Review, progress: Progress, ballot: Ballot) -> bool:
+    """Whether this vote would spend, on its stage, someone whom a later one cannot do without."""
+    if not any(rule.stage > ballot.stage for rule in progress.rules):
+        return False
+    members = people.members()
+    before, after = (
+        _has_people_enough(review, each, members) for each in (progress, progress.after(ballot))
+    )
+    return before and not after
 
 
-def _has_stages(review: Review) -> bool:
-    return len({rule.stage for rule in review.required}) > 1
+def _has_stages(rules: Sequence[Requirement]) -> bool:
+    return len({rule.stage for rule in rules}) > 1
 
 
-def _has_people_enough(
-    review: Review,
-    rules: Sequence[Requirement],
-    members: Mapping[str, set[str]],
-    progress: Progress | None = None,
-) -> bool:
+def _has_people_enough(review: Review, progress: Progress, members: Mapping[str, set[str]]) -> bool:
+    rules = progress.rules
     asked = {rule.person for rule in rules}
     stages: defaultdict[int, list[tuple[set[str], int]]] = defaultdict(list)
     for rule in rules:
@@ -53,10 +57,8 @@ def _has_people_enough(
         barred = (
             {str(user.pk) for user in review.barred.all()} if bars_requester(rule, rules) else set()
         )
-        named = {rule.person} & members.get("", set())
-        able = named | (set[str]().union(*groups) - barred - asked)
-        able -= progress.counted_outside(rule.stage) if progress else set()
-        stages[rule.stage].append((able, rule.approvals))
+        able = {rule.person} if rule.person else set[str]().union(*groups) - barred - asked
+        stages[rule.stage].append((able - progress.counted_outside(rule.stage), rule.approvals))
     return can_be_met([stages[stage] for stage in sorted(stages)])
 
 
@@ -64,7 +66,7 @@ def stuck_reviews(actor: Actor) -> list[Review]:
     require_admin(actor)
     waiting = visible_reviews(actor).filter(status=ReviewStatus.PENDING).order_by("created_at")
     oldest = list(waiting.prefetch_related(None).prefetch_related("barred")[:_LOOKED_AT])
-    prefetch_related_objects([each for each in oldest if _has_stages(each)], *details())
+    prefetch_related_objects([each for each in oldest if _has_stages(each.required)], *details())
     stuck = stuck_among(oldest)
     prefetch_related_objects(stuck, *details())
     return stuck

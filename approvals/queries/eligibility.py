@@ -13,6 +13,7 @@ from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import Channel, Factor, strength
 from approvals.models import Review
 from approvals.queries.actors import Actor
+from approvals.queries.deadlocks import would_strand
 from approvals.queries.progress import asked_for, ballot
 
 
@@ -87,13 +88,18 @@ def seat_to_refuse(actor: Actor, review: Review) -> Seat:
 
 def seat_to_approve(actor: Actor, review: Review, progress: Progress) -> Seat:
     """Give the first seat that would help or, failing that, one whose turn it is."""
-    idle = None
+    idle, is_needed_later = None, False
     for holder, cast in _ballots(actor, review, progress):
         seat = _seat(actor, holder, cast, progress)
-        if seat.helps:
+        if seat.helps and not would_strand(review, progress, cast):
             return seat
+        is_needed_later |= bool(seat.helps)
         is_its_turn = any(cast.is_named_by(r) for r in progress.rules if r.stage == cast.stage)
         idle = idle or (seat if is_its_turn or not progress.needed else None)
+    if is_needed_later:
+        raise Conflict(
+            _("A later stage cannot do without you, so someone else must approve this one.")
+        )
     if any(map(progress.has_counted, _keys(actor, idle))) and progress.needed:
         raise _already_counted(actor, review, progress, idle)
     if idle is None:
@@ -125,7 +131,9 @@ def seat_after_edit(actor: Actor, review: Review, before: Seat, after: Progress)
     if not is_barred(actor, review, after.rules):
         for holder, cast in _usable(actor, review, after, holders()):
             if (seat := _seat(actor, holder, cast, after)).helps:
-                return seat
+                # Where a later stage needs them, the edit is no vote: stage 0 counts for nothing.
+                is_spared = would_strand(review, after, cast)
+                return replace(seat, stage=0, helps=()) if is_spared else seat
     return replace(before, stage=after.stage, helps=())
 
 

@@ -12,7 +12,7 @@ from approvals.domain.evidence.sources import Source
 from approvals.domain.evidence.threads import sources_of
 from approvals.domain.states import RunStatus
 from approvals.domain.values import Json
-from approvals.models import KnownValue, Review, Run, Step
+from approvals.models import KnownValue, Review, Revision, Run, Step
 from approvals.queries.duplicates import duplicate_finding
 
 _MOST_HOSTS = 5_000
@@ -51,19 +51,23 @@ def sources_for(run: Run, messages: Sequence[Message]) -> list[Source]:
     return list(sources_of([*inputs, run.own_input, run.context], [], steps, messages, declared))
 
 
-def findings_on(review: Review) -> list[Finding]:
-    """As things stand now or, once it is decided, as they stood then."""
+def findings_on(review: Review, revision: Revision | None = None) -> list[Finding]:
+    """As things stand now or, once it is decided, as they stood then.
+
+    `revision` is an edit that has not been made yet.
+    """
     if review.is_question:
         return []
     if not review.is_pending:
         return list(review.last_decision.findings) if review.last_decision else []
-    leaves = leaves_in(review.current.content, review.schema)
+    revision = revision or review.current
+    leaves = leaves_in(revision.content, review.schema)
     duplicate = duplicate_finding(review, leaves)
     of_step = KnownValue.objects.filter(agent=review.agent_id, step=review.name)
     known = set(of_step.filter(key__in=checks.keys_to_ask(leaves)).values_list("key", flat=True))
     hosts = of_step.exclude(host="").values_list("host", flat=True).distinct()[:_MOST_HOSTS]
     has_hosts = any(each.host for each in leaves)
-    found = checks.findings(leaves, review.current.evidence, known, set(hosts if has_hosts else ()))
+    found = checks.findings(leaves, revision.evidence, known, set(hosts if has_hosts else ()))
     return [duplicate, *found] if duplicate else found
 
 

@@ -1,10 +1,10 @@
 """What the other runs of a fork's family have asked and done."""
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.domain.dialects import described
 from approvals.domain.states import EffectStatus, Resolution, ReviewKind, ReviewStatus, StepKind
-from approvals.models import Checkpoint, Review, Run
+from approvals.models import Checkpoint, ReleasedStep, Review, Run
 from approvals.models.reviews import details
 
 _START = "__start__"
@@ -34,7 +34,7 @@ def nodes_before(run: Run) -> list[str]:
     return list(earlier.next) if earlier else nodes_before(run.parent)
 
 
-def answers_in_state(run: Run) -> list[Review]:
+def answers_in_state(run: Run, *, edited: bool) -> list[Review]:
     """Give the requests whose yes this fork's state may hold.
 
     They are the graph's own questions and, once the state is edited, the nodes that were let in:
@@ -42,22 +42,32 @@ def answers_in_state(run: Run) -> list[Review]:
     """
     if (parent := run.parent) is None:
         return []
-    own = Q(pause__dialect__gt="") | Q(pause__held_output__isnull=False)
-    for_tools = Q(kind=ReviewKind.ACTION, name__in=list(run.agent.tools), pause__node="")
-    counts = own & Q(pause__used_by="") & ~for_tools
-    if is_edited(run):
+    counts = _is_the_graphs_own(run)
+    if edited:
         counts |= Q(call__kind=StepKind.NODE, automatic=False)
     earlier = Review.objects.filter(counts, run__thread_id=parent.thread_id)
     if at := _checkpoint_of(run):
         earlier = earlier.filter(created_at__lt=at.created_at)
-    return [*answers_in_state(parent), *earlier.order_by("created_at")]
+    return [*answers_in_state(parent, edited=edited), *earlier.order_by("created_at")]
+
+
+def own_answers(run: Run) -> list[Review]:
+    """Give the graph's own questions that have been settled in this run."""
+    settled = run.reviews.exclude(status__in=[ReviewStatus.PENDING, ReviewStatus.WITHDRAWN])
+    return list(settled.filter(_is_the_graphs_own(run)).select_related("call", "pause"))
+
+
+def _is_the_graphs_own(run: Run) -> Q:
+    own = Q(pause__dialect__gt="") | Q(pause__held_output__isnull=False)
+    for_tools = Q(kind=ReviewKind.ACTION, name__in=list(run.agent.tools), pause__node="")
+    return own & Q(pause__used_by="") & ~for_tools
 
 
 def is_edited(run: Run) -> bool:
     return bool(run.fork_edits or (run.parent and is_edited(run.parent)))
 
 
-def skippable_questions(run: Run) -> list[str]:
+def skippable_questions(run: Run, *, edited_later: bool = False) -> list[str]:
     """Name the nodes that ask, and that this fork's edits may have led past.
 
     An edit at the start, of the input alone, is no more than anyone could start a run with.
@@ -67,7 +77,8 @@ def skippable_questions(run: Run) -> list[str]:
     inherited, at = skippable_questions(parent), _checkpoint_of(run)
     ahead = set(at.next if at else ())
     inputs = run.agent.input_schema.get("properties", {})
-    if not run.fork_edits or (_START in ahead and run.fork_edits.keys() <= inputs.keys()):
+    is_a_start = _START in ahead and run.fork_edits.keys() <= inputs.keys()
+    if is_a_start or not (run.fork_edits or edited_later):
         return inherited
     picture = run.agent.picture
     certain = [(a, b) for a, b, is_conditional in picture.get("edges", ()) if not is_conditional]
@@ -85,10 +96,12 @@ def done_in_family(run: Run, *, itself_too: bool = False) -> QuerySet[Review]:
     """Give what the others did, may have done, or are still asking to do."""
     counts = Q(effect__status__in=_MAY_HAVE_ACTED) | Q(effect__resolution=Resolution.ABANDON)
     counts |= Q(effect=None, status__in=[ReviewStatus.APPROVED, ReviewStatus.PENDING])
+    ran = ReleasedStep.objects.filter(answer=OuterRef("pk"))
+    counts = (counts & Q(kind=ReviewKind.ACTION)) | Q(Exists(ran), kind=ReviewKind.QUESTION)
     found = (
         _of_relatives(run) | Review.objects.filter(run=run) if itself_too else _of_relatives(run)
     )
-    found = found.filter(counts, kind=ReviewKind.ACTION).select_related("agent", "effect")
+    found = found.filter(counts).select_related("agent", "effect")
     return found.prefetch_related(*details()).order_by("created_at")
 
 

@@ -1,4 +1,4 @@
-"""How the queue has gone lately, over the reviews that people were asked about."""
+"""How the queue has gone lately."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from statistics import median
 
-from django.db.models import Q
+from django.db.models import Count, Q
 from django.utils import timezone
 
 from approvals.domain.states import Fate, ReviewKind, ReviewStatus
@@ -43,7 +43,8 @@ class Insights:
     """By people."""
     expired: int
     denied: int
-    """By a rule that came after they were asked."""
+    """By a rule, at once or while they waited."""
+    allowed: int
     usual_wait: timedelta | None
     actions: list[Shares]
 
@@ -51,9 +52,13 @@ class Insights:
 def insights(actor: Actor, *, days: int) -> Insights:
     dates = [timezone.localdate() - timedelta(days=back) for back in reversed(range(days))]
     start = timezone.make_aware(datetime.combine(dates[0], time.min))
-    rows = visible_reviews(actor).prefetch_related(None).filter(automatic=False)
-    rows = rows.exclude(kind=ReviewKind.CHANGE)
-    rows = rows.filter(Q(status=ReviewStatus.PENDING) | Q(closed_at__gte=start))
+    rows = visible_reviews(actor).prefetch_related(None).exclude(kind=ReviewKind.CHANGE)
+    unseen = rows.filter(automatic=True, released_by=None, closed_at__gte=start)
+    by_rules = unseen.exclude(requirements=[]).aggregate(
+        allowed=Count("pk", filter=Q(status=ReviewStatus.APPROVED)),
+        denied=Count("pk", filter=Q(status=ReviewStatus.REJECTED)),
+    )
+    rows = rows.filter(Q(status=ReviewStatus.PENDING) | Q(closed_at__gte=start), automatic=False)
     fields = ("created_at", "closed_at", "status", "call__fate", "kind", "agent__name", "name")
     opened, closed = [], []
     waits: defaultdict[date, list[float]] = defaultdict(list)
@@ -89,7 +94,8 @@ def insights(actor: Actor, *, days: int) -> Insights:
         waits={day: _median(waits[day]) for day in dates},
         decided=len(every_wait),
         expired=undecided[ReviewStatus.EXPIRED],
-        denied=undecided[ReviewStatus.REJECTED],
+        denied=undecided[ReviewStatus.REJECTED] + by_rules["denied"],
+        allowed=by_rules["allowed"],
         usual_wait=_median(every_wait),
         actions=sorted(actions.values(), key=lambda shares: -shares.total)[:50],
     )

@@ -11,7 +11,7 @@ from approvals.domain.text import normal_form
 from approvals.models import Decision, RetryVote, Review
 from approvals.queries.actors import Actor
 from approvals.queries.forks import starters_of
-from approvals.queries.people import accounts_named, email_of
+from approvals.queries.people import accounts_named, email_of, may_vote
 
 
 def progress_of(
@@ -23,7 +23,7 @@ def progress_of(
 
     A deputy's dates are not: that vote stays the other person's.
     """
-    rules = review.required if rules is None else rules
+    rules = _without_the_departed(review.required if rules is None else rules)
     ballots = []
     for vote in review.votes if votes is None else votes:
         holder = vote.on_behalf_of or vote.user
@@ -33,8 +33,28 @@ def progress_of(
     return Progress(rules, ballots)
 
 
+def _without_the_departed(rules: Sequence[Requirement]) -> Sequence[Requirement]:
+    """Someone who was asked as well, and can no longer vote, would hold it up for good."""
+    if not (asked := [rule.person for rule in rules if rule.person]):
+        return rules
+    able = {*map(str, may_vote().filter(pk__in=asked).values_list("pk", flat=True))}
+    return [rule for rule in rules if not rule.person or rule.person in able]
+
+
 def still_needed(review: Review) -> list[tuple[Requirement, int]]:
     return progress_of(review).needed
+
+
+def recounted(review: Review, progress: Progress) -> list[Decision]:
+    """Mark each vote as counting or not, without saving it. Give those whose mark changed."""
+    changed = [
+        vote
+        for vote in review.votes
+        if vote.counts != progress.counts(str(vote.user_id), vote.stage, vote.confirmed_with)
+    ]
+    for vote in changed:
+        vote.counts = not vote.counts
+    return changed
 
 
 def ballot(

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
-from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, TextField
+from django.db.models.functions import Cast
 
-from approvals.domain import previews, results, secrets, values
+from approvals.domain import parties, previews, results, secrets, values
 from approvals.domain.previews import Payment
 from approvals.domain.search import folded
 from approvals.domain.states import ANSWERS, EffectStatus, ReviewKind
@@ -23,7 +24,6 @@ from approvals.queries.search import matching
 
 _AT_ONCE = 200
 _TROUBLES = (EffectStatus.UNKNOWN, EffectStatus.FAILED)
-_PARTIES = ("payee", "recipient", "to", "vendor", "beneficiary", "customer", "supplier")
 
 
 @dataclass(frozen=True)
@@ -70,12 +70,17 @@ class Entry:
 
     @property
     def payee(self) -> str:
-        args, chosen = self.review.args, self.payment and self.payment.fields.get("payee")
-        fields = {name.lower(): value for name, value in args.items()} if type(args) is dict else {}
-        usual = (f"{name}{end}" for name in _PARTIES for end in ("", "_name", "_email", "_id"))
-        found = args[chosen] if chosen else next((fields[n] for n in usual if n in fields), "")
-        listed = found if isinstance(found, list) else [found]
-        return ", ".join(str(each) for each in listed if type(each) in (str, int))
+        if self.payment and (chosen := self.payment.fields.get("payee")):
+            return str(self.review.args[chosen])
+        # A refund names only its order, whose record has the customer.
+        record = (self.review.current.evidence.get("record") or {}) if self.payment else {}
+        return parties.payee_in(self.review.args) or parties.payee_in(record.get("fields"))
+
+    @property
+    def given_results(self) -> list[tuple[str, Json]]:
+        """What people have put in the place of a released step's own result."""
+        effects = ((step.name, step.effect) for step in self.steps)
+        return [(name, e.result) for name, e in effects if e and e.resolution and e.result]
 
     @property
     def rules(self) -> list[str]:
@@ -135,8 +140,10 @@ def with_entries(rows: QuerySet[Review]) -> QuerySet[Review]:
     unused += [f"effect__{name}" for name in ("args", "typed_result", "traceback", "words")]
     rows = rows.select_related("agent", "effect").defer(*unused)
     steps = ReleasedStep.objects.select_related("effect")
-    steps = steps.only("answer", "name", "status", "effect__status", "effect__resolution")
-    return rows.prefetch_related(*details(unread=["evidence"]), Prefetch("released_steps", steps))
+    steps = steps.only(
+        "answer", "name", "status", "effect__status", "effect__resolution", "effect__result"
+    )
+    return rows.prefetch_related(*details(), Prefetch("released_steps", steps))
 
 
 def entries(rows: QuerySet[Review]) -> Iterator[Entry]:
@@ -151,7 +158,10 @@ def totals(rows: QuerySet[Review]) -> list[Total]:
         return {(each.currency, each.is_exact, each.amount < 0): each for each in found}
 
     undone = ReleasedStep.objects.filter(answer=OuterRef("pk"), effect__status__in=_TROUBLES)
-    done = added_up(rows.filter(~Exists(undone), effect__status=EffectStatus.SUCCEEDED))
+    ended = rows.filter(~Exists(undone), effect__status=EffectStatus.SUCCEEDED)
+    said = Effect.objects.filter(review__in=ended).alias(text=Cast("result", TextField()))
+    accepted = said.filter(text__regex=r'"not_yet": ?("[^"]|true)')
+    done = added_up(ended.exclude(effect__in=accepted))
     return [Total(total, done.get(key)) for key, total in added_up(rows).items()]
 
 

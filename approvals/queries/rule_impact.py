@@ -1,7 +1,10 @@
 """What saving a rule would do to the requests that are waiting."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import reduce
+from operator import or_
 
 from django.db.models import Q
 from django.utils import timezone
@@ -9,38 +12,63 @@ from django.utils import timezone
 from approvals.domain.rules import durations
 from approvals.domain.rules.rule import ANY, Rule
 from approvals.domain.rules.verdicts import judge
-from approvals.domain.states import ReviewStatus
+from approvals.domain.states import UNFINISHED, ReviewKind, ReviewStatus
+from approvals.domain.values import digest
 from approvals.models import Review
 from approvals.models.agents import bulky
 from approvals.models.reviews import details
-from approvals.queries.rules import subject_of_review
+from approvals.queries.rules import subjects_of_review
 
 _CHUNK = 500
+_LATELY = timedelta(days=1)
+"""An outside agent need not claim an approval, so an older one has most likely been used."""
 
 
 @dataclass(frozen=True)
 class Impact:
-    rejected: int = 0
-    expired: int = 0
+    rejected: list[Review] = field(default_factory=list)
+    expired: list[Review] = field(default_factory=list)
+    stopped: list[Review] = field(default_factory=list)
+    """These are approved, and have not started."""
 
     def __bool__(self) -> bool:
-        return bool(self.rejected or self.expired)
+        return bool(self.rejected or self.expired or self.stopped)
+
+    @property
+    def digest(self) -> str:
+        lists = (self.rejected, self.expired, self.stopped)
+        return digest([sorted(review.id.hex for review in each) for each in lists])
 
 
 def impact_of(rules: Sequence[Rule]) -> Impact:
+    impact = Impact()
     if not (ending := [rule for rule in rules if rule.then == "deny" or rule.expires_in]):
-        return Impact()
-    covered = Q(pk=None)
-    for rule in ending:
-        named = {"agent__name": rule.agent, "name": rule.step}
-        covered |= Q(status=ReviewStatus.PENDING, **{k: v for k, v in named.items() if v != ANY})
-    waiting = Review.objects.filter(covered).select_related("agent", "call").defer(*bulky("agent"))
-    rejected = expired = 0
+        return impact
+    waiting = Review.objects.filter(reduce(or_, map(_may_be_under, ending)), _has_not_started())
+    waiting = waiting.select_related("agent", "call", "pause", "run").order_by("created_at")
+    waiting = waiting.defer("run__state", "run__input", *bulky("agent"))
     for review in waiting.prefetch_related(*details()).iterator(_CHUNK):
-        verdict = judge(ending, subject_of_review(review, ending), needs_person=False)
+        verdict = judge(ending, *subjects_of_review(review, ending), needs_person=False)
         limit = durations.shortest(rule.expires_in for rule in verdict.rules)
+        can_expire = verdict.outcome == "review" and review.is_pending and not review.is_overdue
         if verdict.outcome == "deny":
-            rejected += 1
-        elif verdict.outcome == "review" and limit and not review.is_overdue:
-            expired += review.asked_at + durations.parse(limit) <= timezone.now()
-    return Impact(rejected, expired)
+            (impact.rejected if review.is_pending else impact.stopped).append(review)
+        elif can_expire and limit and review.asked_at + durations.parse(limit) <= timezone.now():
+            impact.expired.append(review)
+    return impact
+
+
+def _may_be_under(rule: Rule) -> Q:
+    """A plain question goes by its node's name, and by its tool's or action's once described."""
+    named = Q(name=rule.step) | Q(pause__node=rule.step) | Q(pause__tool=rule.step)
+    of_agent = ~Q(kind=ReviewKind.CHANGE) if rule.agent == ANY else Q(agent__name=rule.agent)
+    return of_agent if rule.step == ANY else of_agent & named
+
+
+def _has_not_started() -> Q:
+    is_held = Q(run__status__in=UNFINISHED, run__agent__paused=True) | Q(
+        run__status__in=UNFINISHED, pause__dialect=""
+    )
+    is_unclaimed = Q(run=None, closed_at__gt=timezone.now() - _LATELY)
+    is_unused = Q(status=ReviewStatus.APPROVED, effect=None, not_run="") & (is_held | is_unclaimed)
+    return Q(status=ReviewStatus.PENDING) | is_unused

@@ -9,6 +9,7 @@ from approvals.db.prepared import prepared
 from approvals.domain.errors import NotFound
 from approvals.domain.language import gettext as _
 from approvals.domain.search import folded
+from approvals.domain.states import ReviewStatus, RunStatus
 from approvals.models import Review, Run
 from approvals.models.agents import bulky
 from approvals.queries.actors import Actor, Role
@@ -67,11 +68,23 @@ def may_control(actor: Actor, run: Run) -> bool:
 def search_runs(actor: Actor, *, q: str = "", agent: str = "", status: str = "") -> QuerySet[Run]:
     """Each word must be in the run's input or its id, or in one of its requests."""
     runs = visible_runs(actor)
-    runs = runs.filter(**{k: v for k, v in {"agent__name": agent, "status": status}.items() if v})
+    runs = runs.filter(agent__name=agent) if agent else runs
+    runs = runs.filter(status=status) if status else runs
     for word in folded(q).split()[:10]:
         asked = Review.objects.filter(matching(word, "words", "effect__words"), run=OuterRef("pk"))
         runs = runs.filter(matching(word.lstrip("#"), "words") | Q(Exists(asked)))
     return runs
+
+
+def reading_as(status: str) -> Q:
+    """An agent that hears a no, and says so, has succeeded only in its own eyes."""
+    refused = Review.objects.filter(
+        run=OuterRef("pk"), status=ReviewStatus.REJECTED, sent_back=False
+    )
+    is_declined = Q(status=RunStatus.SUCCEEDED) & (Q(declined=True) | Q(Exists(refused)))
+    if status == RunStatus.SUCCEEDED:
+        return Q(status=status) & ~is_declined
+    return Q(status=status) | is_declined if status == RunStatus.REJECTED else Q(status=status)
 
 
 def can_be_retried(run: Run) -> bool:

@@ -71,6 +71,8 @@ class Shift:
     """Of those, how many a person rejected or edited."""
     held: int = 0
     refused: int = 0
+    fewer: int = 0
+    more: int = 0
     otherwise: int = 0
     """They would go to people on other terms."""
 
@@ -104,7 +106,10 @@ def compare_on_history(step: Rule, *, today: list[Rule], then: list[Rule]) -> Sh
         elif new.outcome == "review" and old.outcome != "review":
             shift.held += 1
         elif new.outcome == "review" and new.rules != old.rules:
-            shift.otherwise += 1
+            was, now = (sum(rule.approvals for rule in each.rules) for each in (old, new))
+            shift.fewer += now < was
+            shift.more += now > was
+            shift.otherwise += now == was
     return shift
 
 

@@ -1,6 +1,7 @@
 """Closing a review, and letting its run go on. Each function expects the run to be locked."""
 
 from approvals import audit
+from approvals.domain.answers import is_plain_no
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.rule import Rule
 from approvals.domain.states import Channel, DecisionType, Fate, ReviewStatus, RunStatus
@@ -16,6 +17,10 @@ def conclude(review: Review, status: ReviewStatus, fate: Fate, actor: Actor) -> 
         return
     fork_notices.tell_relatives(run)
     is_refused = status in (ReviewStatus.REJECTED, ReviewStatus.EXPIRED) and not review.sent_back
+    is_no = is_refused or (review.is_question and is_plain_no(review.answer))
+    if run.declined != is_no:
+        run.declined = is_no
+        run.save(update_fields=["declined"])
     # A graph that offers no way to refuse cannot be told of a refusal.
     if is_refused and (review.ends_run or DecisionType.REJECT not in review.allowed):
         lifecycle.end(run, RunStatus.REJECTED, actor)
@@ -39,7 +44,10 @@ def deny(review: Review, rule: Rule) -> None:
 
 
 def expire(review: Review) -> None:
-    _decide_by_rule(review, DecisionType.REJECT, "", Remark.EXPIRED)
+    why = (
+        Remark.EXPIRED_PART_WAY if any(d.user_id for d in review.all_decisions) else Remark.EXPIRED
+    )
+    _decide_by_rule(review, DecisionType.REJECT, "", why)
     audit.about(review, "review.expired", WORKER)
     conclude(review, ReviewStatus.EXPIRED, Fate.DROPPED, WORKER)
 

@@ -30,7 +30,7 @@ from approvals.queries import eligibility
 from approvals.queries.actors import Actor
 from approvals.queries.eligibility import Seat
 from approvals.queries.evidence import findings_on
-from approvals.queries.progress import progress_of, still_needed
+from approvals.queries.progress import asked_for, progress_of, still_needed
 from approvals.queries.reviews import decider
 from approvals.services import (
     backlog,
@@ -282,7 +282,8 @@ def _answer(review: Review, word: _Word, value: Json) -> None:
 
 
 def _release_if_approved(review: Review, actor: Actor) -> bool:
-    if is_approved := not still_needed(review):
+    if is_approved := not (progress := progress_of(review)).needed:
+        turns.count_votes(review, progress)
         fate = Fate.EDITED if review.is_edited else Fate.RAN
         status = ReviewStatus.ANSWERED if review.is_question else ReviewStatus.APPROVED
         closing.conclude(review, status, fate, actor)
@@ -304,6 +305,7 @@ def _record(review: Review, word: _Word, factor: str = "", value: Json = None) -
         rule=word.seat.as_caller,
         caller=actor.agent.name if actor.agent else "",
         findings=findings_on(review),
+        by_requester=any(asked_for(each, review) for each in (actor.user, word.seat.principal)),
         **vote,
     )
     review.all_decisions = [*earlier, decision]

@@ -7,9 +7,10 @@ from approvals.domain import answer_forms, answers, edits, numbers
 from approvals.domain.errors import Invalid
 from approvals.domain.language import gettext as _
 from approvals.domain.rules.verdicts import Requirement, Verdict, check_edit, kept
+from approvals.domain.states import StepKind
 from approvals.domain.values import Json, JsonObject
 from approvals.models import Review
-from approvals.services import verdicts
+from approvals.services import forks, verdicts
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ def checked_edit(review: Review, typed: Json) -> JsonObject:
         typed, before, review.current.content, schema, review.written
     )
     edits.check(before, args, schema)
+    edits.check_amount(before, args, schema)
     return args
 
 
@@ -49,7 +51,11 @@ def judged(review: Review, args: JsonObject) -> Edit:
     asking = verdict.rules if verdict.outcome == "review" else []
     asked = [each for each in review.required if each.person or each.because == "earlier"]
     held = asked if _only_moves_numbers(review, args) else review.required
-    return Edit(args, verdict, kept(held, asking))
+    required = kept(held, asking)
+    if review.run and review.call.kind == StepKind.NODE:
+        behind = forks.needed_to_change_state(review.run, args)
+        required = verdicts.with_inherited(required, behind)
+    return Edit(args, verdict, required)
 
 
 def judge_answer(review: Review, value: Json) -> list[Requirement]:

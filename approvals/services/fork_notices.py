@@ -13,11 +13,18 @@ _TITLES = 5
 
 def notices_for(run: Run) -> list[Coded]:
     with written_for(ENGLISH):
-        done = [each.title for each in done_in_family(run) if not each.is_pending]
+        done = [_named(each) for each in done_in_family(run) if not each.is_pending]
     titles = "; ".join(done[:_TITLES]) + "; …" * (len(done) > _TITLES)
     if run.parent_id:
         return [Remark.FORK_AFTER.coded(titles=titles) if done else Remark.FORK.coded()]
     return [Remark.FORKED.coded(titles=titles)] if done else []
+
+
+def _named(review: Review) -> str:
+    if not review.is_question:
+        return review.title
+    steps = dict.fromkeys(review.released_steps.values_list("name", flat=True))
+    return f"{review.title} → {', '.join(steps)}"
 
 
 def tell_relatives(run: Run) -> None:

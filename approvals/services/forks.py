@@ -1,11 +1,13 @@
-"""What a fork inherits from the run that it was made of: no approval, and every requirement."""
+"""What a fork, or a person's change to a run's state, inherits: no approval, every requirement."""
+
+from collections.abc import Sequence
 
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import StepKind
 from approvals.domain.values import JsonObject
-from approvals.models import Run
-from approvals.queries.forks import answers_in_state, is_edited, skippable_questions
+from approvals.models import Review, Run
+from approvals.queries.forks import answers_in_state, is_edited, own_answers, skippable_questions
 from approvals.queries.rules import current_rules
 from approvals.services import verdicts
 
@@ -14,17 +16,36 @@ def inherited_requirements(run: Run) -> list[Requirement]:
     """With any, the fork stops before its first step, since nothing says which step acts."""
     if run.parent_id is None:
         return []
-    answers = answers_in_state(run)
-    required = [each for answer in answers for each in verdicts.needed_by(answer)]
-    # A condition saw the values as they were, so after an edit every rule of the step applies.
-    steps: list[tuple[str, JsonObject]] = [(node, {}) for node in skippable_questions(run)]
-    if is_edited(run):
-        steps += [(name, a.call.args) for a in answers for name in (a.name, a.pause.node) if name]
-    rules = [rule for rule in current_rules() if rule.then == "review" and not rule.caller_answers]
-    return required + [
-        Requirement.of(rule, args | run.fork_edits)
+    answers = answers_in_state(run, edited=is_edited(run))
+    changed = answers if is_edited(run) else []
+    return _needed_by(answers) + _every_rule(run, changed, skippable_questions(run), run.fork_edits)
+
+
+def needed_to_change_state(run: Run, values: JsonObject) -> list[Requirement]:
+    """For an edit of a node's input, or a result that a person gives.
+
+    The steps after it would act on these values as if an earlier answer had been to them.
+    """
+    answers = [*answers_in_state(run, edited=True), *own_answers(run)]
+    named = [each for each in _needed_by(answers) if not (each.is_default or each.caller_answers)]
+    return named + _every_rule(run, answers, skippable_questions(run, edited_later=True), values)
+
+
+def _needed_by(answers: Sequence[Review]) -> list[Requirement]:
+    return [each for answer in answers for each in verdicts.needed_by(answer)]
+
+
+def _every_rule(
+    run: Run, answers: Sequence[Review], nodes: Sequence[str], values: JsonObject
+) -> list[Requirement]:
+    """A condition saw the values as they were, so after a change every rule of the step applies."""
+    steps: list[tuple[str, JsonObject]] = [(node, {}) for node in nodes]
+    steps += [(name, a.call.args) for a in answers for name in (a.name, a.pause.node) if name]
+    return [
+        Requirement.of(rule, args | values)
+        for rule in (current_rules() if steps else ())
+        if rule.then == "review" and not rule.caller_answers
         for name, args in steps
-        for rule in rules
         if _covers(rule, run.agent.name, name)
     ]
 

@@ -49,8 +49,12 @@ def also_ask(*, actor: Actor, review_id: UUID, user: Any) -> None:
         why = _("{name} has already been asked, or has approved this.")
     elif not user.is_active or user == actor.user or asked_for(user, review):
         why = _("{name} cannot be asked. Choose someone other than yourself or the requester.")
-    elif not could_be_approved(review, [*review.required, asked]):
-        why = _("Nobody would be left to meet the rules. Give it to {name} instead.")
+    elif not could_be_approved(review, progress_of(review, [*review.required, asked])):
+        why = (
+            _("Nobody would be left to meet the rules. Give it to {name} instead.")
+            if turns.helps(review, progress, user)
+            else _("The rules need more people than there would be without {name} in their group.")
+        )
     else:
         audit.about(review, "review.approver_added", actor, to=user.get_username())
         return verdicts.require(review, [*review.required, asked], Notice.HANDED)

@@ -108,6 +108,7 @@ def _decision(decision: Decision, event: AuditEvent | None) -> JsonObject:
         "message": decision.message,
         "value": decision.value,
         "warnings": decision.findings,
+        **({} if decision.counts else {"counts": False}),
     }
 
 

@@ -119,7 +119,9 @@ def _has_its_status(review: Review, events: Sequence[AuditEvent]) -> bool:
 
 def _says_the_same(review: Review, effect: Effect | None, events: Sequence[AuditEvent]) -> bool:
     """As far as the trail says anything: that of version 0.1.0 has no summary and no requester."""
-    pairs = [(events[0], "summary", review.summary), (events[0], "requester", review.requester)]
+    # Version 0.2.0 called the template `summary`.
+    pairs = [(events[0], name, review.summary) for name in ("template", "summary")]
+    pairs += [(events[0], "requester", review.requester)]
     pairs += [(events[0], "name", review.name), (events[0], "agent", review.agent.name)]
     if review.requester_is_verified != bool(events[0].details.get("requester_is_verified")):
         return False

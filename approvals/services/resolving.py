@@ -5,21 +5,25 @@ from uuid import UUID
 from django.db.models import Q
 from django.utils import timezone
 
+from approvals.accounts.groups import group_named
 from approvals.db import pubsub
 from approvals.db.transactions import publish, writing
-from approvals.domain.errors import Conflict, Forbidden
+from approvals.domain.errors import Conflict, Forbidden, Refusal
 from approvals.domain.language import gettext as _
+from approvals.domain.rules.quorum import Progress
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.search import words_of
-from approvals.domain.states import EffectStatus, Resolution, ReviewKind, RunStatus
+from approvals.domain.states import EffectStatus, Notice, Resolution, ReviewKind, RunStatus
 from approvals.domain.values import Json, is_same
 from approvals.models import Confirmation, Effect, RetryVote
+from approvals.notifications import notices
 from approvals.queries.actors import Actor
 from approvals.queries.effects import get_effect, may_resolve
 from approvals.queries.eligibility import require_channel, require_member, seat_to_approve
 from approvals.queries.progress import progress_of
-from approvals.services import effects, lifecycle, releases, reruns, verdicts, votes
+from approvals.services import effects, forks, lifecycle, releases, reruns, turns, verdicts, votes
 from approvals.services.decisions import check_message
+from approvals.services.edits import values_of
 from approvals.services.evidence import remember
 
 
@@ -61,15 +65,36 @@ def _takes_an_approval(effect: Effect, outcome: Resolution, result: Json) -> boo
 
 
 def needed_to_retry(effect: Effect) -> list[tuple[Requirement, int]]:
-    return progress_of(effect.review, _rules_for_retry(effect), effect.retry_votes.all()).needed
+    return _progress(effect).needed
 
 
-def _rules_for_retry(effect: Effect) -> list[Requirement]:
+def hindrance_to_retry(actor: Actor, effect: Effect) -> str:
+    """Say why this person's word for another try would be refused now."""
+    progress = _progress(effect)
+    try:
+        if progress.rules or not effect.review.automatic:
+            require_member(actor, effect.review)
+            seat_to_approve(actor, effect.review, progress)
+    except Refusal as refusal:
+        return str(refusal)
+    return ""
+
+
+def _progress(effect: Effect) -> Progress:
+    cast = list(effect.retry_votes.all())
+    return progress_of(effect.review, _rules_for(effect, cast[0].result if cast else None), cast)
+
+
+def _rules_for(effect: Effect, result: Json) -> list[Requirement]:
     """It takes what the approval took, or would take now."""
     review, verdict = effect.review, verdicts.verdict_on(effect.review)
     asking = verdict.rules if verdict.outcome == "review" else []
     own = asking if review.automatic and not review.released_by_id else review.required
-    return verdicts.with_earlier(own, review.reruns)
+    rules = verdicts.with_earlier(own, review.reruns)
+    if effect.run and result is not None:
+        behind = forks.needed_to_change_state(effect.run, values_of(result))
+        return verdicts.with_inherited(rules, behind)
+    return rules
 
 
 def _vote(
@@ -81,7 +106,7 @@ def _vote(
     confirmation: Confirmation | None,
 ) -> bool:
     """Count this person's word, and say whether that is enough."""
-    review, rules = effect.review, _rules_for_retry(effect)
+    review, rules = effect.review, _rules_for(effect, result)
     if outcome == Resolution.RETRY and (verdict := verdicts.verdict_on(review)).outcome == "deny":
         words = _("The rule “{rule}” forbids this, so it cannot be tried again.")
         raise Conflict(words.format(rule=verdict.rules[0].name))
@@ -92,11 +117,20 @@ def _vote(
     cast = effect.retry_votes.all()
     if any(each.outcome != outcome or not is_same(each.result, result) for each in cast):
         cast.delete()
-    seat = seat_to_approve(actor, review, progress_of(review, rules, effect.retry_votes.all()))
+    progress = progress_of(review, rules, effect.retry_votes.all())
+    # Whoever could try it again may propose a result, which is how the others come to see it.
+    is_first = not (progress.ballots or turns.helps(review, progress, actor.user))
+    seat = seat_to_approve(
+        actor, review, progress_of(review, _rules_for(effect, None), []) if is_first else progress
+    )
     subject = f"{votes.subject_of(review)}:retry-{effect.starts}"
     vote = votes.fields_for(actor, seat, subject, seat.factor, confirmation)
     RetryVote.objects.create(effect=effect, outcome=outcome, result=result, **vote)
     is_enough, details = not needed_to_retry(effect), votes.audited(vote)
+    wanted = {group_named(name) for rule in rules for name in rule.groups}
+    if added := [group for group in wanted if group.pk not in review.group_names]:
+        review.groups.add(*added)
+        notices.tell(review, Notice.UNKNOWN, added)
     if details or not is_enough:
         action = "retry_approved" if outcome == Resolution.RETRY else "result_confirmed"
         effects.record(f"effect.{action}", effect, actor, message=message, **details)

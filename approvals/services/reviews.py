@@ -15,7 +15,7 @@ from approvals.domain.dialects import Request
 from approvals.domain.language import ENGLISH, written_for
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.totals import Tally
-from approvals.domain.rules.verdicts import DEFAULT, Verdict, kept
+from approvals.domain.rules.verdicts import DEFAULT, Requirement, Verdict, kept
 from approvals.domain.states import DecisionType, Fate, ReviewKind, ReviewStatus, StepKind
 from approvals.domain.values import Json, JsonObject, digest
 from approvals.models import Agent, Mention, Pause, Review, Revision, Run, StepCall
@@ -95,6 +95,7 @@ def open_in_run(
         requester_is_verified=run.requester_is_verified,
         ends_run=not (request.hears_rejection or place.in_send_worker),
         pause=pause,
+        has_asked=bool(earlier),
         **details,
     )
 
@@ -105,7 +106,13 @@ def was_sent_back(run: Run, name: str) -> bool:
 
 
 def open_review(
-    actor: Actor, request: Request, call: StepCall, *, for_people: bool = False, **details: Any
+    actor: Actor,
+    request: Request,
+    call: StepCall,
+    *,
+    for_people: bool = False,
+    has_asked: bool = False,
+    **details: Any,
 ) -> Review:
     """`for_people` keeps the rules from letting it through, as does being a revision."""
     request = replace(request, schema=schema_for(call.agent, request))
@@ -141,19 +148,22 @@ def open_review(
     audit_proposal(review, actor)
     duplicates.rekey_earlier(review)
     verdict = verdicts.verdict_on(review, rules=rules)
-    obey(review, _with_a_person(review, verdict) if for_people or review.revises_id else verdict)
+    # Only a run that has asked before can hold a refusal, and most have not.
+    asked = send_backs.also_asked(review) if has_asked or review.revises_id else []
+    is_for_people = for_people or review.revises_id or asked
+    obey(review, _with_a_person(review, verdict, asked) if is_for_people else verdict)
     if not review.automatic:
         attach_transcript(review, request.messages, known)
     return review
 
 
 def audit_proposal(review: Review, actor: Actor) -> None:
-    about = {"name": review.name, "summary": review.summary, "requester": review.requester}
+    about = {"name": review.name, "template": review.summary, "requester": review.requester}
     verified = {"requester_is_verified": True} if review.requester_is_verified else {}
     audit.about(review, "review.proposed", actor, agent=review.agent.name, **about, **verified)
 
 
-def _with_a_person(review: Review, verdict: Verdict) -> Verdict:
+def _with_a_person(review: Review, verdict: Verdict, also_asked: list[Requirement]) -> Verdict:
     """Ask whoever the rules name, and whoever the review before this one needed."""
     if verdict.outcome == "deny":
         return verdict
@@ -164,21 +174,16 @@ def _with_a_person(review: Review, verdict: Verdict) -> Verdict:
         held = review.revises.required
     is_unruled = verdict.rules == [DEFAULT]
     required = kept(held, asking) or [DEFAULT if is_unruled else verdicts.fallback_for(review)]
-    asked = {r.person: r for r in (*send_backs.also_asked(review), *required) if r.person}
+    asked = {r.person: r for r in (*also_asked, *required) if r.person}
     return Verdict("review", [*(each for each in required if not each.person), *asked.values()])
 
 
 def add_revision(review: Review, unmasked: Json, evidence: JsonObject) -> None:
     """Save the review with this as its current content."""
     content, hidden = _masked(review, unmasked)
-    with written_for(ENGLISH):
-        about = f"{review.title_for(content)} {review.name} {review.agent.name} {review.requester}"
-    if not review.is_question:
-        earlier = [each.content for each in review.all_revisions] if review.revision > 1 else []
-        amounts = (search.amounts_in(each, review.schema) for each in [content, *earlier[:5]])
-        about = " ".join([about, *dict.fromkeys(chain.from_iterable(amounts))])
+    index(review, content)
     payment = None if review.is_question else previews.payment_in(content, review.schema)
-    review.words, review.payment = search.words_of(about, content), payment and payment.stored()
+    review.payment = payment and payment.stored()
     review.amount = float(payment.amount) if payment else 0
     set_key(review, content)
     if review.revision == 1:
@@ -197,6 +202,17 @@ def add_revision(review: Review, unmasked: Json, evidence: JsonObject) -> None:
     review.forget("all_revisions")
     keys = search.mentions_in(content)
     Mention.objects.bulk_create(Mention(review=review, key=key) for key in keys)
+
+
+def index(review: Review, content: Json) -> None:
+    """Set what it can be found by."""
+    with written_for(ENGLISH):
+        about = f"{review.title_for(content)} {review.name} {review.agent.name} {review.requester}"
+    schema = None if review.is_question else review.schema
+    earlier = [each.content for each in review.all_revisions] if review.revision > 1 else []
+    amounts = (search.amounts_in(each, schema) for each in [content, *earlier[:5]])
+    about = " ".join([about, *dict.fromkeys(chain.from_iterable(amounts))])
+    review.words = search.words_of(about, content, schema)
 
 
 def _masked(review: Review, content: Json) -> tuple[Json, secrets.Hidden]:

@@ -13,15 +13,17 @@ from approvals.models import Review
 Earlier = tuple[UUID, str, bool, UUID | None]
 """A review's id and name, whether it was sent back, and the review that it revises."""
 
+_REFUSED = (ReviewStatus.REJECTED, ReviewStatus.EXPIRED)
+
 
 def among(earlier: Sequence[Earlier], name: str) -> list[UUID]:
     return [pk for pk, its_name, is_sent_back, _ in earlier if is_sent_back and its_name == name]
 
 
 def also_asked(review: Review) -> list[Requirement]:
-    """Give those who were asked as well before a send-back, which must not be a way round them."""
+    """Give those who were asked as well before a refusal, which must not be a way round them."""
     if review.run_id and not review.is_question:
-        earlier = [*Review.objects.filter(run=review.run_id, name=review.name, sent_back=True)]
+        earlier = [*Review.objects.filter(run=review.run_id, name=review.name, status__in=_REFUSED)]
     else:
         earlier = [review.revises] if review.revises else []
     return [rule for each in earlier for rule in each.required if rule.person]

@@ -16,13 +16,13 @@ from approvals.domain.rules import durations
 from approvals.domain.rules.quorum import Progress
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import Channel, Notice, ReviewStatus
-from approvals.models import Participant, Review
+from approvals.models import Decision, Participant, Review
 from approvals.models.reviews import details
 from approvals.notifications import notices
 from approvals.queries import people
 from approvals.queries.actors import WORKER, Actor
 from approvals.queries.eligibility import seat_to_approve
-from approvals.queries.progress import progress_of
+from approvals.queries.progress import progress_of, recounted
 from approvals.services import lifecycle
 
 
@@ -34,6 +34,7 @@ def update(
     Whoever's turn it has become is told, unless it was `by` their own doing.
     """
     progress, is_new = progress_of(review), before == set()
+    count_votes(review, progress)
     has_moved = progress.stage != review.stage and not is_new
     review.stage = progress.stage
     if has_moved:
@@ -55,6 +56,11 @@ def update(
     if before is not None or has_moved or awaited != was_awaited:
         asked = [rule.person for rule in review.required if rule.person]
         notices.warn_of_deadline(review, list(groups.values()), users=asked)
+
+
+def count_votes(review: Review, progress: Progress) -> None:
+    """Groups change, so which votes counted cannot be worked out once the review has closed."""
+    Decision.objects.bulk_update(recounted(review, progress), ["counts"])
 
 
 def start_again(review: Review) -> None:
@@ -107,7 +113,9 @@ def _turn(review: Review, progress: Progress) -> tuple[set[int], set[Any]]:
     asked = [rule.person for rule in now if rule.person]
     # Someone whose vote did not count, such as a later stage's editor, may be needed again.
     voted = {each for vote in review.votes for each in (vote.user, vote.on_behalf_of) if each}
-    again = (user for user in voted if any(r in wanted for r in helps(review, progress, user)))
+    again = [user for user in voted if any(r in wanted for r in helps(review, progress, user))]
+    # Approvals that have become enough start nothing until one of them is given once more.
+    again += [] if now else [user for user in voted if progress.has_counted(str(user.pk))]
     named = people.active().filter(pk__in=asked) if asked else []
     return idle, {user.pk for user in (*named, *again, review.assignee) if user}
 

@@ -21,6 +21,7 @@ accounts: list[URLPattern | URLResolver] = [
     path("password/set/", views.no_password, name="account_set_password"),
     path("2fa/remove/<int:pk>/", views.remove_second_factor, name="remove_second_factor"),
     path("again/", views.sign_in_again, name="sign_in_again"),
+    path("2fa/authenticate/", views.SecondStep.as_view()),
     path("2fa/", views.second_factors),
     path("2fa/", include("allauth.mfa.urls")),
 ]

@@ -1,5 +1,6 @@
 """The pages about accounts that allauth does not have."""
 
+from typing import Any
 from urllib.parse import urlencode
 
 from allauth.mfa.base import views as mfa
@@ -31,6 +32,14 @@ def sign_in_again(request: HttpRequest, actor: Actor) -> HttpResponse:
     request.session[RETURN_KEY] = way_back
     query = urlencode({"next": request.GET.get("next") or reverse("mfa_index"), "again": 1})
     return redirect(f"{reverse('account_login')}?{query}")
+
+
+class SecondStep(mfa.AuthenticateView):  # type: ignore[misc]
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        """allauth offers a security key to everyone."""
+        context: dict[str, Any] = super().get_context_data(**kwargs)
+        held = self.stage.login.user.authenticator_set.values_list("type", flat=True)
+        return context | {"MFA_SUPPORTED_TYPES": list(held)}
 
 
 def second_factors(request: HttpRequest) -> HttpResponse:

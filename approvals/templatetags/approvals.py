@@ -155,6 +155,11 @@ def step_label(path: str) -> str:
 
 
 @register.filter
+def step_path(path: str) -> str:
+    return "".join([*path.rpartition("/")[:2], step_label(path)])
+
+
+@register.filter
 def verdict_word(outcome: str) -> str:
     return str(_VERDICT_WORDS.get(outcome, outcome))
 
@@ -218,8 +223,11 @@ def takes_passkeys(context: Any) -> bool:
 def byline(review: Review) -> str:
     """Say which agent asks, for whom, and who has decided."""
     parts = [summaries.agent_label(review.agent.name)]
-    between = "; " if any(vote.on_behalf_of_id for vote in review.votes) else ", "
-    voters, last = between.join(dict.fromkeys(map(decider, review.votes))), review.last_decision
+    between = "; " if any(vote.on_behalf_of_id for vote in review.counted_votes) else ", "
+    voters, last = (
+        between.join(dict.fromkeys(map(decider, review.counted_votes))),
+        review.last_decision,
+    )
     if review.is_pending:
         parts += [requested_for(review)] * bool(review.requester)
         so_far = (

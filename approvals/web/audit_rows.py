@@ -17,6 +17,7 @@ from approvals.models import AuditEvent, Review, Run
 from approvals.models.audit import ERASURE
 from approvals.queries import register
 from approvals.queries.actors import OPERATOR
+from approvals.queries.audit_export import revision_meant
 from approvals.queries.steps import step_schema
 from approvals.web.run_titles import headline
 
@@ -61,9 +62,7 @@ def rows_of(events: Sequence[AuditEvent]) -> list[AuditRow]:
     def about(event: AuditEvent) -> str:
         if (review := reviews.get(event.review_id)) is None:
             return titles.get(event.run_id) or event.subject
-        # As it stood then: the proposal of a payment that was edited down has the larger amount.
-        meant = (r for r in review.all_revisions if r.digest == event.details.get("digest"))
-        return review.title_for(next(meant, review.current).content)
+        return review.title_for(revision_meant(event, review).content)
 
     def change(event: AuditEvent) -> RuleChange | None:
         return rule_change(event.details, schema_of) if event.action == "rule.changed" else None

@@ -55,7 +55,10 @@ def consequences(review: Review, change: Change) -> Iterator[str]:
         case accounts.RemoveSecondFactor():
             yield _("Their password alone would sign them in. Check with them first.")
         case accounts.NameDeputy():
-            yield _("The deputy's approvals would count as theirs. Check with them first.")
+            words = _("Approvals by {deputy} would count as {person}'s. Check with {person} first.")
+            yield words.format(deputy=after.get("deputy"), person=change.subject())
+        case rules.Unpause() | rules.UnpauseAll():
+            yield _("Whatever has been approved or allowed meanwhile would start at once.")
         case accounts.AddToken():
             yield _("Whoever proposed this holds the token, and could ask in this agent's name.")
         case webhooks.AddWebhook():
@@ -74,6 +77,8 @@ def _of_a_rule(old: Rule | None, new: Rule | None) -> Iterator[str]:
         _("People rejected or edited {count} of those."): shift.overruled,
         _("{count} would have gone to a person instead."): shift.held,
         _("{count} would have been refused."): shift.refused,
+        _("{count} would have needed fewer people."): shift.fewer,
+        _("{count} would have needed more people."): shift.more,
         _("{count} would have gone to people on other terms."): shift.otherwise,
     }
     found = " ".join(words.format(count=count) for words, count in counted.items() if count)
@@ -84,9 +89,11 @@ def _of_a_rule(old: Rule | None, new: Rule | None) -> Iterator[str]:
         )
     else:
         yield _("This step has not been called yet, so there is nothing to try it on.")
+    if shift.more:
+        yield _("An approval that falls short of it, and has not been used, is asked for again.")
     if new and (impact := impact_of([new])):
         words = _("Of the waiting requests, it rejects {rejected} and expires {expired}.")
-        yield words.format(rejected=impact.rejected, expired=impact.expired)
+        yield words.format(rejected=len(impact.rejected), expired=len(impact.expired))
     yield from warnings_about(new) if new else ()
 
 
@@ -94,7 +101,7 @@ def _of_a_person(before: JsonObject, after: JsonObject) -> Iterator[str]:
     if after["email"] != before.get("email", ""):
         words = _("Whoever reads mail to {email} could sign in as them. Check that it is theirs.")
         yield from [words.format(email=after["email"])] * bool(after["email"])
-    if after["admin"] and not before.get("admin"):
+    if after["admin"] and after["active"] and not (before.get("admin") and before.get("active")):
         yield _("As an admin, they could approve changes like this one.")
     if before.get("admin") and not after["admin"] and people.admins().count() == 2:
         yield _("One admin would be left, whose changes would then apply at once.")

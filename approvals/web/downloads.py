@@ -86,7 +86,7 @@ def _fill(book: Any, sheet: Any, widths: Sequence[int], rows: Rows) -> None:
         book.add_format({"bold": True}),
         book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
     )
-    amount = book.add_format({"num_format": "#,##0.00######"})
+    amounts = [book.add_format({"num_format": f"#,##0.{'0' * n}".rstrip(".")}) for n in range(16)]
     for column, width in enumerate(widths):
         sheet.set_column(column, column, width)
     sheet.freeze_panes(1, 0)
@@ -97,7 +97,8 @@ def _fill(book: Any, sheet: Any, widths: Sequence[int], rows: Rows) -> None:
             elif (
                 isinstance(cell, Decimal) and Decimal(f"{cell:.15g}") == cell
             ):  # All that Excel keeps.
-                sheet.write_number(number, column, float(cell), amount)
+                places = len(f"{cell:f}".partition(".")[2][:15])
+                sheet.write_number(number, column, float(cell), amounts[places])
             elif cell:
                 # XlsxWriter would take text between these tags for XML of its own.
                 text = (f"{cell:f}" if isinstance(cell, Decimal) else cell)[:32_000]

@@ -10,9 +10,10 @@ from django.utils.translation import gettext as _
 
 from approvals.domain.evidence.checks import Finding
 from approvals.domain.evidence.leaves import Kind, Leaf, leaves_in, pointer
+from approvals.domain.evidence.tracing import Origin, carried
 from approvals.domain.summaries import label_for, shorten
 from approvals.domain.values import JsonObject
-from approvals.models import Review
+from approvals.models import Review, Revision
 from approvals.queries.evidence import findings_on
 from approvals.web.facts import Fact, Note
 
@@ -31,12 +32,13 @@ class Doubt:
 
 
 class Tracing:
-    def __init__(self, review: Review) -> None:
-        self._evidence = review.current.evidence
-        leaves = [] if review.is_question else leaves_in(review.current.content, review.schema)
+    def __init__(self, review: Review, edit: Revision | None = None) -> None:
+        revision = edit or review.current
+        self._evidence = revision.evidence
+        leaves = [] if review.is_question else leaves_in(revision.content, review.schema)
         self._leaves = {leaf.pointer: leaf for leaf in leaves}
         self._findings: dict[str, list[Finding]] = defaultdict(list)
-        for finding in findings_on(review):
+        for finding in findings_on(review, revision):
             self._findings[finding["at"]].append(finding)
         self._has_files = bool(review.files)
         self.is_own_account = bool(self._evidence.get("own_account"))
@@ -100,6 +102,12 @@ class Tracing:
                 return _("Not found anywhere, but files are not searched: look in them")
         entry = self._evidence.get("values", {}).get(finding["at"], {})
         return _origin({**entry, "origin": finding["code"]}, None)
+
+
+def doubts_after_edit(review: Review, content: JsonObject) -> list[Doubt]:
+    """Give the warnings that a vote for this edit would be recorded with."""
+    evidence = carried(review.current.evidence, review.current.content, content, Origin.EDITED)
+    return Tracing(review, Revision(content=content, evidence=evidence)).doubts()
 
 
 def noun_for(source: str) -> str:

@@ -249,7 +249,7 @@ def _fact(label: str, value: Json, schema: JsonObject, siblings: Json, depth: in
         rest = _fact("", file["rest"], {}, None, depth)
         return Fact(label, style="object", parts=[replace(named, label=_("File")), *rest.parts])
     if not isinstance(value, dict | list):
-        return Fact(label, str(value))
+        return Fact(label, money.plain_number(value) if type(value) is float else str(value))
     if isinstance(value, list) and all(_is_a_line(each, schema) for each in value):
         return Fact(label, "\n".join(value))
     if depth >= _MAX_DEPTH:

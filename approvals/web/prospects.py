@@ -14,6 +14,7 @@ from approvals.models import Decision, Review
 from approvals.queries import eligibility
 from approvals.queries.actors import Actor
 from approvals.queries.agents import is_paused
+from approvals.queries.deadlocks import could_be_approved
 from approvals.queries.progress import progress_of
 from approvals.services.decisions import seat_for
 from approvals.services.edits import changes_payload, judge_answer, judge_edit
@@ -55,7 +56,9 @@ def prospect_of(actor: Actor, draft: DecisionDraft) -> Prospect | None:
         stage=seat.stage,
         confirmed_with=Factor.PASSKEY,
     )
-    words = [_what_follows(review, progress_of(review, required, [*votes, vote]))]
+    words = [_what_follows(review, after := progress_of(review, required, [*votes, vote]))]
+    if required != review.required and not could_be_approved(review, after):
+        words.append(_("There are not enough people for that, so it would wait for good."))
     if is_new_answer and review.votes:
         words.insert(0, _("This is another answer, so the earlier ones stop counting."))
     if is_new_answer and required != review.required and changes_payload(review, answer):

@@ -21,6 +21,7 @@ def queue_context(actor: Actor, form: InboxForm, cursor: str | None = None) -> d
         "filters": form,
         "page": listed,
         "is_auditor": actor.is_auditor,
+        "may_select": not actor.is_auditor,
         "unknown": unknown[:_UNKNOWN_SHOWN] if is_mine and not cursor else [],
         "list_query": form.query(cursor=cursor),
         "first_page": cursor and home + form.query(),

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from approvals.domain import schemas, summaries
+from approvals.domain import money, summaries, visible
+from approvals.domain.evidence.leaves import Leaf, leaves_of
 from approvals.domain.states import REFUSALS
 from approvals.domain.values import dumps
 from approvals.models import Review
@@ -17,6 +19,7 @@ from approvals.web.downloads import Cell
 from approvals.web.labels import channel_words, status_word
 
 WIDTHS = (19, 48, 14, 9, 28, 18, 24, 26, 36, 18, 26, 18, 19, 18, 20, 38, 24, 30, 30, 30)
+_MOST_EDITS, _LONGEST_EDIT, _AROUND = 50, 2_000, 30
 
 
 def rows_of(reviews: QuerySet[Review]) -> Iterator[Sequence[Cell]]:
@@ -36,14 +39,14 @@ def totals_of(
     for total in register.totals(reviews):
         listed, done = total.listed, total.done
         notes = filter(None, [_note(listed.is_exact), _("Negative amounts") * (listed.amount < 0)])
-        yield listed.currency, done.amount if done else None, listed.amount, "; ".join(notes)
+        yield listed.currency, done.padded if done else None, listed.padded, "; ".join(notes)
     yield ()
     yield from filters
     yield _("Time zone"), timezone.get_current_timezone_name()
 
 
 def approvers_of(review: Review) -> str:
-    return "; ".join(dict.fromkeys(map(decider, review.votes)))
+    return "; ".join(dict.fromkeys(map(decider, review.counted_votes)))
 
 
 def channels_of(entry: register.Entry) -> str:
@@ -55,17 +58,45 @@ def channels_of(entry: register.Entry) -> str:
 
 
 def edits_of(entry: register.Entry) -> str:
-    review = entry.review
-    fields = schemas.properties(schemas.outline(review.schema)) if entry.edited_fields else {}
-
-    def changed(name: str) -> str:
+    """Name each value that a person changed, however deep, and each result that one gave."""
+    review, said = entry.review, []
+    if entry.edited_fields:
         was, now = (
-            summaries.show(args.get(name), fields.get(name, {}), args)
+            {leaf.pointer[1:]: leaf for leaf in leaves_of(args, review.schema)}
             for args in (review.proposed, review.args)
         )
-        return f"{name}: {was} → {now}"
+        pairs = {name: (_shown(was.get(name)), _shown(now.get(name))) for name in was | now}
+        said = [f"{name}: {_difference(*pair)}" for name, pair in pairs.items() if len({*pair}) > 1]
+        # Secrets look alike.
+        shown = {name.partition("/")[0] for name, pair in pairs.items() if len({*pair}) > 1}
+        said += [name for name in entry.edited_fields if name not in shown]
+    given = _("{step}: a person gave the result {result}")
+    said += [given.format(step=name, result=dumps(value)) for name, value in entry.given_results]
+    more = [_("and {count} more").format(count=len(said) - _MOST_EDITS)] * (len(said) > _MOST_EDITS)
+    return "; ".join([*said[:_MOST_EDITS], *more])
 
-    return "; ".join(map(changed, entry.edited_fields[:20]))
+
+def _shown(leaf: Leaf | None) -> str:
+    if leaf is None:
+        return _("Not set")
+    is_text = isinstance(leaf.value, str) and not money.shown(
+        leaf.value, leaf.schema, leaf.siblings
+    )
+    return leaf.value if is_text else summaries.show(leaf.value, leaf.schema, leaf.siblings)
+
+
+def _difference(was: str, now: str) -> str:
+    """Of a long text, give the part that changed, with a little on either side."""
+    start = _shared(was, now)
+    end = _shared(was[start:][::-1], now[start:][::-1])
+    start, end = (n - _AROUND if n > 2 * _AROUND else 0 for n in (start, end))
+    parts = ("…" * bool(start) + t[start : len(t) - end] + "…" * bool(end) for t in (was, now))
+    return " → ".join(visible.flat(Truncator(part).chars(_LONGEST_EDIT)) for part in parts)
+
+
+def _shared(one: str, other: str) -> int:
+    differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
 
 
 def steps_of(entry: register.Entry) -> str:
@@ -78,7 +109,7 @@ def _row(entry: register.Entry) -> Sequence[Cell]:
     return (
         review.created_at,
         review.title,
-        payment.amount if payment else None,
+        payment.padded if payment else None,
         payment.currency if payment else None,
         entry.payee,
         review.requester,

@@ -16,7 +16,7 @@ from approvals.queries.deadlocks import stuck_among
 from approvals.queries.effects import may_resolve
 from approvals.queries.eligibility import is_barred, may_decide
 from approvals.queries.forks import done_in_family
-from approvals.queries.progress import progress_of
+from approvals.queries.progress import progress_of, recounted
 from approvals.queries.review_context import others_present, rejected_before, related
 from approvals.queries.reviews import (
     visible_reviews,
@@ -24,7 +24,7 @@ from approvals.queries.reviews import (
 )
 from approvals.services.decisions import seat_for
 from approvals.services.recognition import differing_fields
-from approvals.services.resolving import needed_to_retry
+from approvals.services.resolving import hindrance_to_retry, needed_to_retry
 from approvals.services.turns import helps
 from approvals.web.conversations import conversation_of
 from approvals.web.facts import changes, facts, secrets_changed
@@ -48,7 +48,11 @@ def review_context(actor: Actor, review: Review) -> dict[str, Any]:
         "conversation": conversation_of(review),
         "effect": effect,
         "may_resolve": effect and may_resolve(actor, effect),
-        **(_while_unknown(effect) if effect and effect.status == EffectStatus.UNKNOWN else {}),
+        **(
+            _while_unknown(actor, effect)
+            if effect and effect.status == EffectStatus.UNKNOWN
+            else {}
+        ),
         **(
             _beside_earlier(review, earlier)
             if (earlier := review.repeats or review.follows)
@@ -87,11 +91,12 @@ def _beside_earlier(review: Review, earlier: Review) -> dict[str, Any]:
     }
 
 
-def _while_unknown(effect: Effect) -> dict[str, Any]:
+def _while_unknown(actor: Actor, effect: Effect) -> dict[str, Any]:
     needed, voters = needed_to_retry(effect), [vote.user for vote in effect.retry_votes.all()]
     takes_several = voters or len(needed) > 1 or any(n > 1 for _rule, n in needed)
     return {
         "retry_voters": voters,
+        "cannot_retry": hindrance_to_retry(actor, effect),
         "retry_needs": [people(rule, count) for rule, count in needed if takes_several],
     }
 
@@ -102,6 +107,7 @@ def _while_pending(actor: Actor, review: Review) -> dict[str, Any]:
     hindrances = {kind: _hindrance(actor, review, progress, kind) for kind in kinds if is_theirs}
     rules = [rule for rule in review.required if not (rule.is_default or rule.person)]
     now, *later = people_by_stage(progress) or [[]]
+    recounted(review, progress)
     offered = [kind for kind, why in hindrances.items() if not why]
     return {
         "offered": offered,
@@ -110,9 +116,7 @@ def _while_pending(actor: Actor, review: Review) -> dict[str, Any]:
         "is_stuck": bool(stuck_among([review])),
         "reasons": [(rule, sentence(rule, review.schema or {})) for rule in rules],
         "needed": now,
-        "uncounted": [
-            v for v in review.votes if v.user and not progress.has_counted(str(v.user.pk))
-        ],
+        "no_longer_asked": [r.person_name for r in review.required if r not in progress.rules],
         "later": later,
         "may_hand_over": is_theirs or actor.is_admin,
         "may_take": is_theirs

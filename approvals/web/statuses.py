@@ -53,4 +53,6 @@ def of_entry(entry: Entry) -> Badge:
 def of_run(run: Run) -> Badge:
     if run.status == RunStatus.SUCCEEDED and run.left_undone:
         return "withdrawn", _("Finished, not all done")
+    if run.status == RunStatus.SUCCEEDED and run.declined:
+        return "withdrawn", _("Declined")
     return run.status, ""

@@ -20,6 +20,11 @@ _EDITS = [
     ),
     re.compile(r"Note: a human reviewer replaced this tool call().*(?:\n\nTool response:\n|\Z)"),
 ]
+_SENT_BACK = re.compile(
+    r"(?:User rejected the tool call for `\S+` with reason: )?"
+    r"This call to \S+ has not run\. A reviewer has a request first: (.*)\nAnswer them\..*",
+    re.S,
+)
 _NOT_DONE = re.compile(r"\S+ did nothing\.(?: (.*))?", re.S)
 
 
@@ -39,6 +44,8 @@ def in_state(value: Json) -> Json:
 
 
 def _reworded(content: str) -> Json:
+    if found := _SENT_BACK.fullmatch(content):
+        return " ".join([_("It was sent back."), found[1]])
     for pattern in _REJECTIONS:
         if found := pattern.fullmatch(content):
             return " ".join([_("It was rejected."), remarks.translated(found[1] or "")]).strip()

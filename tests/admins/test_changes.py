@@ -226,7 +226,7 @@ def test_no_rule_deputy_edit_bulk_or_pause_reaches_it(office):
     assert office.decide("ada", review, "edit", args=review["args"]) == 422
     bulk = {"type": "approve", "selected": f"{review['id']}:1", "confirmed": ""}
     for client in (office.mal, office.ada):
-        assert "Open it to decide it" in client.post("/bulk/", bulk).text
+        assert "Open it to decide it" in client.post("/bulk/", bulk, follow=True).text
         asking = {"way": "ask", "user": user("olga").pk}
         assert client.post(url_of(review, "hand-over/"), asking).status_code == 404
     assert (office.decide("ada", review), current_rules()[0].approvals) == (200, 1)

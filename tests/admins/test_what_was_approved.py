@@ -1,5 +1,6 @@
 """One admin cannot turn a two-person request for 10 into a payment of 25,000."""
 
+import re
 from typing import Literal
 
 import pytest
@@ -124,3 +125,42 @@ def test_one_person_can_still_say_that_it_happened_with_no_result(office, unknow
     assert fill(office.mal, url, **said).status_code == 403
     assert fill(office.mal, url, **said, no_result="on").status_code == 302
     assert (office.bot.settled(unknown["run"])["status"], done()) == ("succeeded", [{"paid": 10}])
+
+
+def small_and_self_answered(office):
+    return agree(office, only(office.bot.start("payer", SMALL)), "mal")
+
+
+@pytest.mark.parametrize("how", ["in a fork", "at a gate of his own"])
+def test_an_edit_after_an_answer_needs_every_rule_of_the_question(office, host, done, how):
+    host(payer=chain(Payment, ask, pay))
+    large = {**ASK, "questions_only": True, "when": "args.amount > 100"}
+    set_rules(large, *[{"agent": "payer", "node": "pay"}] * (how != "in a fork"))
+    run = small_and_self_answered(office)
+    review = only(office.apis["mal"].fork(run, "pay") if how == "in a fork" else run)
+    review = only(office.apis["mal"].edit(review, amount=25_000))
+    assert agree(office, review, "fay")["status"] == "waiting"
+    assert {"paid": 25_000} not in done()
+    assert (agree(office, review, "fred")["status"], done()[-1]) == ("succeeded", {"paid": 25_000})
+
+
+def test_so_does_a_result_and_the_register_shows_it(office, host, done):
+    def look_up(state):
+        raise KeyError(state["to"])
+
+    host(payer=chain(Payment, ask, look_up, pay))
+    set_rules({**ASK, "questions_only": True, "when": "args.amount > 100"})
+    (unknown,) = office.bot.effects(small_and_self_answered(office))
+    said = {"outcome": "happened", "result": {"amount": 25_000}}
+    for name in ("mal", "fay"):
+        assert (office.apis[name].resolve(unknown, **said)["status"], done()) == ("waiting", [])
+    office.apis["fred"].resolve(unknown, **said)
+    assert done() == [{"paid": 25_000}]
+    assert "look_up: a person gave the result" in office.ada.get("/register/").text
+
+
+def test_a_fork_is_told_what_ran_on_an_answer(office, host, done):
+    host(payer=chain(Payment, ask, pay))
+    review = only(office.apis["mal"].fork(small_and_self_answered(office), "pay"))
+    page = office.ada.get(f"/reviews/{review['id']}/").text
+    assert re.search("already did this: .*10.* → ask, pay", page)

@@ -203,3 +203,27 @@ def test_a_new_request_appears_beside_an_open_one_without_a_fetch(desk, bot, thr
     expect(page.locator("#queue li")).to_have_count(4)
     expect(page.locator("#queue [aria-current]")).to_contain_text("Birch")
     expect(page).to_have_title(re.compile(r"^\(4\) "))
+
+
+def test_back_from_a_bulk_result_sends_nothing_and_a_key_leads_on(desk, site, three):
+    page, posts = desk(), []
+    page.locator("#queue input").first.check()
+    page.get_by_role("button", name="Approve…").click()
+    page.get_by_role("button", name="Approve 1 request").click()
+    expect(page.get_by_role("heading", name="You approved 1 request")).to_be_visible()
+    page.on("request", lambda sent: posts.extend([sent.url] * (sent.method == "POST")))
+    page.reload()
+    page.keyboard.press("j")
+    page.wait_for_url(site)
+    page.go_back(), page.go_back()
+    assert (page.url, posts) == (site, [])
+
+
+def test_ticks_end_with_the_sign_in(desk, site, three):
+    page = desk()
+    page.locator("#queue input").first.check()
+    (again := Client()).force_login(User.objects.get(username="rita"))
+    cookies = [{"name": k, "value": v.value, "url": site} for k, v in again.cookies.items()]
+    page.context.add_cookies(cookies)
+    page.goto(site)
+    expect(page.locator("#queue input").first).not_to_be_checked()

@@ -57,3 +57,16 @@ def test_an_unclear_amount_is_asked_about(text, message):
 def test_what_is_shown_reads_back_the_same(minor, currency):
     assert money.parse(money.show(minor, currency), currency) == minor
     assert money.parse(money.plain(minor, currency), currency) == minor
+
+
+@pytest.mark.parametrize(
+    ("text", "currency", "advice"),
+    [
+        ("12.600", "EUR", "Write 12600, or 12.60."),
+        ("1.234", "EUR", "Write 1234, or give at most 2 decimal places."),
+        ("1,234", "KWD", "Write 1234, or 1.234."),
+    ],
+)
+def test_the_hint_gives_each_reading_as_a_person_would_write_it(text, currency, advice):
+    with pytest.raises(ValueError, match=f"{advice}$"):
+        money.parse(text, currency)

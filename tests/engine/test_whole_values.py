@@ -5,6 +5,7 @@ import pickle
 from fractions import Fraction
 from typing import Any, TypedDict
 
+import numpy as np
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
@@ -61,7 +62,7 @@ def load(state: Books):
 
 
 def test_every_row_of_an_array_is_shown_and_compared(host, api, done):
-    rows = pytest.importorskip("numpy").ones(1500, dtype=int)
+    rows = np.ones(1500, dtype=int)
 
     def pay_rows(state: Books):
         if interrupt({"amounts": rows}):

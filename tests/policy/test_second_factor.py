@@ -12,7 +12,7 @@ from django.core.cache import cache
 from approvals.audit.chain import sealed_events
 from approvals.domain.errors import Invalid
 from approvals.models import Confirmation
-from tests.policy.parts import MANAGER, browser_of, give_an_app, stand_in, url_of
+from tests.policy.parts import MANAGER, browser_of, give_an_app, stand_in, url_of, user
 from tests.support.api import ok
 from tests.support.rules import set_rules
 
@@ -56,7 +56,7 @@ def test_it_cannot_be_given_by_token_or_in_bulk(company):
     review = company.ask()
     assert (company.vote("eve", review), company.edit("eve", review, amount=1)) == (403, 403)
     bulk = {"type": "approve", "selected": f"{review['id']}:1", "confirmed": ""}
-    assert "must be opened" in browser_of("eve").post("/bulk/", bulk).text
+    assert "must be opened" in browser_of("eve").post("/bulk/", bulk, follow=True).text
     assert company.bot.review(review)["decisions"] == []
 
 
@@ -171,3 +171,12 @@ def test_a_code_stays_used_when_the_cache_is_emptied(company):
 def test_a_full_cache_drops_nothing_that_has_yet_to_expire(company):
     cache.set_many(dict.fromkeys(keys := [str(number) for number in range(400)], True))
     assert len(cache.get_many(keys)) == len(keys)
+
+
+def test_signing_in_offers_a_security_key_only_to_someone_who_has_one(company, client):
+    give_an_app("eve")
+    (eve := user("eve")).set_password("a long enough password")
+    eve.save()
+    typed = {"login": "eve", "password": "a long enough password"}
+    text = client.post("/accounts/login/", typed, follow=True).text
+    assert ("authenticator code" in text, "security key" in text) == (True, False)

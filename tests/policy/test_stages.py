@@ -41,11 +41,19 @@ def test_a_later_stage_may_reject_at_once(company):
     assert company.vote("dora", company.ask(), "reject") == "rejected"
 
 
-def test_it_says_so_when_the_only_director_has_filled_the_first_stage(company):
+def test_the_only_director_is_kept_for_the_directors_stage(company):
     user("dora").groups.clear()
     review = company.ask()
+    assert company.vote("bo", review) == 409
+    assert "A later stage cannot do without you" in browser_of("bo").get(url_of(review)).text
+    assert company.edit("bo", review, amount=15000) == "pending"
     assert not browser_of("eve").get(url_of(review)).context["is_stuck"]
-    company.vote("bo", review)
+    assert (company.vote("eve", review), company.vote("bo", review)) == ("pending", "approved")
+
+
+def test_it_says_so_when_the_only_director_left_has_filled_the_first_stage(company):
+    company.vote("bo", review := company.ask())
+    user("dora").groups.clear()
     assert "Nobody can still approve this" in browser_of("eve").get(url_of(review)).text
     assert (company.edit("eve", review), company.vote("bo", review)) == ("pending", "approved")
 

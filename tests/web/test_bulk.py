@@ -6,7 +6,7 @@ from tests.support.rules import set_rules
 
 def send(client, reviews, kind="approve", **more):
     selected = [f"{review['id']}:{review['revision']}" for review in reviews]
-    return client.post("/bulk/", {"type": kind, "selected": selected, **more})
+    return client.post("/bulk/", {"type": kind, "selected": selected, **more}, follow=True)
 
 
 def statuses(bot, reviews):

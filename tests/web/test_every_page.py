@@ -17,13 +17,13 @@ from approvals.web.urls import urlpatterns
 from tests.web import world
 
 FOR_MODELS_AND_PROGRAMMERS = re.compile(
-    r"NotDone|Do not (propose|retry|re-issue)|agent agent|Agente agent"
+    r"NotDone|Answer them\.|Do not (propose|retry|re-issue)|agent agent|Agente agent"
     r"|GBP\s+GBP|\{[{%]|\bobject at 0x"
 )
 NOT_OPENED_BY_A_LINK = {
     *("socket", "bulk", "cancel", "comment", "decided", "delete_group", "delete_rule", "follow_up"),
     *("presence", "preview", "redeliver", "resolve", "retry", "revoke_token"),
-    *("pause_all", "remove_deputy", "reply", "set_up_factor"),
+    *("pause_all", "remove_deputy", "reply", "set_up_factor", "register_export", "audit_export"),
 }
 
 

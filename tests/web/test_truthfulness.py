@@ -7,13 +7,14 @@ from importlib import import_module
 import pytest
 import time_machine
 
-from approvals.models import Heartbeat, Review, StoredRule
+from approvals.models import Heartbeat, Review, Run, StoredRule
 from approvals.queries.actors import OPERATOR
 from approvals.sdk import irreversible
 from approvals.services.rules import save_rule
 from tests.gate import parts
 from tests.graphs import plain
 from tests.support.api import chat, ok, only
+from tests.support.forms import form_with, forms_in
 from tests.support.graphs import PAYMENT, Payment, single, transfers
 from tests.support.rules import enforce_deadlines, set_rules
 from tests.web import world
@@ -59,12 +60,11 @@ def test_a_rule_that_ends_waiting_requests_says_so_before_it_is_saved(as_admin, 
     form = {**FORM, **terms, "when": "args.amount > 500"}
     with time_machine.travel(timedelta(hours=2)):
         warned = as_admin.post(NEW_RULE, form)
-        assert (words in warned.text, "matches 2 of the last 3 calls" in warned.text) == (
-            True,
-            True,
-        )
+        assert words in warned.text
+        (previewed,) = forms_in(as_admin.post(NEW_RULE, {**form, "intent": "read"}), NEW_RULE)
+        assert "impact" not in previewed.values
         assert not StoredRule.objects.exists()
-        as_admin.post(NEW_RULE, {**form, "impact": str(warned.context["impact"])})
+        as_admin.post(NEW_RULE, {**form, "impact": warned.context["impact"].digest})
         enforce_deadlines()
     assert Review.objects.filter(status="pending").count() == 1
 
@@ -136,10 +136,10 @@ def test_a_bulk_result_follows_each_request_and_is_safe_to_send_again(host, api,
     host(agent=parts.agent(world.transfer))
     review = only(api.start("agent", transfers(14)))
     form = {"type": "approve", "selected": f"{review['id']}:1", "confirmed": ""}
-    first, second = (signed_in.post("/bulk/", form) for _ in range(2))
+    first, second = (signed_in.post("/bulk/", form, follow=True) for _ in range(2))
     assert all("You approved 1 request" in each.text for each in (first, second))
     api.settled(review["run"])
-    assert "Not done" in signed_in.get(f"/bulk/?ids={first.context['ids']}").text
+    assert "Not done" in signed_in.get(first.redirect_chain[-1][0]).text
 
 
 def test_steps_that_always_ask_are_not_called_unchecked(host, as_admin):
@@ -241,3 +241,35 @@ def test_money_that_is_not_called_an_amount_keeps_its_name(bot, signed_in, name)
     schema = {"properties": {name: {"type": "integer", "x-money": {"currency": "EUR"}}}}
     page = page_of(signed_in, bot.ask("change_lease", {name: 135000}, schema=schema))
     assert (f'"meta label">{name.title()}<' in page) == (name == "rent")
+
+
+def test_an_allow_beside_a_stricter_rule_says_which_wins(as_admin, bot):
+    pay = {"agent": "bot", "action": "pay"}
+    set_rules({**pay, "then": "allow"}, {**pay, "name": "Large", "when": "args.amount > 5"})
+    text = as_admin.get("/rules/").text
+    assert ("unless “Large” applies" in text, "runs without review" in text) == (True, False)
+
+
+def test_insights_count_what_the_rules_settled(as_admin, bot):
+    pay = {"agent": "bot", "action": "pay"}
+    bot.ask_to_pay(9)
+    set_rules({**pay, "then": "allow"}, {**pay, "then": "deny", "when": "args.amount > 5"})
+    for amount in (1, 7, 8):
+        bot.ask_to_pay(amount)
+    found = as_admin.get("/insights/").context["found"]
+    assert (found.allowed, found.denied) == (1, 3)
+
+
+def test_an_empty_form_starts_a_run_only_when_that_is_meant(host, signed_in):
+    host(agent=single(plain.Payment, lambda state: {}))
+    asked = form_with(signed_in, "/start/agent/", "form_key").send(signed_in)
+    assert ("Nothing has started" in asked.text, Run.objects.count()) == (True, 0)
+    forms_in(asked, "")[0].send(signed_in, empty="on")
+    assert Run.objects.count() == 1
+
+
+def test_a_spanish_page_writes_every_decimal_with_a_comma(signed_in, bot):
+    url = f"/reviews/{bot.ask('ship', {'kilos': 12.5})['id']}/"
+    for path in (url, f"{url}?type=edit"):
+        text = signed_in.get(path, headers={"Accept-Language": "es"}).text
+        assert ("12,5" in text, ">12.5<" in text or '"12.5"' in text) == (True, False)

@@ -84,7 +84,7 @@ class Source:
         name, text = self.fields.get(needle, ("", ""))
         if not text or _PROSE.search(name):
             return None
-        return [f"{name}: " if name else "", text[: 2 * _AROUND], ""]
+        return [f"{name}: " if name else "", _cut(text), ""]
 
     def passage(self, needle: str) -> Passage | None:
         for _, text in self._texts:
@@ -158,4 +158,9 @@ def _around(found: re.Match[str]) -> Passage:
         before = "…" + re.sub(r"^\S*\s+", "", before)
     if len(text) - end > _AROUND:
         after = re.sub(r"\s+\S*\Z", "", after) + "…"
-    return [before, found[0][: 2 * _AROUND], after]
+    return [before, _cut(found[0]), after]
+
+
+def _cut(text: str) -> str:
+    """An erasure knows a cut by its ellipsis."""
+    return text[: 2 * _AROUND] + "…" * (len(text) > 2 * _AROUND)

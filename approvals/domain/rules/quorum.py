@@ -40,10 +40,10 @@ class Progress:
     """Each person counts in one stage, and for one person, however many groups they are in."""
 
     def __init__(self, rules: Sequence[Requirement], ballots: Iterable[Ballot]) -> None:
-        self.rules = rules
+        self.rules, self.ballots = rules, list(ballots)
         self._counted: list[list[Ballot]] = [[] for _ in rules]
         self._seats: dict[str, tuple[int, str]] = {}
-        for ballot in ballots:
+        for ballot in self.ballots:
             for place in self._places(ballot):
                 self._counted[place].append(ballot)
                 seat = ballot.stage, ballot.holder
@@ -67,6 +67,13 @@ class Progress:
 
     def has_counted(self, person: str) -> bool:
         return person in self._seats
+
+    def counts(self, voter: str, stage: int, factor: str) -> bool:
+        counted = (each for got in self._counted for each in got)
+        return any((b.voter, b.stage, b.factor) == (voter, stage, factor) for b in counted)
+
+    def after(self, ballot: Ballot) -> "Progress":
+        return Progress(self.rules, [*self.ballots, ballot])
 
     def counted_outside(self, stage: int) -> set[str]:
         """Give those who can no longer fill this stage."""

@@ -1,6 +1,6 @@
 """A rule, read back as a sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from approvals.domain import money
@@ -22,10 +22,10 @@ _ANY_STEP = {
 }
 
 
-def sentence(rule: Rule, schema: JsonObject) -> str:
+def sentence(rule: Rule, schema: JsonObject, *, beside: Iterable[Rule] = ()) -> str:
     event = all_of([_event(rule), *(_conditions(rule.when, schema) if rule.when else ())])
     if rule.then == "allow":
-        return _("When {event}, it runs without review.").format(event=event)
+        return _allowing(rule, event, beside)
     if rule.then == "deny":
         return _("When {event}, it is refused.").format(event=event)
     if rule.questions_only:
@@ -156,7 +156,8 @@ def _clause(clause: Clause, siblings: Sequence[Clause], schema: JsonObject) -> s
     elif isinstance(value, bool):
         shown = _("yes") if value else _("no")
     else:
-        shown = _("“{value}”").format(value=value) if isinstance(value, str) else dumps(value)
+        written = money.plain_number(value) if type(value) is float else dumps(value)
+        shown = _("“{value}”").format(value=value) if isinstance(value, str) else written
     # A field is named by the agent, so no translation can know which article it takes.
     the = _("the {field}") if clause.operand.startswith("args.") else _("the {measure}")
     subject = the.format(field=label, measure=label)
@@ -170,3 +171,22 @@ def _fact(clause: Clause, function: str) -> str:
         return ""
     words = _(clauses.COMPARISONS[clause.comparison])
     return words.format(subject=_("the {field}"), value=_(clauses.ORIGINS[clause.value]))
+
+
+def _allowing(rule: Rule, event: str, beside: Iterable[Rule]) -> str:
+    """A stricter rule wins, so beside one, "runs without review" would be untrue."""
+
+    def covers(wide: Rule, narrow: Rule) -> bool:
+        return wide.covers(narrow.agent, narrow.kind, narrow.step)
+
+    others = (each for each in beside if each.then != "allow" and each.name != rule.name)
+    stricter = [each for each in others if covers(each, rule) or covers(rule, each)]
+    if always := [each for each in stricter if each.when is None and covers(each, rule)]:
+        words = _("When {event}, this would allow it, but {rules} always applies, and wins.")
+    elif stricter:
+        words = _("When {event}, it is allowed, unless {rules} applies too. A stricter rule wins.")
+    else:
+        words = _("When {event}, it runs without review.")
+    return words.format(
+        event=event, rules=any_of(f"“{r.name}”" for r in always[:1] or stricter[:3])
+    )

@@ -10,6 +10,7 @@ from approvals.domain import signatures
 from approvals.domain.values import dumps
 from approvals.management.arguments import public_keys_in
 from approvals.management.base import SaysoCommand
+from approvals.queries.audit_export import exported
 from approvals.services.reconciling import verify_register
 from approvals.services.signed_heads import sign_head
 
@@ -38,8 +39,8 @@ class Command(SaysoCommand):
             case "verify":
                 self._verify(options["head"], options["key"])
             case "export":
-                for event in sealed_events().iterator():
-                    self.stdout.write(dumps(event.written()))
+                for event in exported(sealed_events()):
+                    self.stdout.write(dumps(event))
             case "sign":
                 self.stdout.write(dumps(sign_head()))
             case "key":

@@ -45,7 +45,7 @@ class Command(SaysoCommand):
             check_rules(rules)
             check_steps(steps or ())
             if impact := impact_of([rule for rule in rules if rule not in before]):
-                counts = f"rejects {impact.rejected} and expires {impact.expired}"
+                counts = f"rejects {len(impact.rejected)} and expires {len(impact.expired)}"
                 self._tell(f"Of the waiting requests, this {counts}.")
             self._tell_of_changed_rules(given)
             if not options["dry_run"]:

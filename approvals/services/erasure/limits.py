@@ -33,7 +33,7 @@ _OUR_WORDS = """
     state check_digits lookalike another_account another_payee before after message messages
     result error outcome rules digest revision stage value role human user assistant content text
     calls tool_calls args label code titles data timestamp metadata contentEncoding base64
-    idempotency_key on_behalf_of summary requester duplicate other once_per varies
+    idempotency_key on_behalf_of summary template requester duplicate other once_per varies
 """
 
 

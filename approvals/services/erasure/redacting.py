@@ -14,10 +14,11 @@ from approvals.db.transactions import publish, writing
 from approvals.domain.errors import Conflict
 from approvals.domain.files import REFERENCE
 from approvals.domain.language import gettext as _
+from approvals.domain.search import words_of
 from approvals.domain.values import JsonObject, digest, jsonable
-from approvals.models import AuditEvent, File, KnownValue, Mention, Review, Revision, Run
+from approvals.models import AuditEvent, Effect, File, KnownValue, Mention, Review, Revision, Run
 from approvals.queries.actors import Actor, require_authority
-from approvals.services import files, lifecycle
+from approvals.services import files, lifecycle, reviews
 from approvals.services.erasure import limits
 from approvals.services.erasure.searching import Findings, Topic
 from approvals.services.erasure.tables import changes_to
@@ -92,7 +93,7 @@ def _redact(actor: Actor, found: Findings, threads: set[str]) -> int:
         Run.objects.filter(thread_id=thread_id).update(thread_id=f"erased-{uuid4()}")
     events, revisions, records = [], [], []
     for row in _rows(found):
-        if not (changes := changes_to(row, found.needle)):
+        if not (changes := changes_to(row, found.needle.and_its_ends)):
             continue
         vars(row).update(changes)
         if isinstance(row, AuditEvent):
@@ -100,6 +101,7 @@ def _redact(actor: Actor, found: Findings, threads: set[str]) -> int:
         else:
             records.append(_save(row, changes))
             revisions += [row.pk] * isinstance(row, Revision)
+    _reindex(found)
     _delete_files(found)
     counts = {"files": len(found.files), "threads": len(threads), "store_items": len(found.items)}
     number = record_erasure(actor, events, records, **counts)
@@ -128,6 +130,20 @@ def _save(row: Any, changes: dict[str, Any]) -> JsonObject:
     return listed | {
         "digest": digest(row.content if isinstance(row, Revision) else jsonable(changes))
     }
+
+
+def _reindex(found: Findings) -> None:
+    """Search words are in no order, so the parts of a text that was split lie apart in them."""
+    for revision in _rows(found, Revision):
+        if (review := revision.review).revision == revision.number:
+            reviews.index(review, revision.content)
+            Review.objects.filter(pk=review.pk).update(words=review.words)
+    for run in _rows(found, Run):
+        run.index()
+        run.save(update_fields=["words"])
+    for effect in _rows(found, Effect):
+        effect.words = words_of(effect.resolution_message, effect.result)
+        effect.save(update_fields=["words"])
 
 
 def _delete_files(found: Findings) -> None:

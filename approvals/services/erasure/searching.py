@@ -70,8 +70,10 @@ def find(*, actor: Actor, text: str) -> Findings:
     limits.require_specific(needle := Needle(text))
     seal()
     found = Findings(needle, not_ours_to_change=[*_not_ours_to_change(needle)])
+    only_cut: dict[tuple[type[Model], Any], Topic | None] = {}
     for model in TABLES:
-        found.rows |= {(model, pk): topic for pk, topic in _rows_holding(model, needle)}
+        for pk, topic, is_whole in _rows_holding(model, needle):
+            (found.rows if is_whole else only_cut)[model, pk] = topic
     threads = {thread for thread, saved in graph_tables.checkpoints() if needle.is_in(saved)}
     found.checkpoints = {
         pk for pk, its in Run.objects.values_list("pk", "thread_id") if its in threads
@@ -80,13 +82,18 @@ def find(*, actor: Actor, text: str) -> Findings:
         if needle.struck([prefix, key, value]) != [prefix, key, value]:
             found.items.append((prefix, key))
     _search_files(found)
+    topics = found.topics
+    found.rows |= {row: topic for row, topic in only_cut.items() if topic in topics}
     unfinished = (limits.unfinished_runs(), limits.unfinished_posted())
     found.leave({pk for each in unfinished for pk in each.values_list("pk", flat=True)})
     return found
 
 
-def _rows_holding(model: type[Model], needle: Needle) -> Iterator[tuple[Any, Topic | None]]:
-    """Stored text is searched first, since reading every row as JSON takes many times as long."""
+def _rows_holding(model: type[Model], needle: Needle) -> Iterator[tuple[Any, Topic | None, bool]]:
+    """Stored text is searched first, since reading every row as JSON takes many times as long.
+
+    Each row comes with whether it holds the whole text, and not only an end of it.
+    """
     table, rows = TABLES[model], _erasable(model, needle)
     binary = {each.name for each in model._meta.fields if isinstance(each, BinaryField)}
     columns = [name if name in binary else Cast(name, TextField()) for name in table.names]
@@ -94,15 +101,18 @@ def _rows_holding(model: type[Model], needle: Needle) -> Iterator[tuple[Any, Top
         pk
         for pk, *stored in rows.values_list("pk", *columns).iterator(100)
         if any(
-            needle.is_in(s if type(s) is str else bytes(s).decode(errors="replace"))
+            needle.and_its_ends.may_be_in(
+                s if type(s) is str else bytes(s).decode(errors="replace")
+            )
             for s in stored
             if s
         )
     ]
     for pk in suspects:
-        if any(changes_to(row, needle) for row in rows.filter(pk=pk)):
+        row = rows.filter(pk=pk).first()
+        if row and changes_to(row, needle.and_its_ends):
             _pk, *owners = rows.filter(pk=pk).values_list("pk", *table.owners)[0]
-            yield pk, next(filter(None, owners), None)
+            yield pk, next(filter(None, owners), None), bool(changes_to(row, needle))
 
 
 def _erasable(model: type[Model], needle: Needle) -> QuerySet[Any]:

@@ -1,7 +1,7 @@
 // Keeps typing from being lost, and a form from being sent twice.
 "use strict";
 
-const SELECTION_KEY = "sayso-selection";
+const SELECTION_KEY = `sayso-selection-${document.body.dataset.user}-${document.body.dataset.signedIn}`; // Ticks end with a sign-in.
 const CONFIRM_AFTER_MS = 500; // So that the key which opened a confirmation cannot also give it.
 const STUCK_MS = 10_000;
 
@@ -36,7 +36,7 @@ document.addEventListener("submit", (event) => {
 }, true);
 
 // A comment that is half written comes back with its request, until it is sent.
-const draftKey = (form) => `sayso-${form.dataset.draft}`;
+const draftKey = (form) => `sayso-${document.body.dataset.user}-${form.dataset.draft}`;
 
 function restoreDrafts() {
   for (const box of document.querySelectorAll("[data-draft] textarea")) {
@@ -52,6 +52,15 @@ document.addEventListener("sayso:replaced", restoreDrafts);
 restoreDrafts();
 
 if (document.querySelector("[data-selection-spent]")) sessionStorage.removeItem(SELECTION_KEY);
+
+// This page answers a POST, which Back or a reload would offer to send again.
+const returnTo = document.querySelector("[data-return]")?.dataset.return;
+if (returnTo) history.replaceState(null, "", returnTo);
+
+document.addEventListener("keydown", ({ key, repeat, ctrlKey, metaKey, altKey }) => {
+  const isShortcut = ["j", "k"].includes(key.toLowerCase()) && "shortcuts" in document.body.dataset;
+  if ((isShortcut || key === "Escape") && !(repeat || ctrlKey || metaKey || altKey)) document.querySelector("[data-onward]")?.click();
+});
 
 document.addEventListener("keydown", (event) => {
   const button = document.querySelector("[data-confirm] .primary");

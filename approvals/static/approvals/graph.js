@@ -3,7 +3,7 @@
 
 const SUBGRAPH_HEAD = 26; // Room above a subgraph's nodes for its own name.
 const MARGIN = 12;
-const SMALLEST_ZOOM = 0.75; // A graph that needs less than this scrolls instead.
+const EASY_ZOOM = 0.75; // Below this, its words are hard to read.
 
 function svg(name, attributes, parent) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", name);
@@ -41,28 +41,51 @@ function fitEdges(graph) {
   graph.graph().width = Math.max(graph.graph().width + shift, ...points.map(({ x }) => x + MARGIN));
 }
 
+// The whole graph is shown first. Enlarged, it scrolls.
+function offerZoom(stage) {
+  const [canvas, whole] = [stage.parentElement, stage.style.zoom];
+  const button = Object.assign(document.createElement("button"), { type: "button", className: "button zoom", textContent: stage.dataset.enlarge, ariaPressed: "false" });
+  canvas.before(button);
+  button.addEventListener("click", () => {
+    button.ariaPressed = String(button.ariaPressed === "false");
+    stage.style.zoom = button.ariaPressed === "true" ? 1 : whole;
+    canvas.scrollLeft = (canvas.scrollWidth - canvas.clientWidth) / 2;
+  });
+}
+
 function draw(stage, edges) {
   const boxes = new Map([...stage.children].map((box) => [box.dataset.node, box]));
   const subgraphs = new Set([...boxes.keys()].map(parentOf).filter((path) => boxes.has(path)));
   // dagre cannot end an edge on a group, so such an edge goes to the group's first node.
   const entry = (path) => (subgraphs.has(path) ? entry([...boxes.keys()].find((p) => parentOf(p) === path)) : path);
-  const graph = new dagre.graphlib.Graph({ compound: true });
-  graph.setGraph({ ranksep: subgraphs.size ? 2.4 * SUBGRAPH_HEAD : 40, nodesep: 44, marginx: MARGIN, marginy: MARGIN });
-
   for (const path of edges.flatMap(([from, to]) => [from, to])) {
     if (!boxes.has(path) && /__(start|end)__$/.test(path)) boxes.set(path, addTerminal(stage, path));
   }
-  for (const [path, box] of boxes) {
-    graph.setNode(path, subgraphs.has(path) ? {} : { width: box.offsetWidth, height: box.offsetHeight });
+
+  function laidOut(rankdir) {
+    const graph = new dagre.graphlib.Graph({ compound: true });
+    const [down, across] = [subgraphs.size ? 2.4 * SUBGRAPH_HEAD : rankdir === "TB" ? 40 : 14, 44];
+    const [ranksep, nodesep] = rankdir === "TB" ? [down, across] : [across, down];
+    graph.setGraph({ rankdir, ranksep, nodesep, marginx: MARGIN, marginy: MARGIN });
+    for (const [path, box] of boxes) {
+      graph.setNode(path, subgraphs.has(path) ? {} : { width: box.offsetWidth, height: box.offsetHeight });
+    }
+    for (const path of boxes.keys()) {
+      if (subgraphs.has(parentOf(path))) graph.setParent(path, parentOf(path));
+    }
+    for (const [from, to, conditional] of edges) {
+      if (boxes.has(from) && boxes.has(to)) graph.setEdge(entry(from), entry(to), { conditional, name: `${from} ${to}` });
+    }
+    dagre.layout(graph);
+    fitEdges(graph);
+    return graph;
   }
-  for (const path of boxes.keys()) {
-    if (subgraphs.has(parentOf(path))) graph.setParent(path, parentOf(path));
-  }
-  for (const [from, to, conditional] of edges) {
-    if (boxes.has(from) && boxes.has(to)) graph.setEdge(entry(from), entry(to), { conditional, name: `${from} ${to}` });
-  }
-  dagre.layout(graph);
-  fitEdges(graph);
+
+  // A graph that is too wide from top to bottom is often narrow from left to right.
+  const canvas = stage.parentElement;
+  const zoomFor = (graph) => Math.min(1, (canvas.clientWidth - 20) / graph.graph().width);
+  let graph = laidOut("TB");
+  if (zoomFor(graph) < EASY_ZOOM) graph = [graph, laidOut("LR")].sort((a, b) => zoomFor(b) - zoomFor(a))[0];
 
   for (const [path, box] of boxes) {
     const { x, y, width, height } = graph.node(path);
@@ -81,9 +104,8 @@ function draw(stage, edges) {
     const { points, conditional, name } = graph.edge(edge);
     svg("path", { d: curve(points), class: conditional ? "conditional" : "", "data-edge": name, "marker-end": "url(#head)" }, arrows);
   }
-  const canvas = stage.parentElement;
-  stage.style.zoom = Math.max(SMALLEST_ZOOM, Math.min(1, (canvas.clientWidth - 20) / width));
-  canvas.scrollLeft = (canvas.scrollWidth - canvas.clientWidth) / 2;
+  stage.style.zoom = zoomFor(graph);
+  if (zoomFor(graph) < EASY_ZOOM) offerZoom(stage);
 }
 
 // On a run's page: marks each node with how it stands, and each edge that was followed.

@@ -56,7 +56,7 @@ def control_for(schema: JsonObject, value: Json, siblings: Json, name: str = "")
         read = (
             _read_amount if _AMOUNT_NAME.search(name) else lambda text, siblings: read_number(text)
         )
-        return Control(widget, "" if blank else str(value), read)
+        return Control(widget, "" if blank else money.plain_number(value), read)
     if kind == "string" and (blank or isinstance(value, str)):
         return _text(schema, "" if blank else value)
     if kind == "array" and _fits_lines(schema, [] if blank else value):
@@ -173,15 +173,9 @@ def read_number(text: str) -> int | float:
     text = text.strip().replace("\u2212", "-")
     if re.fullmatch(rf"[+-]?\d{{1,{values.MAX_DIGITS}}}", text):
         return int(text)
-    # A point can be a thousands mark only for someone who writes decimals with a comma.
-    marks = ",." if money.writes_decimal_comma() else ","
-    if found := re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{marks}])\d{{3}}", text):
-        whole, decimal = (
-            text.replace(found[1], ""),
-            text.replace(",", ".") + "0" * (found[1] == "."),
-        )
-        doubt = _("Is “{mark}” a thousands mark or a decimal mark here? Write {one}, or {other}.")
-        raise ValueError(doubt.format(mark=found[1], one=whole, other=decimal))
+    found = re.fullmatch(r"([+-]?[1-9]\d{0,2})([.,])(\d{3})", text)
+    if found and found[2] != money.decimal_mark():
+        raise ValueError(money.doubt_about(found[2], found[1], found[3], decimals=3))
     is_decimal = re.fullmatch(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?", text)
     if not is_decimal or not math.isfinite(number := float(text.replace(",", "."))):
         raise ValueError(_("Enter a number without thousands marks, such as 1250 or 12.5."))

@@ -104,10 +104,15 @@ class ResolutionForm(PlainForm):
         required=False,
     )
 
-    def __init__(self, data: Any = None, *, effect: Effect | None = None) -> None:
+    def __init__(
+        self, data: Any = None, *, effect: Effect | None = None, may_retry: bool = True
+    ) -> None:
         vote = effect and effect.retry_votes.first()
         # Several people must say the same, so the next starts from what the first said.
         super().__init__(data, initial=vote and {"outcome": vote.outcome, "message": vote.result})
+        if not may_retry:
+            outcome: Any = self.fields["outcome"]
+            outcome.choices = [each for each in outcome.choices if each[0] != Resolution.RETRY]
         if effect and effect.is_of_a_released_node:
             del self.fields["no_result"]
             self.fields["message"].help_text = _("Such as a reference from the provider.")

@@ -24,6 +24,7 @@ from approvals.web.forms.controls import read_number
 from approvals.web.forms.plain import PlainForm
 
 _SPARE_CLAUSES = 2
+_ONLY_FOR_REVIEW = ("groups", "approvals", "stage", "route", "route_by")
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
 _EDITING = {
     "any": _("May edit"),
@@ -188,11 +189,14 @@ class RuleForm(PlainForm):
         built, route = self._built_clauses(), self._route()
         if built and self.cleaned_data.get("when"):
             self.add_error("when", _("Use either the menus or CEL, not both."))
+        if self.cleaned_data.get("then") in ("allow", "deny"):
+            for name in _ONLY_FOR_REVIEW:  # The page hides these, so they take their defaults.
+                self.errors.pop(name, None)
         if self.errors:
             return
         given = {k: v for k, v in self.cleaned_data.items() if k in Rule.model_fields}
         given |= {"when": clauses.write(built) or given["when"], **self._editing()}
-        given |= {"route": route, "stage": given["stage"] or 1}
+        given |= {"route": route, "stage": given.get("stage") or 1}
         where = {"agent": self.start.agent, self.start.kind.value: self.start.step}
         try:
             self.rule = Rule.read({**where, **{k: v for k, v in given.items() if v != ""}})
@@ -264,7 +268,9 @@ class RuleForm(PlainForm):
             return gettext("yes") if clause.value else gettext("no")
         if clause.operand.startswith("origin(") and clause.value in clauses.ORIGINS:
             return gettext(clauses.ORIGINS[clause.value])
-        return str(clause.value)
+        return (
+            money.plain_number(clause.value) if type(clause.value) is float else str(clause.value)
+        )
 
     def _read(self, operand: str, text: str, siblings: list[Clause]) -> Json:
         field = clauses.describe(operand, self.schema)[1]

@@ -4,12 +4,14 @@ from typing import Any
 
 from django import forms
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from approvals.domain.summaries import humanize
 from approvals.models import Agent
 from approvals.web.forms.plain import PlainForm
 
 _ANY = ("", _("Any"))
+_DAY = forms.DateInput({"type": "date"})
 
 
 class RunFilter(PlainForm):
@@ -29,6 +31,8 @@ class RunFilter(PlainForm):
             ("cancelled", _("Cancelled")),
         ],
     )
+    since = forms.DateField(label=pgettext_lazy("date", "From"), required=False, widget=_DAY)
+    until = forms.DateField(label=pgettext_lazy("date", "To"), required=False, widget=_DAY)
 
     def __init__(self, data: Any) -> None:
         super().__init__(data, auto_id="filter-%s")

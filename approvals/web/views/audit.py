@@ -16,6 +16,7 @@ from approvals.domain.rules.sentences import sentence
 from approvals.domain.values import dumps
 from approvals.models import AuditEvent, Effect
 from approvals.queries.actors import Actor
+from approvals.queries.audit_export import exported
 from approvals.queries.reviews import get_review
 from approvals.services.receipts import issue_receipt
 from approvals.services.reconciling import disagrees_with_the_trail
@@ -39,6 +40,8 @@ _COLUMNS = [
     "details",
     "previous_hash",
     "hash",
+    "summary",
+    "values",
 ]
 
 
@@ -58,7 +61,7 @@ def export(request: HttpRequest, actor: Actor, extension: str) -> Any:
     if extension not in ("csv", "jsonl"):
         raise NotFound(_("The trail can be exported as csv or jsonl."))
     (form := AuditFilter(request.GET, all_events(actor))).require_valid()
-    lines = (dumps(event.written()) + "\n" for event in form.events().iterator())
+    lines = (dumps(event) + "\n" for event in exported(form.events()))
     chunks = (
         downloads.as_csv(_rows(form.events())) if extension == "csv" else downloads.as_lines(lines)
     )
@@ -104,6 +107,6 @@ def signed_receipt(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpR
 
 def _rows(events: QuerySet[AuditEvent]) -> Iterator[Sequence[str]]:
     yield _COLUMNS
-    for event in events.iterator():
-        values = map(event.written().get, _COLUMNS)
+    for event in exported(events):
+        values = map(event.get, _COLUMNS)
         yield [each if isinstance(each, str) else dumps(each) if each else "" for each in values]

@@ -25,6 +25,7 @@ from approvals.web.pages import page
 from approvals.web.sheets import Sheet, sheet_of
 
 _MOST = 200
+_REFUSALS_KEY = "sayso_bulk_refusals"
 _SELECTED = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}):(\d{1,9})")
 
 
@@ -76,14 +77,19 @@ def bulk(request: HttpRequest, actor: Actor) -> HttpResponse:
                 if not (is_confirmed and _is_already_so(actor, choice, kind)):
                     choice.refusal = str(refusal).removeprefix("type: ")
     fit = [choice for choice in choices if not choice.refusal]
+    if is_confirmed:
+        unfit = {each.id.hex: each.refusal for each in choices if each.refusal}
+        request.session[_REFUSALS_KEY] = unfit
+        query = InboxForm(request.GET).query(
+            did=kind, ids="".join(each.id.hex for each in fit), left="1" if unfit else None
+        )
+        return redirect(request.path + query)
     payments = [choice.sheet.payment for choice in fit if choice.sheet]
     context = {
         "kind": kind,
         "form": form,
-        "is_confirmed": is_confirmed,
         "fit": fit,
         "unfit": [choice for choice in choices if choice.refusal],
-        **_decided(actor, [choice.id for choice in fit]),
         "totals": previews.totals(filter(None, payments)),
         "without_amount": len(fit) - len(list(filter(None, payments))),
         "list_query": InboxForm(request.GET).query(),
@@ -97,17 +103,21 @@ def _is_already_so(actor: Actor, choice: Choice, kind: DecisionType) -> bool:
 
 
 def _outcomes(request: HttpRequest, actor: Actor) -> HttpResponse:
-    """The page of results fetches this, to follow each request until it is done."""
+    """The page of results. It fetches itself, to follow each request until it is done."""
     ids = [UUID(each) for each in re.findall("[0-9a-f]{32}", request.GET.get("ids", ""))[:_MOST]]
-    if not ids:
+    refusals = request.session.get(_REFUSALS_KEY, {}) if "left" in request.GET else {}
+    if not (ids or refusals):
         return redirect("approvals:inbox")
-    context = {"kind": "approve", "is_confirmed": True, "fit": ids, **_decided(actor, ids)}
+    left_out = visible_reviews(actor).in_bulk(refusals)
+    decided = visible_reviews(actor).filter(pk__in=ids).select_related("effect")
+    context = {
+        "kind": request.GET.get("did", DecisionType.APPROVE),
+        "is_confirmed": True,
+        "fit": decided.order_by("created_at"),
+        "unfit": [Choice(UUID(pk), 0, left_out.get(UUID(pk)), why) for pk, why in refusals.items()],
+        "list_query": InboxForm(request.GET).query(),
+    }
     return render(request, "approvals/bulk.html", context)
-
-
-def _decided(actor: Actor, ids: list[UUID]) -> dict[str, object]:
-    found = visible_reviews(actor).filter(pk__in=ids).select_related("effect")
-    return {"decided": found.order_by("created_at"), "ids": "".join(each.hex for each in ids)}
 
 
 def _choices(request: HttpRequest, actor: Actor) -> list[Choice]:

@@ -24,6 +24,7 @@ from approvals.services.edits import judge_edit
 from approvals.services.presence import set_present
 from approvals.web import prose, row_pages
 from approvals.web.confirmations import Confirming, forget_way_back
+from approvals.web.evidence import doubts_after_edit
 from approvals.web.facts import changes, facts
 from approvals.web.forms.decisions import CommentForm, DecisionDraft, ResolutionForm
 from approvals.web.forms.inbox import InboxForm
@@ -167,7 +168,8 @@ def show_review(
         "rows_path": review.get_absolute_url(),
         "here_with": here + ("&" if listed["list_query"] else "?"),
         "fixed_facts": [row for row in rows if row.read_only],
-        "resolution": resolution or ResolutionForm(effect=about["effect"]),
+        "resolution": resolution
+        or ResolutionForm(effect=about["effect"], may_retry=not about.get("cannot_retry")),
         "comment": comment or CommentForm(),
         "next_up": not review.is_pending and next_after(actor, listed["filters"].selection, review),
     }
@@ -205,5 +207,6 @@ def _draft_context(actor: Actor, draft: DecisionDraft) -> dict[str, Any]:
     return {
         "draft": draft,
         "changes": rows,
+        "edit_doubts": doubts_after_edit(review, draft.content) if rows else [],
         "prospect": prospect_of(actor, draft),
     }

@@ -18,6 +18,7 @@ from approvals.queries import trials
 from approvals.queries.actors import Actor, require_auditor, require_manager
 from approvals.queries.rule_checks import undeclared_sources, unknown_step, warnings_about
 from approvals.queries.rule_impact import Impact, impact_of
+from approvals.queries.rules import current_rules
 from approvals.queries.steps import schema_for
 from approvals.services import agents, changes
 from approvals.services.changes.base import Change
@@ -48,7 +49,7 @@ class Reading:
 
     @classmethod
     def of(cls, rule: Rule, pk: int | None = None) -> "Reading":
-        words = sentence(rule, schema_for(rule))
+        words = sentence(rule, schema_for(rule), beside=current_rules())
         return cls(rule, pk, words, unknown_step(rule), warnings_about(rule))
 
 
@@ -150,8 +151,8 @@ def _editor(
     impact = impact_of([form.rule]) if is_valid else Impact()
     if form.is_bound and intent == "save" and request.POST.get("version", "") != version:
         status, conflict = 409, sentence(start, form.schema)
-    elif is_valid and intent == "save" and impact and request.POST.get("impact") != str(impact):
-        status = 422  # They have yet to see what it would do to the backlog.
+    elif is_valid and intent == "save" and impact and request.POST.get("impact") != impact.digest:
+        return _confirmation(request, form, impact)
     elif is_valid and intent == "save":
         try:
             change = ChangeRule(old=start, rule=form.rule) if stored else AddRule(rule=form.rule)
@@ -161,7 +162,7 @@ def _editor(
     others = [each for each in StoredRule.objects.all() if each != stored]
     # A total takes queries for each past call, which is too slow to follow someone's typing.
     is_quick = "recent_" not in (form.rule.when or "")
-    is_tried = not form.errors and (is_quick or intent == "try" or status == 422)
+    is_tried = not form.errors and (is_quick or intent == "try")
     context = {
         "form": form,
         "stored": stored,
@@ -172,7 +173,6 @@ def _editor(
         "version": version,
         "conflict": conflict,
         "impact": impact,
-        "unconfirmed": status == 422,
         "reading": None if form.errors else Reading.of(form.rule),
         "trial": is_tried and trials.try_on_history(form.rule, beside=[o.rule for o in others]),
         "readings": [
@@ -185,6 +185,14 @@ def _editor(
     return render(
         request, "approvals/rules/editor.html", context, status=422 if is_refused else status
     )
+
+
+def _confirmation(request: HttpRequest, form: RuleForm, impact: Impact) -> HttpResponse:
+    """Ending waiting requests cannot be taken back, so it is a step of its own."""
+    own = ("csrfmiddlewaretoken", "impact", "intent")
+    typed = [(k, v) for k, values in request.POST.lists() if k not in own for v in values]
+    context = {"typed": typed, "impact": impact, "reading": Reading.of(form.rule)}
+    return render(request, "approvals/rules/confirm.html", context, status=422)
 
 
 def _submit(actor: Actor, change: Change, rule: Rule) -> HttpResponse:

@@ -3,7 +3,7 @@
 from uuid import UUID, uuid4
 
 from django import forms
-from django.db.models import Count, Sum
+from django.db.models import Count, Q, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
@@ -15,11 +15,13 @@ from approvals.domain.states import EffectStatus, RunStatus
 from approvals.models import Review, Run
 from approvals.queries.actors import Actor
 from approvals.queries.paging import paginate
+from approvals.queries.periods import within
 from approvals.queries.reviews import reviews_of
 from approvals.queries.runs import (
     can_be_retried,
     get_run,
     may_control,
+    reading_as,
     search_runs,
     started,
     visible_runs,
@@ -41,7 +43,10 @@ _ACTIONS_SHOWN = 50
 @page
 def run_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters = RunFilter(request.GET)
-    found = search_runs(actor, **filters.given).defer("state", "traceback")
+    given = dict(filters.given)
+    shown_as = reading_as(given.pop("status")) if "status" in given else Q()
+    period = within("created_at", given.pop("since", None), given.pop("until", None))
+    found = search_runs(actor, **given).filter(shown_as, period).defer("state", "traceback")
     listed = paginate(found, "-created_at", cursor=request.GET.get("cursor"))
     return render(request, "approvals/runs/list.html", {"page": listed, "run_filters": filters})
 

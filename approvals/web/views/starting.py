@@ -6,9 +6,10 @@ from uuid import UUID, uuid4
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_safe
 
-from approvals.domain.errors import Invalid
+from approvals.domain.errors import Forbidden, Invalid
 from approvals.domain.states import StreamMode
 from approvals.models import Agent
 from approvals.queries.actors import Actor
@@ -23,18 +24,22 @@ from approvals.web.pages import page
 @require_safe
 @page
 def choose_agent(request: HttpRequest, actor: Actor) -> HttpResponse:
+    _require_starter(actor)
     return render(request, "approvals/agents.html", {"agents": hosted_agents()})
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @page
 def start(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    _require_starter(actor)
     agent = startable_agent(name)
     data = request.POST if request.method == "POST" else None
     form = InputForm(None if data is None else request, agent.input_schema)
     needs_context = bool(agent.context_schema.get("properties"))
     context_form = SchemaForm(data, schema=agent.context_schema, prefix="context")
-    if form.is_valid() and (not needs_context or context_form.is_valid()):
+    is_empty = form.is_valid() and bool(form.fields) and not form.has_anything
+    is_meant = not is_empty or "empty" in request.POST
+    if form.is_valid() and is_meant and (not needs_context or context_form.is_valid()):
         try:
             given = context_form.value if needs_context else None
             return redirect("approvals:run", start_once(request, actor, agent, form, context=given))
@@ -47,9 +52,15 @@ def start(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         "agent": agent,
         "form": form,
         "context_form": context_form if needs_context else None,
+        "is_empty": is_empty,
         "form_key": uuid4(),
     }
     return render(request, "approvals/start.html", context, status=200 if data is None else 422)
+
+
+def _require_starter(actor: Actor) -> None:
+    if actor.is_auditor:
+        raise Forbidden(_("An auditor cannot start a run."))
 
 
 def start_once(

@@ -8,9 +8,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.accounts import tokens
+from approvals.domain.changes import ChangeKind
 from approvals.domain.errors import Invalid
+from approvals.domain.states import ReviewKind, ReviewStatus
 from approvals.models import Review, Token
 from approvals.queries.actors import Actor, token_digest
+from approvals.queries.reviews import visible_reviews
 from approvals.services import changes
 from approvals.services.changes.accounts import AddToken
 from approvals.web.forms.tokens import TokenForm
@@ -36,6 +39,9 @@ def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     listed = Token.objects.filter(own).select_related("user", "agent", "requester")
     context = {
         "tokens": listed.order_by(F("revoked_at").desc(nulls_first=True), "-created_at"),
+        "proposed": visible_reviews(actor).filter(
+            kind=ReviewKind.CHANGE, name=ChangeKind.ADD_TOKEN, status=ReviewStatus.PENDING
+        ),
         "form": form,
         "secret": secret,
         "waiting": waiting,

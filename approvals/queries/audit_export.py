@@ -1,0 +1,39 @@
+"""Audit events as they are exported: each with what it was about."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from django.db.models import Prefetch, QuerySet
+
+from approvals.domain.language import ENGLISH, written_for
+from approvals.domain.values import JsonObject
+from approvals.models import AuditEvent, Review, Revision
+
+_AT_ONCE = 500
+_WITH_VALUES = {f"review.{each}" for each in ("proposed", "approved", "edited", "answered")}
+
+
+def exported(events: QuerySet[AuditEvent]) -> Iterator[JsonObject]:
+    """No hash covers `summary` and `values`. An event's `digest` is that of its values."""
+    revisions = Prefetch("revisions", Revision.objects.defer("evidence"), "all_revisions")
+    reviews = Review.objects.select_related("pause").defer("words", "written", "pause__payload")
+    remaining = events.iterator()
+    while batch := list(islice(remaining, _AT_ONCE)):
+        found = reviews.prefetch_related(revisions).in_bulk({each.review_id for each in batch})
+        with written_for(ENGLISH):
+            rows = [e.written() | _about(e, found.get(e.review_id)) for e in batch]
+        yield from rows
+
+
+def revision_meant(event: AuditEvent, review: Review) -> Revision:
+    """As it stood then: the proposal of a payment that was edited down has the larger amount."""
+    meant = (each for each in review.all_revisions if each.digest == event.details.get("digest"))
+    return next(meant, review.current)
+
+
+def _about(event: AuditEvent, review: Review | None) -> JsonObject:
+    if review is None:
+        return {}
+    content = revision_meant(event, review).content
+    values = {"values": content} if event.action in _WITH_VALUES else {}
+    return {"summary": review.title_for(content), **values}
