@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from weakref import WeakKeyDictionary
 
 from stdnum import iban
 
 from approvals.domain.evidence.leaves import NEEDS_A_SOURCE, Kind, Leaf, host_of
+from approvals.domain.evidence.lookalikes import Domains, is_one_off
 from approvals.domain.evidence.sources import Source
 from approvals.domain.values import JsonObject, digest
 
@@ -16,6 +18,8 @@ REMEMBERED = 1_000
 """Of one action's values. Any beyond that stay new."""
 _PARTIES = (Kind.ACCOUNT, Kind.ADDRESS, Kind.PAYEE)
 _MOST = 50
+_domains: WeakKeyDictionary[Source, Domains] = WeakKeyDictionary()
+"""Each source is indexed once, however many values are traced through it."""
 
 
 def key_of(*leaves: Leaf) -> str:
@@ -41,13 +45,14 @@ def findings(
 ) -> list[Finding]:
     """`known` and `hosts` come from this step's earlier successes."""
     leaves = [each for each in leaves[: 5 * REMEMBERED] if each.kind != Kind.OTHER]
-    found = [*_changed_accounts(leaves, known)]
+    found, domains = [*_changed_accounts(leaves, known)], Domains(hosts)
     for leaf in leaves:
         entry = evidence.get("values", {}).get(leaf.pointer, {})
         if leaf.is_iban and iban.calc_check_digits(leaf.normal) != leaf.normal[2:4]:
             found.append({"code": "check_digits", "at": leaf.pointer})
-        if leaf.host not in hosts and (like := entry.get("like") or lookalike(leaf.host, hosts)):
-            found.append({"code": "lookalike", "at": leaf.pointer, "like": like})
+        if leaf.host not in hosts:
+            like = entry.get("like") or lookalike(leaf.host, domains.near(leaf.host))
+            found += [{"code": "lookalike", "at": leaf.pointer, "like": like}] if like else []
         is_unsourced = entry.get("origin") in ("text", "none") and not entry.get("is_default")
         if is_unsourced and leaf.kind in NEEDS_A_SOURCE:
             found.append({"code": entry["origin"], "at": leaf.pointer})
@@ -63,39 +68,28 @@ def lookalike(host: str, known: Iterable[str]) -> str:
     return (
         ""
         if host in others
-        else min((each for each in others if _is_one_off(host, each)), default="")
+        else min((each for each in others if is_one_off(host, each)), default="")
     )
 
 
 def hosts_in(sources: Iterable[Source], doubted: str) -> Iterator[str]:
-    """Give the domains that people have written, or that records hold.
+    """Give the domains near the `doubted` one that people have written, or that records hold.
 
-    Anyone can send an email from the `doubted` domain, so an email does not vouch for that one.
+    Anyone can send an email from the doubted domain, so an email does not vouch for that one.
     """
-    for source in (each for each in sources if each.may_hold("@") or each.may_hold("://")):
-        if source.by == "person" and isinstance(source.given, str):
-            yield from (host_of(each.rstrip(".,;:!?)")) for each in source.given.casefold().split())
-        elif source.by != "model":
-            hosts = {host_of(each) for each in source.fields if not source.echoes(each)}
-            yield from hosts - {doubted} if source.is_mail else hosts
+    for source in sources:
+        if source not in _domains:
+            _domains[source] = Domains(_hosts_of(source))
+        if near := _domains[source].near(doubted):
+            yield from near - {doubted} if source.is_mail else near
 
 
-def _is_one_off(one: str, other: str) -> bool:
-    """One letter is changed, added, dropped or swapped with the next, or "rn" stands for "m"."""
-    if not other or abs(len(one) - len(other)) > 1:
-        return False
-    at = next(
-        (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b),
-        min(len(one), len(other)),
-    )
-    a, b = one[at:], other[at:]
-    is_swapped = a[:2] == b[1::-1] and a[2:] == b[2:]
-    return (
-        a[1:] in (b, b[1:])
-        or a == b[1:]
-        or is_swapped
-        or one.replace("rn", "m") == other.replace("rn", "m")
-    )
+def _hosts_of(source: Source) -> Iterable[str]:
+    if source.by == "model" or not (source.may_hold("@") or source.may_hold("://")):
+        return ()
+    if source.by == "person" and isinstance(source.given, str):
+        return (host_of(each.rstrip(".,;:!?)")) for each in source.given.casefold().split())
+    return (host_of(each) for each in source.fields if host_of(each) and not source.echoes(each))
 
 
 def _pairs(leaves: Sequence[Leaf]) -> Iterator[tuple[Leaf, Leaf]]:
