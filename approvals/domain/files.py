@@ -11,6 +11,7 @@ from functools import cached_property
 
 from typing_extensions import TypedDict
 
+from approvals.domain.drawing import is_pdf
 from approvals.domain.values import Json, JsonObject
 
 MAX_BYTES = 20 * 1024 * 1024
@@ -21,8 +22,9 @@ REFERENCE = "sayso_file"
 
 _DATA_URL = re.compile(r"data:(?P<type>[\w.+/-]*)(?:;[\w=.-]+)*?;base64,")
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]+={0,2}\s*")
+_BASE64_START = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,19}")
+"""As far as the first line break of a file that has them."""
 _OPENINGS = {
-    "JVBERi0": "application/pdf",
     "iVBORw0KGg": "image/png",
     "/9j/": "image/jpeg",
     "R0lGOD": "image/gif",
@@ -174,7 +176,7 @@ def _of_text(text: str, beside: JsonObject, *, is_declared: bool) -> Inline | No
     media_type = next((str(beside[key]) for key in _TYPE_KEYS if beside.get(key)), "")
     if found := _DATA_URL.match(text):
         text, media_type, is_declared = text[found.end() :], found["type"], True
-    sniffed = next((kind for opening, kind in _OPENINGS.items() if text.startswith(opening)), "")
+    sniffed = _sniffed(text)
     # Prose is never taken for a file, or an agent could hide its words as one.
     is_sniffed = sniffed and len(text) >= _SHORTEST
     is_file = (is_declared and text) or (is_sniffed and _BASE64.fullmatch(text[:_SNIFFED]))
@@ -186,3 +188,9 @@ def _of_text(text: str, beside: JsonObject, *, is_declared: bool) -> Inline | No
     told = (name, media_type, *_KINDS)
     rest = {k: v for k, v in beside.items() if k in _BOOKKEEPING and v and v not in told}
     return Inline(text, name, media_type or sniffed, rest)
+
+
+def _sniffed(encoded: str) -> str:
+    if (start := _BASE64_START.match(encoded)) and is_pdf(base64.b64decode(start[0])):
+        return "application/pdf"
+    return next((kind for opening, kind in _OPENINGS.items() if encoded.startswith(opening)), "")

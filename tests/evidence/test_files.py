@@ -9,7 +9,7 @@ from typing import TypedDict
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from langgraph.graph import START, StateGraph
-from PIL import Image
+from PIL import ExifTags, Image
 
 from approvals.domain import files
 from approvals.models import File, FileContent, Review, Run
@@ -68,6 +68,37 @@ def test_a_pdf_is_shown_by_page_and_never_as_base64(bot, signed_in, body):
     assert not any(ENCODED[:12] in html for html in [*shown, signed_in.get("/").text])
 
 
+def drawn(bot, signed_in, content):
+    review = bot.ask("pay", {"scan": base64.b64encode(content).decode()})
+    _download, first, *_ = links(page_of(signed_in, review))
+    return Image.open(io.BytesIO(signed_in.get(first).content)).convert("L")
+
+
+@pytest.mark.parametrize("size", [(8192, 6144), (16320, 12240)])
+def test_a_phone_s_largest_photo_is_drawn_upright(bot, signed_in, size):
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+    Image.new("L", size, 90).save(photo := io.BytesIO(), "JPEG", exif=exif)
+    assert drawn(bot, signed_in, photo.getvalue()).size == (1200, 1600)
+
+
+def test_a_16_bit_png_keeps_its_greys(bot, signed_in):
+    Image.new("I;16", (60, 80), 100 * 257).save(scan := io.BytesIO(), "PNG")
+    assert drawn(bot, signed_in, scan.getvalue()).getextrema() == (100, 100)
+
+
+@pytest.mark.parametrize("mode", ["1", "P"])
+def test_a_scan_s_thin_line_is_not_lost(bot, signed_in, mode):
+    page = Image.new("L", (6400, 100), 255)
+    page.paste(0, (400, 0, 401, 100))
+    page.convert(mode).save(scan := io.BytesIO(), "PNG")
+    assert drawn(bot, signed_in, scan.getvalue()).getextrema()[0] < 230
+
+
+@pytest.mark.parametrize("before", [b"\xef\xbb\xbf", b"\r\n", b"\xef\xbb\xbf \n"])
+def test_a_pdf_is_drawn_after_a_bom_or_blank_lines(bot, signed_in, before):
+    assert drawn(bot, signed_in, before + PDF).size == (1200, 1600)
+
+
 def test_a_file_is_stored_once_and_follows_each_reviews_visibility(bot, api_as, signed_in):
     api_as("ana", groups=["finance"])
     set_rules({"agent": "bot", "action": "secret", "groups": ["finance"]})
@@ -121,7 +152,10 @@ def test_nothing_hides_in_or_beside_a_file(bot, signed_in):
     [
         (lambda: base64.b64encode(PDF[:200]).decode(), "damaged, locked, or too much"),
         (lambda: ENCODED[:99] + "!" + ENCODED[99:], "is damaged"),
-        (lambda: base64.b64encode(picture("PNG", size=(9000, 9000))).decode(), "too much to draw"),
+        (
+            lambda: base64.b64encode(picture("PNG", size=(12000,) * 2)).decode(),
+            "too much to draw",
+        ),
         (lambda: base64.b64encode(picture("PDF", 51)).decode(), "The first 50 of its 51 pages"),
         (lambda: base64.b64encode(bytes(files.MAX_BYTES + 1)).decode(), "over 20 MB"),
     ],
