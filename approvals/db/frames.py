@@ -1,6 +1,8 @@
 """What a run says while it works, such as tokens. It is never stored, and may be lost."""
 
+import math
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Set
 from contextlib import suppress
 from typing import NamedTuple
@@ -11,6 +13,10 @@ from approvals.db import pubsub
 GAP = "gap"
 _MOST_CHARACTERS = 4_000_000
 """That may wait for one reader. A run never waits for its readers, so the rest is dropped."""
+_MOST_WHILE_STALLED = 128_000
+"""For one that has stopped reading. There may be thousands of those."""
+_OVERHEAD = 200
+"""About what Python needs for a frame, beside its data."""
 
 
 class Frame(NamedTuple):
@@ -27,9 +33,10 @@ class Backlog:
     """Frames that have yet to be passed on. A gap stands for those that did not fit."""
 
     def __init__(self) -> None:
-        self._frames: list[Frame] = []
+        self._frames: deque[Frame] = deque()
         self._gaps: set[str] = set()
-        self._size = 0
+        """The runs whose last frame here is a gap."""
+        self._size, self._room = 0, _MOST_CHARACTERS
         self._lock = threading.Lock()
 
     def __bool__(self) -> bool:
@@ -39,18 +46,43 @@ class Backlog:
         """Say whether it is the first, for which the reader must be woken."""
         with self._lock:
             was_empty = not self._frames
-            if self._size + len(frame.data) <= _MOST_CHARACTERS:
-                self._frames.append(frame)
-                self._size += len(frame.data)
-            elif frame.run not in self._gaps:
-                self._gaps.add(frame.run)
-                self._frames.append(frame._replace(mode=GAP, event=GAP, data=_TOO_LARGE))
+            self._append(frame)
         return was_empty
 
-    def take(self) -> list[Frame]:
+    def take(self, most: float = math.inf) -> list[Frame]:
+        """Give the oldest, up to and with the one that makes `most` characters."""
+        taken = []
         with self._lock:
-            taken, self._frames, self._gaps, self._size = self._frames, [], set(), 0
+            self._room, left = _MOST_CHARACTERS, self._size - most
+            while self._frames and self._size > left:
+                taken.append(self._frames.popleft())
+                self._size -= _size_of(taken[-1])
+            if not self._frames:
+                self._gaps.clear()
         return taken
+
+    def shed(self) -> None:
+        """Keep little, until the reader next takes something."""
+        with self._lock:
+            waiting, self._frames, self._gaps = self._frames, deque(), set()
+            self._size, self._room = 0, _MOST_WHILE_STALLED
+            for frame in waiting:
+                self._append(frame)
+
+    def _append(self, frame: Frame) -> None:
+        if self._size + _size_of(frame) <= self._room:
+            self._gaps.discard(frame.run)
+        elif frame.run in self._gaps:
+            return
+        else:
+            self._gaps.add(frame.run)
+            frame = frame._replace(mode=GAP, event=GAP, data=_TOO_LARGE)
+        self._frames.append(frame)
+        self._size += _size_of(frame)
+
+
+def _size_of(frame: Frame) -> int:
+    return len(frame.data) + _OVERHEAD
 
 
 class Listener:

@@ -30,7 +30,10 @@ _LOOK_EVERY = 20.0
 """Seconds between looks at the tables, in case a message was lost or a token revoked."""
 _POLL_SECONDS = 0.25
 """Without `Streams`, nothing listens for other processes."""
-_STALLED_SECONDS = 60
+_CHUNK = 64 * 1024
+"""What has been handed to the server can no longer be dropped, so it is handed little at once."""
+_SLOW_SECONDS, _STALLED_SECONDS = 1, 60
+"""A client that takes no chunk for so long loses most of its backlog, and then its connection."""
 _readers = ThreadPoolExecutor(2, "sayso-streams")
 
 
@@ -77,7 +80,8 @@ class Stream(ABC):
         return is_overtaken
 
     def is_due(self, every: float) -> bool:
-        return self.listener.is_stale or time.monotonic() - self._looked_at > every
+        has_news = self.listener.is_stale and not self.listener.backlog
+        return has_news or time.monotonic() - self._looked_at > every
 
     def catch_up(self) -> None:
         self.listener.is_stale, self._looked_at = False, time.monotonic()
@@ -89,7 +93,7 @@ class Stream(ABC):
         postgres.release()
 
     def take(self) -> bytes:
-        for frame in () if self.is_over else self.listener.backlog.take():
+        for frame in () if self.is_over else self.listener.backlog.take(_CHUNK):
             self.hear(frame)
         is_quiet = time.monotonic() - self._spoke_at >= _HEARTBEAT_SECONDS
         text, self.unsent = "".join(self.unsent) or self.heartbeat * is_quiet, []
@@ -115,7 +119,7 @@ def _chunks(stream: Stream) -> Iterator[bytes]:
             yield from filter(None, [stream.take()])
             if stream.is_due(_POLL_SECONDS):
                 stream.catch_up()
-            else:
+            elif not stream.listener.backlog:
                 woken.wait(_POLL_SECONDS)
         yield stream.take()
 
@@ -127,15 +131,24 @@ async def _achunks(stream: Stream, every: float) -> AsyncGenerator[bytes, None]:
     with closing(stream.listener):
         while not stream.is_over:
             woken.clear()
-            if chunk := stream.take():
+            for chunk in _in_pieces(stream.take()):
+                slow = loop.call_later(_SLOW_SECONDS, stream.listener.backlog.shed)
                 yield chunk
+                slow.cancel()
             if stream.is_due(every):
                 await catch_up()
-                continue
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(every, _HEARTBEAT_SECONDS)):
-                    await woken.wait()
-        yield stream.take()
+            elif stream.listener.backlog:
+                await asyncio.sleep(0)  # Sending to a quick client never lets other tasks run.
+            else:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(every, _HEARTBEAT_SECONDS)):
+                        await woken.wait()
+        for chunk in _in_pieces(stream.take()):
+            yield chunk
+
+
+def _in_pieces(data: bytes) -> Iterator[bytes]:
+    return (data[start : start + _CHUNK] for start in range(0, len(data), _CHUNK))
 
 
 class Streams:

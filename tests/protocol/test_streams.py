@@ -1,6 +1,7 @@
 """What a client hears while a run works, and when it is slow or goes away."""
 
 import threading
+import time
 from contextlib import closing
 
 import httpx
@@ -131,6 +132,39 @@ def test_a_client_that_does_not_read_holds_up_nothing_and_still_gets_the_end(hos
     assert api.settled(next(parts).data["run_id"])["status"] == "succeeded"
     rest = list(parts)
     assert (bool(of("gap", rest)), of("values", rest)[-1]["note"]) == (True, "the end")
+
+
+def test_little_is_kept_for_a_client_that_has_stopped_reading(host, sdk, api, tmp_path):
+    def flood(state):
+        while not (tmp_path / "stop").exists():
+            get_stream_writer()("x" * 100_000)
+            sent.append(time.sleep(0.005))
+        return {"note": "the end"}
+
+    def kept():
+        return sum(len(frame.data) for frame in list(listener.backlog._frames))
+
+    sent = []
+    host(flood=single(Payment, flood))
+    eventually(lambda: not frames.listeners())
+    parts = Chat(sdk, "flood").stream(PAYMENT, stream_mode=["custom", "values"])
+    run_id, (listener,) = next(parts).data["run_id"], frames._everyone
+    eventually(lambda: len(sent) > 400)
+    (tmp_path / "stop").touch()
+    api.settled(run_id)
+    eventually(lambda: kept() < 150_000)
+    assert of("values", parts)[-1]["note"] == "the end"
+
+
+def test_a_burst_reaches_a_client_that_reads_whole_and_in_order(host, sdk):
+    said = [f"{n} " * 2_000 for n in range(300)]
+
+    def burst(state):
+        for each in said:
+            get_stream_writer()(each)
+
+    host(burst=single(Payment, burst))
+    assert of("custom", Chat(sdk, "burst").stream(PAYMENT, stream_mode="custom")) == said
 
 
 def test_open_streams_hold_no_thread_and_have_a_limit(host, sdk, monkeypatch):

@@ -25,8 +25,8 @@ _HAS_OUTPUT = (RunStatus.WAITING, RunStatus.SUCCEEDED)
 class Following(Stream):
     def __init__(self, request: ApiRequest, thread_id: str, modes: Collection[str]) -> None:
         self.modes, self._token, self._link = {*modes}, token_of(request), linker(request)
-        self._values = ""
-        """The last that were sent."""
+        self._values: int | None = None
+        """The hash of the last that were sent, which may be megabytes."""
         super().__init__(thread_id)
 
     @abstractmethod
@@ -38,7 +38,7 @@ class Following(Stream):
 
     def hear(self, frame: Frame) -> None:
         self.unsent.append(event(frame.event, frame.data))
-        self._values = frame.data if frame.event == StreamMode.VALUES else self._values
+        self._values = hash(frame.data) if frame.event == StreamMode.VALUES else self._values
 
     def look(self) -> None:
         try:
@@ -60,8 +60,8 @@ class Following(Stream):
 
     def say_values(self, values: Json) -> None:
         is_wanted = StreamMode.VALUES in self.modes and values is not None
-        if is_wanted and (text := json.dumps(values)) != self._values:
-            self._values = text
+        if is_wanted and hash(text := json.dumps(values)) != self._values:
+            self._values = hash(text)
             self.unsent.append(event(StreamMode.VALUES, text))
 
     def interrupts_of(self, run: Run) -> list[JsonObject]:
