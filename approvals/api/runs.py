@@ -11,7 +11,7 @@ from approvals.api.bodies import NewFork, NewRun, Paging, Patience, RunSearch
 from approvals.api.idempotency import Key, once
 from approvals.api.long_polls import wait_while
 from approvals.api.resources import Checkpoint, Listing, Run
-from approvals.queries.history import get_checkpoint, states_at
+from approvals.queries.history import get_checkpoint, page_of_states
 from approvals.queries.paging import paginate
 from approvals.queries.reviews import pending_in, with_details
 from approvals.queries.runs import get_run, get_whole_run, may_read_state, search_runs
@@ -77,8 +77,7 @@ def read_history(request: ApiRequest, run_id: UUID, paging: Query[Paging]) -> Li
     if paging.cursor:
         rows = rows.filter(key__lt=get_checkpoint(run, paging.cursor).key)
     found = list(rows[: paging.limit + 1])
-    states = states_at(found[: paging.limit])
-    items = [Checkpoint.of(each, states[each.key]) for each in found[: paging.limit]]
+    items = [Checkpoint.of(row, state) for row, state in page_of_states(found[: paging.limit])]
     return Listing[Checkpoint](items=items, next=items[-1].id if len(found) > len(items) else None)
 
 

@@ -17,6 +17,7 @@ from approvals.models.request_keys import RequestKey
 from approvals.models.reviews import Review
 from approvals.models.rules import RuleChange, StepCall, StoredRule
 from approvals.models.runs import Run
+from approvals.models.shared_lists import ListSegment
 from approvals.models.signatures import Signature
 from approvals.models.submissions import FormSubmission
 from approvals.models.threads import Thread
@@ -39,6 +40,7 @@ __all__ = [
     "FormSubmission",
     "Heartbeat",
     "KnownValue",
+    "ListSegment",
     "Mention",
     "Participant",
     "Pause",

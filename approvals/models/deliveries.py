@@ -18,6 +18,7 @@ class Endpoint(models.Model):
     events = ExactJSONField()
     agent = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+")
     enabled = models.BooleanField(default=True)
+    retry_after = models.DateTimeField(null=True, help_text="It has asked for nothing until then.")
 
     class Meta:
         ordering = ["id"]

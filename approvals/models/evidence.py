@@ -4,14 +4,15 @@ from django.db import models
 from django.utils import timezone
 
 from approvals.models.agents import Agent
-from approvals.models.fields import AnyTextField, ExactJSONField
+from approvals.models.fields import AnyTextField
+from approvals.models.shared_lists import SharingJSONField
 
 
 class Transcript(models.Model):
     """The conversation as it stood. Reviews that were opened together share one."""
 
     digest = models.CharField(max_length=64, primary_key=True)
-    messages = ExactJSONField()
+    messages = SharingJSONField()
 
     def __str__(self) -> str:
         return self.digest

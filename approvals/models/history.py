@@ -8,6 +8,7 @@ from django.utils import timezone
 from approvals.domain.states import RunStatus
 from approvals.models.fields import AnyTextField, ExactJSONField, choices
 from approvals.models.runs import Run
+from approvals.models.shared_lists import SharingJSONField
 
 
 class Step(models.Model):
@@ -45,7 +46,7 @@ class Checkpoint(models.Model):
     number = models.IntegerField()
     next = ExactJSONField(help_text="The nodes that run from here.")
     is_whole = models.BooleanField()
-    replaced = ExactJSONField()
+    replaced = SharingJSONField()
     extended = ExactJSONField(help_text="What was added to the end of each list.")
     created_at = models.DateTimeField(default=timezone.now)
 

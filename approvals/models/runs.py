@@ -13,6 +13,7 @@ from approvals.domain.states import BUSY, UNFINISHED, RunStatus
 from approvals.domain.values import Json
 from approvals.models.agents import Agent
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
+from approvals.models.shared_lists import SharingJSONField
 
 
 class Run(models.Model):
@@ -36,7 +37,7 @@ class Run(models.Model):
     words = AnyTextField(blank=True, help_text="Its input's values, in lower case, for search.")
     context = ExactJSONField(default=dict)
     config = ExactJSONField(default=dict)
-    state = ExactJSONField(help_text="The graph's state when it last paused or ended.")
+    state = SharingJSONField(help_text="The graph's state when it last paused or ended.")
     kept_outputs = ExactJSONField(default=dict, help_text="See engine/tool_results.py.")
     error = AnyTextField(blank=True)
     traceback = AnyTextField(blank=True, help_text="For admins only.")

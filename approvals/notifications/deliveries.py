@@ -40,7 +40,11 @@ def take(*, medium: Medium, recipient: str) -> list[Delivery]:
     locks.lock("deliveries", medium, recipient)
     now, theirs = timezone.now(), Delivery.objects.filter(medium=medium, recipient=recipient)
     due = theirs.filter(status=DeliveryStatus.QUEUED, due_at__lte=now)
-    if medium != Medium.WEBHOOK:
+    if medium == Medium.WEBHOOK:
+        if resting := Endpoint.objects.filter(pk=recipient, retry_after__gt=now).first():
+            due.update(due_at=resting.retry_after)
+            return []
+    else:
         # After a message, a person is left in peace for a while, and what comes meanwhile gathers.
         peace = timedelta(seconds=conf.NOTICE_SECONDS)
         lately = theirs.filter(tried_at__gt=now - peace).exclude(status=DeliveryStatus.CANCELLED)
@@ -62,17 +66,13 @@ def finish(
 ) -> None:
     """A failure is tried again later, until the tries run out.
 
-    `retry_after` is the pause that the recipient asked for. All that is queued for them waits.
+    `retry_after` is the pause that an endpoint asked for. Nothing is sent to it meanwhile.
     """
     locks.lock("deliveries", deliveries[0].medium, deliveries[0].recipient)
     now, stretch = timezone.now(), 1 + random.uniform(0, _JITTER)
     asked = min(retry_after, _LONGEST_RETRY_AFTER)
     if asked > timedelta():
-        theirs = Delivery.objects.filter(
-            medium=deliveries[0].medium, recipient=deliveries[0].recipient
-        )
-        sooner = theirs.filter(status=DeliveryStatus.QUEUED, due_at__lt=now + asked)
-        sooner.update(due_at=now + asked * stretch)
+        Endpoint.objects.filter(pk=deliveries[0].recipient).update(retry_after=now + asked)
     for each in deliveries:
         changes: dict[str, object] = {"status": status}
         if status == DeliveryStatus.FAILED:

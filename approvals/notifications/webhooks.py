@@ -48,13 +48,14 @@ def delete_endpoint(*, actor: Actor, endpoint: Endpoint) -> None:
 
 @writing()
 def redeliver(*, actor: Actor, endpoint: Endpoint, delivery_id: UUID) -> None:
-    """Send it again now, under the same id."""
+    """Send it again now, under the same id, whatever pause the endpoint has asked for."""
     require_admin(actor)
     if not endpoint.enabled:
         raise Conflict(_("This endpoint is turned off. Turn it on first."))
     found = Delivery.objects.filter(pk=delivery_id, medium=Medium.WEBHOOK, recipient=endpoint.pk)
     if not found.update(status=DeliveryStatus.QUEUED, due_at=timezone.now(), failures=0):
         raise NotFound(_("There is no such delivery."))
+    Endpoint.objects.filter(pk=endpoint.pk).update(retry_after=None)
     publish(pubsub.DELIVERIES)
 
 

@@ -1,11 +1,15 @@
 """A run's earlier states, put together from their differences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from approvals.domain.errors import Invalid
 from approvals.domain.language import gettext as _
-from approvals.domain.values import JsonObject
+from approvals.domain.values import JsonObject, dumps
 from approvals.models import Checkpoint, Run
+
+MOST_BYTES = 8 * 1024 * 1024
+"""Of the states in one answer. Each repeats the conversation, so a count alone bounds nothing."""
 
 
 def get_checkpoint(run: Run, key: str) -> Checkpoint:
@@ -26,3 +30,15 @@ def states_at(checkpoints: Sequence[Checkpoint]) -> dict[str, JsonObject]:
         longer = {name: [*state.get(name, ()), *added] for name, added in row.extended.items()}
         state = states[row.key] = {**({} if row.is_whole else state), **row.replaced, **longer}
     return states
+
+
+def page_of_states(checkpoints: Sequence[Checkpoint]) -> Iterator[tuple[Checkpoint, JsonObject]]:
+    """Give these with their states, while they fit in one answer. The first always does."""
+    size = 0
+    for _run, group in groupby(checkpoints, key=lambda each: each.run_id):
+        states = states_at(own := list(group))
+        for checkpoint in own:
+            size += len(dumps(states[checkpoint.key]).encode())
+            if size > MOST_BYTES and checkpoint != checkpoints[0]:
+                return
+            yield checkpoint, states[checkpoint.key]

@@ -1,6 +1,7 @@
 """The start and the end of one attempt to advance a run."""
 
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import accumulate
 from uuid import UUID
@@ -15,12 +16,14 @@ from approvals.domain.secrets import redacted
 from approvals.domain.states import EffectStatus, Fate, RunStatus
 from approvals.domain.values import Json
 from approvals.models import Checkpoint, Pause, ReleasedStep, Review, Run, Step, StepCall
+from approvals.models.shared_lists import ListKind
 from approvals.queries.actors import WORKER
 from approvals.queries.reviews import review_by_id
 from approvals.services import effects, lifecycle, questions, redaction, releases, reruns
 from approvals.services.questions import Asked
 from approvals.services.reruns import Reruns
 from approvals.services.reviews import TooManyReviews
+from approvals.services.shared_lists import share_lists
 
 
 @dataclass(frozen=True)
@@ -103,14 +106,23 @@ def note(
     """Record how far the attempt has come."""
     if (run := lifecycle.lock_run(lease.run.pk)).attempt == lease.token:
         redaction.learn(run, secrets)
-        _save_history(steps, checkpoints, secrets)
+        _save_history(run, lease, steps, checkpoints, secrets)
         publish(pubsub.changed(run.id))
 
 
 def _save_history(
-    steps: Sequence[Step], checkpoints: Sequence[Checkpoint], secrets: Collection[str]
+    run: Run,
+    lease: Lease,
+    steps: Sequence[Step],
+    checkpoints: Sequence[Checkpoint],
+    secrets: Collection[str],
 ) -> None:
     redaction.strike_out_of([*steps, *checkpoints], secrets)
+    # Once this run has been ended, a later one may be adding to the thread's lists.
+    may_share = run.attempt == lease.token
+    checkpoints = [*map(copy, checkpoints)]  # The transaction may be rolled back and tried again.
+    for checkpoint in checkpoints if may_share else ():
+        checkpoint.replaced = share_lists(run, ListKind.CHECKPOINT, checkpoint.replaced)
     changing = [
         "status",
         "seconds",
@@ -156,7 +168,7 @@ def settle(
     if built_on:
         run.pauses.filter(key__in=built_on).update(built_on=True)
     if run.attempt == lease.token or run.status in (RunStatus.CANCELLED, RunStatus.REJECTED):
-        _save_history(steps, checkpoints, run.secrets)
+        _save_history(run, lease, steps, checkpoints, run.secrets)
         publish(pubsub.changed(run.id))
     if run.attempt != lease.token:
         return
@@ -165,7 +177,7 @@ def settle(
     # Nothing is under way now. Each case below saves this with a new status.
     run.attempt, run.deaths, outcome = None, 0, []
     if isinstance(ending, Finished | Paused):
-        run.state = redacted(ending.state, run.secrets)
+        run.state = share_lists(run, ListKind.STATE, redacted(ending.state, run.secrets))
         run.kept_outputs = ending.kept_outputs if isinstance(ending, Paused) else {}
         outcome = ["state", "kept_outputs"]
     match ending:

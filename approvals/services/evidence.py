@@ -14,7 +14,9 @@ from approvals.domain.evidence.sources import Source
 from approvals.domain.states import ReviewKind
 from approvals.domain.values import Json, JsonObject, dumps
 from approvals.models import Effect, KnownValue, Review, Transcript
+from approvals.models.shared_lists import ListKind
 from approvals.services.files import is_kept, keep, pages_in
+from approvals.services.shared_lists import share_lists
 
 MOST_FILES = 20
 
@@ -72,7 +74,8 @@ def attach_transcript(review: Review, messages: Sequence[Message], known: Collec
     if messages:
         shown = secrets.redacted(list(messages), known)
         digest = hashlib.sha256(dumps([str(review.topic), shown]).encode()).hexdigest()
-        Transcript.objects.bulk_create([Transcript(digest, shown)], ignore_conflicts=True)
+        stored = share_lists(review.run, ListKind.TRANSCRIPT, shown) if review.run else shown
+        Transcript.objects.bulk_create([Transcript(digest, stored)], ignore_conflicts=True)
         review.transcript_id = digest
         review.save(update_fields=["transcript"])
 

@@ -1,12 +1,14 @@
 """Keeping a thread's secrets out of all that is stored to be shown."""
 
 from collections.abc import Collection, Iterable
+from typing import Any
 
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 
 from approvals.domain.secrets import MASK, redacted
 from approvals.models import (
     Checkpoint,
+    ListSegment,
     Pause,
     ReleasedStep,
     Revision,
@@ -20,6 +22,7 @@ _SHOWN: dict[type[Model], tuple[str, ...]] = {
     Run: ("input", "state", "error", "traceback"),
     Step: ("changes", "error", "traceback"),
     Checkpoint: ("replaced", "extended"),
+    ListSegment: ("items",),
     StepCall: ("args",),
     Pause: ("payload", "node_input"),
     ReleasedStep: ("args",),
@@ -38,6 +41,8 @@ def learn(run: Run, found: Collection[str]) -> None:
     if not (new := set(found) - {*run.secrets, MASK}):
         return
     run.secrets = sorted({*run.secrets, *new})
+    # First, or every row that shares a list would be saved with a copy of its own.
+    _strike_out_all(ListSegment.objects.filter(run__thread_id=run.thread_id), new)
     for each in Run.objects.filter(thread_id=run.thread_id):
         given, each.secrets = each.graph_input, run.secrets
         changed = strike_out(each, new)
@@ -45,9 +50,13 @@ def learn(run: Run, found: Collection[str]) -> None:
         each.index()
         each.save(update_fields=[*changed, "secrets", "secret_input", "words"])
     for model, way in _WAYS_TO_THE_RUN.items():
-        for row in model._default_manager.filter(**{f"{way}__thread_id": run.thread_id}).iterator():
-            if changed := strike_out(row, new):
-                row.save(update_fields=changed)
+        _strike_out_all(model._default_manager.filter(**{f"{way}__thread_id": run.thread_id}), new)
+
+
+def _strike_out_all(rows: QuerySet[Any], secrets: Collection[str]) -> None:
+    for row in rows.iterator():
+        if changed := strike_out(row, secrets):
+            row.save(update_fields=changed)
 
 
 def strike_out(row: Model, secrets: Collection[str]) -> list[str]:

@@ -9,7 +9,8 @@ from approvals import audit
 from approvals.db import locks
 from approvals.db.transactions import writing
 from approvals.domain.states import UNFINISHED, DeliveryStatus
-from approvals.models import Checkpoint, Delivery, Run, Step
+from approvals.models import Checkpoint, Delivery, ListSegment, Run, Step
+from approvals.models.shared_lists import ListKind
 from approvals.queries.actors import OPERATOR
 
 _BATCH = 100
@@ -28,6 +29,7 @@ def prune(*, before: datetime, delete_thread: Callable[[str], None]) -> int:
         with writing():
             for model in (Step, Checkpoint):
                 model.objects.filter(run__thread_id=thread_id).delete()
+            ListSegment.objects.filter(run__thread_id=thread_id, kind=ListKind.CHECKPOINT).delete()
     with writing():
         Delivery.objects.filter(due_at__lt=before).exclude(status=DeliveryStatus.QUEUED).delete()
     return len(threads)

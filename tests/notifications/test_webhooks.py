@@ -93,11 +93,22 @@ def test_retry_after_is_honoured_for_up_to_a_day(register, receiver, api, bot, h
     assert hours <= pause < hours * 1.1 + 0.1
 
 
-def test_what_else_is_queued_for_that_endpoint_waits_too(db):
-    first, *_ = (Delivery.objects.create(medium=Medium.WEBHOOK, recipient=n) for n in "112")
+def test_what_is_queued_for_that_endpoint_before_or_after_waits_too(db):
+    busy, other = (str(Endpoint.objects.create(events=[]).pk) for _ in range(2))
+
+    def queue(recipient):
+        return Delivery.objects.create(medium=Medium.WEBHOOK, recipient=recipient)
+
+    def taken(recipient):
+        return len(deliveries.take(medium=Medium.WEBHOOK, recipient=recipient))
+
+    first, _second = queue(busy), queue(busy)
     failed = {"status": DeliveryStatus.FAILED, "outcome": "HTTP 429"}
     deliveries.finish(deliveries=[first], **failed, retry_after=timedelta(hours=1))
-    assert deliveries.due_recipients() == [(Medium.WEBHOOK, "2")]
+    queue(busy), queue(other)
+    assert (taken(busy), taken(other), deliveries.due_recipients()) == (0, 1, [])
+    with time_machine.travel(timezone.now() + timedelta(hours=2)):
+        assert [taken(busy) for _ in range(4)] == [1, 1, 1, 0]
 
 
 def test_what_failed_together_does_not_come_back_together(db):

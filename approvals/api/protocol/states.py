@@ -1,9 +1,8 @@
 """A thread's state, now and at each checkpoint."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import groupby
 from uuid import NAMESPACE_OID, uuid5
 
 from approvals.api.protocol.requests import Link
@@ -13,7 +12,7 @@ from approvals.domain.states import RunStatus
 from approvals.domain.values import Json, JsonObject
 from approvals.models import Checkpoint
 from approvals.queries.actors import Actor
-from approvals.queries.history import states_at
+from approvals.queries.history import page_of_states
 from approvals.queries.threads import checkpoints_of, current_values, get_thread
 
 _GOES_NO_FURTHER = (RunStatus.SUCCEEDED, RunStatus.REJECTED, RunStatus.CANCELLED)
@@ -68,10 +67,11 @@ class States:
         if found and not (at or before):
             self.head = found[0]  # The run may have gone on since that was read.
         wanted = found[: 1 if at else limit]
-        values = dict(_values_at(wanted))
+        has_values = not select or "values" in select
+        page = page_of_states(wanted) if has_values else ((row, {}) for row in wanted)
         states = (
-            self._state(row, parent, self.values() if row == self.head else values[row.key])
-            for row, parent in zip(wanted, [*found[1:], None], strict=False)
+            self._state(row, parent, self.values() if row == self.head else values)
+            for (row, values), parent in zip(page, [*found[1:], None], strict=False)
         )
         return [selected(each, select) for each in states]
 
@@ -105,8 +105,3 @@ class States:
     def _named(self, row: Checkpoint | None) -> JsonObject:
         key = row.key if row else None
         return {"thread_id": self.row.key, "checkpoint_ns": "", "checkpoint_id": key}
-
-
-def _values_at(rows: Sequence[Checkpoint]) -> Iterator[tuple[str, JsonObject]]:
-    for _run, own in groupby(rows, key=lambda row: row.run_id):
-        yield from states_at(list(own)).items()

@@ -65,6 +65,7 @@ TABLES: dict[type[Model], Table] = {
     ),
     models.Step: Table(gettext_noop("steps of timelines"), "changes error traceback", ("run",)),
     models.Checkpoint: Table(gettext_noop("steps of timelines"), "replaced extended", ("run",)),
+    models.ListSegment: Table(gettext_noop("conversations"), "items", ("run",)),
     models.StepCall: Table(
         gettext_noop("calls that rules count"), "name args digests units", ("run", "reviews")
     ),
