@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from approvals.api.bodies import Name
+from approvals.api.protocol.converters import ROUTE_WORDS
 from approvals.domain.errors import Invalid, Problem
 from approvals.domain.states import StreamMode
 from approvals.domain.values import JsonObject
@@ -66,6 +67,13 @@ class NewThread(Body):
     thread_id: Key | None = None
     metadata: JsonObject = {}
     if_exists: Literal["raise", "do_nothing"] = "raise"
+
+    @model_validator(mode="after")
+    def _can_be_reached(self) -> Any:
+        for part in (self.thread_id or "").split("/")[1:]:
+            if part in ROUTE_WORDS:
+                raise Invalid.field("thread_id", f"Its /{part} would be read as a route.")
+        return self
 
 
 class ThreadSearch(Page):

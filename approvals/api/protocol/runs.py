@@ -62,22 +62,22 @@ def stream_alone(request: ApiRequest, body: NewRun) -> Any:
     return _stream(request, body, None)
 
 
-@router.post("/threads/{thread_id}/runs")
+@router.post("/threads/{sayso_thread:thread_id}/runs")
 def create(request: ApiRequest, thread_id: Key, body: NewRun) -> HttpResponse:
     return _create(request, body, thread_id)
 
 
-@router.post("/threads/{thread_id}/runs/wait")
+@router.post("/threads/{sayso_thread:thread_id}/runs/wait")
 def wait(request: ApiRequest, thread_id: Key, body: NewRun) -> Any:
     return _wait(request, body, thread_id)
 
 
-@router.post("/threads/{thread_id}/runs/stream")
+@router.post("/threads/{sayso_thread:thread_id}/runs/stream")
 def stream(request: ApiRequest, thread_id: Key, body: NewRun) -> Any:
     return _stream(request, body, thread_id)
 
 
-@router.get("/threads/{thread_id}/runs")
+@router.get("/threads/{sayso_thread:thread_id}/runs")
 def list_runs(request: ApiRequest, thread_id: Key) -> list[JsonObject]:
     query, thread = query_of(request, bodies.RunSearch), get_thread(request.auth, thread_id)
     statuses = [ours for ours, theirs in RUN_STATUSES.items() if query.status in (None, theirs)]
@@ -86,19 +86,19 @@ def list_runs(request: ApiRequest, thread_id: Key) -> list[JsonObject]:
     return [run_of(run, query.select) for run in listed]
 
 
-@router.get("/threads/{thread_id}/runs/{uuid:run_id}")
+@router.get("/threads/{sayso_thread:thread_id}/runs/{uuid:run_id}")
 def read(request: ApiRequest, thread_id: Key, run_id: UUID) -> JsonObject:
     return run_of(_on_thread(request, thread_id, run_id))
 
 
-@router.get("/threads/{thread_id}/runs/{uuid:run_id}/join")
+@router.get("/threads/{sayso_thread:thread_id}/runs/{uuid:run_id}/join")
 def join(request: ApiRequest, thread_id: Key, run_id: UUID) -> Any:
     query_of(request, bodies.Body)
     with Wait(request, thread_id, ()) as stream:
         return _respond(request, stream, _on_thread(request, thread_id, run_id))
 
 
-@router.get("/threads/{thread_id}/runs/{uuid:run_id}/stream")
+@router.get("/threads/{sayso_thread:thread_id}/runs/{uuid:run_id}/stream")
 def join_stream(request: ApiRequest, thread_id: Key, run_id: UUID) -> Any:
     query = query_of(request, bodies.Join)
     require_among("stream_mode", query.stream_mode, MODES)
@@ -119,7 +119,7 @@ def join_stream_alone(request: ApiRequest, run_id: UUID) -> Any:
     return join_stream(request, get_run(request.auth, run_id).thread_id, run_id)
 
 
-@router.post("/threads/{thread_id}/runs/{uuid:run_id}/cancel")
+@router.post("/threads/{sayso_thread:thread_id}/runs/{uuid:run_id}/cancel")
 def cancel(request: ApiRequest, thread_id: Key, run_id: UUID) -> Any:
     query = query_of(request, bodies.Cancel)
     require_among("action", [query.action], ["interrupt"])

@@ -43,29 +43,29 @@ def search(request: ApiRequest, body: bodies.ThreadSearch) -> list[JsonObject]:
     return [states_of(request, key).thread(body.select) for key in keys]
 
 
-@router.get("/threads/{thread_id}")
+@router.get("/threads/{sayso_thread:thread_id}")
 def read(request: ApiRequest, thread_id: Key) -> JsonObject:
     query_of(request, bodies.Body)
     return states_of(request, thread_id).thread()
 
 
-@router.get("/threads/{thread_id}/state")
+@router.get("/threads/{sayso_thread:thread_id}/state")
 def read_state(request: ApiRequest, thread_id: Key) -> JsonObject:
     return states_of(request, thread_id).at(None, query_of(request, bodies.StateQuery).select)
 
 
-@router.post("/threads/{thread_id}/state/checkpoint")
+@router.post("/threads/{sayso_thread:thread_id}/state/checkpoint")
 def find_state(request: ApiRequest, thread_id: Key, body: bodies.StateQuery) -> JsonObject:
     return states_of(request, thread_id).at(body.checkpoint.checkpoint_id, body.select)
 
 
-@router.get("/threads/{thread_id}/state/{checkpoint_id}")
+@router.get("/threads/{sayso_thread:thread_id}/state/{checkpoint_id}")
 def read_earlier_state(request: ApiRequest, thread_id: Key, checkpoint_id: Key) -> JsonObject:
     select = query_of(request, bodies.StateQuery).select
     return states_of(request, thread_id).at(checkpoint_id, select)
 
 
-@router.post("/threads/{thread_id}/history")
+@router.post("/threads/{sayso_thread:thread_id}/history")
 def find_history(
     request: ApiRequest, thread_id: Key, body: bodies.HistoryQuery
 ) -> list[JsonObject]:
@@ -77,12 +77,12 @@ def find_history(
     )
 
 
-@router.get("/threads/{thread_id}/history")
+@router.get("/threads/{sayso_thread:thread_id}/history")
 def read_history(request: ApiRequest, thread_id: Key) -> list[JsonObject]:
     return find_history(request, thread_id, query_of(request, bodies.HistoryQuery))
 
 
-@router.get("/threads/{thread_id}/stream")
+@router.get("/threads/{sayso_thread:thread_id}/stream")
 def follow(request: ApiRequest, thread_id: Key) -> Any:
     query = query_of(request, bodies.Follow)
     asked = ",".join([*query.stream_mode, *query.stream_modes]).split(",")

@@ -15,20 +15,23 @@ from ninja import NinjaAPI
 from approvals.api import problems
 from approvals.api.protocol import assistants, runs, threads
 from approvals.api.protocol.bodies import unsupported
+from approvals.api.protocol.converters import THREAD_ID
 from approvals.api.protocol.requests import BearerAuth, KeyAuth
 from approvals.api.root import StrictParser, handle_errors
 from approvals.domain.values import JsonObject
 
 _UNSUPPORTED = {
-    r"\w+ (threads/[^/]+/)?runs/crons.*": "crons",
+    rf"\w+ (threads/{THREAD_ID}/)?runs/crons.*": "crons",
     r"\w+ store/.*": "the store's routes",
-    r"(POST|PATCH) threads/[^/]+/state": "state updates, which could change what was approved",
-    r"POST threads/[^/]+/copy": "copying a thread",
-    r"PATCH threads/[^/]+": "updating a thread",
+    rf"(POST|PATCH) threads/{THREAD_ID}/state": (
+        "state updates, which could change what was approved"
+    ),
+    rf"POST threads/{THREAD_ID}/copy": "copying a thread",
+    rf"PATCH threads/{THREAD_ID}": "updating a thread",
     r"DELETE threads/.*|POST threads/prune": "deleting threads or runs",
     r"POST (threads|assistants)/count": "count",
     r"POST runs/(batch|cancel)": "a batch of runs, to create or to cancel",
-    r"\w+ threads/[^/]+/(commands|stream/.*)": "threads.stream(). Use runs.stream()",
+    rf"\w+ threads/{THREAD_ID}/(commands|stream/.*)": "threads.stream(). Use runs.stream()",
     r"GET assistants/[^/]+/subgraphs.*": "listing subgraphs",
     r"(PATCH|DELETE) assistants/.*|POST assistants(/[^/]+/(versions|latest))?": (
         "making, changing or versioning assistants. Each agent is one"
