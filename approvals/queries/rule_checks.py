@@ -3,6 +3,7 @@
 import difflib
 import unicodedata
 from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
 
 from approvals.domain import money, schemas
 from approvals.domain.language import any_of, gettext_noop
@@ -12,10 +13,11 @@ from approvals.domain.rules.rule import ANY, Rule
 from approvals.domain.rules.sentences import sentence
 from approvals.domain.rules.steps import StepDescription
 from approvals.domain.states import StepKind
+from approvals.domain.values import JsonObject
 from approvals.models import Agent, Revision
 from approvals.queries import people
 from approvals.queries.rules import current_rules
-from approvals.queries.steps import described_schema, known_steps, schema_for
+from approvals.queries.steps import described_schema, known_steps, step_schema
 
 _MOST_WARNINGS = 5
 _LATEST = 100
@@ -29,51 +31,80 @@ _NOT_IN_THIS_AGENT = {
 }
 
 
+class RuleChecker:
+    """It reads the agents, their steps and the people once, however many rules it is given."""
+
+    def __init__(self) -> None:
+        self._known_steps, self._schema = cache(known_steps), cache(step_schema)
+
+    @cached_property
+    def _agents(self) -> dict[str, Agent]:
+        return {agent.name: agent for agent in Agent.objects.all()}
+
+    @cached_property
+    def _members(self) -> dict[str, set[str]]:
+        return people.members()
+
+    def _loaded(self, rule: Rule) -> list[Agent]:
+        return [a for name, a in self._agents.items() if rule.agent in (ANY, name) and a.nodes]
+
+    def unknown_step(self, rule: Rule) -> str:
+        """Say so if the rule names a step that its agent does not have, and so guards nothing."""
+        alike = (name for name in self._agents if _bare(name) == _bare(rule.agent))
+        if rule.agent not in self._agents and (meant := next(alike, None)):
+            words = _("There is no agent {agent}. Did you mean {nearest}?")
+            return words.format(agent=rule.agent, nearest=meant)
+        agents = self._loaded(rule)
+        if rule.dynamic or rule.step == ANY or rule.kind == StepKind.ACTION or not agents:
+            return ""
+        if any(rule.step in (a.nodes if rule.node else a.tools) for a in agents):
+            return ""
+        steps = sorted({step for agent in agents for step in self._known_steps(agent, rule.kind)})
+        if rule.step in steps:
+            return ""
+        nearest = difflib.get_close_matches(rule.step.lower(), steps, n=3, cutoff=0)
+        lacks = _NOT_IN_ANY_AGENT if rule.agent == ANY else _NOT_IN_THIS_AGENT
+        why = _(lacks[rule.kind]).format(agent=rule.agent, step=rule.step)
+        hint = _("The nearest: {steps}.").format(steps=", ".join(nearest))
+        return f"{why} {hint}" if nearest else why
+
+    def warnings_about(self, rule: Rule) -> list[str]:
+        warnings = []
+        if rule.kind != StepKind.ACTION and rule.agent != ANY and not self._loaded(rule):
+            words = _("The agent {agent} is not loaded, so this rule cannot be checked.")
+            warnings.append(words.format(agent=rule.agent))
+        members = self._members if rule.then == "review" else {}
+        tables = [rule.groups, *(rule.route.to.values() if rule.route else ())]
+        counts = {groups: _count(members, (*groups, *rule.escalate_to)) for groups in tables}
+        short = [(groups, have) for groups, have in counts.items() if have < rule.approvals]
+        for groups, have in short[:_MOST_WARNINGS] if rule.then == "review" else ():
+            words = (
+                _(
+                    "Nobody can satisfy this rule: it needs {needed} from {groups}, "
+                    "where there is 1."
+                )
+                if have == 1
+                else _(
+                    "Nobody can satisfy this rule: it needs {needed} from {groups}, "
+                    "where there are {have}."
+                )
+            )
+            warnings.append(words.format(needed=rule.approvals, groups=any_of(groups), have=have))
+        schema = self._schema(rule.agent, rule.kind, rule.step)
+        return warnings + _unknown_names(rule, schema) + _amounts_without_currency(rule, schema)
+
+
 def unknown_step(rule: Rule) -> str:
-    """Say so if the rule names a step that its agent does not have, and so guards nothing."""
-    names = list(Agent.objects.values_list("name", flat=True))
-    if rule.agent not in names and (alike := [n for n in names if _bare(n) == _bare(rule.agent)]):
-        words = _("There is no agent {agent}. Did you mean {nearest}?")
-        return words.format(agent=rule.agent, nearest=alike[0])
-    agents = _loaded(rule)
-    if rule.dynamic or rule.step == ANY or rule.kind == StepKind.ACTION or not agents:
-        return ""
-    if any(rule.step in (a.nodes if rule.node else a.tools) for a in agents):
-        return ""
-    steps = sorted({step for agent in agents for step in known_steps(agent, rule.kind)})
-    if rule.step in steps:
-        return ""
-    nearest = difflib.get_close_matches(rule.step.lower(), steps, n=3, cutoff=0)
-    lacks = _NOT_IN_ANY_AGENT if rule.agent == ANY else _NOT_IN_THIS_AGENT
-    why = _(lacks[rule.kind]).format(agent=rule.agent, step=rule.step)
-    hint = _("The nearest: {steps}.").format(steps=", ".join(nearest))
-    return f"{why} {hint}" if nearest else why
-
-
-def orphans() -> list[tuple[Rule, str]]:
-    return [(rule, why) for rule in current_rules() if (why := unknown_step(rule))]
+    return RuleChecker().unknown_step(rule)
 
 
 def warnings_about(rule: Rule) -> list[str]:
-    warnings = []
-    if rule.kind != StepKind.ACTION and rule.agent != ANY and not _loaded(rule):
-        words = _("The agent {agent} is not loaded, so this rule cannot be checked.")
-        warnings.append(words.format(agent=rule.agent))
-    members = people.members() if rule.then == "review" else {}
-    tables = [rule.groups, *(rule.route.to.values() if rule.route else ())]
-    counts = {groups: _count(members, (*groups, *rule.escalate_to)) for groups in tables}
-    short = [(groups, have) for groups, have in counts.items() if have < rule.approvals]
-    for groups, have in short[:_MOST_WARNINGS] if rule.then == "review" else ():
-        words = (
-            _("Nobody can satisfy this rule: it needs {needed} from {groups}, where there is 1.")
-            if have == 1
-            else _(
-                "Nobody can satisfy this rule: it needs {needed} from {groups}, "
-                "where there are {have}."
-            )
-        )
-        warnings.append(words.format(needed=rule.approvals, groups=any_of(groups), have=have))
-    return warnings + _unknown_names(rule) + _amounts_without_currency(rule)
+    return RuleChecker().warnings_about(rule)
+
+
+def orphans() -> list[tuple[Rule, str]]:
+    checker = RuleChecker()
+    return [(rule, why) for rule in current_rules() if (why := checker.unknown_step(rule))]
 
 
 def undeclared_sources(agent: Agent, rules: Iterable[Rule]) -> list[str] | None:
@@ -134,12 +165,12 @@ def rules_changed_by(step: StepDescription) -> list[tuple[Rule, str, str]]:
     return changed
 
 
-def _unknown_names(rule: Rule) -> list[str]:
+def _unknown_names(rule: Rule, schema: JsonObject) -> list[str]:
     when = rule.when or "true"
     variables = references.unknown_variables(when, conditions.compiled(when).variables())
     words = _("The condition uses {name}, which is not args, name, agent or requester.")
     warnings = [words.format(name=name) for name in variables]
-    if fields := schemas.properties(schemas.outline(schema_for(rule))):
+    if fields := schemas.properties(schemas.outline(schema)):
         by = [rule.route.by] if rule.route else []
         routed = [name if name in fields else name.partition(".")[0] for name in by]
         used = [*(rule.editable or ()), *rule.bounds, *references.fields_in(when), *routed]
@@ -149,9 +180,9 @@ def _unknown_names(rule: Rule) -> list[str]:
     return warnings
 
 
-def _amounts_without_currency(rule: Rule) -> list[str]:
+def _amounts_without_currency(rule: Rule, schema: JsonObject) -> list[str]:
     """500 yen and 500 pounds are the same number to a condition that does not say which."""
-    schema, parts = schema_for(rule), clauses.read(rule.when or "") or []
+    parts = clauses.read(rule.when or "") or []
     currencies = clauses.currency_fields(schema)
     is_fixed = any(
         p.operand.removeprefix("args.") in currencies and p.comparison == "==" for p in parts
@@ -166,11 +197,6 @@ def _amounts_without_currency(rule: Rule) -> list[str]:
 
 def _bare(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip(".,;")
-
-
-def _loaded(rule: Rule) -> list[Agent]:
-    agents = Agent.objects.all() if rule.agent == ANY else Agent.objects.filter(name=rule.agent)
-    return [agent for agent in agents if agent.nodes]
 
 
 def _count(members: Mapping[str, set[str]], groups: Iterable[str]) -> int:

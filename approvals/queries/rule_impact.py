@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import reduce
-from operator import or_
 
 from django.db.models import Q
 from django.utils import timezone
@@ -44,7 +42,7 @@ def impact_of(rules: Sequence[Rule]) -> Impact:
     impact = Impact()
     if not (ending := [rule for rule in rules if rule.then == "deny" or rule.expires_in]):
         return impact
-    waiting = Review.objects.filter(reduce(or_, map(_may_be_under, ending)), _has_not_started())
+    waiting = Review.objects.filter(_may_be_under(ending), _has_not_started())
     waiting = waiting.select_related("agent", "call", "pause", "run").order_by("created_at")
     waiting = waiting.defer("run__state", "run__input", *bulky("agent"))
     for review in waiting.prefetch_related(*details()).iterator(_CHUNK):
@@ -58,11 +56,13 @@ def impact_of(rules: Sequence[Rule]) -> Impact:
     return impact
 
 
-def _may_be_under(rule: Rule) -> Q:
+def _may_be_under(rules: Sequence[Rule]) -> Q:
     """A plain question goes by its node's name, and by its tool's or action's once described."""
-    named = Q(name=rule.step) | Q(pause__node=rule.step) | Q(pause__tool=rule.step)
-    of_agent = ~Q(kind=ReviewKind.CHANGE) if rule.agent == ANY else Q(agent__name=rule.agent)
-    return of_agent if rule.step == ANY else of_agent & named
+    # One condition for each rule would be more than SQLite takes. `judge` passes over the others.
+    agents, steps = {rule.agent for rule in rules}, {rule.step for rule in rules}
+    named = Q(name__in=steps) | Q(pause__node__in=steps) | Q(pause__tool__in=steps)
+    of_agent = ~Q(kind=ReviewKind.CHANGE) if ANY in agents else Q(agent__name__in=agents)
+    return of_agent if ANY in steps else of_agent & named
 
 
 def _has_not_started() -> Q:

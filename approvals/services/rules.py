@@ -1,6 +1,7 @@
 """Changing the rules. A change only ever tightens what is waiting."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 from approvals import audit
 from approvals.accounts import factors
@@ -11,9 +12,10 @@ from approvals.domain.errors import Conflict, Invalid, Problem
 from approvals.domain.language import gettext as _
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.steps import StepDescription
+from approvals.domain.values import digest
 from approvals.models import RuleChange, StoredRule
 from approvals.queries.actors import Actor, require_authority, require_manager
-from approvals.queries.rule_checks import unknown_step
+from approvals.queries.rule_checks import RuleChecker, unknown_step
 from approvals.queries.rules import current_rules
 from approvals.services import backlog
 from approvals.services.steps import replace_steps
@@ -23,7 +25,8 @@ _SECONDS_IN_A_REQUEST = 2
 
 
 def check_rules(rules: Sequence[Rule]) -> None:
-    faults = ((rule, unknown_step(rule) or factors.why_unavailable(rule)) for rule in rules)
+    checker = RuleChecker()
+    faults = ((rule, checker.unknown_step(rule) or factors.why_unavailable(rule)) for rule in rules)
     if problems := [Problem((rule.name,), why) for rule, why in faults if why]:
         raise Invalid(problems)
 
@@ -45,15 +48,20 @@ def _replace(actor: Actor, rules: Sequence[Rule]) -> None:
     change = _begin_change(actor)
     before = {stored.name: stored for stored in StoredRule.objects.all()}
     gone = {name: before[name] for name in before.keys() - {rule.name for rule in rules}}
+    # One that differs from a deleted rule only in its name is that rule, renamed.
+    deleted: defaultdict[str, list[str]] = defaultdict(list)
+    for name in sorted(gone):
+        deleted[_but_for_its_name(gone[name].rule)].append(name)
     for rule in (each for each in rules if each.name not in before):
-        # One that differs from a deleted rule only in its name is that rule, renamed.
-        same = (n for n in gone if gone[n].rule.model_copy(update={"name": rule.name}) == rule)
-        if old_name := next(same, None):
-            before[rule.name] = gone.pop(old_name)
-    for each in gone.values():
-        _delete(actor, each)
-    for position, rule in enumerate(rules):
-        _store(actor, change, before.get(rule.name, StoredRule()), rule, position)
+        if old_names := deleted.get(_but_for_its_name(rule)):
+            before[rule.name] = gone.pop(old_names.pop(0))
+    _delete(actor, gone.values())
+    placed = [(before.get(rule.name) or StoredRule(), rule, n) for n, rule in enumerate(rules)]
+    _store(actor, change, placed)
+
+
+def _but_for_its_name(rule: Rule) -> str:
+    return digest(rule.written() | {"name": ""})
 
 
 @writing()
@@ -73,7 +81,7 @@ def save_rule(*, actor: Actor, rule: Rule, replacing: StoredRule | None = None) 
         raise Invalid.field("name", _("Another rule has this name."))
     last = StoredRule.objects.last()
     position = stored.position if replacing else last.position + 1 if last else 0
-    _store(actor, change, stored, rule, position)
+    _store(actor, change, [(stored, rule, position)])
     after_commit(lambda: backlog.catch_up_all(seconds=_SECONDS_IN_A_REQUEST))
 
 
@@ -81,7 +89,7 @@ def save_rule(*, actor: Actor, rule: Rule, replacing: StoredRule | None = None) 
 def delete_rule(*, actor: Actor, stored: StoredRule) -> None:
     require_authority(actor)
     locks.lock("rules")
-    _delete(actor, _as_seen(stored))
+    _delete(actor, [_as_seen(stored)])
 
 
 def _begin_change(actor: Actor) -> RuleChange:
@@ -96,19 +104,31 @@ def _as_seen(seen: StoredRule) -> StoredRule:
     return stored
 
 
-def _delete(actor: Actor, stored: StoredRule) -> None:
-    audit.record("rule.changed", actor, before=stored.definition, after=None)
-    stored.delete()
+def _delete(actor: Actor, rows: Collection[StoredRule]) -> None:
+    for stored in rows:
+        audit.record("rule.changed", actor, before=stored.definition, after=None)
+    StoredRule.objects.filter(pk__in=[stored.pk for stored in rows]).delete()
 
 
-def _store(actor: Actor, change: RuleChange, stored: StoredRule, rule: Rule, position: int) -> None:
-    before = stored.definition
-    if stored.name not in ("", rule.name):
-        change.renamed[stored.name] = rule.name
+def _store(
+    actor: Actor, change: RuleChange, placed: Sequence[tuple[StoredRule, Rule, int]]
+) -> None:
+    """Put each rule in its row, at its position."""
+    for stored, rule, position in placed:
+        before = stored.definition
+        if stored.name not in ("", rule.name):
+            change.renamed[stored.name] = rule.name
+        stored.name, stored.definition, stored.position = rule.name, rule.written(), position
+        if before != stored.definition:
+            stored.version = change.pk
+            audit.record("rule.changed", actor, before=before, after=stored.definition)
+    if change.renamed:
         change.save()
-    stored.name, stored.definition, stored.position = rule.name, rule.written(), position
-    stored.version = stored.version if before == stored.definition else change.pk
-    stored.save()
-    add_groups(rule.named_groups)
-    if before != stored.definition:
-        audit.record("rule.changed", actor, before=before, after=stored.definition)
+    StoredRule.objects.bulk_create(
+        [stored for stored, *_ in placed],
+        update_conflicts=True,
+        unique_fields=["id"],
+        update_fields=["name", "definition", "position", "version"],
+    )
+    # Of two spellings of one group the last wins, and it should be the earlier rule's.
+    add_groups(name for _stored, rule, _position in reversed(placed) for name in rule.named_groups)

@@ -9,13 +9,14 @@ from approvals.domain.errors import Invalid, Problem
 from approvals.domain.rules.steps import StepDescription
 from approvals.models import Agent
 from approvals.queries.actors import Actor, require_authority
-from approvals.queries.rule_checks import unknown_step
+from approvals.queries.rule_checks import RuleChecker
 from approvals.queries.steps import current_descriptions
 from approvals.services import questions
 
 
 def check_steps(steps: Sequence[StepDescription]) -> None:
-    faults = ((step, unknown_step(step.as_rule())) for step in steps)
+    checker = RuleChecker()
+    faults = ((step, checker.unknown_step(step.as_rule())) for step in steps)
     if problems := [Problem((step.name,), why) for step, why in faults if why]:
         raise Invalid(problems)
 

@@ -10,9 +10,8 @@ from approvals.domain.text_files import read_text
 from approvals.management.base import SaysoCommand
 from approvals.queries.actors import OPERATOR
 from approvals.queries.rule_checks import (
+    RuleChecker,
     rules_changed_by,
-    unknown_step,
-    warnings_about,
     warnings_about_step,
 )
 from approvals.queries.rule_impact import impact_of
@@ -40,11 +39,11 @@ class Command(SaysoCommand):
             return self.stdout.write(written, ending="")
         text = read_text(path := options["file"])
         try:
-            given, before = read_file(text), current_rules()
+            given, before = read_file(text), {rule.name: rule for rule in current_rules()}
             rules, steps = given.rules, given.steps
             check_rules(rules)
             check_steps(steps or ())
-            if impact := impact_of([rule for rule in rules if rule not in before]):
+            if impact := impact_of([rule for rule in rules if rule != before.get(rule.name)]):
                 counts = f"rejects {len(impact.rejected)} and expires {len(impact.expired)}"
                 self._tell(f"Of the waiting requests, this {counts}.")
             self._tell_of_changed_rules(given)
@@ -52,12 +51,13 @@ class Command(SaysoCommand):
                 replace_rules(actor=OPERATOR, rules=rules, steps=steps)
         except Invalid as invalid:
             lines = [f"Nothing was imported from {path}.", *map(str, invalid.problems)]
-            if any(map(unknown_step, [*rules, *(step.as_rule() for step in steps or ())])):
+            if any(map(RuleChecker().unknown_step, [*rules, *(s.as_rule() for s in steps or ())])):
                 lines.append("For a step that is made at run time, add `dynamic: true`.")
             raise CommandError("\n".join(lines)) from None
         except Refusal as refusal:
             raise CommandError(f"Nothing was imported from {path}.\n{refusal}") from None
-        warnings = [(rule.name, words) for rule in rules for words in warnings_about(rule)]
+        checker = RuleChecker()
+        warnings = [(rule.name, words) for rule in rules for words in checker.warnings_about(rule)]
         warnings += [(s.name, words) for s in steps or () for words in warnings_about_step(s)]
         for name, words in warnings:
             self._tell(f"Warning: {name}: {words}")
