@@ -80,6 +80,7 @@ class Conf:
     DATA_DIR = _setting("DATA_DIR", _path, ".sayso")
     PUBLIC_URL = _setting("PUBLIC_URL", _url, "")
     MANAGE_USERS = _setting("MANAGE_USERS", _flag, False)
+    METRICS_TOKEN = _setting("METRICS_TOKEN", str.strip, "")
 
     SIGNING_KEY = _setting("SIGNING_KEY", _signing_key, "")
     SIGN_SECONDS = _setting("SIGN_SECONDS", _limit, 60)

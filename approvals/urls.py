@@ -2,6 +2,7 @@
 
 from django.urls import include, path
 
+from approvals.api import probes
 from approvals.api import urls as api
 from approvals.api.protocol import urls as protocol
 from approvals.web import urls as pages
@@ -9,5 +10,6 @@ from approvals.web import urls as pages
 urlpatterns = [
     path("api/v1/", include((api.urlpatterns, "approvals-api"))),
     path("langgraph/", include((protocol.urlpatterns, "approvals-langgraph"))),
+    path("", include((probes.urlpatterns, "approvals-probes"))),
     path("", include((pages.urlpatterns, "approvals"))),
 ]

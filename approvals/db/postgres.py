@@ -1,6 +1,9 @@
 """What Sayso asks of PostgreSQL beside its tables: functions, settings and other connections."""
 
-from collections.abc import Sequence
+import os
+import re
+import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -22,6 +25,8 @@ SESSION_SETTINGS = """
     SET jit = off;
     SET max_parallel_workers_per_gather = 0
 """
+_SECONDS_TO_START = 300
+"""Enough for a recovery after a power cut."""
 
 
 @cache
@@ -58,6 +63,11 @@ def parameters(**options: Any) -> dict[str, Any]:
     """Give what psycopg needs to reach Django's database."""
     django_s = ("context", "cursor_factory", "prepare_threshold")
     given = {k: v for k, v in connection.get_connection_params().items() if k not in django_s}
+    if role := connection.settings_dict["OPTIONS"].get("assume_role"):
+        # Django sets it by statement, on its own connections alone.
+        escaped = re.sub(r"[\s\\]", r"\\\g<0>", role)
+        others = given.get("options", os.environ.get("PGOPTIONS", ""))
+        given["options"] = f"{others} -c role={escaped}"
     # Without these, a dead peer is noticed after minutes.
     keepalives = {"keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
     return {"connect_timeout": 5, **keepalives, **given, "autocommit": True, **options}
@@ -67,6 +77,24 @@ def connect(**options: Any) -> "psycopg.Connection[Any]":
     import psycopg  # An extra.
 
     return psycopg.connect(**parameters(**options))
+
+
+def wait_until_up(say: Callable[[str], object]) -> None:
+    """Wait for a server that is away or still starting. A wrong password is not waited for."""
+    if not is_used():
+        return
+    from psycopg import conninfo, pq  # An extra.
+
+    address = conninfo.make_conninfo(**parameters(autocommit=None)).encode()
+
+    def is_away() -> bool:
+        return pq.PGconn.ping(address) in (pq.Ping.NO_RESPONSE, pq.Ping.REJECT)
+
+    if is_away():
+        say(f"PostgreSQL is not accepting connections. Waiting up to {_SECONDS_TO_START} seconds.")
+        deadline = time.monotonic() + _SECONDS_TO_START
+        while is_away() and time.monotonic() < deadline:
+            time.sleep(0.5)
 
 
 def require_own_sessions() -> None:

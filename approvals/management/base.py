@@ -1,10 +1,29 @@
 """What Sayso's commands share."""
 
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
 from approvals.domain.errors import Refusal
+
+_AS_BY_SIGPIPE = 141
+
+
+@contextmanager
+def quiet_on_broken_pipe() -> Iterator[None]:
+    """Stop without a word when the output's reader has gone, as `head` does."""
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it at exit.
+        sys.exit(_AS_BY_SIGPIPE)
 
 
 class SaysoCommand(BaseCommand):
@@ -13,6 +32,8 @@ class SaysoCommand(BaseCommand):
     requires_system_checks = []
     needs_data = False
     """Whether it would only seem to succeed on a new installation, as when run from elsewhere."""
+    waits_for_database = False
+    """Whether it is a service, which a machine may start before PostgreSQL."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:

@@ -18,8 +18,8 @@ from servestatic import ServeStaticASGI
 
 from approvals.api.limits import most_bytes_at
 from approvals.api.long_polls import LongPolls
+from approvals.api.probes import PROBES
 from approvals.api.problems import too_large
-from approvals.standalone.probes import PROBES
 from approvals.web.sockets import SocketRouter
 from approvals.web.streams import Streams
 

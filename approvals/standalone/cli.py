@@ -13,6 +13,7 @@ from django.core.management import execute_from_command_line
 from django.db import DatabaseError
 
 from approvals.conf import conf
+from approvals.management.base import quiet_on_broken_pipe
 from approvals.management.subcommands import receipt
 
 USAGE = """\
@@ -39,11 +40,25 @@ Puts a person between an AI agent and anything irreversible.
 
 `sayso COMMAND --help` says more. Django's own commands, such as changepassword, work too."""
 
+_KEPT_IN_THE_DEMO = (
+    "SAYSO_CORS_ORIGINS",
+    "SAYSO_DATA_DIR",
+    "SAYSO_LOG_FORMAT",
+    "SAYSO_MAX_",
+    "SAYSO_METRICS_TOKEN",
+    "SAYSO_MODEL",
+    "SAYSO_NOTICE_SECONDS",
+    "SAYSO_SIGN_SECONDS",
+    "SAYSO_WEBHOOK_NETWORKS",
+)
+"""How the names begin of the settings that lead to no real data, key, person or money."""
+
 _NOT_THEIR_PROJECT = """\
 sayso: DJANGO_SETTINGS_MODULE is {settings}, but this command uses Sayso's own settings and data.
 To use Sayso in that project, add "approvals" to its INSTALLED_APPS and run: manage.py sayso"""
 
 
+@quiet_on_broken_pipe()
 def main() -> None:
     # By default Python looks for cycles after every 700 objects, which costs a fifth of the time.
     # Older objects are searched after fewer such looks, or a long export's rows would pile up.
@@ -78,7 +93,6 @@ def _point_at_demo() -> None:
     """The demo lets anyone in as an admin, so it must never open real data or move real money."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "approvals.standalone.demo.settings"
     os.environ["SAYSO_DATA_DIR"] = str(Path(os.environ.get("SAYSO_DATA_DIR") or ".sayso", "demo"))
-    kept = ("SAYSO_DATA_DIR", "SAYSO_MODEL", "SAYSO_MAX_")
     for name in list(os.environ):
-        if name.startswith(("SAYSO_", "STRIPE_")) and not name.startswith(kept):
+        if name.startswith(("SAYSO_", "STRIPE_")) and not name.startswith(_KEPT_IN_THE_DEMO):
             del os.environ[name]

@@ -14,7 +14,6 @@ SAYSO = {
     "CHAT_URLS": env.chat_urls(),
     "MANAGE_USERS": True,
 }
-SAYSO_METRICS_TOKEN = env.text("SAYSO_METRICS_TOKEN")
 # allauth adds the discovery path, and a doubled slash is not found.
 SAYSO_OIDC_ISSUER = env.text("SAYSO_OIDC_ISSUER").rstrip("/")
 SAYSO_OIDC_GROUPS = env.choice("SAYSO_OIDC_GROUPS", "provider", "manual")
@@ -56,7 +55,7 @@ INSTALLED_APPS = [
     "template_partials",
 ]
 MIDDLEWARE = [
-    "approvals.standalone.probes.probe_middleware",
+    "approvals.standalone.middleware.probe_middleware",
     "django.middleware.security.SecurityMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

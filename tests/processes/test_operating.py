@@ -1,6 +1,9 @@
 import json
+import resource
 
 import httpx
+import psycopg
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.api import only
@@ -48,3 +51,37 @@ def test_with_no_worker_it_is_alive_but_not_ready(sayso, token):
             503,
             404,
         ]
+
+
+def verdicts(sayso):
+    ready, alive = (httpx.get(sayso.url + path, trust_env=False) for path in ("readyz", "healthz"))
+    return ready.status_code, ready.json().get("disk"), alive.status_code
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Only Linux limits another process.")
+def test_it_is_not_ready_while_its_files_cannot_grow(sayso, token):
+    sayso.start("serve")
+    limits = resource.prlimit(sayso.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(sayso.process.pid, resource.RLIMIT_FSIZE, (500_000, limits[1]))
+    assert verdicts(sayso) == (503, False, 200)
+    resource.prlimit(sayso.process.pid, resource.RLIMIT_FSIZE, limits)
+    assert verdicts(sayso) == (200, True, 200)
+
+
+@pytest.mark.parametrize(
+    ("room", "expected"), [("100kB", (503, False, 200)), ("10MB", (200, True, 200))]
+)
+def test_it_is_not_ready_while_postgresql_has_no_room(sayso, cluster, room, expected):
+    url = sayso.env["SAYSO_DATABASE_URL"] = cluster.new_database(migrated=True)
+    with psycopg.connect(url, autocommit=True) as line:
+        line.execute(f"ALTER DATABASE {line.info.dbname} SET temp_file_limit = '{room}'")
+    sayso.start("serve")
+    assert verdicts(sayso) == expected
+
+
+@pytest.mark.parametrize("command", ["audit export", "rules export", "audit verify", "--help"])
+def test_a_reader_that_has_gone_ends_a_command_quietly(sayso, token, command):
+    rules = [{"agent": "bot", "action": f"step_{n}"} for n in range(200)]
+    (sayso.folder / "rules.yaml").write_text(json.dumps({"rules": rules}))
+    sayso.output("rules", "import", "rules.yaml")
+    assert sayso.run_unread(*command.split()) == (141, "")

@@ -44,6 +44,22 @@ class Sayso(ExitStack):
         assert finished.returncode == 0, finished.stderr
         return finished.stdout
 
+    def run_unread(self, *arguments):
+        """Run it into a pipe that nobody reads any more, and give its exit status and errors."""
+        reader, writer = os.pipe()
+        os.close(reader)
+        with os.fdopen(writer, "wb") as pipe:
+            finished = subprocess.run(
+                [*self.command, *arguments],
+                stdout=pipe,
+                stderr=subprocess.PIPE,
+                text=True,
+                cwd=self.folder,
+                env=os.environ | self.env,
+                timeout=120,
+            )
+        return finished.returncode, finished.stderr
+
     def user(self, name, *options):
         """Create a user, and give a token of theirs."""
         self.output("adduser", name, "--password-stdin", *options, stdin=PASSWORD)

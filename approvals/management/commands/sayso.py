@@ -4,6 +4,8 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from approvals.db import postgres
+from approvals.management.base import SaysoCommand, quiet_on_broken_pipe
 from approvals.management.subcommands import (
     adduser,
     audit,
@@ -14,11 +16,12 @@ from approvals.management.subcommands import (
     receipt,
     rules,
     token,
+    transfer,
     unpause,
     worker,
 )
 
-_SUBCOMMANDS = {
+_SUBCOMMANDS: dict[str, type[SaysoCommand]] = {
     "worker": worker.Command,
     "token": token.Command,
     "rules": rules.Command,
@@ -29,6 +32,7 @@ _SUBCOMMANDS = {
     "receipt": receipt.Command,
     "erase": erase.Command,
     "prune": prune.Command,
+    "transfer": transfer.Command,
     "adduser": adduser.Command,
 }
 
@@ -41,10 +45,17 @@ class Command(BaseCommand):
         for name, command in _SUBCOMMANDS.items():
             command().add_arguments(names.add_parser(name, help=command.help))
 
+    def run_from_argv(self, argv: list[str]) -> None:
+        with quiet_on_broken_pipe():
+            super().run_from_argv(argv)
+
     def handle(self, *args: Any, **options: Any) -> None:
+        command = _SUBCOMMANDS[options["subcommand"]]()
+        if command.waits_for_database:
+            postgres.wait_until_up(self.stderr.write)
         if options["subcommand"] != "receipt" and _is_behind():
             raise CommandError("Sayso's tables are not up to date. Run: manage.py migrate")
-        _SUBCOMMANDS[options["subcommand"]]().execute(**options)
+        command.execute(**options)
 
 
 def _is_behind() -> bool:

@@ -7,17 +7,20 @@ from django.core.management import CommandError, CommandParser
 from filelock import Timeout
 
 from approvals.db import locks, postgres, relay
+from approvals.db.transfer import marker
 from approvals.management import projects
 from approvals.management.base import SaysoCommand
 
 
 class Command(SaysoCommand):
     help = "Run the agents of a langgraph.json, beside the web server."
+    waits_for_database = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         projects.add_config_option(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
+        marker.refuse_if_moved()
         project = projects.find_project(options["config"])
         try:
             sole = locks.sole_worker()

@@ -26,6 +26,8 @@ class StandaloneCommand(SaysoCommand):
     }
 
     def execute(self, *args: Any, **options: Any) -> Any:
+        if self.waits_for_database:
+            postgres.wait_until_up(self.stderr.write)
         if postgres.is_used():
             try:
                 postgres.require_own_sessions()  # The pool would only time out, and not say why.

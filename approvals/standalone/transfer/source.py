@@ -15,13 +15,12 @@ from filelock import Timeout
 
 from approvals.conf import conf
 from approvals.db import locks, postgres
+from approvals.db.transfer.tables import Row, Table
 from approvals.domain.errors import Refusal
 from approvals.models import AuditEvent
 from approvals.models.fields import ExactJSONField
-from approvals.standalone.transfer.tables import Row, Table
 
 _MADE_AFRESH = {"django_migrations", "sayso_cache"}
-_MOVED = "moved-to-postgresql"
 _ROWS_AT_ONCE = 20
 """One row can hold megabytes."""
 
@@ -62,19 +61,6 @@ def frozen() -> Iterator[None]:
         if not (AuditEvent.objects.exists() or User.objects.exists()):
             raise no_data
         yield
-
-
-def mark_moved() -> None:
-    (conf.DATA_DIR / _MOVED).write_text("`sayso transfer` has copied this installation.\n")
-
-
-def refuse_if_moved() -> None:
-    """One missing variable would otherwise have its queued runs act a second time."""
-    if not postgres.is_used() and (marker := conf.DATA_DIR / _MOVED).exists():
-        raise Refusal(
-            "This installation has moved to PostgreSQL, so set SAYSO_DATABASE_URL. "
-            f"To go back to SQLite, if nothing has run on PostgreSQL, delete {marker}."
-        )
 
 
 def tables(target: BaseDatabaseWrapper) -> Iterator[Table]:

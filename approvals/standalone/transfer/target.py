@@ -1,10 +1,9 @@
 """The PostgreSQL database: reaching it, giving it tables, and filling them."""
 
-import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -15,16 +14,13 @@ from django.db.utils import ConnectionHandler
 
 from approvals.audit import verification
 from approvals.conf import conf
+from approvals.db.transfer.copying import Report, copy_and_check
+from approvals.db.transfer.tables import Table
 from approvals.domain.errors import Refusal
 from approvals.standalone import environment
-from approvals.standalone.transfer.tables import Checksum, Table
 
 UNFINISHED = "sayso_unfinished_transfer"
 """A table that is there from before the first migration until the copy commits."""
-_ROWS_PER_REPORT = 50_000
-_ROWS_AT_ONCE = 20
-
-Report = Callable[[str], None]
 
 
 @contextmanager
@@ -73,56 +69,13 @@ def fill(target: BaseDatabaseWrapper, tables: Sequence[Table], head: str, report
     database, quote = target.connection, target.ops.quote_name
     names = ", ".join(quote(table.name) for table in tables)
     with target.wrap_database_errors, database.transaction():
-        database.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
-        database.execute("SET LOCAL statement_timeout = 0")
         # First, so that of two transfers at once the second fails before it changes anything.
         database.execute(f"DROP TABLE {UNFINISHED}")
         database.execute(f"TRUNCATE {names}")  # Migrations add permissions, under other ids.
-        sent = [_copy(target, table, report) for table in tables]
-        report("Checking the copy.")
-        for table, checksum in zip(tables, sent, strict=True):
-            if _checksum(target, table) != checksum:
-                raise Refusal(f"The copy of {table.name} differs from the original.")
+        copy_and_check(target, tables, report)
         with _as_default(target):
             verification.verify(earlier_head=head)
         database.execute(f"ANALYZE {names}")
-
-
-def _copy(target: BaseDatabaseWrapper, table: Table, report: Report) -> Checksum:
-    name, columns = _quoted(target, table)
-    checksum = Checksum()
-    try:
-        with target.wrap_database_errors, target.connection.cursor() as cursor:
-            with cursor.copy(f"COPY {name} ({columns}) FROM STDIN") as copy:
-                for row in table.rows:
-                    copy.write_row(row)
-                    checksum.add(row)
-                    if checksum.count % _ROWS_PER_REPORT == 0:
-                        report(f"  {table.name}: {checksum.count:,} so far")
-            if table.last_id:
-                query = "SELECT setval(pg_get_serial_sequence(%s, %s), %s)"
-                cursor.execute(query, [name, *table.last_id])
-    except (Error, ValueError) as error:
-        raise Refusal(f"The table {table.name} could not be copied: {error}") from None
-    report(f"  {table.name}: {checksum.count:,}")
-    return checksum
-
-
-def _checksum(target: BaseDatabaseWrapper, table: Table) -> Checksum:
-    from psycopg.types.json import set_json_loads  # An extra.
-
-    name, columns = _quoted(target, table)
-    checksum = Checksum()
-    with target.connection.cursor("transfer") as cursor:
-        set_json_loads(json.loads, cursor)  # Django's connection leaves JSON as text.
-        cursor.itersize = _ROWS_AT_ONCE
-        for row in cursor.execute(f"SELECT {columns} FROM {name}"):
-            checksum.add(row)
-    return checksum
-
-
-def _quoted(target: BaseDatabaseWrapper, table: Table) -> tuple[str, str]:
-    return target.ops.quote_name(table.name), ", ".join(map(target.ops.quote_name, table.columns))
 
 
 @contextmanager

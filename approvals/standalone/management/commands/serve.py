@@ -5,6 +5,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 from approvals.conf import conf
+from approvals.db.transfer import marker
 from approvals.domain.errors import Refusal
 from approvals.engine.project import Project
 from approvals.management import projects
@@ -13,11 +14,11 @@ from approvals.queries.people import nobody_can_sign_in
 from approvals.standalone import server
 from approvals.standalone.management.base import StandaloneCommand
 from approvals.standalone.reloading import Reloader
-from approvals.standalone.transfer import source
 
 
 class Command(StandaloneCommand):
     help = "Serve the dashboard and the API, and run the agents of a langgraph.json."
+    waits_for_database = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         projects.add_config_option(parser)
@@ -31,7 +32,7 @@ class Command(StandaloneCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        source.refuse_if_moved()
+        marker.refuse_if_moved()
         project, fault = self._project(options["config"], may_be_broken=options["reload"])
         with server.listening(options["host"], options["port"]) as listener, ExitStack() as worker:
             reloader = Reloader(listener, project) if options["reload"] else None

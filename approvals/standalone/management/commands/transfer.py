@@ -6,6 +6,7 @@ from django.db import Error
 
 from approvals.audit import keys, verification
 from approvals.conf import conf
+from approvals.db.transfer import marker
 from approvals.domain.errors import Refusal
 from approvals.management.base import SaysoCommand
 from approvals.standalone import environment
@@ -48,7 +49,7 @@ class Command(SaysoCommand):
 
     def _transfer(self, url: str) -> tuple[int, str]:
         with source.frozen(), target.connected(url) as database:
-            from approvals.standalone.transfer import graph_data  # Needs the extra.
+            from approvals.db.transfer import graph_data  # Needs the extra.
 
             self._report("Checking the audit trail.")
             chain = verification.verify()
@@ -61,7 +62,7 @@ class Command(SaysoCommand):
                 target.fill(database, tables, chain.head, self._report)
             except Refusal as refusal:
                 raise CommandError(_FAILED.format(error=refusal)) from None
-            source.mark_moved()
+            marker.mark_moved()
             if unknown := source.unknown_tables():
                 self._report(f"Not copied, as Sayso does not know them: {', '.join(unknown)}.")
         return chain.count, chain.head

@@ -1,44 +1,41 @@
 """What a load balancer and Prometheus ask."""
 
 import hmac
-from collections.abc import Callable
 from datetime import datetime
 
-from django.conf import settings
-from django.db import Error
+from django.contrib.auth.decorators import login_not_required
+from django.db import Error, transaction
 from django.db.models import Count, Min
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import path
 from django.utils import timezone
+from django.views.decorators.cache import never_cache
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 
 from approvals.api.problems import problem
+from approvals.conf import conf
+from approvals.db.disk import has_room
 from approvals.domain.states import DeliveryStatus, EffectStatus, ReviewStatus, RunStatus
 from approvals.models import Delivery, Effect, Review, Run
 from approvals.queries.agents import live_workers
 
-View = Callable[[HttpRequest], HttpResponse]
-
-
-def probe_middleware(get_response: View) -> View:
-    """The first middleware, since probes come over plain HTTP and by any address of the machine."""
-    return lambda request: PROBES.get(request.path_info, get_response)(request)
-
 
 def healthz(request: HttpRequest) -> HttpResponse:
-    """The server answers only once its agents are loaded, so this need check only the database."""
+    """A restart cures neither a full disk nor a missing worker, so those are left to `readyz`."""
     return _verdict(database=_count_workers() is not None)
 
 
 def readyz(request: HttpRequest) -> HttpResponse:
     workers = _count_workers()
-    return _verdict(database=workers is not None, worker=bool(workers))
+    is_reached = workers is not None
+    return _verdict(database=is_reached, worker=bool(workers), disk=is_reached and has_room())
 
 
 def metrics(request: HttpRequest) -> HttpResponse:
-    if not settings.SAYSO_METRICS_TOKEN:
+    if not conf.METRICS_TOKEN:
         return problem(404, "There are no metrics until SAYSO_METRICS_TOKEN is set.")
     given = request.headers.get("Authorization", "").encode()
-    if not hmac.compare_digest(given, f"Bearer {settings.SAYSO_METRICS_TOKEN}".encode()):
+    if not hmac.compare_digest(given, f"Bearer {conf.METRICS_TOKEN}".encode()):
         return problem(401, "Send SAYSO_METRICS_TOKEN as `Authorization: Bearer TOKEN`.")
     pending = Review.objects.filter(status=ReviewStatus.PENDING)
     reviews = pending.aggregate(count=Count("pk"), since=Min("created_at"))
@@ -59,6 +56,15 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
 
 PROBES = {"/healthz": healthz, "/readyz": readyz, "/metrics": metrics}
+
+urlpatterns = [
+    path(
+        route.removeprefix("/"),
+        transaction.non_atomic_requests(login_not_required(never_cache(view))),
+        name=view.__name__,
+    )
+    for route, view in PROBES.items()
+]
 
 
 def _count_workers() -> int | None:

@@ -17,10 +17,10 @@ from typing import Any
 import ormsgpack
 from psycopg.types.json import Jsonb
 
+from approvals.db.transfer.tables import Row, Table
 from approvals.domain.errors import Refusal
 from approvals.domain.text import without_nul
 from approvals.domain.values import Json, JsonObject
-from approvals.standalone.transfer.tables import Row, Table
 
 _THREAD = ["thread_id", "checkpoint_ns"]
 

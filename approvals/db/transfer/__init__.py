@@ -1,0 +1,1 @@
+"""Copying rows from SQLite into PostgreSQL."""
