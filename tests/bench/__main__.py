@@ -2,7 +2,17 @@ import argparse
 from contextlib import nullcontext
 
 from tests import bench
-from tests.bench import cycles, distance, exports, fan_outs, long_lists, scale, streams, tracing
+from tests.bench import (
+    cycles,
+    distance,
+    exports,
+    fan_outs,
+    growth,
+    long_lists,
+    scale,
+    streams,
+    tracing,
+)
 from tests.support.postgres import Cluster
 
 MEASURES = {
@@ -20,6 +30,10 @@ MEASURES = {
     "first-token": streams.first_token,
     "streams": streams.many_open,
     "memory": scale.memory,
+    "look-alikes": growth.lookalikes,
+    "unread-streams": growth.unread_streams,
+    "conversation": growth.conversation,
+    "rule-import": growth.rule_import,
 }
 ENGINES = {"sqlite": nullcontext, "postgres": lambda: Cluster(durable=True)}
 

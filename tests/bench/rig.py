@@ -4,11 +4,12 @@ import http.client
 import json
 import os
 import re
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median, quantiles
 from urllib.parse import urlsplit
@@ -48,6 +49,15 @@ class Rig(Sayso):
     def megabytes(self, measure="VmRSS"):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(rf"{measure}:\s+(\d+)", status)[1]) / 1024
+
+    def cpu_seconds(self):
+        ticks = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+    def stored_megabytes(self, name):
+        with closing(sqlite3.connect(self.folder / "data" / name)) as file:
+            query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            return file.execute(query).fetchone()[0] / 1e6
 
     def require_approval(self, agent):
         (self.folder / "rules.yaml").write_text(f"rules: [{{agent: {agent}, node: pay}}]")
