@@ -105,7 +105,7 @@ class Needle:
 
     def is_in_file(self, content: bytes) -> bool | None:
         """None if that cannot be told, as of a scan."""
-        if len(content) < _SMALL_FILE and not content.startswith(b"%PDF-"):
+        if len(content) < _SMALL_FILE and not drawing.is_pdf(content):
             return self._search(content)
         if (key := hashlib.sha256(content).digest()) not in self._files:
             self._files[key] = self._search(content)
@@ -166,7 +166,7 @@ class Needle:
     def _search(self, content: bytes) -> bool | None:
         if self._is_written_in(text := content.decode(errors="replace")):
             return True
-        if content.startswith(b"%PDF-"):
+        if drawing.is_pdf(content):
             pages = drawing.text_of(content)
             is_read = bool(pages) and all(map(str.strip, pages))
             return self._is_written_in(" ".join(pages)) or (False if is_read else None)

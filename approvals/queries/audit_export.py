@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import QuerySet
 
 from approvals.domain.language import ENGLISH, written_for
 from approvals.domain.values import JsonObject
 from approvals.models import AuditEvent, Review, Revision
+from approvals.models.reviews import details
 
 _AT_ONCE = 500
 _WITH_VALUES = {f"review.{each}" for each in ("proposed", "approved", "edited", "answered")}
@@ -15,11 +16,10 @@ _WITH_VALUES = {f"review.{each}" for each in ("proposed", "approved", "edited", 
 
 def exported(events: QuerySet[AuditEvent]) -> Iterator[JsonObject]:
     """No hash covers `summary` and `values`. An event's `digest` is that of its values."""
-    revisions = Prefetch("revisions", Revision.objects.defer("evidence"), "all_revisions")
     reviews = Review.objects.select_related("pause").defer("words", "written", "pause__payload")
     remaining = events.iterator()
     while batch := list(islice(remaining, _AT_ONCE)):
-        found = reviews.prefetch_related(revisions).in_bulk({each.review_id for each in batch})
+        found = reviews.prefetch_related(*details()).in_bulk({each.review_id for each in batch})
         with written_for(ENGLISH):
             rows = [e.written() | _about(e, found.get(e.review_id)) for e in batch]
         yield from rows

@@ -1,6 +1,9 @@
 """Finding the same payment among a step's other requests, whoever may see those."""
 
-from django.db.models import Q, QuerySet
+from collections.abc import Mapping
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.domain.duplicates import WINDOW, Recipe
 from approvals.domain.evidence.checks import Finding
@@ -8,6 +11,8 @@ from approvals.domain.evidence.leaves import Leaf, leaves_in
 from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus
 from approvals.domain.values import Json
 from approvals.models import Review
+
+_WAITING = Q(status=ReviewStatus.PENDING)
 
 
 def recipe_for(review: Review) -> Recipe:
@@ -36,17 +41,29 @@ def duplicate_finding(review: Review, leaves: list[Leaf]) -> Finding | None:
     if review.kind != ReviewKind.ACTION or (marked := recipe.marked_in(leaves)) is None:
         return None
     alike = of_its_step(review).filter(
-        duplicate_recipe=recipe.fingerprint, duplicate_key=recipe.key_of(leaves), not_run=""
+        duplicate_recipe=recipe.fingerprint, duplicate_key=recipe.key_of(leaves)
     )
-    alike = alike.exclude(pk=review.pk)
-    waiting = alike.filter(status=ReviewStatus.PENDING)
-    # An abandoned effect is recorded as failed, but nobody knows that it was.
-    did_not_act = Q(effect__status=EffectStatus.FAILED, effect__resolution="")
-    approved = alike.filter(status=ReviewStatus.APPROVED).exclude(did_not_act)
-    if not recipe.named_in(leaves):
-        since = review.created_at - WINDOW
-        approved = approved.filter(Q(closed_at__gt=since) | Q(effect__created_at__gt=since))
-    for state, rows in (("approved", approved), ("waiting", waiting)):
-        if rows.exists():
+    since = None if recipe.named_in(leaves) else review.created_at - WINDOW
+    for state, counts in (("approved", _approved(since)), ("waiting", _WAITING)):
+        if alike.exclude(pk=review.pk).filter(counts).exists():
             return {"code": "duplicate", "at": marked.pointer, "other": state}
     return None
+
+
+def with_duplicates(reviews: Mapping[Review, list[Leaf]]) -> set[UUID]:
+    """For a list: give the ids of those that have one, in one query."""
+    keyed = {review: leaves for review, leaves in reviews.items() if review.duplicate_key}
+    named = [review.pk for review, leaves in keyed.items() if recipe_for(review).named_in(leaves)]
+    same = {name: OuterRef(name) for name in ("agent", "name", "duplicate_recipe", "duplicate_key")}
+    alike = Review.objects.filter(kind=ReviewKind.ACTION, **same).exclude(pk=OuterRef("pk"))
+    lately = Exists(alike.filter(_WAITING | _approved(OuterRef("created_at") - WINDOW)))
+    ever = Q(Exists(alike.filter(_approved(None))), pk__in=named)
+    found = Review.objects.filter(Q(lately) | ever, pk__in=[review.pk for review in keyed])
+    return set(found.values_list("pk", flat=True))
+
+
+def _approved(since: object) -> Q:
+    # An abandoned effect is recorded as failed, but nobody knows that it was.
+    did_not_act = Q(effect__status=EffectStatus.FAILED, effect__resolution="")
+    recent = Q() if since is None else Q(closed_at__gt=since) | Q(effect__created_at__gt=since)
+    return Q(status=ReviewStatus.APPROVED, not_run="") & ~did_not_act & recent

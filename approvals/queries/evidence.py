@@ -1,20 +1,23 @@
 """What a step has done before, as far as it bears on an action's values."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
+from uuid import UUID
 
 from approvals.db import locks
 from approvals.domain.evidence import checks
 from approvals.domain.evidence.checks import Finding
-from approvals.domain.evidence.leaves import Kind, leaves_in, leaves_of, pointer_for
+from approvals.domain.evidence.leaves import Kind, Leaf, leaves_in, leaves_of, pointer_for
 from approvals.domain.evidence.messages import Message
 from approvals.domain.evidence.sources import Source
 from approvals.domain.evidence.threads import sources_of
-from approvals.domain.states import RunStatus
+from approvals.domain.states import ReviewKind, RunStatus
 from approvals.domain.values import Json
 from approvals.models import KnownValue, Review, Revision, Run, Step
-from approvals.queries.duplicates import duplicate_finding
+from approvals.queries.duplicates import duplicate_finding, with_duplicates
 
+_MOST_KEYS = 30_000
 _MOST_HOSTS = 5_000
 _LATEST_RUNS, _LATEST_STEPS = 50, 1_000
 
@@ -63,12 +66,36 @@ def findings_on(review: Review, revision: Revision | None = None) -> list[Findin
     revision = revision or review.current
     leaves = leaves_in(revision.content, review.schema)
     duplicate = duplicate_finding(review, leaves)
-    of_step = KnownValue.objects.filter(agent=review.agent_id, step=review.name)
-    known = set(of_step.filter(key__in=checks.keys_to_ask(leaves)).values_list("key", flat=True))
-    hosts = of_step.exclude(host="").values_list("host", flat=True).distinct()[:_MOST_HOSTS]
-    has_hosts = any(each.host for each in leaves)
-    found = checks.findings(leaves, revision.evidence, known, set(hosts if has_hosts else ()))
+    known = _known(review.agent_id, review.name, [leaves])
+    found = checks.findings(leaves, revision.evidence, *known)
     return [duplicate, *found] if duplicate else found
+
+
+def warned_among(reviews: Iterable[Review]) -> set[UUID]:
+    """Give the ids of the waiting ones that have a warning, in a few queries for each step."""
+    steps: defaultdict[tuple[int, str], dict[Review, list[Leaf]]] = defaultdict(dict)
+    for each in reviews:
+        if each.is_pending and each.kind == ReviewKind.ACTION:
+            steps[each.agent_id, each.name][each] = leaves_in(each.args, each.schema)
+    warned = with_duplicates({r: leaves for step in steps.values() for r, leaves in step.items()})
+    for step, leaves_by_review in steps.items():
+        known = _known(*step, leaves_by_review.values())
+        for review, leaves in leaves_by_review.items():
+            found = checks.findings(leaves, review.current.evidence, *known)
+            warned |= {review.pk for each in found if each["code"] != "new"}
+    return warned
+
+
+def _known(
+    agent_id: int, step: str, actions: Collection[list[Leaf]]
+) -> tuple[set[str], frozenset[str]]:
+    """Give the keys and the domains of a step's earlier successes that bear on these actions."""
+    of_step = KnownValue.objects.filter(agent=agent_id, step=step)
+    asked = {key for leaves in actions for key in checks.keys_to_ask(leaves)}
+    hosts = of_step.exclude(host="").values_list("host", flat=True).distinct()[:_MOST_HOSTS]
+    has_hosts = any(each.host or each.hosts_within for leaves in actions for each in leaves)
+    keys = of_step.filter(key__in=[*asked][:_MOST_KEYS]).values_list("key", flat=True)
+    return set(keys), frozenset(hosts if has_hosts else ())
 
 
 def forbids_allowing(review: Review) -> bool:

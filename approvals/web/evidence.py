@@ -96,6 +96,9 @@ class Tracing:
                 return _("This payee was paid to another account before")
             case "another_payee":
                 return _("This account was paid before, but under another name")
+            case "lookalike" if "link" in finding:
+                words = _("It links to {link}, which is one letter from {domain}")
+                return words.format(link=finding["link"], domain=finding["like"])
             case "lookalike":
                 return _("Its domain is one letter from {domain}").format(domain=finding["like"])
             case "none" if self._has_files:

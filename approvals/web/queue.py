@@ -7,6 +7,7 @@ from django.urls import reverse
 from approvals.models.reviews import details
 from approvals.queries.actors import Actor
 from approvals.queries.effects import unknown_for
+from approvals.queries.evidence import warned_among
 from approvals.queries.inbox import MOST_COUNTED, count_waiting, listing
 from approvals.web.forms.inbox import InboxForm
 
@@ -20,6 +21,7 @@ def queue_context(actor: Actor, form: InboxForm, cursor: str | None = None) -> d
     return {
         "filters": form,
         "page": listed,
+        "warned": warned_among(listed.items),
         "is_auditor": actor.is_auditor,
         "may_select": not actor.is_auditor,
         "unknown": unknown[:_UNKNOWN_SHOWN] if is_mine and not cursor else [],

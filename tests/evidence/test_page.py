@@ -97,3 +97,28 @@ def test_both_old_tricks_show(bot, signed_in):
     for query in ("", "?type=edit"):
         html = signed_in.get(f"/reviews/{review['id']}/{query}").text
         assert ("Dry run (delete_all)" in html, "mixed alphabets" in html) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("link", "is_warned"),
+    [("https://pay.acrne.example/7.", True), ("[here](http://pay.acme.example/7)", False)],
+)
+def test_a_look_alike_link_in_prose_is_warned_of_on_the_page_and_in_the_inbox(
+    bot, signed_in, link, is_warned
+):
+    said = [
+        *person("Write to ana@example.com"),
+        *result("get_site", {"url": "https://pay.acme.example"}),
+    ]
+    review = bot.ask(
+        "mail", {"to": "ana@example.com", "body": f"Please pay at {link}"}, messages=said
+    )
+    page = signed_in.get(f"/reviews/{review['id']}/").text
+    assert ("which is one letter from pay.acme.example" in page) == is_warned
+    assert ("Warning" in signed_in.get("/").text) == is_warned
+
+
+def test_the_inbox_marks_both_of_two_duplicates_and_no_other(bot, signed_in):
+    twins = {bot.ask_to_pay(5)["id"] for _ in range(2)}
+    bot.ask_to_pay(6)
+    assert {*map(str, signed_in.get("/").context["warned"])} == twins

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 from stdnum import iban
@@ -44,11 +45,13 @@ def findings(
     leaves: Sequence[Leaf], evidence: JsonObject, known: Collection[str], hosts: Collection[str]
 ) -> list[Finding]:
     """`known` and `hosts` come from this step's earlier successes."""
+    hosts = frozenset(hosts)
+    in_prose = [*_lookalike_links(leaves[:REMEMBERED], evidence, hosts)]
     leaves = [each for each in leaves[: 5 * REMEMBERED] if each.kind != Kind.OTHER]
-    found, domains = [*_changed_accounts(leaves, known)], Domains(hosts)
+    found, domains = [*_changed_accounts(leaves, known), *in_prose], _indexed(hosts)
     for leaf in leaves:
         entry = evidence.get("values", {}).get(leaf.pointer, {})
-        if leaf.is_iban and iban.calc_check_digits(leaf.normal) != leaf.normal[2:4]:
+        if _is_a_false_iban(leaf, was_typed=entry.get("origin") == "edited"):
             found.append({"code": "check_digits", "at": leaf.pointer})
         if leaf.host not in hosts:
             like = entry.get("like") or lookalike(leaf.host, domains.near(leaf.host))
@@ -60,6 +63,29 @@ def findings(
         each for each in leaves[:REMEMBERED] if each.kind in _PARTIES and key_of(each) not in known
     )
     return found[:_MOST] + [{"code": "new", "at": each.pointer} for each in new][:_MOST]
+
+
+def _is_a_false_iban(leaf: Leaf, *, was_typed: bool) -> bool:
+    """A slip of the hand may leave it too short to be taken for an IBAN at all."""
+    if leaf.is_iban:
+        return bool(iban.calc_check_digits(leaf.normal) != leaf.normal[2:4])
+    is_meant = was_typed and leaf.field.lower().endswith("iban")
+    return is_meant and not iban.is_valid(leaf.normal, check_country=False)
+
+
+def _lookalike_links(
+    leaves: Sequence[Leaf], evidence: JsonObject, hosts: frozenset[str]
+) -> Iterator[Finding]:
+    """The domains of the action's other values count as known too, such as its recipient's."""
+    traced, own = dict(evidence.get("lookalikes", ())), frozenset(each.host for each in leaves)
+    for leaf in leaves:
+        for host in (each for each in leaf.hosts_within if each not in hosts and each not in own):
+            near = _indexed(hosts).near(host) | _indexed(own).near(host)
+            if like := traced.get(host) or lookalike(host, near):
+                yield {"code": "lookalike", "at": leaf.pointer, "like": like, "link": host}
+
+
+_indexed = lru_cache(maxsize=4)(Domains)
 
 
 def lookalike(host: str, known: Iterable[str]) -> str:

@@ -20,7 +20,8 @@ _DATE = re.compile(
 _CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d])[\w/#:.-]{5,}")
 _LONG_NUMBER = re.compile(r"\d{9,}")
 _QUANTITY = re.compile(r"[\d.,]+[^\W\d]{1,5}")
-_LONGEST = 2_000
+_WITHIN = re.compile(r"(?:://|@|\b(?=www\.))([\w-]{1,63}(?:\.[\w-]{1,63}){1,8})")
+_LONGEST, _LONGEST_PROSE, _MOST_WITHIN = 2_000, 100_000, 50
 MOST_VALUES = 5_000
 
 
@@ -75,6 +76,13 @@ class Leaf:
     @property
     def host(self) -> str:
         return host_of(self.normal)
+
+    @cached_property
+    def hosts_within(self) -> list[str]:
+        """Give the domains of the links and addresses in its prose."""
+        is_prose = isinstance(self.value, str) and self.kind == Kind.OTHER
+        found = _WITHIN.findall(fold(self.value[:_LONGEST_PROSE])) if is_prose else ()
+        return [*dict.fromkeys(host.removeprefix("www.") for host in found)][:_MOST_WITHIN]
 
     @cached_property
     def kind(self) -> Kind:

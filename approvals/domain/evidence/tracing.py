@@ -26,7 +26,8 @@ MOST_CHARACTERS = 20_000_000
 _MOST_PASSAGES = 200
 
 Evidence = JsonObject
-"""`values` by JSON Pointer, and the `record` that is acted on. Empty if nothing was traced."""
+"""`values` by JSON Pointer, the `record` that is acted on, and any `lookalikes` among the links
+in prose. Empty if nothing was traced."""
 
 
 class Origin(StrEnum):
@@ -95,7 +96,13 @@ def trace(
             entry.pop("passage", None)
         if _is_default(leaf.path, args, written):
             entry["is_default"] = True
-    return {"values": values, "record": records.acted_on(leaves, sources)}
+    linked = [*dict.fromkeys(host for leaf in leaves for host in leaf.hosts_within)][
+        :_MOST_PASSAGES
+    ]
+    likes = {host: checks.lookalike(host, checks.hosts_in(sources, host)) for host in linked}
+    doubted = [[host, like] for host, like in likes.items() if like]
+    evidence = {"values": values, "record": records.acted_on(leaves, sources)}
+    return evidence | ({"lookalikes": doubted} if doubted else {})
 
 
 def carried(evidence: Evidence, before: Json, after: Json, otherwise: Origin) -> Evidence:

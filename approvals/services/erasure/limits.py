@@ -30,7 +30,7 @@ _OUR_WORDS = """
     title description default definitions object array string integer number boolean null password
     x-money x-preview currency_field units major minor amount total price sayso_file media_type
     size values origin source passage fields record own_account is_default like by person system
-    state check_digits lookalike another_account another_payee before after message messages
+    state check_digits lookalikes link another_account another_payee before after messages
     result error outcome rules digest revision stage value role human user assistant content text
     calls tool_calls args label code titles data timestamp metadata contentEncoding base64
     idempotency_key on_behalf_of summary template requester duplicate other once_per varies

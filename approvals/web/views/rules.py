@@ -1,5 +1,6 @@
 """The pages for agents and their rules, for admins and for an agent's owners."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.http import HttpRequest, HttpResponse
@@ -16,7 +17,10 @@ from approvals.domain.values import digest
 from approvals.models import Agent, StoredRule
 from approvals.queries import trials
 from approvals.queries.actors import Actor, require_auditor, require_manager
-from approvals.queries.rule_checks import undeclared_sources, unknown_step, warnings_about
+from approvals.queries.rule_checks import (
+    RuleChecker,
+    undeclared_sources,
+)
 from approvals.queries.rule_impact import Impact, impact_of
 from approvals.queries.rules import current_rules
 from approvals.queries.steps import schema_for
@@ -48,9 +52,22 @@ class Reading:
     warnings: list[str]
 
     @classmethod
-    def of(cls, rule: Rule, pk: int | None = None) -> "Reading":
-        words = sentence(rule, schema_for(rule), beside=current_rules())
-        return cls(rule, pk, words, unknown_step(rule), warnings_about(rule))
+    def of(cls, rule: Rule) -> "Reading":
+        return cls.of_each([(rule, None)])[0]
+
+    @classmethod
+    def of_each(cls, rules: Iterable[tuple[Rule, int | None]]) -> "list[Reading]":
+        checker, beside = RuleChecker(), current_rules()
+        return [
+            cls(
+                rule,
+                pk,
+                sentence(rule, schema_for(rule), beside=beside),
+                checker.unknown_step(rule),
+                checker.warnings_about(rule),
+            )
+            for rule, pk in rules
+        ]
 
 
 @require_safe
@@ -59,11 +76,9 @@ def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
     if not actor.owned_agents:
         require_auditor(actor)
     stored = StoredRule.objects.all()
-    readings = [
-        Reading.of(each.rule, each.pk)
-        for each in stored
-        if actor.reads_all or actor.manages(each.rule.agent)
-    ]
+    readings = Reading.of_each(
+        (each.rule, each.pk) for each in stored if actor.reads_all or actor.manages(each.rule.agent)
+    )
     managed = [a for a in Agent.objects.order_by("-hosted", "name") if actor.manages(a.name)]
     template = f"approvals/rules/{'read_only' if actor.is_auditor else 'overview'}.html"
     return render(request, template, {"agents": managed, "readings": readings})
@@ -101,7 +116,7 @@ def agent_page(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         "owners": OwnersForm(initial={"owners": agent.owners}),
         "steps": steps,
         "dangers": [each for each in every if each.is_a_danger],
-        "readings": [Reading.of(each.rule, each.pk) for each in stored],
+        "readings": Reading.of_each((each.rule, each.pk) for each in stored),
         "sources": [
             (node, step_url("step", name, StepKind.NODE, node) + "&source=1")
             for node in undeclared_sources(agent, (each.rule for each in stored)) or ()
@@ -175,11 +190,11 @@ def _editor(
         "impact": impact,
         "reading": None if form.errors else Reading.of(form.rule),
         "trial": is_tried and trials.try_on_history(form.rule, beside=[o.rule for o in others]),
-        "readings": [
-            Reading.of(each.rule, each.pk)
+        "readings": Reading.of_each(
+            (each.rule, each.pk)
             for each in others
             if each.rule.covers(start.agent, start.kind, start.step)
-        ],
+        ),
     }
     is_refused = form.errors and intent == "save"
     return render(
