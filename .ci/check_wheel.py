@@ -1,4 +1,4 @@
-"""Builds the wheel, installs it in a new environment, and runs the demo from an empty folder."""
+"""Installs each wheel in a new environment, runs the demo, and asks it from the light client."""
 
 import re
 import shutil
@@ -14,19 +14,38 @@ import httpx
 ROOT = Path(__file__).resolve().parents[1]
 
 
-def install(folder: Path) -> Path:
-    subprocess.run([sys.executable, "-m", "build", "-q", "--wheel", "-o", folder, ROOT], check=True)
+MOST_DISTRIBUTIONS = 15
+ASK = """
+import sys
+from importlib.metadata import distributions
+from typing import Annotated
+from sayso_client import Client, Expired, Money
+
+@Client(*sys.argv[1:]).needs_approval(summary="Pay {amount}", expires_in=1)
+def pay(amount: Annotated[int, Money("EUR")]) -> None: ...
+
+try:
+    pay(5)
+except Expired:
+    print(len(list(distributions())))
+"""
+
+
+def install(project: Path, folder: Path) -> Path:
+    """Give the new environment's Python."""
+    build = [sys.executable, "-m", "build", "-q", "--wheel", "-o", folder, project]
+    subprocess.run(build, check=True)
     (wheel,) = folder.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
-        strays = [n for n in archive.namelist() if not re.match(r"approvals/|sayso-", n)]
-    assert not strays, f"Outside the approvals package: {strays}"
+        strays = [n for n in archive.namelist() if not re.match(r"approvals/|sayso[-_]", n)]
+    assert not strays, f"Outside the two packages: {strays}"
     venv.create(folder / "venv")
     python = folder / "venv" / "bin" / "python"
     pip = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile"]
     if shutil.which("uv"):
         pip = ["uv", "pip", "install", "--python", python, "--quiet"]
     subprocess.run([*pip, "-c", ROOT / "constraints.txt", wheel], check=True)
-    return python.with_name("sayso")
+    return python
 
 
 def visit(url: str) -> None:
@@ -41,19 +60,29 @@ def visit(url: str) -> None:
             browser.get(asset).raise_for_status()
 
 
+def ask(python: Path, sayso: Path, url: str, folder: Path) -> None:
+    (data,) = {each.parent for each in folder.rglob("sayso.sqlite3")}
+    token = [sayso, "token", "--agent", "light"]
+    secret = subprocess.check_output(token, env={"SAYSO_DATA_DIR": str(data)}, text=True).strip()
+    count = subprocess.check_output([python, "-c", ASK, url, secret], cwd=folder, env={})
+    assert int(count) <= MOST_DISTRIBUTIONS, count
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
-        sayso = install(Path(temporary))
+        sayso = install(ROOT, Path(temporary, "server")).with_name("sayso")
+        light = install(ROOT / "client", Path(temporary, "client"))
         (empty := Path(temporary, "empty")).mkdir()
         command = [sayso, "demo", "--port", "0"]
         with subprocess.Popen(
             command, cwd=empty, env={}, stdout=subprocess.PIPE, text=True
         ) as demo:
             try:
-                visit(demo.stdout.readline().split()[-1])
+                visit(url := demo.stdout.readline().split()[-1])
+                ask(light, sayso, url, empty)
             finally:
                 demo.terminate()
-    print("The demo runs from the wheel.")
+    print("The demo runs from its wheel, and the light client reaches it from its own.")
 
 
 if __name__ == "__main__":

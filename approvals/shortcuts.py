@@ -15,16 +15,16 @@ from pydantic import BaseModel, ValidationError
 from approvals.api import limits
 from approvals.api.bodies import NewReview, NewRun
 from approvals.db.transactions import writing
-from approvals.domain import values
 from approvals.domain.agent_names import check_agent_name
 from approvals.domain.errors import Forbidden, Invalid, NotFound, Problem, Refusal
-from approvals.domain.files import Attachment
 from approvals.domain.states import Channel, ReviewKind
-from approvals.domain.values import Json, JsonObject
 from approvals.models import Agent, Review, Run
 from approvals.queries.actors import Actor
 from approvals.queries.agents import agent_names
 from approvals.services import handlers, posting, runs
+from sayso_client.attachments import Attachment
+from sayso_client.shared import values
+from sayso_client.shared.values import Json, JsonObject
 
 __all__ = ["Refusal", "claim", "on_approval", "post_review", "start_run"]
 

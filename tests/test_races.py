@@ -15,12 +15,12 @@ from approvals.accounts import users
 from approvals.audit.chain import sealed_events
 from approvals.audit.verification import verify
 from approvals.db import relay, transactions
-from approvals.domain import schemas
 from approvals.domain.rules.rule import Rule
 from approvals.models import Decision, Effect, Review, Run
 from approvals.queries.actors import OPERATOR
 from approvals.services import backlog, deadlines, rules
 from approvals.services import closing as closing_service
+from sayso_client.shared import schemas
 from tests.graphs import plain
 from tests.support.api import ok, only
 from tests.support.graphs import PAYMENT

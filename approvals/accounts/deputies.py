@@ -10,9 +10,9 @@ from approvals import audit
 from approvals.db import locks, pubsub
 from approvals.db.transactions import publish, writing
 from approvals.domain.errors import Invalid, NotFound
-from approvals.domain.language import gettext as _
 from approvals.models import Deputyship
 from approvals.queries.actors import Actor, require_admin, require_authority
+from sayso_client.shared.language import gettext as _
 
 _FURTHEST = timedelta(days=2 * 366)
 _MOST = 20

@@ -19,13 +19,13 @@ from django.utils.crypto import salted_hmac
 from approvals import audit
 from approvals.db.transactions import writing
 from approvals.domain.errors import Invalid
-from approvals.domain.language import gettext as _
 from approvals.domain.passkeys import challenge_for
 from approvals.domain.rules.rule import Rule
 from approvals.domain.states import Factor
-from approvals.domain.values import JsonObject
 from approvals.models import Confirmation, UsedCode
 from approvals.queries.actors import Actor, require_authority
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import JsonObject
 
 _LASTS = timedelta(minutes=15)
 _CODES_ARE_KEPT = timedelta(hours=1)

@@ -11,12 +11,12 @@ from approvals.db import locks
 from approvals.db.prepared import prepared
 from approvals.db.transactions import writing
 from approvals.domain.errors import Conflict, Forbidden, Invalid
-from approvals.domain.language import gettext as _
 from approvals.domain.rules.rule import REVIEWERS
 from approvals.models import Review
 from approvals.queries import people
 from approvals.queries.actors import Actor, require_admin, require_authority
 from approvals.queries.rules import current_rules
+from sayso_client.shared.language import gettext as _
 
 
 def group_named(name: str) -> Group:

@@ -9,7 +9,7 @@ from babel import Locale, UnknownLocaleError
 from django.utils import timezone, translation
 
 from approvals.conf import LANGUAGES
-from approvals.domain.language import Reader, written_for
+from sayso_client.shared.language import Reader, written_for
 
 
 @contextmanager

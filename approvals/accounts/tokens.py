@@ -15,7 +15,6 @@ from approvals.db import locks
 from approvals.db.transactions import writing
 from approvals.domain.agent_names import check_agent_name
 from approvals.domain.errors import Forbidden, NotFound
-from approvals.domain.language import gettext as _
 from approvals.models import Agent, Token
 from approvals.queries.actors import (
     OPERATOR,
@@ -27,6 +26,7 @@ from approvals.queries.actors import (
 )
 from approvals.queries.agents import agent_names
 from approvals.queries.people import user_named
+from sayso_client.shared.language import gettext as _
 
 _USE_NOTED_EVERY = timedelta(minutes=1)
 

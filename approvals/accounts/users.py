@@ -15,13 +15,13 @@ from approvals.conf import conf
 from approvals.db import locks, pubsub
 from approvals.db.transactions import publish, writing
 from approvals.domain.errors import Forbidden, Invalid, Problem
-from approvals.domain.language import gettext as _
 from approvals.domain.rules.rule import REVIEWERS
 from approvals.domain.states import Channel
-from approvals.domain.values import JsonObject
 from approvals.queries import people
 from approvals.queries.actors import OPERATOR, Actor, require_admin, require_authority
 from approvals.queries.people import user_named
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import JsonObject
 
 if TYPE_CHECKING:
     from django.contrib.auth.models import User

@@ -5,7 +5,7 @@ from typing import Any
 from ninja import NinjaAPI
 
 from approvals.domain.states import Event
-from approvals.domain.values import JsonObject
+from sayso_client.shared.values import JsonObject
 
 _TEXT = {"type": "string"}
 _ANY_REQUEST = {

@@ -9,9 +9,9 @@ from ninja import Header
 from pydantic import BaseModel
 
 from approvals.api.auth import ApiRequest
-from approvals.domain.values import jsonable
 from approvals.queries.actors import Actor
 from approvals.services import request_keys
+from sayso_client.shared.values import jsonable
 
 Row = TypeVar("Row", bound=Model)
 

@@ -5,7 +5,8 @@ import re
 from django.core.exceptions import RequestDataTooBig
 
 from approvals.conf import conf
-from approvals.domain import files, values
+from approvals.domain import files
+from sayso_client.shared import values
 
 _TAKES_FILES = re.compile(
     r"/api/v1/(runs|reviews(/[^/]+/decisions)?)\Z|\A/start/|/follow-up/\Z"

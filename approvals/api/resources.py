@@ -7,7 +7,6 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, Field
 
 from approvals import models
-from approvals.domain import secrets
 from approvals.domain.evidence.leaves import leaves_of
 from approvals.domain.evidence.tracing import Origin
 from approvals.domain.files import REFERENCE
@@ -23,6 +22,7 @@ from approvals.domain.states import (
 from approvals.queries import register
 from approvals.queries.actors import Actor
 from approvals.queries.agents import is_paused
+from sayso_client.shared import secrets
 
 Item = TypeVar("Item")
 

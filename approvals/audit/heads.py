@@ -4,12 +4,13 @@ from django.utils import timezone
 
 from approvals.audit.keys import signing_key
 from approvals.conf import conf, write_privately
-from approvals.domain import signatures, values
+from approvals.domain import signatures
 from approvals.domain.errors import Conflict
 from approvals.domain.signatures import PublicKeys
 from approvals.domain.text_files import read_text
-from approvals.domain.values import Json, JsonObject
 from approvals.models import Signature
+from sayso_client.shared import values
+from sayso_client.shared.values import Json, JsonObject
 
 FILE = "signed-head.json"
 _TYPE = "sayso.head"

@@ -12,11 +12,11 @@ from approvals.db import locks
 from approvals.db.transactions import writing
 from approvals.domain import signatures
 from approvals.domain.errors import Conflict
-from approvals.domain.language import gettext as _
 from approvals.domain.signatures import PublicKeys
 from approvals.domain.text_files import read_text
 from approvals.models import Signature
 from approvals.queries.actors import OPERATOR
+from sayso_client.shared.language import gettext as _
 
 FILE = "signing-key.pem"
 _LIST = "sayso.keys"

@@ -8,10 +8,10 @@ from approvals.audit.events import record_and_seal
 from approvals.audit.keys import signing_key
 from approvals.domain import signatures
 from approvals.domain.signatures import PublicKeys
-from approvals.domain.values import JsonObject, digest
 from approvals.models import AuditEvent, Revision
 from approvals.models.audit import ERASURE
 from approvals.queries.actors import Actor
+from sayso_client.shared.values import JsonObject, digest
 
 _TYPE = "sayso.erasure"
 

@@ -8,9 +8,9 @@ from approvals.audit.keys import trusted_keys
 from approvals.audit.redactions import Redactions
 from approvals.domain.errors import Conflict
 from approvals.domain.signatures import PublicKeys
-from approvals.domain.values import JsonObject
 from approvals.models import AuditEvent
 from approvals.models.audit import ERASURE, FIRST_HASH
+from sayso_client.shared.values import JsonObject
 
 
 @dataclass

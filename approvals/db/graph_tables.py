@@ -13,7 +13,7 @@ from django.db import connection, transaction
 
 from approvals.conf import conf
 from approvals.db import postgres
-from approvals.domain.values import Json, dumps
+from sayso_client.shared.values import Json, dumps
 
 CHECKPOINTS, STORE = "checkpoints.sqlite3", "store.sqlite3"
 _ON_SQLITE = {"checkpoints": "checkpoint, metadata", "writes": "value"}

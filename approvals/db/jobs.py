@@ -4,7 +4,7 @@ from datetime import datetime
 from uuid import UUID
 
 from approvals.db.transactions import call_at_the_end
-from approvals.domain.values import dumps
+from sayso_client.shared.values import dumps
 
 SCHEMA = "sayso_jobs"
 TASK = "advance"

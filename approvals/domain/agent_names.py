@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from approvals.domain.errors import Invalid, Path, Problem
-from approvals.domain.language import gettext as _
 from approvals.domain.rules.rule import ANY
 from approvals.domain.text import normal_form
+from sayso_client.shared.language import gettext as _
 
 
 def check_agent_name(name: str, *, at: Path = ("agent",), beside: Collection[str] = ()) -> None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from approvals.domain.values import Json, is_same
+from sayso_client.shared.values import Json, is_same
 
 Pair = tuple[int | None, int | None]
 """An item's place before and after. One that was added or removed has only one."""

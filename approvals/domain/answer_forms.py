@@ -10,9 +10,10 @@ and the `keys` that it is indexed by, each with its own usage.
 import re
 from collections.abc import Iterator
 
-from approvals.domain import answers, numbers, schemas
-from approvals.domain.dialects.described import REASON, arguments_of
-from approvals.domain.values import Json, JsonObject
+from approvals.domain import answers
+from approvals.domain.described import REASON, arguments_of
+from sayso_client.shared import numbers, schemas, validation
+from sayso_client.shared.values import Json, JsonObject
 
 _EDITED = re.compile(r"^(edited|new|updated|modified|revised|approved|final)_")
 _REASON = re.compile(r"reason|why|comment|feedback|note|message|motivo|comentario")
@@ -70,7 +71,7 @@ def suggestion_for(schema: JsonObject, payload: Json, usage: JsonObject) -> Json
             # The first is taken for the verdict. Any other is an extra, and starts as off.
             is_verdict = not (has_verdict or answers.reads_as_no(name.replace("_", " ")))
             found[name], has_verdict = is_verdict, has_verdict or is_verdict
-        elif given is not _NOTHING and schemas.fits(given, {"type": field.get("type", "null")}):
+        elif given is not _NOTHING and validation.fits(given, {"type": field.get("type", "null")}):
             found[name] = given
         elif "properties" in field:
             found[name] = suggestion_for(field, payload, own)

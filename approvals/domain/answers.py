@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from approvals.domain import numbers, questions
+from approvals.domain import questions
 from approvals.domain.search import folded
-from approvals.domain.values import Json
+from sayso_client.shared import numbers
+from sayso_client.shared.values import Json
 
 # Without accents. These only fill in forms and raise doubts, so a missing language is safe.
 _YES = re.compile(

@@ -2,9 +2,9 @@
 
 from enum import StrEnum
 
-from approvals.domain.language import gettext as _
-from approvals.domain.language import gettext_noop
-from approvals.domain.values import JsonObject
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.language import gettext_noop
+from sayso_client.shared.values import JsonObject
 
 
 class ChangeKind(StrEnum):

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from approvals.domain import money
 from approvals.domain.evidence.leaves import Kind, Leaf, pointer_for
-from approvals.domain.values import Json, digest
+from sayso_client.shared import money
+from sayso_client.shared.values import Json, digest
 
 WINDOW = timedelta(days=7)
 """For a step that declares no `once_per`. The same sum may well be due again next month."""

@@ -1,10 +1,11 @@
 """Making a reviewer's edit whole."""
 
-from approvals.domain import money, previews, schema_walk, schemas, secrets
+from approvals.domain import previews
 from approvals.domain.errors import Invalid, Problem
-from approvals.domain.language import gettext as _
-from approvals.domain.schema_walk import Path
-from approvals.domain.values import Json, JsonObject, changed_fields
+from sayso_client.shared import money, schema_walk, schemas, secrets, validation
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.schema_walk import Path
+from sayso_client.shared.values import Json, JsonObject, changed_fields
 
 
 def completed(
@@ -59,7 +60,7 @@ def check_amount(before: JsonObject, after: JsonObject, schema: JsonObject | Non
 def check(before: JsonObject, after: Json, schema: JsonObject | None) -> None:
     """A validator may have made a value that its own schema refuses. Left alone, it may stay."""
     try:
-        schemas.check_edit(before, after, schema)
+        validation.check_edit(before, after, schema)
     except Invalid as invalid:
         changed = changed_fields(before, after) if isinstance(after, dict) else list(before)
         untouched = [
@@ -69,7 +70,7 @@ def check(before: JsonObject, after: Json, schema: JsonObject | None) -> None:
             raise Invalid(p for p in invalid.problems if p not in untouched) from None
         kept = {problem.path[1] for problem in untouched}
         fields = {n: {} if n in kept else f for n, f in schemas.properties(schema or {}).items()}
-        schemas.check_edit(before, after, {**(schema or {}), "properties": fields})
+        validation.check_edit(before, after, {**(schema or {}), "properties": fields})
 
 
 _NONE = object()

@@ -16,10 +16,11 @@ from urllib.parse import unquote
 
 import regex
 
-from approvals.domain import drawing, money
+from approvals.domain import drawing
 from approvals.domain.errors import Invalid
-from approvals.domain.language import gettext as _
-from approvals.domain.values import Json
+from sayso_client.shared import money
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json
 
 MARK = "[erased]"
 LEAST_LETTERS, LEAST_DIGITS, MOST_CHARACTERS = 4, 6, 500

@@ -1,16 +1,9 @@
 """Refusals. Pages, the API and commands each show these in their own way."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Self
-
-Path = tuple[str | int, ...]
-
-
-class Refusal(Exception):
-    """Something that was asked for cannot be done. The message is written for a person."""
-
-    status = 400
+from sayso_client.shared.problems import Invalid as Invalid
+from sayso_client.shared.problems import Path as Path
+from sayso_client.shared.problems import Problem as Problem
+from sayso_client.shared.problems import Refusal as Refusal
 
 
 class Unauthenticated(Refusal):
@@ -51,28 +44,3 @@ class RateLimited(NotNow):
 
 class Paused(NotNow):
     status = 409
-
-
-@dataclass(frozen=True)
-class Problem:
-    path: Path
-    message: str
-
-    @property
-    def field(self) -> str:
-        return ".".join(map(str, self.path))
-
-    def __str__(self) -> str:
-        return f"{self.field}: {self.message}" if self.path else self.message
-
-
-class Invalid(Refusal):
-    status = 422
-
-    def __init__(self, problems: Iterable[Problem]) -> None:
-        self.problems = list(problems)
-        super().__init__(" ".join(map(str, self.problems)))
-
-    @classmethod
-    def field(cls, name: str, message: str) -> Self:
-        return cls([Problem(tuple(name.split(".")), message)])

@@ -3,16 +3,13 @@
 import base64
 import binascii
 import hashlib
-import mimetypes
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from typing_extensions import TypedDict
-
 from approvals.domain.drawing import is_pdf
-from approvals.domain.values import Json, JsonObject
+from sayso_client.shared.values import Json, JsonObject
 
 MAX_BYTES = 20 * 1024 * 1024
 MAX_BYTES_IN_A_REQUEST = 2 * MAX_BYTES
@@ -47,23 +44,6 @@ _BOOKKEEPING = {
 }
 _SHORTEST, _SNIFFED = 64, 10_000
 _KINDS = ("file", "image", "image_url", "document", "base64", "input_file", "input_image")
-
-
-class Attachment(TypedDict):
-    """A file."""
-
-    filename: str
-    mime_type: str
-    base64: str
-
-
-def attachment(content: bytes, filename: str) -> Attachment:
-    mime_type = mimetypes.guess_type(filename)[0] or "application/octet-stream"
-    return {
-        "filename": filename,
-        "mime_type": mime_type,
-        "base64": base64.b64encode(content).decode(),
-    }
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 
-from approvals.domain import money, previews
-from approvals.domain.values import Json, JsonObject, digest
+from approvals.domain import previews
+from sayso_client.shared import money
+from sayso_client.shared.values import Json, JsonObject, digest
 
 _WORDING = frozenset({"title", "description", "examples", "$comment", "readOnly", previews.KEYWORD})
 _NAMED_PARTS = ("properties", "$defs", "definitions")

@@ -2,8 +2,8 @@
 
 from approvals.domain import answers
 from approvals.domain.answer_forms import schema_for, takes_text
-from approvals.domain.dialects.described import arguments_of
-from approvals.domain.values import Json, JsonObject
+from approvals.domain.described import arguments_of
+from sayso_client.shared.values import Json, JsonObject
 
 
 def is_taken_for_yes(answer: Json, usage: JsonObject) -> bool:

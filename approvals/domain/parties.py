@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from approvals.domain.evidence.leaves import leaves_in
-from approvals.domain.values import Json
+from sayso_client.shared.values import Json
 
 _PARTY = "payee|recipient|to|vendor|beneficiary|supplier|merchant|creditor|counterparty|receiver"
 _CLIENT = "customer|client|employee|(account_)?holder|company"

@@ -8,7 +8,7 @@ from fido2.cose import CoseKey
 from fido2.utils import websafe_decode
 from fido2.webauthn import AuthenticatorData, CollectedClientData
 
-from approvals.domain.values import JsonObject
+from sayso_client.shared.values import JsonObject
 
 
 def challenge_for(subject: str, nonce: str) -> bytes:

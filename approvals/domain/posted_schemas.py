@@ -1,9 +1,9 @@
 """Limits on a schema that an outside agent posts, so that checking against it stays quick."""
 
-from approvals.domain import schemas
-from approvals.domain.annotations import MESSAGES
 from approvals.domain.errors import Invalid
-from approvals.domain.values import Json, JsonObject
+from sayso_client.shared import schemas, validation
+from sayso_client.shared.annotations import MESSAGES
+from sayso_client.shared.values import Json, JsonObject
 
 MAX_PARTS = 5_000
 _MAX_DEPTH = 64
@@ -13,7 +13,7 @@ _REFUSED |= {MESSAGES}
 
 
 def check_posted(schema: JsonObject) -> None:
-    if schemas.usable(schema) is None:
+    if validation.usable(schema) is None:
         raise Invalid.field("schema", "This is not a valid JSON Schema.")
     waiting: list[tuple[Json, int]] = [(schema, 0)]
     for _ in range(MAX_PARTS):
@@ -35,6 +35,6 @@ def _inside(part: JsonObject, root: JsonObject, depth: int) -> list[Json]:
         raise Invalid.field("schema", f"{used[0]} is not supported here.")
     if not isinstance(reference := part.get("$ref"), str):
         return list(part.values())
-    if (target := schemas.follow(reference, root)) is None or schemas.usable(target) is None:
+    if (target := schemas.follow(reference, root)) is None or validation.usable(target) is None:
         raise Invalid.field("schema", "A $ref must point to a schema within this one.")
     return [*part.values(), target]

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Context, Decimal
 
-from approvals.domain import money, schemas
-from approvals.domain.values import MAX_DIGITS, Json, JsonObject
+from sayso_client.shared import money, schemas
+from sayso_client.shared.values import MAX_DIGITS, Json, JsonObject
 
 KEYWORD = "x-preview"
 """The JSON Schema keyword that chooses a preview: `{kind}`, and a field's name for each part."""

@@ -2,9 +2,9 @@
 
 import re
 
-from approvals.domain import elicitations
 from approvals.domain.summaries import humanize, shorten, summarize
-from approvals.domain.values import Json
+from sayso_client.dialects import elicitations
+from sayso_client.shared.values import Json
 
 _PROMPTS = (
     "question",

@@ -6,11 +6,12 @@ from datetime import datetime
 
 import rfc8785
 
-from approvals.domain import passkeys, signatures, summaries, values, visible
+from approvals.domain import passkeys, signatures, summaries, visible
 from approvals.domain.errors import Refusal
 from approvals.domain.signatures import PublicKeys
 from approvals.domain.states import Factor
-from approvals.domain.values import JsonObject
+from sayso_client.shared import values
+from sayso_client.shared.values import JsonObject
 
 TYPE, VERSION = "sayso.receipt", 1
 MAX_BYTES = 500 * 1024 * 1024

@@ -6,7 +6,7 @@ An error or a reason may be anyone's words, and agents read it, so there a remar
 from collections.abc import Iterable
 from enum import StrEnum
 
-from approvals.domain.language import gettext, gettext_noop
+from sayso_client.shared.language import gettext, gettext_noop
 
 Coded = dict[str, str]
 """A remark's `code`, and its parameters."""

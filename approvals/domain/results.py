@@ -3,9 +3,9 @@
 import re
 from contextlib import suppress
 
-from approvals.domain import values
 from approvals.domain.evidence.leaves import leaves_in
-from approvals.domain.values import Json
+from sayso_client.shared import values
+from sayso_client.shared.values import Json
 
 _LONGEST = 200
 _NAMES = [

@@ -1,9 +1,9 @@
 """What a caller may hand to a graph: its input, its context and its config."""
 
-from approvals.domain import schemas
 from approvals.domain.errors import Invalid, Problem
-from approvals.domain.language import gettext as _
-from approvals.domain.values import Json, JsonObject
+from sayso_client.shared import schemas, validation
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json, JsonObject
 
 _CONFIG = {
     "type": "object",
@@ -26,7 +26,7 @@ def check_input(value: Json, schema: JsonObject, *, follow_up: bool) -> None:
     if value is None:
         raise Invalid.field("input", _("This field is required."))
     # A later run on a thread adds to a state that already has its required fields.
-    schemas.check(value, {**schema, "required": []} if follow_up else schema, at="input")
+    validation.check(value, {**schema, "required": []} if follow_up else schema, at="input")
     fields = schemas.properties(schema)
     if fields and isinstance(value, dict) and value and fields.keys().isdisjoint(value):
         message = _("There is no such field. The agent takes: {fields}.").format(
@@ -37,7 +37,7 @@ def check_input(value: Json, schema: JsonObject, *, follow_up: bool) -> None:
 
 def check_edits(values: JsonObject, state_schema: JsonObject) -> None:
     closed = {**state_schema, "required": [], "additionalProperties": False}
-    schemas.check(values, closed, at="values")
+    validation.check(values, closed, at="values")
 
 
 def is_reserved(key: str) -> bool:
@@ -45,7 +45,7 @@ def is_reserved(key: str) -> bool:
 
 
 def check_config(config: JsonObject) -> None:
-    schemas.check(config, _CONFIG, at="config")
+    validation.check(config, _CONFIG, at="config")
     problems = [
         Problem(("config", section, key), "Sayso sets this key itself.")
         for section in ("configurable", "metadata")
@@ -61,5 +61,5 @@ def checked_context(context: JsonObject | None, config: JsonObject, schema: Json
     if context is None:
         given = config.get("configurable", {})
         context = {name: given[name] for name in schemas.properties(schema) if name in given}
-    schemas.check(context, schema, at="context")
+    validation.check(context, schema, at="context")
     return context

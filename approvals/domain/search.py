@@ -9,9 +9,10 @@ from operator import getitem
 
 from babel.numbers import get_currency_symbol
 
-from approvals.domain import files, money, previews
-from approvals.domain.schema_walk import Path, transform
-from approvals.domain.values import Json, JsonObject, digest
+from approvals.domain import files, previews
+from sayso_client.shared import money
+from sayso_client.shared.schema_walk import Path, transform
+from sayso_client.shared.values import Json, JsonObject, digest
 
 _MOST_CHARACTERS = 2_000
 _MOST_MENTIONS = 20

@@ -10,7 +10,7 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from approvals.domain.values import Json, JsonObject, jsonable, within_rfc8785
+from sayso_client.shared.values import Json, JsonObject, jsonable, within_rfc8785
 
 PublicKeys = Mapping[str, Ed25519PublicKey]
 """By id."""

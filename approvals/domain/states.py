@@ -2,7 +2,9 @@
 
 from enum import StrEnum
 
-from approvals.domain.language import gettext_noop
+from sayso_client.shared.kinds import DecisionType as DecisionType
+from sayso_client.shared.kinds import ReviewKind as ReviewKind
+from sayso_client.shared.language import gettext_noop
 
 
 class RunStatus(StrEnum):
@@ -19,13 +21,6 @@ BUSY = (RunStatus.QUEUED, RunStatus.RUNNING)
 UNFINISHED = (*BUSY, RunStatus.WAITING)
 
 
-class ReviewKind(StrEnum):
-    ACTION = "action"
-    QUESTION = "question"
-    CHANGE = "change"
-    """A change to Sayso's own settings, which waits for a second person."""
-
-
 class ReviewStatus(StrEnum):
     PENDING = gettext_noop("pending")
     APPROVED = gettext_noop("approved")
@@ -33,17 +28,6 @@ class ReviewStatus(StrEnum):
     ANSWERED = gettext_noop("answered")
     EXPIRED = gettext_noop("expired")
     WITHDRAWN = gettext_noop("withdrawn")
-
-
-class DecisionType(StrEnum):
-    APPROVE = gettext_noop("approve")
-    EDIT = gettext_noop("edit")
-    REJECT = gettext_noop("reject")
-    RESPOND = gettext_noop("respond")
-    REUSE = gettext_noop("reuse")
-    """Go on with a repeated call's first result, or with the answer to a reworded question."""
-    SEND_BACK = gettext_noop("send_back")
-    """Ask the agent a question, or for a change. Nothing runs."""
 
 
 VOTES = (DecisionType.APPROVE, DecisionType.EDIT)

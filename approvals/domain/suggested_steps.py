@@ -2,11 +2,12 @@
 
 import re
 
-from approvals.domain import answer_forms, money, numbers, questions
-from approvals.domain.dialects.described import arguments_of
+from approvals.domain import answer_forms, questions
+from approvals.domain.described import arguments_of
 from approvals.domain.rules.steps import StepDescription
 from approvals.domain.summaries import humanize
-from approvals.domain.values import Json, JsonObject
+from sayso_client.shared import money, numbers
+from sayso_client.shared.values import Json, JsonObject
 
 _AMOUNT = re.compile(r"amount|total|price|cost|sum|importe|monto|precio|betrag|montant", re.I)
 _MINOR = re.compile(r"cents?|minor|pence|centimos", re.I)

@@ -2,11 +2,12 @@
 
 import re
 
-from approvals.domain import files, money, previews, schemas, visible
-from approvals.domain.language import gettext as _
-from approvals.domain.values import Json, JsonObject, dumps
+from approvals.domain import files, previews, visible
+from sayso_client.functions import PLACEHOLDER as PLACEHOLDER
+from sayso_client.shared import money, schemas
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json, JsonObject, dumps
 
-PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _LONGEST = 80
 _READ = 1_000
 

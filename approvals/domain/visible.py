@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import idna
 import regex
 
-from approvals.domain.language import gettext as _
+from sayso_client.shared.language import gettext as _
 
 # These draw nothing, or a blank, and yet are outside the control and format categories.
 _BLANK = re.compile(

@@ -13,7 +13,6 @@ from langgraph.runtime import RunControl
 
 from approvals.conf import conf
 from approvals.db import frame_relay
-from approvals.domain import secrets
 from approvals.engine import database, running_steps
 from approvals.engine.agents import HostedAgent
 from approvals.engine.attempt import Attempt, live_attempts
@@ -27,6 +26,7 @@ from approvals.engine.streaming import Streamer
 from approvals.engine.trace import Trace
 from approvals.services import attempts
 from approvals.services.attempts import Ending, Failed, Finished, Lease, Paused, Stopped
+from sayso_client.shared import secrets
 
 logger = logging.getLogger(__name__)
 

@@ -18,9 +18,6 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
-from approvals.domain.annotations import restore
-from approvals.domain.secrets import has_secrets
-from approvals.domain.values import JsonObject
 from approvals.engine import internals
 from approvals.engine.describing import Graph, describe_graph
 from approvals.engine.failures import describe
@@ -30,6 +27,9 @@ from approvals.engine.project import GraphSpec, Project
 from approvals.engine.storage import Storage, Store
 from approvals.engine.storage.serializers import with_serializer_of
 from approvals.models import Agent
+from sayso_client.shared.annotations import restore
+from sayso_client.shared.secrets import has_secrets
+from sayso_client.shared.values import JsonObject
 
 logger = logging.getLogger(__name__)
 

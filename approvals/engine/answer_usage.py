@@ -16,8 +16,6 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from approvals.domain import annotations, schemas
-from approvals.domain.values import JsonObject
 from approvals.engine.source_code import (
     LOGGING,
     UNKNOWN,
@@ -30,6 +28,8 @@ from approvals.engine.source_code import (
     uses_of,
     value_of,
 )
+from sayso_client.shared import annotations, schemas
+from sayso_client.shared.values import JsonObject
 
 logger = logging.getLogger(__name__)
 

@@ -12,21 +12,9 @@ from uuid import UUID
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Interrupt
 
-from approvals.domain import schemas
-from approvals.domain.dialects import Request
 from approvals.domain.rules.steps import description_of
 from approvals.domain.rules.totals import Tally
-from approvals.domain.secrets import found_in
 from approvals.domain.states import StepKind
-from approvals.domain.values import (
-    Json,
-    JsonObject,
-    NotWhole,
-    brief,
-    digest,
-    jsonable,
-    require_whole,
-)
 from approvals.engine import database
 from approvals.engine.resume_state import ResumeState
 from approvals.engine.trace import Trace
@@ -35,6 +23,18 @@ from approvals.queries.rules import rules_covering
 from approvals.services.clearance import Tampered
 from approvals.services.lifecycle import Abandoned
 from approvals.services.reviews import Place, TooManyReviews
+from sayso_client.dialects import Request
+from sayso_client.shared import schemas
+from sayso_client.shared.secrets import found_in
+from sayso_client.shared.values import (
+    Json,
+    JsonObject,
+    NotWhole,
+    brief,
+    digest,
+    jsonable,
+    require_whole,
+)
 
 T = TypeVar("T")
 

@@ -8,11 +8,11 @@ from typing import Any, NoReturn
 
 from langgraph.errors import GraphInterrupt
 
-from approvals.domain.values import Json, digest
 from approvals.engine import internals, running_steps
 from approvals.engine.attempt import Attempt
 from approvals.engine.storage import is_hosted
 from approvals.services.reviews import Place
+from sayso_client.shared.values import Json, digest
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,14 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
-from approvals.domain import annotations, schemas
 from approvals.domain.fingerprints import fingerprint
-from approvals.domain.values import JsonObject, jsonable
 from approvals.engine import internals
 from approvals.engine.tool_schemas import schema_of
 from approvals.models import Agent
 from approvals.sdk.about import METADATA_KEY
 from approvals.sdk.step import is_guarded
+from sayso_client.shared import annotations, schemas
+from sayso_client.shared.values import JsonObject, jsonable
 
 Graph = Pregel[Any, Any, Any, Any]
 

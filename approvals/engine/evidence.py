@@ -7,19 +7,19 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from approvals.domain import secrets
-from approvals.domain.dialects import Request
 from approvals.domain.evidence import messages as reading
 from approvals.domain.evidence.messages import Message
 from approvals.domain.evidence.sources import Source
 from approvals.domain.evidence.threads import is_message, sources_of
 from approvals.domain.states import ReviewKind, StepKind
-from approvals.domain.values import Json, fields_of, jsonable
 from approvals.engine.attempt import Attempt
 from approvals.models import Run, Step
 from approvals.queries.evidence import past_of
 from approvals.queries.steps import as_described
 from approvals.services.evidence import Gatherer
+from sayso_client.dialects import Request
+from sayso_client.shared import secrets
+from sayso_client.shared.values import Json, fields_of, jsonable
 
 _KEPT = ("type", "content", "name", "tool_calls", "tool_call_id", "status", "additional_kwargs")
 

@@ -3,9 +3,9 @@
 import re
 import traceback
 
-from approvals.domain.values import Json, jsonable
 from approvals.engine.cut_offs import CutOffToolCall
-from approvals.sdk.binding import NotDone
+from sayso_client.errors import NotDone
+from sayso_client.shared.values import Json, jsonable
 
 _LONGEST = 2_000
 _BY_STATUS = {

@@ -7,17 +7,17 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 
-from approvals.domain.dialects import Dialect, Request
-from approvals.domain.dialects.langchain import BATCHED, PER_CALL
 from approvals.domain.fingerprints import fingerprint
 from approvals.domain.states import ReviewKind
-from approvals.domain.values import digest, jsonable
 from approvals.engine import internals
 from approvals.engine.step_requests import declared_by
 from approvals.engine.tool_schemas import schema_of
 from approvals.sdk.step import options_of
 from approvals.sdk.tool_arguments import ToolArguments
 from approvals.sdk.tool_classes import structured
+from sayso_client.dialects import Dialect, Request
+from sayso_client.dialects.langchain import BATCHED, PER_CALL
+from sayso_client.shared.values import digest, jsonable
 
 logger = logging.getLogger(__name__)
 

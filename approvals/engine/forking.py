@@ -7,13 +7,13 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph.state import CompiledStateGraph
 
-from approvals.domain import secrets
-from approvals.domain.values import JsonObject, jsonable
 from approvals.engine import internals
 from approvals.engine.describing import Graph
 from approvals.engine.resume_state import ResumeState
 from approvals.engine.storage import Saver
 from approvals.models import Run
+from sayso_client.shared import secrets
+from sayso_client.shared.values import JsonObject, jsonable
 
 logger = logging.getLogger(__name__)
 

@@ -13,11 +13,8 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 from pydantic import BaseModel
 
-from approvals.domain.annotations import Hints, hints_of, restore
 from approvals.domain.rules.rule import ANY
-from approvals.domain.schemas import read_only
 from approvals.domain.states import ReviewStatus, RunStatus, StepKind
-from approvals.domain.values import fields_of
 from approvals.engine import (
     call_keys,
     database,
@@ -41,6 +38,9 @@ from approvals.sdk.step import is_guarded
 from approvals.services import breakpoints
 from approvals.services.breakpoints import HeldOutput
 from approvals.services.reviews import Place
+from sayso_client.shared.annotations import Hints, hints_of, restore
+from sayso_client.shared.schemas import read_only
+from sayso_client.shared.values import fields_of
 
 
 def enter(attempt: Attempt, level: Level) -> dict[str, "Gate"]:

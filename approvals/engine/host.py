@@ -9,9 +9,7 @@ from typing import Any
 from langgraph.errors import GraphInterrupt, ParentCommand
 
 from approvals.db import postgres
-from approvals.domain import secrets
 from approvals.domain.states import EffectStatus, StepKind
-from approvals.domain.values import jsonable
 from approvals.engine import (
     call_keys,
     internals,
@@ -24,13 +22,15 @@ from approvals.engine import (
 from approvals.engine.attempt import Attempt
 from approvals.engine.failures import describe, traceback_of
 from approvals.models import Effect
-from approvals.sdk.binding import NotDone
 from approvals.sdk.host import Call, StepOutcome
-from approvals.sdk.keys import keyed
 from approvals.services import attempts, effects
 from approvals.services.admission import Admission, admit
 from approvals.services.recognition import StepRequest
 from approvals.services.reviews import Place
+from sayso_client.errors import NotDone
+from sayso_client.keys import keyed
+from sayso_client.shared import secrets
+from sayso_client.shared.values import jsonable
 
 _TRUSTED_SECONDS = 0.5
 """After a longer wait since the claim, this worker may have been frozen, and replaced."""

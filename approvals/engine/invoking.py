@@ -11,7 +11,6 @@ from langgraph.types import Command, GraphOutput
 
 from approvals.conf import conf
 from approvals.domain.run_inputs import is_reserved
-from approvals.domain.values import jsonable
 from approvals.engine import (
     database,
     failures,
@@ -38,6 +37,7 @@ from approvals.models import Run
 from approvals.queries.effects import acted_before
 from approvals.sdk.host import current_host
 from approvals.services.attempts import Ending, Failed, Finished, Paused, Stopped
+from sayso_client.shared.values import jsonable
 
 logger = logging.getLogger(__name__)
 

@@ -12,13 +12,13 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.types import Command
 
-from approvals.domain.secrets import redacted
 from approvals.domain.states import StepKind
-from approvals.domain.values import digest, dumps, fields_of, jsonable
 from approvals.engine import call_keys, running_steps, tool_results
 from approvals.engine.attempt import current_attempt
 from approvals.engine.running_steps import Done, RunningStep
 from approvals.services.recognition import ModelCall
+from sayso_client.shared.secrets import redacted
+from sayso_client.shared.values import digest, dumps, fields_of, jsonable
 
 
 @dataclass

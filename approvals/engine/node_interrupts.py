@@ -5,9 +5,9 @@ from typing import Any
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt, interrupt
 
-from approvals.domain.dialects import node_interrupt
-from approvals.domain.values import changed_fields, dumps, jsonable
 from approvals.sdk.host import Call
+from sayso_client.dialects import node_interrupt
+from sayso_client.shared.values import changed_fields, dumps, jsonable
 
 _NO_ID = Interrupt(None).id
 """`interrupt()` gives each pause an id. One that was raised by hand has this."""

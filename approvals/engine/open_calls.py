@@ -9,8 +9,8 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 
-from approvals.domain.values import Json
 from approvals.engine.describing import Graph
+from sayso_client.shared.values import Json
 
 _NOT_RUN = "The run ended before this call was carried out."
 _MAY_HAVE_RUN = "The run ended without this call's result. It may have been carried out."

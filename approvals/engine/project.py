@@ -9,11 +9,11 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from approvals.conf import conf, private_folder
-from approvals.domain import schemas, values
 from approvals.domain.agent_names import check_agent_name
 from approvals.domain.errors import Invalid, Refusal
 from approvals.domain.text_files import read_text
-from approvals.domain.values import Json
+from sayso_client.shared import validation, values
+from sayso_client.shared.values import Json
 
 _SCHEMA = {
     "type": "object",
@@ -77,7 +77,7 @@ def read_project(path: Path) -> Project:
     text = read_text(path)
     try:
         data = values.loads(text)
-        schemas.check(data, _SCHEMA, at="")
+        validation.check(data, _SCHEMA, at="")
         for name in data["graphs"]:
             check_agent_name(name, at=("", "graphs", name))
     except Invalid as error:

@@ -7,12 +7,9 @@ from typing import Any
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
-from approvals.domain import dialects
-from approvals.domain.dialects import described
-from approvals.domain.dialects.question import QUESTION
+from approvals.domain import described
 from approvals.domain.rules.steps import StepDescription, description_of
 from approvals.domain.states import StepKind
-from approvals.domain.values import Json, brief, changed_fields, jsonable
 from approvals.engine import (
     answer_usage,
     call_keys,
@@ -27,6 +24,9 @@ from approvals.engine.tool_gate import current_tool_call
 from approvals.sdk.state import state_fields
 from approvals.services.questions import Asked, as_action
 from approvals.services.reviews import Place
+from sayso_client import dialects
+from sayso_client.dialects.question import QUESTION
+from sayso_client.shared.values import Json, brief, changed_fields, jsonable
 
 
 def ask(attempt: Attempt, value: Any, response_schema: Any) -> Any:

@@ -10,9 +10,7 @@ from django.db.models import QuerySet
 
 from approvals.db.prepared import prepared
 from approvals.domain.answers import is_plain_yes
-from approvals.domain.dialects import Outcome
-from approvals.domain.dialects.base import as_heard
-from approvals.domain.dialects.described import arguments_of
+from approvals.domain.described import arguments_of
 from approvals.domain.rules.steps import StepDescription
 from approvals.domain.states import (
     DecisionType,
@@ -22,13 +20,15 @@ from approvals.domain.states import (
     RunStatus,
     StepKind,
 )
-from approvals.domain.values import Json, JsonObject, changed_fields
 from approvals.engine.call_ledger import CallLedger
 from approvals.engine.release_ledger import ReleaseLedger
 from approvals.models import Review, Run, Step
 from approvals.queries.forks import must_ask_again, nodes_before
 from approvals.queries.reviews import in_run, with_details
 from approvals.services.forks import inherited_requirements
+from sayso_client.dialects import Outcome
+from sayso_client.dialects.base import as_heard
+from sayso_client.shared.values import Json, JsonObject, changed_fields
 
 
 @dataclass(frozen=True)

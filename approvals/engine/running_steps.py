@@ -16,16 +16,16 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
 from approvals.domain.remarks import Remark
 from approvals.domain.states import Distance, EffectStatus, StepKind
-from approvals.domain.values import brief, jsonable
 from approvals.engine import internals, storage
 from approvals.engine.attempt import Attempt, Halt
 from approvals.engine.failures import describe, traceback_of
 from approvals.engine.timeouts import TimeoutGuard
 from approvals.models import ReleasedStep
-from approvals.sdk.binding import NotDone
 from approvals.services import releases, reruns
 from approvals.services.releases import Clearance, Ending, StepEntry
 from approvals.services.reviews import Place
+from sayso_client.errors import NotDone
+from sayso_client.shared.values import brief, jsonable
 
 current: ContextVar["RunningStep | None"] = ContextVar("sayso_running_step", default=None)
 

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from approvals.domain import previews, schemas
-from approvals.domain.dialects import Request
+from approvals.domain import previews
 from approvals.domain.fingerprints import fingerprint
 from approvals.domain.rules.steps import description_of
 from approvals.domain.states import DecisionType, ReviewKind, StepKind
-from approvals.domain.values import JsonObject, jsonable
 from approvals.engine import call_keys, internals, model_calls
 from approvals.engine.attempt import Attempt
 from approvals.engine.call_ledger import WITHIN
@@ -19,6 +17,9 @@ from approvals.sdk.state import state_fields
 from approvals.sdk.step import Options
 from approvals.services.recognition import StepRequest
 from approvals.services.reviews import Place
+from sayso_client.dialects import Request
+from sayso_client.shared import schemas
+from sayso_client.shared.values import JsonObject, jsonable
 
 
 def as_hosted(call: Call) -> Call:

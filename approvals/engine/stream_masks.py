@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from langchain_core.messages import AIMessageChunk
 from langchain_core.messages.tool import tool_call_chunk
 
-from approvals.domain import secrets
 from approvals.domain.states import StepKind
-from approvals.domain.values import Json, JsonObject, dumps, jsonable
 from approvals.engine.attempt import Attempt
+from sayso_client.shared import secrets
+from sayso_client.shared.values import Json, JsonObject, dumps, jsonable
 
 
 class Mask:

@@ -11,10 +11,10 @@ from langgraph.types import GraphOutput
 from approvals.db import frame_relay, pubsub
 from approvals.db.frames import Frame
 from approvals.domain.states import StreamMode
-from approvals.domain.values import JsonObject
 from approvals.engine.describing import Graph
 from approvals.engine.stream_masks import Mask
 from approvals.models import Run
+from sayso_client.shared.values import JsonObject
 
 logger = logging.getLogger(__name__)
 

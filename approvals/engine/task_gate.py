@@ -11,7 +11,6 @@ from langchain_core.runnables import Runnable, RunnableConfig
 
 from approvals.domain.rules.steps import description_of
 from approvals.domain.states import StepKind
-from approvals.domain.values import jsonable
 from approvals.engine import call_keys, database, internals, running_steps
 from approvals.engine.attempt import Attempt
 from approvals.engine.running_steps import Done
@@ -19,6 +18,7 @@ from approvals.queries.rules import current_rules
 from approvals.sdk.host import Call, StepOutcome, aperform, perform
 from approvals.sdk.nodes import approved_state, node_call
 from approvals.sdk.step import is_guarded
+from sayso_client.shared.values import jsonable
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 

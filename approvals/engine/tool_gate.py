@@ -10,16 +10,16 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 from pydantic import ValidationError
 
-from approvals.domain import secrets
 from approvals.domain.rules.steps import description_of
 from approvals.domain.states import StepKind
-from approvals.domain.values import JsonObject, jsonable
 from approvals.engine import database, internals, model_calls
 from approvals.engine.attempt import Attempt, current_attempt, live_attempts
 from approvals.engine.tool_schemas import schema_of
 from approvals.queries.rules import rules_covering
 from approvals.sdk.step import Options, guarded_as, is_guarded
 from approvals.sdk.tools import as_written, guard_tool
+from sayso_client.shared import secrets
+from sayso_client.shared.values import JsonObject, jsonable
 
 T = TypeVar("T")
 

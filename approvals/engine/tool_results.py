@@ -6,9 +6,9 @@ The node runs again from its top, so one tool's pause would otherwise repeat all
 from base64 import b64decode, b64encode
 from typing import Any
 
-from approvals.domain.values import digest, jsonable
 from approvals.engine import call_keys, storage
 from approvals.engine.attempt import Attempt
+from sayso_client.shared.values import digest, jsonable
 
 
 def key_for(attempt: Attempt, scope: str, call: Any) -> tuple[str, str]:

@@ -4,9 +4,9 @@ from weakref import WeakKeyDictionary
 
 from langchain_core.tools import BaseTool
 
-from approvals.domain.values import JsonObject, jsonable
 from approvals.sdk.tool_arguments import arguments_schema
 from approvals.sdk.tool_classes import structured
+from sayso_client.shared.values import JsonObject, jsonable
 
 _known: WeakKeyDictionary[type, JsonObject] = WeakKeyDictionary()
 

@@ -17,9 +17,9 @@ from langgraph.types import Overwrite
 
 from approvals.domain import files
 from approvals.domain.states import RunStatus
-from approvals.domain.values import Json, JsonObject, dumps, jsonable
 from approvals.engine.failures import describe, traceback_of
 from approvals.models import Checkpoint, Step
+from sayso_client.shared.values import Json, JsonObject, dumps, jsonable
 
 _WHOLE_EVERY = 50
 """Checkpoints. Reading one state then never takes more rows than this."""

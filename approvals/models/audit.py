@@ -5,8 +5,8 @@ from datetime import UTC
 from django.db import models
 
 from approvals.domain.states import Channel
-from approvals.domain.values import JsonObject, digest
 from approvals.models.fields import ExactJSONField, choices
+from sayso_client.shared.values import JsonObject, digest
 
 FIRST_HASH = "0" * 64
 ERASURE = "data.erased"

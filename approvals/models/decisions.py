@@ -8,11 +8,11 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals.db.prepared import prepared
-from approvals.domain import secrets
 from approvals.domain.states import VOTES, Channel, DecisionType
-from approvals.domain.values import Json
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
 from approvals.models.votes import Vote
+from sayso_client.shared import secrets
+from sayso_client.shared.values import Json
 
 
 class Revision(models.Model):

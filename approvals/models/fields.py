@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from django.db import models
 
 from approvals.domain.text import without_nul
-from approvals.domain.values import Json, dumps
+from sayso_client.shared.values import Json, dumps
 
 if TYPE_CHECKING:
     Field = models.Field[Any, Any]

@@ -3,12 +3,12 @@
 from django.db import models
 from django.db.models import Q
 
-from approvals.domain.dialects import DIALECTS, Dialect
-from approvals.domain.dialects.described import Answers
-from approvals.domain.dialects.langchain import PER_CALL
+from approvals.domain.described import Answers
 from approvals.models.fields import AnyTextField, ExactJSONField
 from approvals.models.reviews import Review
 from approvals.models.runs import Run
+from sayso_client.dialects import DIALECTS, Dialect
+from sayso_client.dialects.langchain import PER_CALL
 
 
 class Pause(models.Model):

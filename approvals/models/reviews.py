@@ -12,20 +12,20 @@ from django.utils import timezone
 from django.utils.functional import cached_property
 
 from approvals.db.prepared import prepared
-from approvals.domain import changes, questions, schemas, summaries
-from approvals.domain.dialects import described
-from approvals.domain.dialects.base import carrier_of_request
-from approvals.domain.dialects.langchain import BATCHED, PER_CALL
+from approvals.domain import changes, described, questions, summaries
 from approvals.domain.remarks import Remark, worded
 from approvals.domain.rules.steps import Choice, StepDescription
 from approvals.domain.rules.verdicts import Requirement, fixed_fields
 from approvals.domain.states import ANSWERS, VOTES, DecisionType, ReviewKind, ReviewStatus, StepKind
-from approvals.domain.values import Json, patched
 from approvals.models.agents import Agent
 from approvals.models.decisions import Decision, Revision, decisions_on, revisions_of
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
 from approvals.models.rules import StepCall
 from approvals.models.runs import Run
+from sayso_client.dialects.base import carrier_of_request
+from sayso_client.dialects.langchain import BATCHED, PER_CALL
+from sayso_client.shared import schemas
+from sayso_client.shared.values import Json, patched
 
 _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 

@@ -9,10 +9,10 @@ from django.utils import timezone
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.totals import Tally
 from approvals.domain.states import Channel, Fate, StepKind
-from approvals.domain.values import dumps
 from approvals.models.agents import Agent
 from approvals.models.fields import AnyTextField, ExactJSONField, choices
 from approvals.models.runs import Run
+from sayso_client.shared.values import dumps
 
 # Rules are read before every step, and seldom change.
 parsed_rule = lru_cache(maxsize=4096)(Rule.model_validate_json)

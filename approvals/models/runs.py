@@ -10,10 +10,10 @@ from django.utils import timezone
 
 from approvals.domain.search import words_of
 from approvals.domain.states import BUSY, UNFINISHED, RunStatus
-from approvals.domain.values import Json
 from approvals.models.agents import Agent
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
 from approvals.models.shared_lists import SharingJSONField
+from sayso_client.shared.values import Json
 
 
 class Run(models.Model):

@@ -16,8 +16,8 @@ from django.apps import apps
 from django.db import models
 from django.db.models.query_utils import DeferredAttribute
 
-from approvals.domain.values import Json, dumps
 from approvals.models.fields import ExactJSONField, choices
+from sayso_client.shared.values import Json, dumps
 
 _MARK = "@"
 """No JSON begins with it, so nothing that an agent writes can pass for a reference."""

@@ -14,11 +14,11 @@ from approvals.db import pubsub
 from approvals.db.prepared import prepared
 from approvals.db.transactions import publish, writing
 from approvals.domain.errors import Conflict, NotFound
-from approvals.domain.language import gettext as _
 from approvals.domain.states import DeliveryStatus, Event, Medium
-from approvals.domain.values import JsonObject, dumps, jsonable
 from approvals.models import Agent, Delivery, Endpoint
 from approvals.queries.actors import WORKER, Actor, require_admin, require_authority
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import JsonObject, dumps, jsonable
 
 
 @writing()

@@ -14,12 +14,12 @@ from django.utils import timezone
 
 from approvals.db.prepared import prepared
 from approvals.domain.errors import Forbidden, Unauthenticated
-from approvals.domain.language import gettext as _
 from approvals.domain.states import Channel
 from approvals.models import Agent, Token
 from approvals.models.agents import bulky
 from approvals.models.deputies import deputyships_at
 from approvals.queries import people
+from sayso_client.shared.language import gettext as _
 
 if TYPE_CHECKING:
     from django.contrib.auth.models import User

@@ -7,10 +7,10 @@ from django.utils import timezone
 
 from approvals.db.prepared import prepared
 from approvals.domain.errors import Conflict, Forbidden, NotFound
-from approvals.domain.language import gettext as _
 from approvals.models import Agent, Heartbeat
 from approvals.models.agents import SAYSO
 from approvals.queries.actors import Actor
+from sayso_client.shared.language import gettext as _
 
 
 def hosted_agents() -> QuerySet[Agent]:

@@ -5,10 +5,10 @@ from itertools import islice
 
 from django.db.models import QuerySet
 
-from approvals.domain.language import ENGLISH, written_for
-from approvals.domain.values import JsonObject
 from approvals.models import AuditEvent, Review, Revision
 from approvals.models.reviews import details
+from sayso_client.shared.language import ENGLISH, written_for
+from sayso_client.shared.values import JsonObject
 
 _AT_ONCE = 500
 _WITH_VALUES = {f"review.{each}" for each in ("proposed", "approved", "edited", "answered")}

@@ -9,8 +9,8 @@ from approvals.domain.duplicates import WINDOW, Recipe
 from approvals.domain.evidence.checks import Finding
 from approvals.domain.evidence.leaves import Leaf, leaves_in
 from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus
-from approvals.domain.values import Json
 from approvals.models import Review
+from sayso_client.shared.values import Json
 
 _WAITING = Q(status=ReviewStatus.PENDING)
 

@@ -7,12 +7,12 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from approvals.db.expressions import RowByRowExists
 from approvals.db.prepared import prepared
 from approvals.domain.errors import NotFound
-from approvals.domain.language import gettext as _
 from approvals.domain.states import EffectStatus, RunStatus
 from approvals.models import Effect, Participant, Run, Step
 from approvals.queries.actors import Actor
 from approvals.queries.eligibility import may_decide
 from approvals.queries.reviews import in_groups_of, visible_reviews
+from sayso_client.shared.language import gettext as _
 
 
 def visible_effects(actor: Actor) -> QuerySet[Effect]:

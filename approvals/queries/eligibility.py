@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from approvals.domain.errors import Conflict, Forbidden
-from approvals.domain.language import all_of, any_of
-from approvals.domain.language import gettext as _
 from approvals.domain.rules.quorum import Ballot, Progress, keeps_requester_out
 from approvals.domain.rules.sentences import people_by_stage
 from approvals.domain.rules.verdicts import Requirement
@@ -15,6 +13,8 @@ from approvals.models import Review
 from approvals.queries.actors import Actor
 from approvals.queries.deadlocks import would_strand
 from approvals.queries.progress import asked_for, ballot
+from sayso_client.shared.language import all_of, any_of
+from sayso_client.shared.language import gettext as _
 
 
 @dataclass(frozen=True)

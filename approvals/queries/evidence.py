@@ -13,9 +13,9 @@ from approvals.domain.evidence.messages import Message
 from approvals.domain.evidence.sources import Source
 from approvals.domain.evidence.threads import sources_of
 from approvals.domain.states import ReviewKind, RunStatus
-from approvals.domain.values import Json
 from approvals.models import KnownValue, Review, Revision, Run, Step
 from approvals.queries.duplicates import duplicate_finding, with_duplicates
+from sayso_client.shared.values import Json
 
 _MOST_KEYS = 30_000
 _MOST_HOSTS = 5_000

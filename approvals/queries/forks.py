@@ -2,7 +2,7 @@
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from approvals.domain.dialects import described
+from approvals.domain import described
 from approvals.domain.states import EffectStatus, Resolution, ReviewKind, ReviewStatus, StepKind
 from approvals.models import Checkpoint, ReleasedStep, Review, Run
 from approvals.models.reviews import details

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from approvals.domain.errors import Invalid
-from approvals.domain.language import gettext as _
-from approvals.domain.values import JsonObject, dumps
 from approvals.models import Checkpoint, Run
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import JsonObject, dumps
 
 MOST_BYTES = 8 * 1024 * 1024
 """Of the states in one answer. Each repeats the conversation, so a count alone bounds nothing."""

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from approvals.domain import dialects
-from approvals.domain.dialects import Dialect
-from approvals.domain.dialects.langchain import PER_CALL
-from approvals.domain.values import Json, JsonObject, is_same
 from approvals.models import Review, Run
 from approvals.models.reviews import details
 from approvals.queries.reviews import pending_in
+from sayso_client import dialects
+from sayso_client.dialects import Dialect
+from sayso_client.dialects.langchain import PER_CALL
+from sayso_client.shared.values import Json, JsonObject, is_same
 
 
 @dataclass(frozen=True)

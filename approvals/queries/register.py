@@ -8,11 +8,10 @@ from functools import cached_property
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from approvals.domain import parties, previews, results, secrets, values
+from approvals.domain import parties, previews, results
 from approvals.domain.previews import Payment
 from approvals.domain.search import folded
 from approvals.domain.states import ANSWERS, EffectStatus, ReviewKind
-from approvals.domain.values import Json
 from approvals.models import Decision, Effect, ReleasedStep, Review
 from approvals.models.agents import bulky
 from approvals.models.reviews import details
@@ -21,6 +20,8 @@ from approvals.queries.actors import Actor, require_auditor
 from approvals.queries.anomalies import Anomaly, reviews_with
 from approvals.queries.periods import within
 from approvals.queries.search import matching
+from sayso_client.shared import secrets, values
+from sayso_client.shared.values import Json
 
 _AT_ONCE = 200
 _TROUBLES = (EffectStatus.UNKNOWN, EffectStatus.FAILED)

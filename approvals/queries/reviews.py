@@ -8,7 +8,6 @@ from django.db.models import OuterRef, Q, QuerySet, Value, prefetch_related_obje
 from approvals.db.expressions import RowByRowExists
 from approvals.db.prepared import prepared
 from approvals.domain.errors import NotFound
-from approvals.domain.language import gettext as _
 from approvals.domain.states import ReviewKind, ReviewStatus
 from approvals.models import ChangeRequest, Decision, Participant, Review, Run
 from approvals.models.agents import bulky
@@ -16,6 +15,7 @@ from approvals.models.reviews import details
 from approvals.queries.actors import Actor, Role
 from approvals.queries.people import email_of
 from approvals.queries.visibility import readable_reviews
+from sayso_client.shared.language import gettext as _
 
 
 def _reviews() -> QuerySet[Review]:

@@ -5,19 +5,19 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 
-from approvals.domain import money, schemas
-from approvals.domain.language import any_of, gettext_noop
-from approvals.domain.language import gettext as _
 from approvals.domain.rules import clauses, conditions, references
 from approvals.domain.rules.rule import ANY, Rule
 from approvals.domain.rules.sentences import sentence
 from approvals.domain.rules.steps import StepDescription
 from approvals.domain.states import StepKind
-from approvals.domain.values import JsonObject
 from approvals.models import Agent, Revision
 from approvals.queries import people
 from approvals.queries.rules import current_rules
 from approvals.queries.steps import described_schema, known_steps, step_schema
+from sayso_client.shared import money, schemas
+from sayso_client.shared.language import any_of, gettext_noop
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import JsonObject
 
 _MOST_WARNINGS = 5
 _LATEST = 100

@@ -11,11 +11,11 @@ from approvals.domain.rules import durations
 from approvals.domain.rules.rule import ANY, Rule
 from approvals.domain.rules.verdicts import judge
 from approvals.domain.states import UNFINISHED, ReviewKind, ReviewStatus
-from approvals.domain.values import digest
 from approvals.models import Review
 from approvals.models.agents import bulky
 from approvals.models.reviews import details
 from approvals.queries.rules import subjects_of_review
+from sayso_client.shared.values import digest
 
 _CHUNK = 500
 _LATELY = timedelta(days=1)

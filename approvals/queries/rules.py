@@ -13,17 +13,17 @@ from django.utils import timezone
 from approvals.db import locks
 from approvals.db.prepared import prepared
 from approvals.db.transactions import is_writing
-from approvals.domain.dialects.described import arguments_of
+from approvals.domain.described import arguments_of
 from approvals.domain.evidence.tracing import Evidence, Origin, carried
 from approvals.domain.rules.conditions import Subject
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.totals import Tally
 from approvals.domain.states import REFUSED, EffectStatus, ReviewStatus, StepKind
-from approvals.domain.values import JsonObject
 from approvals.models import Effect, Review, StepCall, StoredRule
 from approvals.models.rules import parsed_rule
 from approvals.queries.evidence import is_new
 from approvals.queries.people import accounts_named, email_of
+from sayso_client.shared.values import JsonObject
 
 _UNSETTLED = (EffectStatus.STARTED, EffectStatus.SUSPENDED, EffectStatus.UNKNOWN)
 

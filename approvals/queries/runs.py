@@ -7,7 +7,6 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Value
 
 from approvals.db.prepared import prepared
 from approvals.domain.errors import NotFound
-from approvals.domain.language import gettext as _
 from approvals.domain.search import folded
 from approvals.domain.states import ReviewStatus, RunStatus
 from approvals.models import Review, Run
@@ -15,6 +14,7 @@ from approvals.models.agents import bulky
 from approvals.queries.actors import Actor, Role
 from approvals.queries.search import matching
 from approvals.queries.visibility import readable_runs
+from sayso_client.shared.language import gettext as _
 
 
 def visible_runs(actor: Actor) -> QuerySet[Run]:

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from django.db.models import Q
 
-from approvals.domain import schemas
-from approvals.domain.dialects import Request
-from approvals.domain.dialects.described import arguments_of
+from approvals.domain.described import arguments_of
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.steps import StepDescription, without_marks
 from approvals.domain.states import ReviewKind, StepKind
-from approvals.domain.values import JsonObject
 from approvals.models import Agent, Review
+from sayso_client.dialects import Request
+from sayso_client.shared import schemas
+from sayso_client.shared.values import JsonObject
 
 
 def known_steps(agent: Agent, kind: StepKind) -> list[str]:

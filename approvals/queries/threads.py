@@ -9,11 +9,11 @@ from django.db.models.functions import Cast
 
 from approvals.domain.errors import NotFound
 from approvals.domain.states import RunStatus
-from approvals.domain.values import Json, JsonObject, dumps, is_same
 from approvals.models import Checkpoint, Run, Thread
 from approvals.queries.actors import Actor
 from approvals.queries.history import states_at
 from approvals.queries.runs import get_whole_run, visible_runs
+from sayso_client.shared.values import Json, JsonObject, dumps, is_same
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 
 from django.db.models import Prefetch
 
-from approvals.domain.language import any_of
 from approvals.domain.rules.conditions import Subject
 from approvals.domain.rules.rule import ANY, Rule
 from approvals.domain.rules.verdicts import Requirement, judge
-from approvals.domain.secrets import masked
 from approvals.domain.states import Fate, StepKind
 from approvals.domain.summaries import show
-from approvals.domain.values import JsonObject
 from approvals.models import StepCall
 from approvals.queries.rules import subject_of
 from approvals.queries.steps import schema_for
+from sayso_client.shared.language import any_of
+from sayso_client.shared.secrets import masked
+from sayso_client.shared.values import JsonObject
 
 LATEST = 500
 _MOST_SHOWN = 10

@@ -3,16 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from approvals.domain.files import Attachment, attachment
-from approvals.domain.money import show as show_money
 from approvals.sdk.about import about
-from approvals.sdk.asking import Approval
-from approvals.sdk.binding import NotDone
-from approvals.sdk.client import Client
-from approvals.sdk.errors import Expired, NotApproved, Rejected, SaysoError, SentBack, Withdrawn
-from approvals.sdk.keys import idempotency_key
-from approvals.sdk.money import Money
 from approvals.sdk.previews import EmailPreview, PaymentPreview
+from sayso_client import (
+    Approval,
+    Attachment,
+    Client,
+    Expired,
+    Money,
+    NotApproved,
+    NotDone,
+    Rejected,
+    SaysoError,
+    SentBack,
+    Withdrawn,
+    attachment,
+    idempotency_key,
+    show_money,
+)
 
 if TYPE_CHECKING:
     from approvals.sdk.decorator import irreversible

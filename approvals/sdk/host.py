@@ -12,10 +12,12 @@ from uuid import NAMESPACE_OID, uuid5
 from langgraph.config import get_config
 from langgraph.types import interrupt
 
-from approvals.domain import edits, numbers, schemas, secrets, summaries
-from approvals.domain.values import JsonObject, changed_fields, digest, require_whole
-from approvals.sdk.binding import Bind, Binding, NotDone
-from approvals.sdk.keys import keyed
+from approvals.domain import edits, summaries
+from sayso_client.binding import Bind, Binding
+from sayso_client.errors import NotDone
+from sayso_client.keys import keyed
+from sayso_client.shared import numbers, secrets, validation
+from sayso_client.shared.values import JsonObject, changed_fields, digest, require_whole
 
 
 class NodeRejected(NotDone):
@@ -130,7 +132,7 @@ class Standalone:
             case {"type": "edit", "edited_action": {"name": call.name, "args": args}}:
                 masked = secrets.masked(shown.args, call.schema)
                 args = edits.completed(args, shown.args, masked, call.schema)
-                schemas.check_edit(shown.args, args, call.schema)
+                validation.check_edit(shown.args, args, call.schema)
                 return StepOutcome(
                     call, args, changed_fields(call.args, args), changed_fields(shown.args, args)
                 )

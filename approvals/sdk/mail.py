@@ -12,11 +12,11 @@ from langchain_core.tools import tool
 from pydantic import Field
 
 from approvals.domain import mail_settings
-from approvals.domain.files import Attachment
-from approvals.sdk.binding import NotDone
 from approvals.sdk.decorator import irreversible
-from approvals.sdk.keys import idempotency_key
 from approvals.sdk.mail_message import compose
+from sayso_client.attachments import Attachment
+from sayso_client.errors import NotDone
+from sayso_client.keys import idempotency_key
 
 __all__ = ["Address", "Body", "Subject", "deliver", "send_email", "send_email_with_attachments"]
 

@@ -8,9 +8,10 @@ from email.header import Header
 from email.message import EmailMessage
 from email.utils import formatdate
 
-from approvals.domain.files import Attachment, Inline
+from approvals.domain.files import Inline
 from approvals.domain.mail_settings import Sender
-from approvals.sdk.binding import NotDone
+from sayso_client.attachments import Attachment
+from sayso_client.errors import NotDone
 
 # Python's own folding drops and adds spaces around encoded words, so headers go in ready-made.
 _POLICY = policy.SMTP.clone(cte_type="7bit", refold_source="none")

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from functools import cached_property, partial, wraps
 from typing import Any, Literal, get_type_hints
 
-from approvals.domain.annotations import Hints, hints_of, reducer_of
-from approvals.domain.schemas import properties, read_only
-from approvals.domain.secrets import revealed
-from approvals.domain.values import fields_of
 from approvals.sdk import state as states
-from approvals.sdk.binding import bind_fields
 from approvals.sdk.host import Call, StepOutcome, aperform, perform
 from approvals.sdk.step import Options, marked
+from sayso_client.binding import bind_fields
+from sayso_client.shared.annotations import Hints, hints_of, reducer_of
+from sayso_client.shared.schemas import properties, read_only
+from sayso_client.shared.secrets import revealed
+from sayso_client.shared.values import fields_of
 
 OnReject = Callable[[Any, str], Any]
 

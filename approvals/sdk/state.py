@@ -8,9 +8,9 @@ from langchain_core.runnables import ensure_config
 from langgraph.types import Command
 from pydantic import BaseModel
 
-from approvals.domain import annotations, schemas
-from approvals.domain.annotations import Hints
-from approvals.domain.values import JsonObject, fields_of, jsonable
+from sayso_client.shared import annotations, schemas
+from sayso_client.shared.annotations import Hints
+from sayso_client.shared.values import JsonObject, fields_of, jsonable
 
 Fields = dict[str, Any]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from approvals.domain.summaries import PLACEHOLDER
+from sayso_client.functions import PLACEHOLDER, check_names
 
 _MARK, _OPTIONS = "__sayso_irreversible__", "__sayso_options__"
 
@@ -20,13 +20,10 @@ class Options:
     declared: bool = True
 
     def check_fields(self, step: str, fields: Iterable[str]) -> None:
-        """Catch a misspelt `{field}` on import, and not in front of a reviewer."""
-        known = list(fields)
         previewed = [name for part, name in self.preview.items() if part != "kind"]
         compared = [*self.varies, *(name.partition(".")[0] for name in self.once_per or ())]
-        for name in [*PLACEHOLDER.findall(self.summary + self.button), *previewed, *compared]:
-            if known and name not in known:
-                raise TypeError(f"{step} has no argument {name!r}. It has: {', '.join(known)}.")
+        worded = PLACEHOLDER.findall(self.summary + self.button)
+        check_names(step, [*worded, *previewed, *compared], fields)
 
 
 def marked(func: Callable[..., Any], name: str, options: Options) -> Callable[..., Any]:

@@ -11,11 +11,11 @@ from babel.numbers import get_currency_precision, is_currency
 from langchain_core.tools import tool
 from pydantic import Field
 
-from approvals.domain.money import show
-from approvals.sdk.binding import NotDone
 from approvals.sdk.decorator import irreversible
-from approvals.sdk.keys import idempotency_key
-from approvals.sdk.money import Money
+from sayso_client.amounts import Money
+from sayso_client.errors import NotDone
+from sayso_client.keys import idempotency_key
+from sayso_client.shared.money import show
 
 __all__ = ["client", "from_stripe_units", "refund", "refund_payment", "to_stripe_units"]
 

@@ -11,13 +11,13 @@ from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
-from approvals.domain import schemas
-from approvals.domain.dialects import Outcome, Request
 from approvals.domain.states import DecisionType, ReviewKind
-from approvals.domain.values import Json, JsonObject, jsonable
 from approvals.sdk.host import NodeRejected
-from approvals.sdk.pauses import can_hear_refusal, pauses_in, to_answer_now
-from approvals.sdk.plans import Plan, afollow, follow
+from sayso_client.dialects import Outcome, Request
+from sayso_client.pauses import can_hear_refusal, pauses_in, to_answer_now
+from sayso_client.plans import Plan, afollow, follow
+from sayso_client.shared import validation
+from sayso_client.shared.values import Json, JsonObject, jsonable
 
 __all__ = ["Asked", "Decision", "Played", "aplay", "approve", "edit", "play", "reject", "respond"]
 
@@ -148,6 +148,6 @@ def _outcome(request: Request, decision: Decision) -> Outcome:
         raise AssertionError(f"This allows only {', '.join(request.allowed)}, not {decision.type}.")
     args = request.content
     if decision.type == DecisionType.EDIT:
-        schemas.check_edit(request.content, args := {**args, **decision.content}, request.schema)
+        validation.check_edit(request.content, args := {**args, **decision.content}, request.schema)
     message = decision.content if decision.type == DecisionType.REJECT else ""
     return Outcome(decision.type, request.name, args, decision.content, message)

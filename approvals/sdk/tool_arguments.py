@@ -14,10 +14,11 @@ from langgraph.prebuilt import ToolRuntime
 from pydantic import AliasChoices, BaseModel, create_model
 from pydantic.fields import FieldInfo
 
-from approvals.domain import annotations, schema_walk, secrets
-from approvals.domain.values import JsonObject, changed_fields, fields_of, patched
-from approvals.sdk.binding import Binding, NotDone, with_value
 from approvals.sdk.tool_classes import is_marked
+from sayso_client.binding import Binding, with_value
+from sayso_client.errors import NotDone
+from sayso_client.shared import annotations, secrets, validation
+from sayso_client.shared.values import JsonObject, changed_fields, fields_of, patched
 
 Kwargs = dict[str, Any]
 
@@ -66,7 +67,7 @@ class ToolArguments:
         """Add the defaults that LangChain leaves to the function, or to nobody."""
         values = given | {n: value for n, value in self._own_defaults.items() if n not in given}
         if isinstance(self.tool.args_schema, dict):
-            return dict(schema_walk.with_defaults(values, self.schema))
+            return dict(validation.with_defaults(values, self.schema))
         return values
 
     def as_json(self, values: Kwargs) -> JsonObject:

@@ -9,7 +9,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool, InjectedToolCallId, StructuredTool, Tool
 
-from approvals.domain.annotations import hints_of
+from sayso_client.shared.annotations import hints_of
 
 ENTRANCES = ("invoke", "ainvoke", "run", "arun")
 _ON_THE_WAY_IN = (*ENTRANCES, "_parse_input", "_to_args_and_kwargs")

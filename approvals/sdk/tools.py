@@ -1,7 +1,8 @@
 """Irreversible tools."""
 
 import dataclasses
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Any
@@ -10,13 +11,14 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.types import Command
 
-from approvals.domain.dialects.base import request_notice
-from approvals.sdk.binding import NotDone
+from approvals.domain.summaries import summarize
 from approvals.sdk.host import Call, StepOutcome, aperform, perform
-from approvals.sdk.notices import edit_notice, not_done_notice, rejection_notice
 from approvals.sdk.step import Options, marked
 from approvals.sdk.tool_arguments import Kwargs, ToolArguments
 from approvals.sdk.tool_classes import structured
+from sayso_client.errors import NotDone
+from sayso_client.notices import edit_notice, not_done_notice, rejection_notice, request_notice
+from sayso_client.shared import secrets
 
 as_written: ContextVar[tuple[object, Kwargs] | None] = ContextVar("sayso_written", default=None)
 """The function of the tool that is being called, and its arguments before they were validated."""
@@ -46,9 +48,9 @@ class _ToolStep:
     def wrap(self, func: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(func)
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            return self.reply(
-                perform(self.call(args, kwargs), lambda outcome: func(**outcome.values))
-            )
+            with self.telling_if_not_done():
+                call = self.call(args, kwargs)
+                return self.reply(perform(call, lambda outcome: func(**outcome.values)))
 
         self.guarded.append(guarded)
         return marked(guarded, self.tool.name, self.options)
@@ -56,11 +58,19 @@ class _ToolStep:
     def awrap(self, func: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
         @wraps(func)
         async def guarded(*args: Any, **kwargs: Any) -> Any:
-            call = self.call(args, kwargs)
-            return self.reply(await aperform(call, lambda outcome: func(**outcome.values)))
+            with self.telling_if_not_done():
+                call = self.call(args, kwargs)
+                return self.reply(await aperform(call, lambda outcome: func(**outcome.values)))
 
         self.guarded.append(guarded)
         return marked(guarded, self.tool.name, self.options)
+
+    @contextmanager
+    def telling_if_not_done(self) -> Iterator[None]:
+        try:
+            yield
+        except NotDone as error:
+            raise _Refused(not_done_notice(self.tool.name, error)) from error
 
     def call(self, args: tuple[Any, ...], kwargs: Kwargs) -> Call:
         arguments = self.arguments
@@ -91,8 +101,6 @@ class _ToolStep:
         """Give the model an error result for a step that did not run; leave the rest as it was."""
         if isinstance(error, _Refused):
             return str(error)
-        if isinstance(error, NotDone):
-            return not_done_notice(self.tool.name, error)
         handler = self.tool.handle_tool_error
         if not handler:
             raise error
@@ -124,4 +132,5 @@ def with_edit_notice(outcome: StepOutcome, result: Any) -> Any:
     if isinstance(result, ToolMessage):
         return result.model_copy(update={"content": with_edit_notice(outcome, result.content)})
     call = outcome.call
-    return edit_notice(call.name, call.summary, outcome.args, call.schema, result)
+    shown = secrets.masked(outcome.args, call.schema)
+    return edit_notice(summarize(call.name, call.summary, shown, call.schema), shown, result)

@@ -7,12 +7,10 @@ from uuid import UUID
 from approvals.db.transactions import writing
 from approvals.domain import fingerprints
 from approvals.domain.evidence.tracing import Origin, carried
-from approvals.domain.language import ENGLISH, written_for
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import judge
 from approvals.domain.states import DecisionType, EffectStatus, ReviewStatus
-from approvals.domain.values import Json, changed_fields
 from approvals.models import Effect, Pause, Review, Run
 from approvals.queries.actors import WORKER
 from approvals.queries.effects import effect_of
@@ -21,6 +19,8 @@ from approvals.queries.steps import as_described, is_repeatable
 from approvals.services import clearance, effects, lifecycle, recognition, redaction
 from approvals.services.recognition import StepRequest
 from approvals.services.reviews import note_call, open_in_run, was_sent_back
+from sayso_client.shared.language import ENGLISH, written_for
+from sayso_client.shared.values import Json, changed_fields
 
 _RAN_BEFORE = "This call had already been started once, and only its repeat was rejected."
 

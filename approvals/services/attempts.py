@@ -12,9 +12,7 @@ from approvals.db import pubsub
 from approvals.db.prepared import prepared
 from approvals.db.transactions import publish, writing
 from approvals.domain.remarks import Remark
-from approvals.domain.secrets import redacted
 from approvals.domain.states import EffectStatus, Fate, RunStatus
-from approvals.domain.values import Json
 from approvals.models import Checkpoint, Pause, ReleasedStep, Review, Run, Step, StepCall
 from approvals.models.shared_lists import ListKind
 from approvals.queries.actors import WORKER
@@ -24,6 +22,8 @@ from approvals.services.questions import Asked
 from approvals.services.reruns import Reruns
 from approvals.services.reviews import TooManyReviews
 from approvals.services.shared_lists import share_lists
+from sayso_client.shared.secrets import redacted
+from sayso_client.shared.values import Json
 
 
 @dataclass(frozen=True)

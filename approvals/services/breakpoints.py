@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from approvals.db.transactions import writing
-from approvals.domain.dialects import Request
 from approvals.domain.states import ReviewStatus, StepKind
-from approvals.domain.values import JsonObject, changed_fields
 from approvals.models import Pause
 from approvals.queries.reviews import in_run
 from approvals.services import lifecycle
 from approvals.services.reviews import Place, note_call, open_in_run, review_at
+from sayso_client.dialects import Request
+from sayso_client.shared.values import JsonObject, changed_fields
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from approvals.db.transactions import writing
 from approvals.domain.errors import Conflict, Forbidden, Invalid, Paused
 from approvals.domain.remarks import Remark
 from approvals.domain.states import EffectStatus, Resolution, ReviewStatus
-from approvals.domain.values import Json, digest
 from approvals.models import Effect, Review
 from approvals.queries.actors import Actor
 from approvals.queries.agents import is_paused
 from approvals.queries.effects import effect_of, get_effect
 from approvals.services import effects, lifecycle
 from approvals.services.clearance import Tampered, clear_to_start
+from sayso_client.shared.values import Json, digest
 
 TIME_TO_REPORT = timedelta(minutes=15)
 

@@ -11,7 +11,6 @@ from approvals.domain.rules import durations
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import Requirement, Verdict, tightened
 from approvals.domain.states import Channel, DecisionType, EffectStatus, Resolution, ReviewStatus
-from approvals.domain.values import digest
 from approvals.models import Effect, Review
 from approvals.notifications import events
 from approvals.queries.actors import WORKER
@@ -20,6 +19,7 @@ from approvals.queries.progress import progress_of, still_needed
 from approvals.queries.rules import versioned_rules
 from approvals.services import callers, closing, edits, effects, turns, verdicts
 from approvals.services.reviews import add_revision
+from sayso_client.shared.values import digest
 
 
 class Tampered(Exception):

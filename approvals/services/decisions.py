@@ -7,11 +7,9 @@ from babel.numbers import format_decimal
 
 from approvals import audit
 from approvals.db.transactions import writing
-from approvals.domain import misread_answers, schemas
+from approvals.domain import misread_answers
 from approvals.domain.errors import Conflict, Forbidden, Invalid
 from approvals.domain.evidence.tracing import Origin, carried
-from approvals.domain.language import gettext as _
-from approvals.domain.language import reader
 from approvals.domain.rules.quorum import Progress
 from approvals.domain.rules.totals import Tally
 from approvals.domain.rules.verdicts import Verdict
@@ -24,7 +22,6 @@ from approvals.domain.states import (
     RunStatus,
     strength,
 )
-from approvals.domain.values import Json, JsonObject, is_same
 from approvals.models import Confirmation, Decision, Review
 from approvals.queries import eligibility
 from approvals.queries.actors import Actor
@@ -45,6 +42,10 @@ from approvals.services import (
 )
 from approvals.services.evidence import Gatherer
 from approvals.services.reviews import add_revision
+from sayso_client.shared import validation
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.language import reader
+from sayso_client.shared.values import Json, JsonObject, is_same
 
 MAX_MESSAGE = 10_000
 
@@ -102,7 +103,7 @@ def decide(
         content = edits.checked_edit(seen, content)
         files = Gatherer().kept_with(content, seen.schema)
     elif kind == DecisionType.RESPOND:
-        schemas.check(content, seen.answer_schema, at="value")
+        validation.check(content, seen.answer_schema, at="value")
         if (
             misread_answers.is_taken_for_yes(content, seen.answer_usage)
             and actor.channel != Channel.WEB

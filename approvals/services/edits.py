@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from functools import partial
 
-from approvals.domain import answer_forms, answers, edits, numbers
+from approvals.domain import answer_forms, answers, edits
 from approvals.domain.errors import Invalid
-from approvals.domain.language import gettext as _
 from approvals.domain.rules.verdicts import Requirement, Verdict, check_edit, kept
 from approvals.domain.states import StepKind
-from approvals.domain.values import Json, JsonObject
 from approvals.models import Review
 from approvals.services import forks, verdicts
+from sayso_client.shared import numbers
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json, JsonObject
 
 
 @dataclass(frozen=True)

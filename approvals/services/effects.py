@@ -9,17 +9,17 @@ from approvals import audit
 from approvals.accounts.groups import group_named
 from approvals.db import pubsub
 from approvals.db.transactions import publish, writing
-from approvals.domain import secrets
 from approvals.domain.remarks import Remark
 from approvals.domain.search import words_of
 from approvals.domain.states import EffectStatus, Notice, Resolution
-from approvals.domain.values import Json
 from approvals.models import Effect, Review, Run
 from approvals.notifications import notices
 from approvals.queries.actors import WORKER, Actor
 from approvals.queries.effects import effect_of
 from approvals.services import lifecycle, verdicts
 from approvals.services.evidence import remember
+from sayso_client.shared import secrets
+from sayso_client.shared.values import Json
 
 REPEAT_AFTER = timedelta(seconds=1)
 """The pause, per unclear end so far, before a repeatable step runs again: enough for a blip."""

@@ -5,18 +5,19 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from approvals.domain import files, secrets
-from approvals.domain.dialects import Request
+from approvals.domain import files
 from approvals.domain.evidence import checks, tracing
 from approvals.domain.evidence.leaves import leaves_in
 from approvals.domain.evidence.messages import Message
 from approvals.domain.evidence.sources import Source
 from approvals.domain.states import ReviewKind
-from approvals.domain.values import Json, JsonObject, dumps
 from approvals.models import Effect, KnownValue, Review, Transcript
 from approvals.models.shared_lists import ListKind
 from approvals.services.files import is_kept, keep, pages_in
 from approvals.services.shared_lists import share_lists
+from sayso_client.dialects import Request
+from sayso_client.shared import secrets
+from sayso_client.shared.values import Json, JsonObject, dumps
 
 MOST_FILES = 20
 

@@ -2,11 +2,11 @@
 
 from approvals.db import pubsub
 from approvals.db.transactions import publish
-from approvals.domain.language import ENGLISH, written_for
 from approvals.domain.remarks import Coded, Remark
 from approvals.domain.states import ReviewKind
 from approvals.models import Review, Run
 from approvals.queries.forks import done_in_family
+from sayso_client.shared.language import ENGLISH, written_for
 
 _TITLES = 5
 

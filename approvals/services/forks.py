@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import StepKind
-from approvals.domain.values import JsonObject
 from approvals.models import Review, Run
 from approvals.queries.forks import answers_in_state, is_edited, own_answers, skippable_questions
 from approvals.queries.rules import current_rules
 from approvals.services import verdicts
+from sayso_client.shared.values import JsonObject
 
 
 def inherited_requirements(run: Run) -> list[Requirement]:

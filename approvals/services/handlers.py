@@ -10,13 +10,13 @@ from uuid import UUID
 from django.db.models import Q
 
 from approvals.domain.states import Channel, EffectStatus, Resolution, ReviewKind, ReviewStatus
-from approvals.domain.values import Json, JsonObject, jsonable
 from approvals.models import Review
 from approvals.queries.actors import Actor
 from approvals.queries.agents import is_paused
-from approvals.sdk.binding import NotDone
-from approvals.sdk.keys import keyed
 from approvals.services import claims
+from sayso_client.errors import NotDone
+from sayso_client.keys import keyed
+from sayso_client.shared.values import Json, JsonObject, jsonable
 
 Handler = Callable[[JsonObject], Json]
 

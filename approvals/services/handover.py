@@ -8,7 +8,6 @@ from django.utils import timezone
 from approvals import audit
 from approvals.db.transactions import writing
 from approvals.domain.errors import Conflict, Invalid
-from approvals.domain.language import gettext as _
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import Notice
 from approvals.models import Review
@@ -18,6 +17,7 @@ from approvals.queries.actors import Actor
 from approvals.queries.deadlocks import could_be_approved
 from approvals.queries.progress import asked_for, progress_of
 from approvals.services import backlog, lifecycle, turns, verdicts
+from sayso_client.shared.language import gettext as _
 
 MOST_ASKED = 10
 

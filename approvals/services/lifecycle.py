@@ -15,7 +15,6 @@ from approvals.db.prepared import prepared
 from approvals.db.transactions import publish, writing
 from approvals.domain.remarks import Remark
 from approvals.domain.search import words_of
-from approvals.domain.secrets import redacted
 from approvals.domain.states import EffectStatus, Fate, ReviewKind, ReviewStatus, RunStatus
 from approvals.models import ChangeRequest, Effect, Review, Run, StepCall
 from approvals.models.agents import bulky
@@ -24,6 +23,7 @@ from approvals.queries.actors import WORKER, Actor
 from approvals.queries.agents import all_paused
 from approvals.queries.effects import effect_of
 from approvals.queries.reviews import get_review, in_run, review_by_id
+from sayso_client.shared.secrets import redacted
 
 _MOVING = (
     "status",

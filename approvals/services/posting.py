@@ -7,21 +7,21 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals.db.transactions import writing
-from approvals.domain import schemas, secrets
-from approvals.domain.dialects import Request
 from approvals.domain.errors import Conflict, Forbidden, Invalid
 from approvals.domain.evidence import messages as reading
 from approvals.domain.evidence.tracing import sources_in
 from approvals.domain.posted_schemas import check_posted
 from approvals.domain.rules.totals import Tally
 from approvals.domain.states import DecisionType, ReviewKind, StepKind
-from approvals.domain.values import Json, JsonObject
 from approvals.models import Agent, Review, StepCall
 from approvals.queries.actors import Actor
 from approvals.queries.steps import as_described
 from approvals.services import lifecycle
 from approvals.services.evidence import Gatherer
 from approvals.services.reviews import open_review
+from sayso_client.dialects import Request
+from sayso_client.shared import secrets, validation
+from sayso_client.shared.values import Json, JsonObject
 
 
 def prepared_request(actor: Actor, request: Request, messages: Json, attached: Json) -> Request:
@@ -30,7 +30,7 @@ def prepared_request(actor: Actor, request: Request, messages: Json, attached: J
     if request.schema is not None:
         check_posted(request.schema)
         if request.kind == ReviewKind.ACTION:
-            schemas.check(request.content, request.schema, at="args")
+            validation.check(request.content, request.schema, at="args")
     request = as_described(agent, StepKind.ACTION, request)
     gatherer, known = Gatherer(), secrets.found_in(request.content, request.schema)
     said = reading.read(secrets.redacted(gatherer.without_files(messages), known))

@@ -8,14 +8,12 @@ from django.db.models import QuerySet
 
 from approvals.db.prepared import prepared
 from approvals.db.transactions import writing
-from approvals.domain.dialects import Request, described
-from approvals.domain.dialects.question import QUESTION
+from approvals.domain import described
 from approvals.domain.evidence import tracing
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.steps import StepDescription
 from approvals.domain.rules.verdicts import kept
 from approvals.domain.states import DecisionType, ReviewKind, ReviewStatus, StepKind
-from approvals.domain.values import Json, JsonObject
 from approvals.models import Pause, Review, Run
 from approvals.queries.actors import WORKER, Actor
 from approvals.queries.evidence import sources_for
@@ -24,6 +22,9 @@ from approvals.queries.rules import current_rules
 from approvals.queries.steps import as_described
 from approvals.services import backlog, lifecycle, verdicts
 from approvals.services.reviews import Place, note_call, open_in_run, schema_for
+from sayso_client.dialects import Request
+from sayso_client.dialects.question import QUESTION
+from sayso_client.shared.values import Json, JsonObject
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,15 @@ from approvals.db.transactions import writing
 from approvals.domain import receipts, signatures
 from approvals.domain.errors import Conflict
 from approvals.domain.files import REFERENCE
-from approvals.domain.language import ENGLISH, written_for
-from approvals.domain.language import gettext as _
 from approvals.domain.states import EffectStatus
-from approvals.domain.values import JsonObject
 from approvals.models import AuditEvent, Confirmation, Decision, Effect, Review
 from approvals.queries.actors import Actor
 from approvals.queries.reviews import get_review
 from approvals.services.decisions import AUDITED_AS
 from approvals.services.reconciling import is_audited, is_sound, read_at_once
+from sayso_client.shared.language import ENGLISH, written_for
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import JsonObject
 
 _OPEN = (EffectStatus.STARTED, EffectStatus.UNKNOWN)
 

@@ -7,16 +7,17 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from approvals.db.prepared import prepared
-from approvals.domain import numbers, previews, secrets
-from approvals.domain.dialects import Request
-from approvals.domain.dialects.described import arguments_of
+from approvals.domain import previews
+from approvals.domain.described import arguments_of
 from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus, StepKind
-from approvals.domain.values import Json, JsonObject, changed_fields, digest
 from approvals.models import Effect, Review, Run
 from approvals.queries.effects import effect_of
 from approvals.queries.reviews import in_run
 from approvals.services import verdicts
 from approvals.services.reviews import Place
+from sayso_client.dialects import Request
+from sayso_client.shared import numbers, secrets
+from sayso_client.shared.values import Json, JsonObject, changed_fields, digest
 
 
 @dataclass(frozen=True)

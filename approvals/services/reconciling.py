@@ -16,7 +16,6 @@ from approvals.domain import previews
 from approvals.domain.errors import Conflict
 from approvals.domain.signatures import PublicKeys
 from approvals.domain.states import ANSWERS, DecisionType, EffectStatus, ReviewStatus
-from approvals.domain.values import is_same
 from approvals.models import AuditEvent, Decision, Effect, Review
 from approvals.models.agents import bulky
 from approvals.models.decisions import decisions_on, revisions_of
@@ -25,6 +24,7 @@ from approvals.queries import people
 from approvals.queries.effects import effect_of
 from approvals.services import lifecycle
 from approvals.services.decisions import AUDITED_AS
+from sayso_client.shared.values import is_same
 
 _AT_ONCE = 200
 _OUTCOMES = {"effect.resolved", *(f"effect.{status}" for status in EffectStatus)}

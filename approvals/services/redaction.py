@@ -5,7 +5,6 @@ from typing import Any
 
 from django.db.models import Model, QuerySet
 
-from approvals.domain.secrets import MASK, redacted
 from approvals.models import (
     Checkpoint,
     ListSegment,
@@ -17,6 +16,7 @@ from approvals.models import (
     StepCall,
     Transcript,
 )
+from sayso_client.shared.secrets import MASK, redacted
 
 _SHOWN: dict[type[Model], tuple[str, ...]] = {
     Run: ("input", "state", "error", "traceback"),

@@ -13,7 +13,6 @@ from approvals.db.transactions import writing
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.rule import Rule
 from approvals.domain.states import Distance, EffectStatus, Resolution, StepKind
-from approvals.domain.values import Json, JsonObject
 from approvals.models import Effect, Pause, ReleasedStep, Review, Run
 from approvals.queries.actors import WORKER
 from approvals.queries.effects import effect_of
@@ -21,6 +20,7 @@ from approvals.queries.reviews import in_run
 from approvals.queries.rules import current_rules
 from approvals.queries.steps import is_repeatable
 from approvals.services import clearance, effects, lifecycle, redaction, reruns, verdicts
+from sayso_client.shared.values import Json, JsonObject
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from django.db import IntegrityError
 
 from approvals.db.transactions import writing_later
 from approvals.domain.errors import Invalid, Refusal
-from approvals.domain.language import gettext as _
-from approvals.domain.values import Json, digest
 from approvals.models import RequestKey
 from approvals.queries.actors import Actor
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json, digest
 
 
 def once(*, actor: Actor, key: str | None, request: Json, create: Callable[[], UUID]) -> UUID:

@@ -11,8 +11,6 @@ from django.utils import timezone
 
 from approvals import audit
 from approvals.accounts.groups import group_named
-from approvals.domain import schemas
-from approvals.domain.dialects import Request
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.quorum import Progress
 from approvals.domain.rules.verdicts import Verdict
@@ -25,7 +23,6 @@ from approvals.domain.states import (
     ReviewStatus,
     StepKind,
 )
-from approvals.domain.values import digest
 from approvals.models import Effect, Pause, ReleasedStep, Review, Run, StepCall
 from approvals.queries.actors import WORKER, Actor
 from approvals.queries.effects import effect_of
@@ -35,6 +32,9 @@ from approvals.queries.steps import as_described
 from approvals.services import effects, verdicts
 from approvals.services.reviews import add_revision
 from approvals.services.verdicts import with_earlier
+from sayso_client.dialects import Request
+from sayso_client.shared import schemas
+from sayso_client.shared.values import digest
 
 Reruns = Mapping[str, str]
 """The name of the step that would run again, by the id of each answer that it ran on."""

@@ -9,12 +9,10 @@ from approvals.accounts.groups import group_named
 from approvals.db import pubsub
 from approvals.db.transactions import publish, writing
 from approvals.domain.errors import Conflict, Forbidden, Refusal
-from approvals.domain.language import gettext as _
 from approvals.domain.rules.quorum import Progress
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.search import words_of
 from approvals.domain.states import EffectStatus, Notice, Resolution, ReviewKind, RunStatus
-from approvals.domain.values import Json, is_same
 from approvals.models import Confirmation, Effect, RetryVote
 from approvals.notifications import notices
 from approvals.queries.actors import Actor
@@ -25,6 +23,8 @@ from approvals.services import effects, forks, lifecycle, releases, reruns, turn
 from approvals.services.decisions import check_message
 from approvals.services.edits import values_of
 from approvals.services.evidence import remember
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json, is_same
 
 
 @writing()

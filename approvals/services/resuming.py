@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 
 from approvals.db.transactions import writing_later
-from approvals.domain import numbers
-from approvals.domain.dialects.base import Said
 from approvals.domain.errors import Conflict, Invalid
 from approvals.domain.states import DecisionType, ReviewStatus
-from approvals.domain.values import Json, digest, is_same
 from approvals.models import Review, Run
 from approvals.queries import eligibility
 from approvals.queries.actors import Actor
 from approvals.queries.interrupts import Interrupt, interrupts_among, with_pauses
 from approvals.queries.runs import started
 from approvals.services import callers, decisions
+from sayso_client.dialects.base import Said
+from sayso_client.shared import numbers
+from sayso_client.shared.values import Json, digest, is_same
 
 _ID = re.compile("[0-9a-f]{32}")
 _NAME_IT = 'Name the interrupt, as in {"resume": {ID: VALUE}}.'

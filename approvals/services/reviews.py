@@ -10,14 +10,11 @@ from django.db.models import Q, QuerySet
 from approvals import audit
 from approvals.conf import conf
 from approvals.db.prepared import prepared
-from approvals.domain import previews, schemas, search, secrets
-from approvals.domain.dialects import Request
-from approvals.domain.language import ENGLISH, written_for
+from approvals.domain import previews, search
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.totals import Tally
 from approvals.domain.rules.verdicts import DEFAULT, Requirement, Verdict, kept
 from approvals.domain.states import DecisionType, Fate, ReviewKind, ReviewStatus, StepKind
-from approvals.domain.values import Json, JsonObject, digest
 from approvals.models import Agent, Mention, Pause, Review, Revision, Run, StepCall
 from approvals.notifications import events
 from approvals.queries.actors import WORKER, Actor
@@ -36,6 +33,10 @@ from approvals.services import (
     verdicts,
 )
 from approvals.services.evidence import attach_transcript
+from sayso_client.dialects import Request
+from sayso_client.shared import schemas, secrets, validation
+from sayso_client.shared.language import ENGLISH, written_for
+from sayso_client.shared.values import Json, JsonObject, digest
 
 
 class TooManyReviews(Exception):
@@ -258,7 +259,7 @@ def schema_for(agent: Agent, request: Request) -> JsonObject | None:
     if request.schema is not None or request.kind == ReviewKind.QUESTION:
         return request.schema
     declared: JsonObject | None = agent.tools.get(request.name)
-    if declared and schemas.fits(request.content, declared):
+    if declared and validation.fits(request.content, declared):
         return declared
     inferred = schemas.infer(request.content)
     if secrets.has_secrets(declared):  # A secret stays one in a call that is not valid.

@@ -9,16 +9,16 @@ from approvals.accounts.groups import add_groups
 from approvals.db import locks
 from approvals.db.transactions import after_commit, writing
 from approvals.domain.errors import Conflict, Invalid, Problem
-from approvals.domain.language import gettext as _
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.steps import StepDescription
-from approvals.domain.values import digest
 from approvals.models import RuleChange, StoredRule
 from approvals.queries.actors import Actor, require_authority, require_manager
 from approvals.queries.rule_checks import RuleChecker, unknown_step
 from approvals.queries.rules import current_rules
 from approvals.services import backlog
 from approvals.services.steps import replace_steps
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import digest
 
 _SECONDS_IN_A_REQUEST = 2
 """Workers bring the rest of a long backlog up to date."""

@@ -8,18 +8,19 @@ from django.utils import timezone
 from approvals import audit
 from approvals.db import locks
 from approvals.db.transactions import writing
-from approvals.domain import run_inputs, secrets
+from approvals.domain import run_inputs
 from approvals.domain.errors import Conflict, Forbidden, Invalid
-from approvals.domain.language import gettext as _
 from approvals.domain.remarks import Remark
 from approvals.domain.states import RunStatus
-from approvals.domain.values import Json, JsonObject, digest
 from approvals.models import Agent, Checkpoint, Run
 from approvals.queries.actors import Actor, refuse_auditor, require_admin
 from approvals.queries.agents import require_may_start, startable_agent
 from approvals.queries.history import get_checkpoint
 from approvals.queries.runs import get_run, may_control, started
 from approvals.services import lifecycle, redaction, reruns, threads
+from sayso_client.shared import secrets
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json, JsonObject, digest
 
 
 def start_run(

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from approvals.domain.dialects import Request
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import ReviewStatus
-from approvals.domain.values import changed_fields
 from approvals.models import Review
+from sayso_client.dialects import Request
+from sayso_client.shared.values import changed_fields
 
 Earlier = tuple[UUID, str, bool, UUID | None]
 """A review's id and name, whether it was sent back, and the review that it revises."""

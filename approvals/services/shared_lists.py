@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from django.db.models import Max
 
-from approvals.domain.values import Json, digest, dumps
 from approvals.models import ListSegment, Run
 from approvals.models.shared_lists import ListKind, Reference, Shared, log_of, numbered
+from sayso_client.shared.values import Json, digest, dumps
 
 _SHORTEST = 4_000
 """Characters. A copy of a shorter list costs less than the queries would."""

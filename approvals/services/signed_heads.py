@@ -4,8 +4,8 @@ from approvals.audit import heads, keys, verification
 from approvals.db import locks
 from approvals.db.transactions import writing
 from approvals.domain.states import Event
-from approvals.domain.values import JsonObject
 from approvals.notifications import webhooks
+from sayso_client.shared.values import JsonObject
 
 
 def sign_head() -> JsonObject | None:

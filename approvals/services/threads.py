@@ -5,11 +5,11 @@ from uuid import uuid4
 from approvals.db import locks
 from approvals.db.transactions import writing
 from approvals.domain.errors import Conflict, NotFound
-from approvals.domain.language import gettext as _
-from approvals.domain.values import JsonObject
 from approvals.models import Run, Thread
 from approvals.queries.actors import Actor, refuse_auditor
 from approvals.queries.runs import started
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import JsonObject
 
 
 @writing()

@@ -11,12 +11,12 @@ from approvals.domain.rules.quorum import keeps_requester_out
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import DEFAULT, Requirement, Verdict, judge, kept, strictest
 from approvals.domain.states import Notice
-from approvals.domain.values import JsonObject
 from approvals.models import Review
 from approvals.queries.actors import Actor
 from approvals.queries.progress import requesters_of
 from approvals.queries.rules import current_rules, rules_covering, subjects_of_review
 from approvals.services import turns
+from sayso_client.shared.values import JsonObject
 
 _EARLIER = "(as for the earlier answer)"
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 from approvals.domain.errors import Conflict, Forbidden, Unconfirmed
-from approvals.domain.language import gettext as _
 from approvals.domain.states import Channel, Factor, strength
 from approvals.models import Confirmation, Review
 from approvals.queries.actors import Actor
 from approvals.queries.eligibility import Seat
+from sayso_client.shared.language import gettext as _
 
 
 def subject_of(review: Review) -> str:

@@ -1,5 +1,7 @@
 """Django settings for Sayso as a server of its own. docs/operating.md lists the variables."""
 
+from importlib.resources import files
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from approvals.conf import LANGUAGES as LANGUAGES
@@ -142,6 +144,8 @@ STATIC_URL = "/static/"
 USE_TZ = True
 TIME_ZONE = "UTC"
 LANGUAGE_CODE = "en"
+# Where `makemessages` puts the words of the templates and the client, which lie outside the app.
+LOCALE_PATHS = [Path(str(files("approvals")), "locale")]
 
 globals().update(env.mail_server())
 EMAIL_TIMEOUT = 30

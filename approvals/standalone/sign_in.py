@@ -18,9 +18,9 @@ from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
 
-from approvals.domain.values import Json, JsonObject
 from approvals.standalone import accounts, factors
 from approvals.web import errors
+from sayso_client.shared.values import Json, JsonObject
 
 logger = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from django.utils.translation import gettext as _
 
 from approvals.accounts.localization import spoken
 from approvals.conf import conf
-from approvals.domain import remarks, summaries, values
+from approvals.domain import remarks, summaries
 from approvals.domain.rules.rule import ANY, Rule
 from approvals.domain.states import StepKind
 from approvals.domain.visible import flat
@@ -44,6 +44,7 @@ from approvals.web.labels import channel_words, duration, event_label, number, s
 from approvals.web.locale import preferences_of
 from approvals.web.pages import actor_of, logout_url
 from approvals.web.queue import shown_count
+from sayso_client.shared import values
 
 _ROWS_PER_PAGE = 25
 

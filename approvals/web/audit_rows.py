@@ -12,7 +12,6 @@ from approvals.domain.rules.loosening import loosenings
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.sentences import sentence
 from approvals.domain.states import Channel
-from approvals.domain.values import Json, JsonObject
 from approvals.models import AuditEvent, Review, Run
 from approvals.models.audit import ERASURE
 from approvals.queries import register
@@ -20,6 +19,7 @@ from approvals.queries.actors import OPERATOR
 from approvals.queries.audit_export import revision_meant
 from approvals.queries.steps import step_schema
 from approvals.web.run_titles import headline
+from sayso_client.shared.values import Json, JsonObject
 
 CHANGES = (
     *("rule.changed", "step.changed", "agent.unpaused", "agent.owners_changed", ERASURE),

@@ -6,10 +6,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from approvals.domain.changes import ChangeKind
-from approvals.domain.language import all_of
 from approvals.domain.rules.rule import Rule
 from approvals.domain.states import ReviewStatus
-from approvals.domain.values import JsonObject, changed_fields
 from approvals.models import Review
 from approvals.queries import people
 from approvals.queries.rule_checks import rules_changed_by, warnings_about
@@ -19,6 +17,8 @@ from approvals.queries.trials import compare_on_history
 from approvals.services.changes import accounts, erasure, rules, webhooks
 from approvals.services.changes.base import Change
 from approvals.web.facts import Fact, facts
+from sayso_client.shared.language import all_of
+from sayso_client.shared.values import JsonObject, changed_fields
 
 _RULE_DEFAULTS = Rule.model_construct().model_dump(mode="json")
 

@@ -13,8 +13,8 @@ from approvals.accounts import factors
 from approvals.accounts.factors import Challenge
 from approvals.domain.errors import Invalid, Unconfirmed
 from approvals.domain.states import Factor
-from approvals.domain.values import dumps
 from approvals.models import Confirmation, Review
+from sayso_client.shared.values import dumps
 
 RETURN_KEY = "sayso_return"
 """In the session: the page that someone left to set a factor up, and the factor that it needs."""

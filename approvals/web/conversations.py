@@ -6,15 +6,15 @@ from itertools import takewhile
 
 from django.utils.translation import gettext as _
 
-from approvals.domain import secrets
 from approvals.domain.evidence import messages as reading
 from approvals.domain.evidence.literals import structured
 from approvals.domain.evidence.messages import Message
 from approvals.domain.summaries import humanize
-from approvals.domain.values import Json
 from approvals.models import Agent, Review
 from approvals.web.facts import Fact, LongList, fact
 from approvals.web.tool_results import for_people
+from sayso_client.shared import secrets
+from sayso_client.shared.values import Json
 
 _MOST_AT_ONCE, _MOST_IN_AN_ANSWER = 150, 5
 _STYLES = {"person": "asker", "agent": "agent", "tool": "tool", "system": "system"}

@@ -12,10 +12,10 @@ from approvals.domain.evidence.checks import Finding
 from approvals.domain.evidence.leaves import Kind, Leaf, leaves_in, pointer
 from approvals.domain.evidence.tracing import Origin, carried
 from approvals.domain.summaries import label_for, shorten
-from approvals.domain.values import JsonObject
 from approvals.models import Review, Revision
 from approvals.queries.evidence import findings_on
 from approvals.web.facts import Fact, Note
+from sayso_client.shared.values import JsonObject
 
 _VERBS = re.compile(r"^(get|look_?up|read|find|fetch|load|search|list|retrieve|query|check)_")
 _FILLERS = re.compile(r"_(details?|info|data|record|by_\w+)$")

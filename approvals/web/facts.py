@@ -8,13 +8,14 @@ from difflib import SequenceMatcher
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from approvals.domain import alignment, files, money, schemas, secrets
-from approvals.domain.annotations import MESSAGES
+from approvals.domain import alignment, files
 from approvals.domain.summaries import label_for
-from approvals.domain.values import Json, JsonObject, changed_fields, dumps
 from approvals.models import Revision
 from approvals.web.labels import file_label, number
 from approvals.web.tool_results import for_people
+from sayso_client.shared import money, schemas, secrets
+from sayso_client.shared.annotations import MESSAGES
+from sayso_client.shared.values import Json, JsonObject, changed_fields, dumps
 
 _MAX_DEPTH = 12
 _LONG_TEXT = 60

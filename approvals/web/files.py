@@ -6,9 +6,9 @@ from django.utils.translation import gettext as _
 
 from approvals.domain import drawing
 from approvals.domain.files import MAX_BYTES, REFERENCE, found_in
-from approvals.domain.values import JsonObject
 from approvals.models import File, Review
 from approvals.web.labels import file_label
+from sayso_client.shared.values import JsonObject
 
 
 @dataclass(frozen=True)

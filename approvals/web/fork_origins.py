@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from approvals.domain.summaries import humanize
-from approvals.domain.values import Json, JsonObject
 from approvals.models import Run
 from approvals.queries.history import states_at
 from approvals.web.facts import Fact, changes
+from sayso_client.shared.values import Json, JsonObject
 
 
 @dataclass(frozen=True)

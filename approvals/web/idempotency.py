@@ -10,9 +10,9 @@ from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
 from approvals.domain.errors import Conflict
-from approvals.domain.values import dumps
 from approvals.queries.actors import Actor
 from approvals.services import submissions
+from sayso_client.shared.values import dumps
 
 View = Callable[..., HttpResponse]
 

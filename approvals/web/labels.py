@@ -9,9 +9,9 @@ from django.template.defaultfilters import filesizeformat
 from django.utils.translation import get_language, gettext, gettext_lazy
 
 from approvals.accounts.localization import spoken
-from approvals.domain.language import reader
-from approvals.domain.values import JsonObject
 from approvals.models import AuditEvent
+from sayso_client.shared.language import reader
+from sayso_client.shared.values import JsonObject
 
 _STATUS_WORDS = {
     "answered": gettext_lazy("Answered"),

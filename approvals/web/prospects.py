@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 
 from approvals.domain.errors import Invalid, Refusal
-from approvals.domain.language import all_of
 from approvals.domain.rules.quorum import Progress
 from approvals.domain.rules.sentences import people_by_stage
 from approvals.domain.states import ANSWERS, VOTES, DecisionType, Factor
-from approvals.domain.values import is_same
 from approvals.models import Decision, Review
 from approvals.queries import eligibility
 from approvals.queries.actors import Actor
@@ -19,6 +17,8 @@ from approvals.queries.progress import progress_of
 from approvals.services.decisions import seat_for
 from approvals.services.edits import changes_payload, judge_answer, judge_edit
 from approvals.web.forms.decisions import DecisionDraft
+from sayso_client.shared.language import all_of
+from sayso_client.shared.values import is_same
 
 
 @dataclass(frozen=True)

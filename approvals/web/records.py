@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from itertools import accumulate
 
-from approvals.domain import money, schemas, secrets
 from approvals.domain.evidence.leaves import normal
-from approvals.domain.values import Json, JsonObject
 from approvals.models import Review
 from approvals.web.evidence import noun_for
 from approvals.web.facts import Fact, facts
 from approvals.web.tables import table_of
+from sayso_client.shared import money, schemas, secrets
+from sayso_client.shared.values import Json, JsonObject
 
 _LINES_SHOWN, _FEWEST_LINES, _LINES_WITH_THE_ACTION = 12, 3, 16
 """The rest of a record is folded, so that the page stays short."""

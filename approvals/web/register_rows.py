@@ -7,16 +7,17 @@ from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from approvals.domain import money, summaries, visible
+from approvals.domain import summaries, visible
 from approvals.domain.evidence.leaves import Leaf, leaves_of
 from approvals.domain.states import REFUSALS
-from approvals.domain.values import dumps
 from approvals.models import Review
 from approvals.queries import register
 from approvals.queries.reviews import decider
 from approvals.web import statuses
 from approvals.web.downloads import Cell
 from approvals.web.labels import channel_words, status_word
+from sayso_client.shared import money
+from sayso_client.shared.values import dumps
 
 WIDTHS = (19, 48, 14, 9, 28, 18, 24, 26, 36, 18, 26, 18, 19, 18, 20, 38, 24, 30, 30, 30)
 _MOST_EDITS, _LONGEST_EDIT, _AROUND = 50, 2_000, 30

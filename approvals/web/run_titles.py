@@ -3,9 +3,9 @@
 from django.utils.translation import gettext as _
 
 from approvals.domain import summaries
-from approvals.domain.values import Json
 from approvals.models import Run
 from approvals.web.facts import Fact, state_facts
+from sayso_client.shared.values import Json
 
 
 def headline(run: Run) -> str:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from approvals.domain import elicitations, previews
+from approvals.domain import previews
 from approvals.domain.evidence.leaves import pointer
 from approvals.models import Review
 from approvals.web.evidence import Tracing
 from approvals.web.facts import Fact, facts
+from sayso_client.dialects import elicitations
 
 
 @dataclass(frozen=True)

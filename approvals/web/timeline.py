@@ -8,12 +8,12 @@ from itertools import takewhile
 from django.db.models import Q
 
 from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus, RunStatus
-from approvals.domain.values import JsonObject
 from approvals.models import Review, Run, Step
 from approvals.web import statuses
 from approvals.web.conversations import turns_of
 from approvals.web.facts import Fact, facts, state_facts
 from approvals.web.tool_results import in_state
+from sayso_client.shared.values import JsonObject
 
 # Of a node's workers or rounds, the one that most needs attention speaks for it.
 _BY_URGENCY = ["succeeded", "cancelled", "rejected", "failed", "waiting", "running"]

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 
 from approvals.domain import remarks
 from approvals.domain.evidence.literals import structured
-from approvals.domain.values import Json
+from sayso_client.shared.values import Json
 
 _REJECTIONS = [
     re.compile(

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from approvals.domain import money
+from sayso_client.shared import money
 
 
 @pytest.mark.parametrize(

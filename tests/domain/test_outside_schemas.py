@@ -4,9 +4,10 @@ from datetime import UTC, datetime, time, timedelta
 
 import pytest
 
-from approvals.domain import dialects, schemas, secrets
-from approvals.domain.annotations import schema_of
-from approvals.domain.values import jsonable
+from sayso_client import dialects
+from sayso_client.shared import schemas, secrets, validation
+from sayso_client.shared.annotations import schema_of
+from sayso_client.shared.values import jsonable
 from tests.support.api import ok, problems
 
 DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
@@ -43,20 +44,20 @@ BY_LETTER = {"patternProperties": {r"^\p{L}+$": {"type": "integer"}}}
     ids=str,
 )
 def test_a_valid_schema_is_used_and_means_what_it_says(schema, good, bad):
-    assert schemas.usable(schema) == schema
-    assert (schemas.fits(good, schema), schemas.fits(bad, schema)) == (True, False)
+    assert validation.usable(schema) == schema
+    assert (validation.fits(good, schema), validation.fits(bad, schema)) == (True, False)
 
 
 @pytest.mark.parametrize("schema", [{"pattern": "("}, {"items": [1]}, {"type": "money"}])
 def test_a_malformed_schema_is_not_used(schema):
-    assert schemas.usable(schema) is None
+    assert validation.usable(schema) is None
 
 
 @pytest.mark.parametrize(
     "value", [datetime.now(UTC), datetime.now(UTC).replace(tzinfo=None), time(9), timedelta(-1, 5)]
 )
 def test_a_python_value_fits_the_format_of_its_own_type(value):
-    assert schemas.fits(jsonable(value), schema_of(type(value)))
+    assert validation.fits(jsonable(value), schema_of(type(value)))
 
 
 def test_a_secret_in_an_old_tuple_is_masked():

@@ -2,7 +2,8 @@ import hashlib
 
 import pytest
 
-from approvals.domain import schemas, summaries, values, visible
+from approvals.domain import summaries, visible
+from sayso_client.shared import schemas, validation, values
 
 
 def test_a_digest_is_the_sha256_of_the_rfc8785_form():
@@ -16,16 +17,16 @@ def test_values_that_differ_have_different_digests():
 
 
 def test_a_decimal_step_is_checked_exactly():
-    assert schemas.fits(19.99, {"multipleOf": 0.01})
-    assert not schemas.fits(19.999, {"multipleOf": 0.01})
+    assert validation.fits(19.99, {"multipleOf": 0.01})
+    assert not validation.fits(19.999, {"multipleOf": 0.01})
 
 
 def test_a_pattern_may_use_the_unicode_classes_that_pydantic_allows():
-    assert [schemas.fits(text, {"pattern": r"^\p{L}+$"}) for text in ("é", "1")] == [True, False]
+    assert [validation.fits(text, {"pattern": r"^\p{L}+$"}) for text in ("é", "1")] == [True, False]
 
 
 def test_a_remote_reference_is_not_fetched(openai):
-    assert schemas.fits(1, {"$ref": f"{openai.url}/schema"})
+    assert validation.fits(1, {"$ref": f"{openai.url}/schema"})
     assert openai.connections == 0
 
 

@@ -14,7 +14,7 @@ from langgraph.managed import RemainingSteps
 from langgraph.types import CachePolicy, Command, RetryPolicy, interrupt
 from pydantic import BaseModel
 
-from approvals.domain import dialects
+from sayso_client import dialects
 from tests.graphs import plain
 from tests.graphs.plain import chain, record
 from tests.support.api import only

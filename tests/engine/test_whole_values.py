@@ -15,8 +15,8 @@ from langgraph.types import interrupt
 
 from approvals import shortcuts
 from approvals.db import graph_tables
-from approvals.domain.values import jsonable, require_whole
 from approvals.sdk import Client, irreversible
+from sayso_client.shared.values import jsonable, require_whole
 from tests.graphs.plain import chain, record
 from tests.support.api import only
 from tests.support.rules import set_rules

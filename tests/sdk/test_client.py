@@ -197,11 +197,12 @@ def test_a_mistake_in_the_decorator_shows_on_import(client):
             client.needs_approval(**options)(lambda amount: None)
 
 
-def test_importing_the_client_loads_neither_django_nor_langgraph():
+def test_importing_the_client_loads_nothing_heavy():
     code = (
         "import sys; from approvals.sdk import Client, Money, NotDone, idempotency_key;"
         "Client().needs_approval(summary='{n}')(lambda n: n);"
-        "print({name.partition('.')[0] for name in sys.modules} & {'django', 'langgraph'})"
+        "print({name.partition('.')[0] for name in sys.modules} & "
+        "{'django', 'langgraph', 'langchain_core', 'jsonschema', 'regex'})"
     )
     # With no environment, since measuring the templates' coverage would load Django.
     assert subprocess.check_output([sys.executable, "-c", code], text=True, env={}) == "set()\n"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pytest
 
 from approvals.sdk import NotDone
-from approvals.sdk.asking import Asking
+from sayso_client.asking import Asking
 from tests.support.api import ok
 from tests.support.graphs import Euros
 from tests.support.rules import set_rules

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from approvals.domain.mail_settings import Sender
 from approvals.sdk import NotDone, attachment, mail
-from approvals.sdk.keys import keyed
 from approvals.sdk.mail_message import compose
+from sayso_client.keys import keyed
 from tests.support import smtp
 from tests.support.api import only
 from tests.support.graphs import Log, single

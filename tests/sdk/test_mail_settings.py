@@ -6,8 +6,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.mail import send_mail
 
 from approvals.sdk import NotDone, mail
-from approvals.sdk.keys import keyed
 from approvals.standalone import environment
+from sayso_client.keys import keyed
 from tests.support import smtp
 
 

@@ -3,11 +3,11 @@ from datetime import timedelta
 import pytest
 from stripe import APIConnectionError, IdempotencyError
 
-from approvals.domain import money
 from approvals.sdk import NotDone
 from approvals.sdk import stripe as step
-from approvals.sdk.keys import keyed
 from approvals.services import effects
+from sayso_client.keys import keyed
+from sayso_client.shared import money
 from tests.support.api import only
 from tests.support.graphs import Log, single
 

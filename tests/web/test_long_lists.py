@@ -8,7 +8,8 @@ from django.utils.html import strip_tags
 from hypothesis import given
 from hypothesis import strategies as st
 
-from approvals.domain import alignment, secrets, values
+from approvals.domain import alignment
+from sayso_client.shared import secrets, values
 from tests.support.api import ok
 from tests.support.rules import set_rules
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from approvals.domain import schemas
 from approvals.domain.errors import Invalid
-from approvals.domain.values import dumps
 from approvals.web.forms.schema import SchemaForm
+from sayso_client.shared import schemas, validation
+from sayso_client.shared.values import dumps
 from tests.support.api import MONEY
 
 json_values = st.recursive(
@@ -106,7 +106,7 @@ def test_after_a_removal_an_error_still_finds_its_item():
     assert form.is_valid()
     assert form.value == {"lines": [{"sku": "b", "count": 9}]}
     with pytest.raises(Invalid) as refused:
-        schemas.check(form.value, schema, at="args")
+        validation.check(form.value, schema, at="args")
     form.show_problems(refused.value)
     assert form.errors == {"field-lines-1-count": ["Must be at most 3."]}
 

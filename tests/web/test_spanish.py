@@ -37,7 +37,7 @@ def catalog():
 
 
 def sources():
-    for path in (ROOT / "approvals").rglob("*.py"):
+    for path in (*(ROOT / "approvals").rglob("*.py"), *(ROOT / "client").rglob("*.py")):
         yield path.read_text("utf-8")
     for path in (ROOT / "approvals").rglob("*.html"):
         # A template's indentation would not pass for Python's.

@@ -10,10 +10,10 @@ from approvals.api.protocol.bodies import AssistantSearch, GraphQuery, unsupport
 from approvals.api.protocol.requests import query_of
 from approvals.api.protocol.resources import selected
 from approvals.domain.errors import NotFound
-from approvals.domain.values import JsonObject
 from approvals.models import Agent
 from approvals.queries.agents import hosted_agents
 from approvals.queries.threads import contains
+from sayso_client.shared.values import JsonObject
 
 router = Router()
 

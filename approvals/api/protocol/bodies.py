@@ -8,7 +8,7 @@ from approvals.api.bodies import Name
 from approvals.api.protocol.converters import ROUTE_WORDS
 from approvals.domain.errors import Invalid, Problem
 from approvals.domain.states import StreamMode
-from approvals.domain.values import JsonObject
+from sayso_client.shared.values import JsonObject
 
 MODES = [each for each in StreamMode if each not in (StreamMode.SUBGRAPHS, StreamMode.REPLY)]
 

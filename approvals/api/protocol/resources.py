@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from approvals.api.protocol.bodies import require_among
 from approvals.api.protocol.requests import Link
 from approvals.domain.states import EffectStatus, ReviewStatus, RunStatus
-from approvals.domain.values import Json, JsonObject
 from approvals.models import Run
 from approvals.queries.interrupts import Interrupt, interrupts_of
 from approvals.services.lifecycle import effects_in
+from sayso_client.shared.values import Json, JsonObject
 
 RUN_STATUSES = {
     RunStatus.QUEUED: "pending",

@@ -18,12 +18,12 @@ from approvals.api.protocol.streams import RunStream, Wait
 from approvals.api.protocol.threads import states_of
 from approvals.domain.errors import NotFound
 from approvals.domain.states import StreamMode
-from approvals.domain.values import JsonObject
 from approvals.models import Run
 from approvals.queries.runs import get_run, get_whole_run, visible_runs
 from approvals.queries.threads import get_thread
 from approvals.services import runs
 from approvals.web import streams
+from sayso_client.shared.values import JsonObject
 
 router = Router()
 

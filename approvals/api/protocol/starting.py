@@ -8,12 +8,12 @@ from approvals.api.protocol.bodies import NewRun, unsupported
 from approvals.api.protocol.requests import linker
 from approvals.api.protocol.states import States
 from approvals.domain.errors import Conflict, Invalid, NotFound
-from approvals.domain.values import JsonObject, is_same
 from approvals.models import Run
 from approvals.queries.actors import refuse_auditor
 from approvals.queries.runs import get_run
 from approvals.queries.threads import contains
 from approvals.services import resuming, runs, threads
+from sayso_client.shared.values import JsonObject, is_same
 
 
 def start_or_resume(

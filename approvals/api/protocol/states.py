@@ -9,11 +9,11 @@ from approvals.api.protocol.requests import Link
 from approvals.api.protocol.resources import THREAD_STATUSES, error_of, flat, pauses_of, selected
 from approvals.domain.errors import NotFound
 from approvals.domain.states import RunStatus
-from approvals.domain.values import Json, JsonObject
 from approvals.models import Checkpoint
 from approvals.queries.actors import Actor
 from approvals.queries.history import page_of_states
 from approvals.queries.threads import checkpoints_of, current_values, get_thread
+from sayso_client.shared.values import Json, JsonObject
 
 _GOES_NO_FURTHER = (RunStatus.SUCCEEDED, RunStatus.REJECTED, RunStatus.CANCELLED)
 

@@ -11,13 +11,13 @@ from approvals.api.protocol.resources import error_of, flat, pauses_of, with_int
 from approvals.db.frames import GAP, Frame
 from approvals.domain.errors import Refusal
 from approvals.domain.states import Channel, RunStatus, StreamMode
-from approvals.domain.values import Json, JsonObject
 from approvals.models import Run
 from approvals.queries.actors import Actor, valid_token
 from approvals.queries.runs import get_run
 from approvals.queries.threads import SeenThread, get_thread, is_owner
 from approvals.services import runs
 from approvals.web.streams import Stream, event
+from sayso_client.shared.values import Json, JsonObject
 
 _HAS_OUTPUT = (RunStatus.WAITING, RunStatus.SUCCEEDED)
 

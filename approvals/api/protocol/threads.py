@@ -13,10 +13,10 @@ from approvals.api.protocol.resources import THREAD_STATUSES
 from approvals.api.protocol.states import States
 from approvals.api.protocol.streams import ThreadStream
 from approvals.domain.states import StreamMode
-from approvals.domain.values import JsonObject
 from approvals.queries.threads import get_thread, search_threads
 from approvals.services import threads
 from approvals.web import streams
+from sayso_client.shared.values import JsonObject
 
 router = Router()
 

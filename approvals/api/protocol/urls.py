@@ -18,7 +18,7 @@ from approvals.api.protocol.bodies import unsupported
 from approvals.api.protocol.converters import THREAD_ID
 from approvals.api.protocol.requests import BearerAuth, KeyAuth
 from approvals.api.root import StrictParser, handle_errors
-from approvals.domain.values import JsonObject
+from sayso_client.shared.values import JsonObject
 
 _UNSUPPORTED = {
     rf"\w+ (threads/{THREAD_ID}/)?runs/crons.*": "crons",

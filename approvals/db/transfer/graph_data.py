@@ -20,7 +20,7 @@ from psycopg.types.json import Jsonb
 from approvals.db.transfer.tables import Row, Table
 from approvals.domain.errors import Refusal
 from approvals.domain.text import without_nul
-from approvals.domain.values import Json, JsonObject
+from sayso_client.shared.values import Json, JsonObject
 
 _THREAD = ["thread_id", "checkpoint_ns"]
 

@@ -10,7 +10,7 @@ from stdnum import iban
 from approvals.domain.evidence.leaves import NEEDS_A_SOURCE, Kind, Leaf, host_of
 from approvals.domain.evidence.lookalikes import Domains, is_one_off
 from approvals.domain.evidence.sources import Source
-from approvals.domain.values import JsonObject, digest
+from sayso_client.shared.values import JsonObject, digest
 
 Finding = JsonObject
 """A `code` about the value `at` a pointer. `new` is a note, and the others are warnings."""

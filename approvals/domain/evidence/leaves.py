@@ -8,8 +8,8 @@ from enum import StrEnum
 from functools import cached_property
 from itertools import islice
 
-from approvals.domain import money, schemas, secrets
-from approvals.domain.values import Json, JsonObject
+from sayso_client.shared import money, schemas, secrets
+from sayso_client.shared.values import Json, JsonObject
 
 _IBAN = re.compile(r"[a-z]{2}\d\d[a-z\d]{11,30}")
 _EMAIL = re.compile(r"(?:[^<>@]*<)?(?P<address>[^\s@<>]+@(?P<host>[^\s@<>]+\.[^\s@<>]+))>?")

@@ -7,7 +7,7 @@ import warnings
 from contextlib import suppress
 from datetime import date, datetime
 
-from approvals.domain.values import Json, jsonable
+from sayso_client.shared.values import Json, jsonable
 
 _LONGEST_PRINTED = 100_000
 _OBJECT = re.compile(r"[{\[]|[A-Z]\w*\(\w+=")

@@ -6,7 +6,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from approvals.domain.evidence.literals import structured
 from approvals.domain.files import REFERENCE
-from approvals.domain.values import Json, JsonObject
+from sayso_client.shared.values import Json, JsonObject
 
 Role = Literal["system", "person", "agent", "tool"]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from approvals.domain.evidence.leaves import Kind, Leaf, normal
 from approvals.domain.evidence.sources import Source
-from approvals.domain.values import Json, JsonObject, dumps
+from sayso_client.shared.values import Json, JsonObject, dumps
 
 _LARGEST = 50_000
 _DEEPEST = 4

@@ -11,7 +11,7 @@ from typing import Literal
 
 from approvals.domain.evidence.leaves import fold, normal
 from approvals.domain.evidence.literals import structured
-from approvals.domain.values import Json, dumps
+from sayso_client.shared.values import Json, dumps
 
 Passage = list[str]
 """What comes before, the value as it was written, and what comes after."""

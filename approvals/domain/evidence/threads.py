@@ -8,7 +8,7 @@ from approvals.domain.evidence import messages as reading
 from approvals.domain.evidence.messages import Message
 from approvals.domain.evidence.sources import Source
 from approvals.domain.evidence.tracing import in_order, sources_in
-from approvals.domain.values import Json
+from sayso_client.shared.values import Json
 
 
 class Step(Protocol):

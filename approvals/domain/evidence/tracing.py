@@ -6,7 +6,6 @@ from decimal import Decimal
 from enum import StrEnum
 from itertools import islice
 
-from approvals.domain import money, secrets
 from approvals.domain.evidence import checks, records
 from approvals.domain.evidence.leaves import (
     MOST_VALUES,
@@ -18,7 +17,8 @@ from approvals.domain.evidence.leaves import (
 )
 from approvals.domain.evidence.messages import Message
 from approvals.domain.evidence.sources import Passage, Source
-from approvals.domain.values import Json, JsonObject
+from sayso_client.shared import money, secrets
+from sayso_client.shared.values import Json, JsonObject
 
 MOST_LOOKS = 1_000_000
 """Values times sources."""

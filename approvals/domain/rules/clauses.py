@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 
-from approvals.domain import money, schemas, secrets
-from approvals.domain.language import gettext as _
-from approvals.domain.language import gettext_noop
 from approvals.domain.rules import durations
 from approvals.domain.summaries import label_for
-from approvals.domain.values import Json, JsonObject, dumps
+from sayso_client.shared import money, schemas, secrets
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.language import gettext_noop
+from sayso_client.shared.values import Json, JsonObject, dumps
 
 COMPARISONS = {
     ">": gettext_noop("{subject} is more than {value}"),

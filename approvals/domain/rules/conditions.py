@@ -8,15 +8,16 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from approvals.domain import money, numbers, requesters, secrets
+from approvals.domain import requesters
 from approvals.domain.evidence.tracing import Evidence, origin_of
-from approvals.domain.language import ENGLISH, written_for
-from approvals.domain.language import gettext as _
 from approvals.domain.remarks import Remark
 from approvals.domain.rules import cel_functions, normal_form
 from approvals.domain.rules.totals import Tally, Totals, Undecidable
 from approvals.domain.states import StepKind
-from approvals.domain.values import Json, JsonObject
+from sayso_client.shared import money, numbers, secrets
+from sayso_client.shared.language import ENGLISH, written_for
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json, JsonObject
 
 T = TypeVar("T")
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from datetime import timedelta
 
-from approvals.domain.language import gettext as _
-from approvals.domain.language import gettext_noop
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.language import gettext_noop
 
 _UNITS = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
 _ONE_AND_MANY = {

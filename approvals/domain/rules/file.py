@@ -15,7 +15,7 @@ import yaml
 from approvals.domain.errors import Invalid, Refusal
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.steps import StepDescription
-from approvals.domain.values import Json, JsonObject, digest
+from sayso_client.shared.values import Json, JsonObject, digest
 
 T = TypeVar("T")
 

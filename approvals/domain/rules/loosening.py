@@ -4,12 +4,12 @@ import operator
 from collections.abc import Iterator
 from datetime import timedelta
 
-from approvals.domain.language import gettext as _
-from approvals.domain.numbers import is_number
 from approvals.domain.rules import clauses, durations
 from approvals.domain.rules.clauses import Clause
 from approvals.domain.rules.rule import ANY, Bound, Rule
 from approvals.domain.states import strength
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.numbers import is_number
 
 _STRICTNESS = ["allow", "review", "deny"]
 _MOST_ROWS = 20

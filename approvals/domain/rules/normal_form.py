@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from approvals.domain.text import folded, normal_form
-from approvals.domain.values import Json, JsonObject, dumps
+from sayso_client.shared.values import Json, JsonObject, dumps
 
 _TOKEN = re.compile(
     r"""//[^\n]*|(?P<literal>(?<!\w)(?:[rR](?P<raw>'''|\"\"\"|'|")[\s\S]*?(?P=raw)"""

@@ -5,9 +5,9 @@ import io
 import re
 from collections.abc import Collection
 
-from approvals.domain.language import gettext as _
 from approvals.domain.rules.rule import MAX_ROUTES, Route
 from approvals.domain.text import squeezed
+from sayso_client.shared.language import gettext as _
 
 _SEPARATORS = "\t;,"
 

@@ -18,11 +18,11 @@ from pydantic import (
 
 from approvals.domain.errors import Invalid, Problem
 from approvals.domain.evidence.tracing import Origin
-from approvals.domain.language import gettext as _
 from approvals.domain.rules import conditions, durations, references
 from approvals.domain.states import Factor, StepKind
 from approvals.domain.text import squeezed
-from approvals.domain.values import Json, JsonObject, dumps
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json, JsonObject, dumps
 
 REVIEWERS = "reviewers"
 ANY = "*"

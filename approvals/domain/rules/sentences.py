@@ -3,9 +3,6 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from approvals.domain import money
-from approvals.domain.language import all_of, any_of, gettext_noop
-from approvals.domain.language import gettext as _
 from approvals.domain.rules import clauses, durations
 from approvals.domain.rules.clauses import Clause
 from approvals.domain.rules.quorum import Progress
@@ -13,7 +10,10 @@ from approvals.domain.rules.rule import ANY, Bound, Rule
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import Factor, StepKind
 from approvals.domain.summaries import agent_label
-from approvals.domain.values import Json, JsonObject, dumps
+from sayso_client.shared import money
+from sayso_client.shared.language import all_of, any_of, gettext_noop
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json, JsonObject, dumps
 
 _ANY_STEP = {
     StepKind.TOOL: gettext_noop("any tool"),

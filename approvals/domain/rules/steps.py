@@ -5,9 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
-from approvals.domain import money, schemas, summaries
-from approvals.domain.dialects.described import Answers
-from approvals.domain.language import gettext as _
+from approvals.domain import summaries
+from approvals.domain.described import Answers
 from approvals.domain.rules.rule import (
     ANY,
     SELECTORS,
@@ -21,7 +20,9 @@ from approvals.domain.rules.rule import (
     small,
 )
 from approvals.domain.states import StepKind
-from approvals.domain.values import Json, JsonObject, digest
+from sayso_client.shared import money, schemas
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json, JsonObject, digest
 
 MAX_CHOICES = 12
 _ADDED = "x-described"

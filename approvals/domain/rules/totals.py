@@ -7,11 +7,11 @@ from datetime import timedelta
 from decimal import Decimal, localcontext
 from typing import Any, Self
 
-from approvals.domain import money, numbers, schemas, secrets
 from approvals.domain.remarks import Remark
 from approvals.domain.rules import durations
 from approvals.domain.text import normal_form
-from approvals.domain.values import Json, JsonObject, brief, digest, dumps, jsonable
+from sayso_client.shared import money, numbers, schemas, secrets
+from sayso_client.shared.values import Json, JsonObject, brief, digest, dumps, jsonable
 
 _DIGITS = 1_000
 

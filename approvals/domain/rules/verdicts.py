@@ -6,16 +6,16 @@ from decimal import Decimal
 from itertools import permutations, product
 from typing import Literal
 
-from approvals.domain import numbers
 from approvals.domain.errors import Invalid, Problem
-from approvals.domain.language import gettext as _
 from approvals.domain.remarks import Remark, translated, worded
 from approvals.domain.rules import conditions, durations
 from approvals.domain.rules.conditions import Subject
 from approvals.domain.rules.rule import ANY, REVIEWERS, Bound, Names, Rule
 from approvals.domain.rules.totals import Undecidable
 from approvals.domain.states import strength
-from approvals.domain.values import Json, JsonObject, changed_fields
+from sayso_client.shared import numbers
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json, JsonObject, changed_fields
 
 
 class Requirement(Rule):

@@ -11,8 +11,8 @@ from langgraph.pregel import Pregel
 from langgraph.pregel._checkpoint import channels_from_checkpoint
 from langgraph.pregel._loop import PregelLoop
 
-from approvals.domain.annotations import restore
 from approvals.engine.attempt import current_attempt
+from sayso_client.shared.annotations import restore
 
 
 def hook_rounds(

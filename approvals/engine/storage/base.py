@@ -11,9 +11,9 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.store.base import BaseStore, Op, Result
 
-from approvals.domain.values import JsonObject
 from approvals.engine import database, internals
 from approvals.engine.attempt import current_attempt
+from sayso_client.shared.values import JsonObject
 
 LATEST = """
     SELECT checkpoint_id, metadata FROM checkpoints WHERE thread_id = {} AND checkpoint_ns = ''

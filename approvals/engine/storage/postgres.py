@@ -19,11 +19,11 @@ from psycopg.rows import dict_row
 from psycopg_pool import ConnectionPool
 
 from approvals.db import locks, postgres
-from approvals.domain.values import JsonObject
 from approvals.engine import database
 from approvals.engine.attempt import Attempt, current_attempt
 from approvals.engine.storage.base import LATEST, Saver, Storage, Store, fenced
 from approvals.services.attempts import is_current
+from sayso_client.shared.values import JsonObject
 
 T = TypeVar("T")
 

@@ -11,8 +11,8 @@ from langgraph.store.base import Op, Result
 from langgraph.store.sqlite import SqliteStore
 
 from approvals.db import graph_tables
-from approvals.domain.values import JsonObject
 from approvals.engine.storage.base import LATEST, Saver, Storage, Store, fenced
+from sayso_client.shared.values import JsonObject
 
 
 class _Saver(Saver, SqliteSaver):

@@ -8,11 +8,11 @@ from django.utils import timezone
 
 from approvals.accounts import deputies, factors, groups, tokens, users
 from approvals.domain.changes import ChangeKind
-from approvals.domain.values import Json
 from approvals.models import Deputyship, Token
 from approvals.queries import people
 from approvals.queries.actors import Actor
 from approvals.services.changes.base import Change
+from sayso_client.shared.values import Json
 
 
 class AddPerson(Change):

@@ -6,8 +6,8 @@ from typing import ClassVar
 from pydantic import BaseModel
 
 from approvals.domain.changes import ChangeKind
-from approvals.domain.values import Json
 from approvals.queries.actors import Actor
+from sayso_client.shared.values import Json
 
 
 class Change(BaseModel):

@@ -3,11 +3,11 @@
 from functools import cached_property
 
 from approvals.domain.changes import ChangeKind
-from approvals.domain.language import ENGLISH, written_for
-from approvals.domain.values import Json
 from approvals.queries.actors import OPERATOR, Actor
 from approvals.services import erasure
 from approvals.services.changes.base import Change
+from sayso_client.shared.language import ENGLISH, written_for
+from sayso_client.shared.values import Json
 
 
 class Erase(Change):

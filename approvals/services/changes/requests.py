@@ -16,7 +16,6 @@ from approvals import audit
 from approvals.db import locks
 from approvals.db.transactions import after_commit, is_writing, writing
 from approvals.domain.errors import Conflict, Forbidden, Invalid, Refusal
-from approvals.domain.language import gettext as _
 from approvals.domain.states import (
     Channel,
     DecisionType,
@@ -26,7 +25,6 @@ from approvals.domain.states import (
     ReviewStatus,
     StepKind,
 )
-from approvals.domain.values import Json, JsonObject
 from approvals.models import Agent, ChangeRequest, Decision, Review, StepCall
 from approvals.notifications import notices
 from approvals.queries import people
@@ -35,6 +33,8 @@ from approvals.services import agents, decisions, lifecycle
 from approvals.services.changes import accounts, erasure, rules, webhooks
 from approvals.services.changes.base import Change
 from approvals.services.reviews import add_revision, audit_proposal
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json, JsonObject
 
 MOST_WAITING = 200
 """For each proposer."""

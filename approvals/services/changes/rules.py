@@ -4,16 +4,16 @@ from django.contrib.auth.models import Group
 
 from approvals.domain.changes import ChangeKind
 from approvals.domain.errors import Conflict
-from approvals.domain.language import gettext as _
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.steps import StepDescription
-from approvals.domain.values import Json
 from approvals.models import Agent, StoredRule
 from approvals.queries.actors import Actor
 from approvals.queries.agents import all_paused
 from approvals.queries.steps import current_descriptions
 from approvals.services import agents, rules, steps
 from approvals.services.changes.base import Change
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json
 
 
 class AddRule(Change):

@@ -3,11 +3,11 @@
 from urllib.parse import urlsplit
 
 from approvals.domain.changes import ChangeKind
-from approvals.domain.values import Json
 from approvals.models import Agent, Endpoint
 from approvals.notifications import webhooks
 from approvals.queries.actors import Actor
 from approvals.services.changes.base import Change
+from sayso_client.shared.values import Json
 
 
 class _OfAnAddress(Change):

@@ -14,13 +14,13 @@ from approvals.domain.changes import ChangeKind
 from approvals.domain.erasure import MARK, Needle, plain
 from approvals.domain.errors import Invalid
 from approvals.domain.evidence.tracing import Origin
-from approvals.domain.language import gettext as _
 from approvals.domain.remarks import Remark
 from approvals.domain.rules import references
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import UNFINISHED, EffectStatus, Resolution, ReviewKind, ReviewStatus
 from approvals.models import Agent, Review, Run
 from approvals.queries.rules import current_rules
+from sayso_client.shared.language import gettext as _
 
 TIME_TO_CLAIM = timedelta(days=7)
 """An outside agent need not claim what was approved, so after this long it is taken as done."""

@@ -13,15 +13,15 @@ from approvals.db import graph_tables, locks, pubsub
 from approvals.db.transactions import publish, writing
 from approvals.domain.errors import Conflict
 from approvals.domain.files import REFERENCE
-from approvals.domain.language import gettext as _
 from approvals.domain.search import words_of
-from approvals.domain.values import JsonObject, digest, jsonable
 from approvals.models import AuditEvent, Effect, File, KnownValue, Mention, Review, Revision, Run
 from approvals.queries.actors import Actor, require_authority
 from approvals.services import files, lifecycle, reviews
 from approvals.services.erasure import limits
 from approvals.services.erasure.searching import Findings, Topic
 from approvals.services.erasure.tables import changes_to
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import JsonObject, digest, jsonable
 
 
 def erase(*, actor: Actor, found: Findings) -> int | None:

@@ -13,8 +13,6 @@ from approvals.audit.sealing import seal
 from approvals.db import graph_tables
 from approvals.domain.erasure import Needle
 from approvals.domain.files import REFERENCE
-from approvals.domain.language import gettext as _
-from approvals.domain.values import dumps
 from approvals.models import Agent, AuditEvent, Endpoint, File, Review, Run, StoredRule, Token
 from approvals.models.audit import ERASURE
 from approvals.queries import people
@@ -22,6 +20,8 @@ from approvals.queries.actors import Actor, require_admin
 from approvals.services import files
 from approvals.services.erasure import limits
 from approvals.services.erasure.tables import TABLES, changes_to
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import dumps
 
 Topic = UUID
 """The id of a run, or of a review that has no run."""

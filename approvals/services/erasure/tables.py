@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from approvals import models
 from approvals.domain import previews
 from approvals.domain.erasure import MARK, Needle
-from approvals.domain.language import gettext_noop
 from approvals.domain.rules.totals import Tally
 from approvals.domain.rules.verdicts import DEFAULT, Requirement
-from approvals.domain.values import Json, JsonObject
 from approvals.services import request_keys
+from sayso_client.shared.language import gettext_noop
+from sayso_client.shared.values import Json, JsonObject
 
 _OF_A_REVIEW = ("review__run", "review")
 _WHO_AND_WHAT = {"digest", "on_behalf_of", "nonce", "idempotency_key"}

@@ -7,13 +7,15 @@ from django import forms
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from approvals.domain import answer_forms, elicitations, questions, schemas
+from approvals.domain import answer_forms, questions
 from approvals.domain.errors import Invalid
-from approvals.domain.values import Json, JsonObject
 from approvals.models import Review
 from approvals.web.forms.controls import MISSING
 from approvals.web.forms.plain import PlainForm
 from approvals.web.forms.schema import SchemaForm
+from sayso_client.dialects import elicitations
+from sayso_client.shared import schemas, validation
+from sayso_client.shared.values import Json, JsonObject
 
 _LABELS = {"form": _("Form"), "yesno": _("Yes or no"), "text": _("Text"), "json": "JSON"}
 _BY_TYPE = {"boolean": "yesno", "string": "text"}
@@ -64,7 +66,7 @@ class Answering:
             return chosen if chosen in styles else ""
         if self.review.votes:  # The next person starts from the answer that stands.
             answer = self.review.answer
-            fitting = (name for name in styles if schemas.fits(answer, self._schemas[name]))
+            fitting = (name for name in styles if validation.fits(answer, self._schemas[name]))
             return next(fitting)
         if read := self._read_schema:
             return _BY_TYPE.get(read.get("type", ""), "form")
@@ -78,7 +80,7 @@ class Answering:
 
     def _suggestion(self, schema: JsonObject) -> Json:
         review, payload = self.review, self.review.current.content
-        if review.votes and schemas.fits(review.answer, schema):
+        if review.votes and validation.fits(review.answer, schema):
             return review.answer
         if elicitations.requests_in(payload):
             return elicitations.suggested_answer(payload)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from django import forms
 from django.utils.translation import gettext as _
 
-from approvals.domain import annotations, money, schemas, secrets, values
-from approvals.domain.values import Json, JsonObject
+from sayso_client.shared import annotations, money, schemas, secrets, validation, values
+from sayso_client.shared.values import Json, JsonObject
 
 MISSING: Json = object()
 """Stands for a field that has no value, which is not the same as null."""
@@ -188,7 +188,7 @@ def _text(schema: JsonObject, value: str) -> Control:
         box = _textarea(value, None if form == "multiline" or "\n" in value else {"class": "snug"})
         return Control(box, value, lambda text, siblings: text, is_text=True)
     widget = forms.TextInput({"inputmode": "email"} if form == "email" else {})
-    is_date = re.fullmatch(r"[12]\d{3}-\d\d-\d\d", value) and schemas.fits(
+    is_date = re.fullmatch(r"[12]\d{3}-\d\d-\d\d", value) and validation.fits(
         value, {"format": "date"}
     )
     if (form == "date" and not value) or (form in (None, "date") and is_date):

@@ -8,13 +8,11 @@ from django import forms
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from approvals.domain import answer_forms, misread_answers, previews, remarks, schemas, summaries
-from approvals.domain.dialects import Outcome
+from approvals.domain import answer_forms, misread_answers, previews, remarks, summaries
 from approvals.domain.errors import Invalid, Problem
 from approvals.domain.remarks import Remark
 from approvals.domain.rules.steps import Choice
 from approvals.domain.states import DecisionType, Resolution
-from approvals.domain.values import Json, changed_fields, digest
 from approvals.models import Effect, Review
 from approvals.services.decisions import MAX_MESSAGE
 from approvals.web.forms.answers import TEXT, Answering, ChoiceForm
@@ -22,6 +20,9 @@ from approvals.web.forms.controls import MISSING
 from approvals.web.forms.paged import PagedForm
 from approvals.web.forms.plain import PlainForm
 from approvals.web.forms.schema import SchemaForm
+from sayso_client.dialects import Outcome
+from sayso_client.shared import schemas
+from sayso_client.shared.values import Json, changed_fields, digest
 
 _USUAL_REASONS = [
     Remark.WRONG_DETAILS,

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from approvals.domain import schemas
 from approvals.domain.errors import Invalid, Problem
-from approvals.domain.values import JsonObject, changed_fields
 from approvals.models import Agent
 from approvals.web.forms.schema import SchemaForm
+from sayso_client.shared import schemas, validation
+from sayso_client.shared.values import JsonObject, changed_fields
 
 
 class ForkForm(SchemaForm):
@@ -39,7 +39,7 @@ class ForkForm(SchemaForm):
             for name in edited:
                 tool = self._tools.get(self._calls[name]["name"])
                 try:
-                    schemas.check(self.value[name], tool, at="value")
+                    validation.check(self.value[name], tool, at="value")
                 except Invalid as invalid:
                     found = invalid.problems
                     raise Invalid(

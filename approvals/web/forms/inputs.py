@@ -7,12 +7,14 @@ from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from approvals.domain import annotations, files, schemas
+from approvals.domain import files
 from approvals.domain.summaries import title_for
-from approvals.domain.values import Json, JsonObject
 from approvals.web.forms.controls import MISSING
 from approvals.web.forms.schema import SchemaForm
 from approvals.web.forms.slots import Slot
+from sayso_client.attachments import Attachment, attachment
+from sayso_client.shared import annotations, schemas
+from sayso_client.shared.values import Json, JsonObject
 
 _MOST_FILES = 20
 
@@ -22,7 +24,7 @@ class FilesInput(forms.FileInput):
 
 
 class FilesField(forms.FileField):
-    def clean(self, data: Any, initial: Any = None) -> list[files.Attachment]:
+    def clean(self, data: Any, initial: Any = None) -> list[Attachment]:
         uploads: list[UploadedFile[bytes]] = [
             super(FilesField, self).clean(each) for each in data or [None]
         ]
@@ -31,7 +33,7 @@ class FilesField(forms.FileField):
         for upload in filter(None, uploads):
             if (upload.size or 0) > files.MAX_BYTES:
                 raise forms.ValidationError(_("{name} is over 20 MB.").format(name=upload.name))
-        return [files.attachment(each.read(), str(each.name)) for each in uploads if each]
+        return [attachment(each.read(), str(each.name)) for each in uploads if each]
 
 
 class InputForm(SchemaForm):
@@ -82,7 +84,7 @@ def _is_a_file(field: JsonObject) -> bool:
     return files.takes_a_file(field) or "base64" in schemas.properties(field)
 
 
-def _as_the_agent_takes(given: list[files.Attachment], field: JsonObject, typed: Json) -> Json:
+def _as_the_agent_takes(given: list[Attachment], field: JsonObject, typed: Json) -> Json:
     if field.get(annotations.MESSAGES):
         blocks: list[JsonObject] = [
             {"type": "text", "text": each["content"]} for each in typed or ()
@@ -94,7 +96,7 @@ def _as_the_agent_takes(given: list[files.Attachment], field: JsonObject, typed:
         return [{"role": "user", "content": blocks}]
     one = field.get("items") or field
 
-    def shaped(file: files.Attachment) -> Json:
+    def shaped(file: Attachment) -> Json:
         if one.get("format") == "data-url":
             return f"data:{file['mime_type']};base64,{file['base64']}"
         return file["base64"] if files.takes_a_file(one) else file

@@ -7,12 +7,12 @@ from typing import Any
 from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
-from approvals.domain import schemas, values
 from approvals.domain.errors import Invalid, Path
-from approvals.domain.values import Json, JsonObject
 from approvals.web.forms.schema import SchemaForm, Section, as_browsers_send
 from approvals.web.forms.slots import Item, Slot
 from approvals.web.row_pages import PREFIX, RowPage, name_for
+from sayso_client.shared import schemas, values
+from sayso_client.shared.values import Json, JsonObject
 
 _MOST_ROWS = 20
 _MOST_FIELDS = 120

@@ -8,8 +8,8 @@ from django.utils.translation import gettext_lazy as _
 
 from approvals.accounts.users import standing_of
 from approvals.conf import conf
-from approvals.domain.values import digest
 from approvals.web.forms.plain import PlainForm
+from sayso_client.shared.values import digest
 
 
 class UserForm(PlainForm):

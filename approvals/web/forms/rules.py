@@ -8,7 +8,6 @@ from django.contrib.auth.models import Group
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from approvals.domain import money, schemas
 from approvals.domain.errors import Invalid
 from approvals.domain.rules import clauses
 from approvals.domain.rules.clauses import Clause
@@ -18,10 +17,11 @@ from approvals.domain.rules.rule import REVIEWERS, Rule
 from approvals.domain.states import Factor
 from approvals.domain.summaries import humanize, label_for
 from approvals.domain.text import squeezed
-from approvals.domain.values import Json, JsonObject, dumps
 from approvals.queries.steps import schema_for
 from approvals.web.forms.controls import read_number
 from approvals.web.forms.plain import PlainForm
+from sayso_client.shared import money, schemas
+from sayso_client.shared.values import Json, JsonObject, dumps
 
 _SPARE_CLAUSES = 2
 _ONLY_FOR_REVIEW = ("groups", "approvals", "stage", "route", "route_by")

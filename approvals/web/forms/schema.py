@@ -10,12 +10,13 @@ from django import forms
 from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
-from approvals.domain import money, schemas, visible
+from approvals.domain import visible
 from approvals.domain.errors import Invalid, Path
-from approvals.domain.values import Json, JsonObject
 from approvals.web.forms.controls import MISSING, control_for, json_control
 from approvals.web.forms.plain import PlainForm
 from approvals.web.forms.slots import Item, Slot, slots_of
+from sayso_client.shared import money, schemas
+from sayso_client.shared.values import Json, JsonObject
 
 _MAX_FIELDS = 400
 """Past this, the value is one box of JSON."""

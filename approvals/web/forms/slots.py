@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 from django.utils.translation import gettext as _
 
-from approvals.domain import annotations, files, schemas, visible
-from approvals.domain.elicitations import INLINE
+from approvals.domain import files, visible
 from approvals.domain.errors import Path
 from approvals.domain.summaries import label_for
-from approvals.domain.values import Json, JsonObject
 from approvals.web.forms.controls import MISSING, Control, control_for
+from sayso_client.dialects.elicitations import INLINE
+from sayso_client.shared import annotations, schemas
+from sayso_client.shared.values import Json, JsonObject
 
 _MAX_DEPTH = 4
 """Past this, an object is one box of JSON."""

@@ -5,12 +5,13 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from approvals.domain import money, schemas, secrets, summaries
-from approvals.domain.dialects.described import REASON, placeholders_in
+from approvals.domain import summaries
+from approvals.domain.described import REASON, placeholders_in
 from approvals.domain.errors import Invalid
 from approvals.domain.rules.steps import MAX_CHOICES, StepDescription
-from approvals.domain.values import Json, JsonObject, dumps, loads
 from approvals.web.forms.plain import PlainForm
+from sayso_client.shared import money, schemas, secrets
+from sayso_client.shared.values import Json, JsonObject, dumps, loads
 
 _SPARE_CHOICES = 2
 _CODE = {"rows": 3, "class": "code", "spellcheck": "false"}

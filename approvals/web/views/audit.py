@@ -13,7 +13,6 @@ from django.views.decorators.http import require_safe
 from approvals.audit.chain import all_events, events_of
 from approvals.domain.errors import NotFound
 from approvals.domain.rules.sentences import sentence
-from approvals.domain.values import dumps
 from approvals.models import AuditEvent, Effect
 from approvals.queries.actors import Actor
 from approvals.queries.audit_export import exported
@@ -26,6 +25,7 @@ from approvals.web.facts import facts
 from approvals.web.files import files_of
 from approvals.web.forms.audit import AuditFilter
 from approvals.web.pages import auditor_page, page
+from sayso_client.shared.values import dumps
 
 _PAGE = 50
 _COLUMNS = [

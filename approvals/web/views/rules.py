@@ -13,7 +13,6 @@ from approvals.domain.rules.rule import ANY, SELECTORS, Rule
 from approvals.domain.rules.sentences import sentence
 from approvals.domain.states import StepKind
 from approvals.domain.summaries import humanize
-from approvals.domain.values import digest
 from approvals.models import Agent, StoredRule
 from approvals.queries import trials
 from approvals.queries.actors import Actor, require_auditor, require_manager
@@ -39,6 +38,7 @@ from approvals.web.forms.rules import RuleForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import admin_page, manager_page, page
 from approvals.web.picture import step_url, steps_of
+from sayso_client.shared.values import digest
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,13 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
-from approvals.domain import schemas, secrets, summaries
-from approvals.domain.dialects.described import REASON, arguments_of, filled
+from approvals.domain import summaries
+from approvals.domain.described import REASON, arguments_of, filled
 from approvals.domain.errors import Invalid
 from approvals.domain.rules.rule import SELECTORS
 from approvals.domain.rules.steps import StepDescription, without_marks
 from approvals.domain.states import ReviewStatus, StepKind
 from approvals.domain.suggested_steps import as_approval
-from approvals.domain.values import JsonObject, digest
 from approvals.models import Agent, Review
 from approvals.queries.actors import Actor
 from approvals.queries.reviews import get_request
@@ -29,6 +28,8 @@ from approvals.web.forms.steps import StepForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import admin_page
 from approvals.web.picture import describe_url, step_url
+from sayso_client.shared import schemas, secrets
+from sayso_client.shared.values import JsonObject, digest
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
