@@ -14,7 +14,7 @@ test: .venv/.installed-dev
 
 # Lint, types and the core's tests.
 quick: check
-	$(MAKE) test ARGS="-m 'not slow' tests/domain tests/engine tests/gate tests/rules $(ARGS)"
+	$(MAKE) test ARGS="-m 'not slow' tests/domain tests/hosting tests/gate tests/rules $(ARGS)"
 
 # The gate's tests, on the oldest LangGraph and LangChain that pyproject.toml allows. Needs uv.
 test-lowest: .venv/.installed-dev
@@ -22,7 +22,7 @@ test-lowest: .venv/.installed-dev
 	grep -oE '"lang[a-z-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' | \
 		uv pip install --quiet --python $(BIN)/python --target .venv/lowest --no-deps -r -
 	PYTHONPATH=.venv/lowest $(BIN)/pytest -n 3 --dist worksteal \
-		tests/engine/test_internals.py tests/engine/test_same_as_langgraph.py tests/gate $(ARGS)
+		tests/hosting/test_internals.py tests/hosting/test_same_as_langgraph.py tests/gate $(ARGS)
 
 check: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,10 @@
+from pathlib import Path
+
 from django.apps import AppConfig
+from django.conf import settings
+from django.template import engines
+
+from approvals.conf import ASSETS
 
 
 class ApprovalsConfig(AppConfig):
@@ -9,3 +15,15 @@ class ApprovalsConfig(AppConfig):
     def ready(self) -> None:
         from approvals import checks  # noqa: F401
         from approvals.accounts import sessions  # noqa: F401
+
+        if Path(self.path).resolve() != ASSETS:
+            _find_assets_in_checkout()
+
+
+def _find_assets_in_checkout() -> None:
+    """Django looks inside the app, where only a wheel has them."""
+    settings.STATICFILES_DIRS = [*settings.STATICFILES_DIRS, ASSETS / "static"]
+    for backend in settings.TEMPLATES:
+        if not backend["BACKEND"].endswith("Jinja2"):
+            backend["DIRS"] = [*backend.get("DIRS", ()), ASSETS / "templates"]
+    vars(engines).pop("templates", None)  # Another app may have had it read the settings already.

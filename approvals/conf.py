@@ -112,6 +112,10 @@ class Conf:
 
 
 NAMES = [name for name in vars(Conf) if name.isupper()]
+PACKAGE = Path(__file__).resolve().parent
+ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
+"""Holds `templates/` and `static/`. A wheel has them in the package, and a checkout beside it."""
+
 LANGUAGES = [("en", "English"), ("es", "Español")]
 
 conf = Conf()

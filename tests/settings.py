@@ -21,7 +21,7 @@ if os.environ.get("TEST_DATABASE") == "postgres":
     )
 
 from approvals.settings import *  # noqa: E402, F403
-from approvals.standalone.settings import DATABASES  # noqa: E402
+from approvals.settings import DATABASES  # noqa: E402
 
 # Servers that tests start get a database of their own.
 if not os.environ.pop("SAYSO_DATABASE_URL", None):

@@ -14,7 +14,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
 
 from approvals.db.prepared import _Statement, prepared
-from approvals.engine.queues import sqlite
+from approvals.hosting.queues import sqlite
 from approvals.models import Review, Run
 from approvals.notifications.webhooks import add_endpoint
 from approvals.queries.actors import OPERATOR

@@ -1,6 +1,6 @@
 """The form for a question's answer, from how the agent's code uses it.
 
-That usage is a guess, read by `engine/answer_usage.py`. It is an object with any of these keys:
+That usage is a guess, read by `hosting/answer_usage.py`. It is an object with any of these keys:
 `tested` for truth, `stops` if the code seems to act only when it is false, `words` that it is
 compared with, `closed` if no others are allowed, `text`, `number`, `may_be_text`, `may_be_true` and
 `container` from checks of its type, `printed`, `passed_on` to code that was not read, `optional`,

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandParser
 
 from approvals.conf import conf
-from approvals.engine.project import Project, read_project
+from approvals.hosting.project import Project, read_project
 from approvals.queries.rule_checks import orphans
 
 _DEFAULT = Path("langgraph.json")
@@ -38,7 +38,7 @@ def config_path(config: Path | None) -> Path:
 
 @contextmanager
 def hosting_aloud(command: BaseCommand, project: Project) -> Iterator[None]:
-    from approvals.engine.worker import hosting  # LangGraph is slow to load.
+    from approvals.hosting.worker import hosting  # LangGraph is slow to load.
 
     for warning in project.warnings:
         command.stderr.write(warning, style_func=str)

@@ -20,6 +20,7 @@ from approvals.api.limits import most_bytes_at
 from approvals.api.long_polls import LongPolls
 from approvals.api.probes import PROBES
 from approvals.api.problems import too_large
+from approvals.conf import ASSETS
 from approvals.web.sockets import SocketRouter
 from approvals.web.streams import Streams
 
@@ -38,9 +39,9 @@ _STALLED_SECONDS = 60
 
 def application() -> Any:
     http = ServeStaticASGI(WholeBody(LongPolls(Streams(ThreadPools()))))
-    for app in apps.get_app_configs():
-        if (folder := Path(app.path, "static")).is_dir():
-            http.add_files(folder, prefix=settings.STATIC_URL)
+    folders = {ASSETS / "static", *(Path(app.path, "static") for app in apps.get_app_configs())}
+    for folder in filter(Path.is_dir, folders):
+        http.add_files(folder, prefix=settings.STATIC_URL)
     return SocketRouter(http)
 
 

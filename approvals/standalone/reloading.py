@@ -12,7 +12,7 @@ from typing import NoReturn
 import watchfiles
 
 from approvals.conf import conf
-from approvals.engine.project import Project
+from approvals.hosting.project import Project
 
 _SOCKET = "SAYSO_INHERITED_SOCKET"
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 from langgraph.types import interrupt
 
 from approvals.domain.answers import changes_payload
-from approvals.engine import database
+from approvals.hosting import database
 from approvals.models import Agent
 from approvals.queries.actors import OPERATOR
 from approvals.services.agents import set_paused

@@ -66,9 +66,7 @@ class Rig(Sayso):
     def script(self, *arguments):
         """Run `seed.py` on this installation, and give what it prints."""
         command = [sys.executable, "-m", "tests.bench.seed", *map(str, arguments)]
-        environment = (
-            os.environ | self.env | {"DJANGO_SETTINGS_MODULE": "approvals.standalone.settings"}
-        )
+        environment = os.environ | self.env | {"DJANGO_SETTINGS_MODULE": "approvals.settings"}
         return json.loads(subprocess.check_output(command, env=environment))
 
 

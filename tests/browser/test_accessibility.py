@@ -8,7 +8,7 @@ from django.urls import resolve
 
 from approvals.accounts import users
 from approvals.domain.states import Event
-from approvals.engine.project import read_project
+from approvals.hosting.project import read_project
 from approvals.models import Agent, StoredRule
 from approvals.notifications import webhooks
 from approvals.queries.actors import OPERATOR

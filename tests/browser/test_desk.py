@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from approvals.engine.project import read_project
+from approvals.hosting.project import read_project
 from tests.graphs.plain import chain
 from tests.support.api import only
 from tests.support.graphs import PAYMENT, Payment, pay

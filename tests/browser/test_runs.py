@@ -2,7 +2,7 @@ from importlib import import_module
 
 from playwright.sync_api import expect
 
-from approvals.engine.project import GraphSpec, Project
+from approvals.hosting.project import GraphSpec, Project
 from tests.graphs import chats
 from tests.support.api import chat, only
 

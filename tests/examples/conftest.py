@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from approvals.engine.project import GraphSpec, Project
+from approvals.hosting.project import GraphSpec, Project
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from approvals.engine.project import read_project
+from approvals.hosting.project import read_project
 from tests.support.processes import PLAIN_GRAPHS
 
 

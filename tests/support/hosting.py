@@ -7,8 +7,8 @@ from django.db import connection
 
 from approvals.db import jobs, postgres
 from approvals.db.transactions import writing
-from approvals.engine.project import GraphSpec, Project
-from approvals.engine.worker import hosting
+from approvals.hosting.project import GraphSpec, Project
+from approvals.hosting.worker import hosting
 from approvals.services import lifecycle
 
 

@@ -39,7 +39,7 @@ def catalog():
 def sources():
     for path in (*(ROOT / "approvals").rglob("*.py"), *(ROOT / "client").rglob("*.py")):
         yield path.read_text("utf-8")
-    for path in (ROOT / "approvals").rglob("*.html"):
+    for path in (ROOT / "templates").rglob("*.html"):
         # A template's indentation would not pass for Python's.
         yield re.sub(r"(?m)^\s+", "", templatize(path.read_text("utf-8")))
 

@@ -23,7 +23,7 @@ class Command(SaysoCommand):
             before = timezone.now() - durations.parse(options["older_than"].strip())
         except ValueError as error:
             raise CommandError(str(error)) from None
-        from approvals.engine.storage import open_storage  # LangGraph is slow to load.
+        from approvals.hosting.storage import open_storage  # LangGraph is slow to load.
 
         with open_storage() as storage:
             count = retention.prune(before=before, delete_thread=storage.saver.delete_thread)

@@ -34,7 +34,7 @@ class Command(SaysoCommand):
 
     def _copy(self) -> None:
         from approvals.db.transfer import graph_data  # Needs the extra.
-        from approvals.engine.storage import open_storage  # LangGraph is slow to load.
+        from approvals.hosting.storage import open_storage  # LangGraph is slow to load.
 
         with open_storage():  # It makes the tables.
             tables = graph_data.tables(conf.DATA_DIR)

@@ -16,7 +16,7 @@ from approvals.domain.rules.file import read_file
 from approvals.domain.rules.rule import REVIEWERS
 from approvals.domain.states import BUSY, Channel
 from approvals.domain.text_files import read_text
-from approvals.engine.project import GraphSpec, Project
+from approvals.hosting.project import GraphSpec, Project
 from approvals.models import Agent, Run
 from approvals.queries.actors import OPERATOR, Actor
 from approvals.queries.agents import hosted_agents

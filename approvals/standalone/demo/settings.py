@@ -1,6 +1,6 @@
 """Sayso's settings, with the demo's pages added."""
 
-from approvals.standalone.settings import *  # noqa: F403
+from approvals.settings import *  # noqa: F403
 
 SAYSO_DEMO = True
 ROOT_URLCONF = "approvals.standalone.demo.urls"

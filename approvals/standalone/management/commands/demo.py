@@ -5,7 +5,7 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
 from approvals.conf import conf
-from approvals.engine.worker import hosting
+from approvals.hosting.worker import hosting
 from approvals.management import projects
 from approvals.standalone import server
 from approvals.standalone.demo import mailbox, samples

@@ -29,7 +29,7 @@ class Command(migrate.Command):
             call_command("createcachetable", verbosity=0)
         if not options["if_needed"]:
             # Imported late, as LangGraph is slow to load. The server sets these up itself.
-            from approvals.engine.storage import open_storage
+            from approvals.hosting.storage import open_storage
 
             with open_storage():
                 pass

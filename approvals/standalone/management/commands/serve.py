@@ -7,7 +7,7 @@ from django.core.management import CommandParser
 from approvals.conf import conf
 from approvals.db.transfer import marker
 from approvals.domain.errors import Refusal
-from approvals.engine.project import Project
+from approvals.hosting.project import Project
 from approvals.management import projects
 from approvals.queries.agents import hosted_agents
 from approvals.queries.people import nobody_can_sign_in

@@ -1,0 +1,168 @@
+"""Checkpoints and the store in PostgreSQL."""
+
+import math
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from itertools import chain, groupby
+from operator import itemgetter
+from typing import Any, TypeVar
+
+import psycopg
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.store.base import Op, PutOp, Result
+from langgraph.store.postgres import PostgresStore
+from psycopg.rows import dict_row
+from psycopg_pool import ConnectionPool
+
+from approvals.db import locks, postgres
+from approvals.hosting import database
+from approvals.hosting.attempt import Attempt, current_attempt
+from approvals.hosting.storage.base import LATEST, Saver, Storage, Store, fenced
+from approvals.services.attempts import is_current
+from sayso_client.shared.values import JsonObject
+
+T = TypeVar("T")
+
+
+_FENCE = "fence AS (SELECT FROM approvals_run WHERE id = %s AND attempt = %s FOR SHARE)"
+_VALUES = re.compile(r"(?<=VALUES )\([%s, ]+\)")
+_ROWS_AT_ONCE = 2_000
+"""A statement takes 65,535 parameters."""
+_SECONDS_TO_COME_BACK = 120
+
+
+class _Inserts:
+    """Stands in for a cursor, and gathers the rows that LangGraph would insert."""
+
+    def __init__(self) -> None:
+        self.rows: defaultdict[str, dict[Any, Any]] = defaultdict(dict)
+
+    def execute(self, query: str, row: Sequence[Any]) -> None:
+        key = tuple(each for each in row[:6] if isinstance(each, str | int))
+        self.rows[query][key] = row  # One statement may not update a row twice.
+
+    def executemany(self, query: str, rows: Iterable[Sequence[Any]]) -> None:
+        for row in rows:
+            self.execute(query, row)
+
+    def statements(self, attempt: Attempt) -> Iterator[tuple[str, list[Any]]]:
+        """Each divides by zero, and so inserts nothing, unless the attempt still holds its run."""
+        left = [(query, row) for query, rows in self.rows.items() for row in rows.values()]
+        for start in range(0, len(left), _ROWS_AT_ONCE):
+            parts, parameters = [_FENCE], [attempt.run_id, attempt.token]
+            for query, group in groupby(left[start : start + _ROWS_AT_ONCE], itemgetter(0)):
+                rows = [row for _, row in group]
+                gaps = ", ".join([f"({', '.join(['%s'] * len(rows[0]))})"] * len(rows))
+                parts.append(
+                    f"part{len(parts)} AS ({_VALUES.sub(gaps, query).strip().rstrip(';')})"
+                )
+                parameters += chain.from_iterable(rows)
+            yield f"WITH {', '.join(parts)} SELECT 1 / count(*) FROM fence", parameters
+
+
+class _Saver(Saver, PostgresSaver):
+    """Any connection of the pool may write, since each write checks the attempt's token."""
+
+    conn: Any
+
+    def latest(self, thread_id: str) -> tuple[str | None, JsonObject]:
+        def read() -> Any:
+            with self._cursor() as cursor:
+                return cursor.execute(LATEST.format("%s"), [thread_id]).fetchone()
+
+        row = _patiently(read)
+        return (row["checkpoint_id"], row["metadata"]) if row else (None, {})
+
+    def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        """Simple values are kept in JSONB. Those that it cannot hold go among the binary ones."""
+        values = checkpoint["channel_values"]
+        if odd := {name: v for name, v in values.items() if _is_beyond_jsonb(v)}:
+            thread_id, namespace = map(config["configurable"].get, ("thread_id", "checkpoint_ns"))
+            versions = {name: checkpoint["channel_versions"][name] for name in odd}
+            with fenced(), self._cursor(pipeline=True) as cursor:
+                rows = self._dump_blobs(thread_id, namespace, odd, versions)
+                cursor.executemany(self.UPSERT_CHECKPOINT_BLOBS_SQL, rows)
+            rest = {name: value for name, value in values.items() if name not in odd}
+            checkpoint = {**checkpoint, "channel_values": rest}
+        return super().put(config, checkpoint, metadata, new_versions)
+
+    @contextmanager
+    def _cursor(self, *, pipeline: bool = False) -> Iterator[Any]:
+        """LangGraph's own would hold one lock for every run, and take a round trip for each row."""
+        attempt = current_attempt.get()
+        if attempt and pipeline:
+            yield (inserts := _Inserts())
+            _patiently(partial(self._write, attempt, list(inserts.statements(attempt))))
+        else:
+            with self.conn.connection() as connection, connection.cursor(binary=True) as cursor:
+                yield cursor
+
+    def get_tuple(self, config: Any) -> Any:
+        return _patiently(partial(super().get_tuple, config))
+
+    def _write(self, attempt: Attempt, statements: Sequence[tuple[str, list[Any]]]) -> None:
+        try:
+            with (
+                self.conn.connection() as connection,
+                connection.transaction() if len(statements) > 1 else nullcontext(),
+            ):
+                for statement in statements:
+                    connection.execute(*statement, prepare=len(statement[1]) < 100 and None)
+        except psycopg.errors.DivisionByZero:
+            attempt.lose()
+
+
+def _patiently(function: Callable[[], T]) -> T:
+    """Through a restart of PostgreSQL. Writing a checkpoint twice does no harm."""
+    deadline = time.monotonic() + _SECONDS_TO_COME_BACK
+    while True:
+        try:
+            return function()
+        except psycopg.OperationalError as error:
+            is_lost = error.sqlstate is None or error.sqlstate.startswith(("08", "57P"))
+            if not is_lost or time.monotonic() > deadline:
+                raise
+            time.sleep(0.25)
+
+
+def _is_beyond_jsonb(value: object) -> bool:
+    if isinstance(value, float):
+        return not math.isfinite(value)
+    return isinstance(value, str) and "\0" in value
+
+
+class _Store(Store, PostgresStore):
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        with fenced():
+            attempt, ops = current_attempt.get(), list(ops)
+            is_write = any(isinstance(op, PutOp) for op in ops)
+            if (
+                attempt
+                and is_write
+                and not database.call(is_current, attempt.run_id, attempt.token)
+            ):
+                attempt.lose()
+            return _patiently(partial(PostgresStore.batch, self, ops))
+
+
+@contextmanager
+def opened() -> Iterator[Storage]:
+    postgres.require_own_sessions()
+    options = postgres.parameters(row_factory=dict_row)
+    pool: Any = ConnectionPool(
+        kwargs=options, min_size=1, max_size=8, max_idle=60, reconnect_timeout=4, open=False
+    )
+    with pool:
+        saver, store = _Saver(pool), _Store(pool)
+        database.call(_set_up, saver, store)
+        yield Storage(saver, store)
+
+
+def _set_up(saver: _Saver, store: _Store) -> None:
+    with locks.migrating():
+        saver.setup()
+        store.setup()
