@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 from django.apps import AppConfig
 from django.conf import settings
@@ -23,7 +24,8 @@ class ApprovalsConfig(AppConfig):
 def _find_assets_in_checkout() -> None:
     """Django looks inside the app, where only a wheel has them."""
     settings.STATICFILES_DIRS = [*settings.STATICFILES_DIRS, ASSETS / "static"]
-    for backend in settings.TEMPLATES:
+    backends: list[dict[str, Any]] = settings.TEMPLATES
+    for backend in backends:
         if not backend["BACKEND"].endswith("Jinja2"):
             backend["DIRS"] = [*backend.get("DIRS", ()), ASSETS / "templates"]
     vars(engines).pop("templates", None)  # Another app may have had it read the settings already.

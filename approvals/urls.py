@@ -4,12 +4,12 @@ from django.urls import include, path
 
 from approvals.api import probes
 from approvals.api import urls as api
-from approvals.api.protocol import urls as protocol
+from approvals.registry import offered
 from approvals.web import urls as pages
 
 urlpatterns = [
     path("api/v1/", include((api.urlpatterns, "approvals-api"))),
-    path("langgraph/", include((protocol.urlpatterns, "approvals-langgraph"))),
+    *offered("urls", "mount"),
     path("", include((probes.urlpatterns, "approvals-probes"))),
     path("", include((pages.urlpatterns, "approvals"))),
 ]

@@ -1,6 +1,6 @@
 """What callers send."""
 
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
@@ -9,7 +9,6 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from approvals.domain.errors import Invalid
 from approvals.domain.rules import durations
 from approvals.domain.states import DecisionType, ReviewKind, RunStatus
-from approvals.queries.anomalies import Anomaly
 from sayso_client.dialects import Request
 
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
@@ -134,17 +133,6 @@ class NewResolution(Body):
 class Paging(BaseModel):
     limit: int = Field(50, ge=1, le=1000)
     cursor: str | None = None
-
-
-class RegisterSearch(BaseModel):
-    since: date | None = Field(None, alias="from", description="The first day, as 2026-01-31.")
-    until: date | None = Field(None, alias="to", description="The last day, which counts too.")
-    agent: str = Field("", max_length=200)
-    person: str = Field(
-        "", max_length=150, pattern=r"^[^\x00]*$", description="Who asked or decided."
-    )
-    q: str = Field("", max_length=200)
-    exception: Anomaly | Literal[""] = ""
 
 
 class RunSearch(BaseModel):

@@ -1,6 +1,5 @@
 """The routes for reviews and decisions."""
 
-from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -18,7 +17,7 @@ from approvals.queries.effects import get_effect
 from approvals.queries.evidence import findings_on
 from approvals.queries.paging import paginate
 from approvals.queries.reviews import get_review, visible_reviews
-from approvals.services import changes, claims, decisions, posting, receipts
+from approvals.services import changes, claims, decisions, posting
 
 router = Router(tags=["reviews"], by_alias=True)
 
@@ -107,12 +106,6 @@ def read_evidence(request: ApiRequest, review_id: UUID) -> Evidence:
     """Where each value of the current revision came from."""
     review = get_review(request.auth, review_id)
     return Evidence.of(review, findings_on(review))
-
-
-@router.get("/reviews/{uuid:review_id}/receipt", response=dict[str, Any])
-def read_receipt(request: ApiRequest, review_id: UUID) -> dict[str, Any]:
-    """The signed receipt, which `sayso receipt verify` checks."""
-    return receipts.issue_receipt(actor=request.auth, review_id=review_id)
 
 
 @router.post("/reviews/{uuid:review_id}/decisions", response=Review)

@@ -9,10 +9,11 @@ from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 
-from approvals.api import agents, effects, limits, problems, register, reviews, runs
+from approvals.api import agents, effects, limits, problems, reviews, runs
 from approvals.api.auth import TokenAuth
 from approvals.api.describing import DescribedApi
 from approvals.domain.errors import Refusal
+from approvals.registry import offered
 from approvals.web.middleware import csp_middleware
 
 
@@ -42,5 +43,11 @@ api = DescribedApi(
 )
 handle_errors(api)
 
-for module in (agents, runs, reviews, effects, register):
-    api.add_router("", module.router)
+for router in (
+    agents.router,
+    runs.router,
+    reviews.router,
+    effects.router,
+    *offered("api", "router"),
+):
+    api.add_router("", router)

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, prefetch_related_objects
 
 from approvals.domain.duplicates import WINDOW, Recipe
 from approvals.domain.evidence.checks import Finding
 from approvals.domain.evidence.leaves import Leaf, leaves_in
 from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus
-from approvals.models import Review
+from approvals.models import Review, StepCall
 from sayso_client.shared.values import Json
 
 _WAITING = Q(status=ReviewStatus.PENDING)
@@ -53,6 +53,7 @@ def duplicate_finding(review: Review, leaves: list[Leaf]) -> Finding | None:
 def with_duplicates(reviews: Mapping[Review, list[Leaf]]) -> set[UUID]:
     """For a list: give the ids of those that have one, in one query."""
     keyed = {review: leaves for review, leaves in reviews.items() if review.duplicate_key}
+    prefetch_related_objects([*keyed], Prefetch("call", StepCall.objects.only("kind")))
     named = [review.pk for review, leaves in keyed.items() if recipe_for(review).named_in(leaves)]
     same = {name: OuterRef(name) for name in ("agent", "name", "duplicate_recipe", "duplicate_key")}
     alike = Review.objects.filter(kind=ReviewKind.ACTION, **same).exclude(pk=OuterRef("pk"))

@@ -137,3 +137,7 @@ def decider(decision: Decision) -> str:
         return _("an operator")
     is_by_rule = decision.rule and not (decision.user or decision.caller)
     return _("the rule “{rule}”").format(rule=decision.rule) if is_by_rule else decision.by
+
+
+def approvers_of(review: Review) -> str:
+    return "; ".join(dict.fromkeys(map(decider, review.counted_votes)))

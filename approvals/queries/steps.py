@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from urllib.parse import urlencode
 
 from django.db.models import Q
 
@@ -96,4 +97,12 @@ def is_repeatable(agent: Agent, kind: StepKind, name: str, rules: Sequence[Rule]
         rule.repeatable and rule.step == name and rule.covers(agent.name, each, name)
         for rule in rules
         for each in kinds
+    )
+
+
+def describe_query(question: Review) -> str:
+    """Name a hosted question's step, for the page that makes it into an approval."""
+    kind, step = ("tool", question.pause.tool) if question.pause.tool else ("node", question.name)
+    return urlencode(
+        {"agent": question.agent.name, "kind": kind, "step": step, "question": question.id}
     )

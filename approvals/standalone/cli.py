@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,7 +15,6 @@ from django.db import DatabaseError
 
 from approvals.conf import conf
 from approvals.management.base import quiet_on_broken_pipe
-from approvals.management.subcommands import receipt
 
 USAGE = """\
 usage: sayso COMMAND [options]
@@ -72,7 +72,9 @@ def main() -> None:
         return print(version("sayso"))
     if arguments[0] == "receipt":
         settings.configure()  # Sayso's own settings would make a data folder.
-        return receipt.Command().run_from_argv(["sayso", *arguments])
+        receipt = import_module("approvals.features.receipts.command")
+        receipt.Command().run_from_argv(["sayso", *arguments])
+        return None
     if (theirs := os.environ.get("DJANGO_SETTINGS_MODULE")) and not theirs.startswith("approvals."):
         print(_NOT_THEIR_PROJECT.format(settings=theirs), file=sys.stderr)
     os.environ["DJANGO_SETTINGS_MODULE"] = "approvals.settings"

@@ -26,19 +26,9 @@ from approvals.models import AuditEvent, Preferences, ReleasedStep, Review, Run
 from approvals.queries.actors import acts_alone
 from approvals.queries.agents import all_paused
 from approvals.queries.people import nobody_can_sign_in
-from approvals.queries.register import Entry
-from approvals.queries.reviews import decider
+from approvals.queries.reviews import approvers_of, decider
 from approvals.queries.rule_checks import orphans
-from approvals.web import (
-    facts,
-    prose,
-    register_rows,
-    row_pages,
-    run_titles,
-    statuses,
-    subrequests,
-    tables,
-)
+from approvals.web import facts, prose, row_pages, run_titles, statuses, subrequests, tables
 from approvals.web.confirmations import is_at_an_address
 from approvals.web.labels import channel_words, duration, event_label, number, status_word
 from approvals.web.locale import preferences_of
@@ -50,11 +40,8 @@ _ROWS_PER_PAGE = 25
 
 register = template.Library()
 register.filter("agent_label", summaries.agent_label)
-register.filter("approvers", register_rows.approvers_of)
-register.filter("channels", register_rows.channels_of)
+register.filter("approvers", approvers_of)
 register.filter(channel_words)
-register.filter("edits", register_rows.edits_of)
-register.filter("steps", register_rows.steps_of)
 register.filter(duration)
 register.filter(event_label)
 register.filter(number)
@@ -192,11 +179,6 @@ def status(name: str, label: str = "") -> SafeString:
 @register.simple_tag
 def review_status(review: Review) -> SafeString:
     return status(*statuses.of_review(review))
-
-
-@register.simple_tag
-def entry_status(entry: Entry) -> SafeString:
-    return status(*statuses.of_entry(entry))
 
 
 @register.filter

@@ -14,7 +14,7 @@ from approvals.domain.rules.sentences import sentence
 from approvals.domain.states import Channel
 from approvals.models import AuditEvent, Review, Run
 from approvals.models.audit import ERASURE
-from approvals.queries import register
+from approvals.models.reviews import details
 from approvals.queries.actors import OPERATOR
 from approvals.queries.audit_export import revision_meant
 from approvals.queries.steps import step_schema
@@ -51,7 +51,8 @@ class AuditRow:
 
 
 def rows_of(events: Sequence[AuditEvent]) -> list[AuditRow]:
-    reviews = register.with_entries(Review.objects.all()).in_bulk({e.review_id for e in events})
+    titled = Review.objects.select_related("pause").defer("words", "written", "pause__payload")
+    reviews = titled.prefetch_related(*details()).in_bulk({e.review_id for e in events})
     runs = Run.objects.select_related("agent").defer("state")
     titles = {
         pk: headline(run)

@@ -14,7 +14,7 @@ from approvals.queries.rule_checks import rules_changed_by, warnings_about
 from approvals.queries.rule_impact import impact_of
 from approvals.queries.rules import current_rules
 from approvals.queries.trials import compare_on_history
-from approvals.services.changes import accounts, erasure, rules, webhooks
+from approvals.services.changes import accounts, rules, webhooks
 from approvals.services.changes.base import Change
 from approvals.web.facts import Fact, facts
 from sayso_client.shared.language import all_of
@@ -63,7 +63,7 @@ def consequences(review: Review, change: Change) -> Iterator[str]:
             yield _("Whoever proposed this holds the token, and could ask in this agent's name.")
         case webhooks.AddWebhook():
             yield _("This address would hear of requests and their outcomes.")
-        case erasure.Erase():
+        case Change(is_transactional=False):
             yield _("This cannot be undone.")
 
 

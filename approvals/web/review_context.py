@@ -22,6 +22,7 @@ from approvals.queries.reviews import (
     visible_reviews,
     waiting_for,
 )
+from approvals.queries.steps import describe_query
 from approvals.services.decisions import seat_for
 from approvals.services.recognition import differing_fields
 from approvals.services.resolving import hindrance_to_retry, needed_to_retry
@@ -29,7 +30,6 @@ from approvals.services.turns import helps
 from approvals.web.conversations import conversation_of
 from approvals.web.facts import changes, facts, secrets_changed
 from approvals.web.files import files_of
-from approvals.web.picture import describe_url
 from approvals.web.records import record_of
 from approvals.web.sent_back import exchange_of
 from approvals.web.sheets import sheet_of
@@ -145,6 +145,6 @@ def _of_its_run(actor: Actor, review: Review, run: Run) -> dict[str, Any]:
     return {
         "next_in_run": None if review.is_pending else others.first(),
         "released": review.released_steps.select_related("effect") if review.pause.rounds else [],
-        "describe_url": actor.is_admin and review.is_question and describe_url(review),
+        "describe_query": actor.is_admin and review.is_question and describe_query(review),
         "inherited": inherited.filter(pk__in=visible_reviews(actor).values("pk")),
     }

@@ -4,7 +4,6 @@ from django.utils.translation import gettext as _
 
 from approvals.domain.states import ReviewStatus, RunStatus
 from approvals.models import Effect, ReleasedStep, Review, Run
-from approvals.queries.register import Entry
 
 Badge = tuple[str, str]
 """A style, and words if they are not the style's own."""
@@ -44,10 +43,6 @@ def of_step(step: ReleasedStep) -> Badge:
         "suspended": ("waiting", _("Paused part-way")),
         "started": ("running", _("Started")),
     }.get(step.outcome, (step.outcome, ""))
-
-
-def of_entry(entry: Entry) -> Badge:
-    return of_step(entry.troubled_step) if entry.troubled_step else of_review(entry.review)
 
 
 def of_run(run: Run) -> Badge:

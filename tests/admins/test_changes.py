@@ -11,10 +11,11 @@ from django.utils import timezone
 
 from approvals.accounts import tokens, users
 from approvals.audit.chain import sealed_events
-from approvals.domain import receipts, signatures
+from approvals.domain import signatures
 from approvals.domain.errors import Forbidden
 from approvals.domain.rules.rule import Rule
 from approvals.domain.states import Channel
+from approvals.features.receipts import verifying as receipts
 from approvals.models import Agent, ChangeRequest, Deputyship, Endpoint, Review, StoredRule, Token
 from approvals.notifications import webhooks
 from approvals.queries.actors import OPERATOR, Actor

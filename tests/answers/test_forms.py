@@ -11,8 +11,8 @@ from langgraph.types import interrupt
 from pydantic import BaseModel
 
 from approvals.domain import answer_forms, misread_answers
+from approvals.features.rule_editor.picture import describe_url
 from approvals.models import Review
-from approvals.web.picture import describe_url
 from tests.answers import parts
 from tests.answers.parts import GIVEN, TICKET, in_a_node, pay_if_approved
 from tests.graphs.plain import record

@@ -11,8 +11,8 @@ from fido2.utils import websafe_decode
 from playwright.sync_api import expect
 
 from approvals.audit import keys
-from approvals.domain import receipts
 from approvals.examples import ledger, payables
+from approvals.features.receipts import verifying as receipts
 from approvals.models import Confirmation
 from tests.browser.checks import faults_on
 from tests.policy.parts import MANAGER, browser_of, give_an_app, url_of

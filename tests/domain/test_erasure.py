@@ -6,8 +6,8 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from approvals.domain.erasure import MARK, Needle
 from approvals.domain.errors import Invalid
+from approvals.features.erasure.matching import MARK, Needle
 
 NAME = "Zoë Straßer"
 

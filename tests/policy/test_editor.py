@@ -3,7 +3,7 @@
 import pytest
 from django.core.management import call_command
 
-from approvals.domain.rules.route_tables import read_table
+from approvals.features.rule_editor.route_tables import read_table
 from approvals.models import StoredRule
 from tests.policy.parts import TABLE
 

@@ -10,8 +10,9 @@ from zipfile import ZipFile
 
 import pytest
 
-from approvals.domain import receipts, signatures
+from approvals.domain import signatures
 from approvals.domain.remarks import Remark, worded
+from approvals.features.receipts import verifying as receipts
 from tests.stored import DUMP, HERE, VALIDATED_GRAPHS, agree, is_as_stored
 from tests.support.api import ok
 from tests.support.postgres import programs

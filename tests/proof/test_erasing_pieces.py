@@ -6,7 +6,7 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from approvals.domain.erasure import Needle
+from approvals.features.erasure.matching import Needle
 from approvals.sdk import attachment
 from tests.evidence import parts
 from tests.evidence.parts import THEIRS, person, result, then_pay

@@ -12,13 +12,14 @@ from langgraph.config import get_store
 from approvals.audit import keys
 from approvals.audit.chain import sealed_events
 from approvals.db import graph_tables
-from approvals.domain import receipts
+from approvals.features.erasure.redacting import erase
+from approvals.features.erasure.searching import find
+from approvals.features.erasure.tables import TABLES
+from approvals.features.receipts import verifying as receipts
 from approvals.models import AuditEvent, File, Review, Revision
 from approvals.notifications.webhooks import add_endpoint
 from approvals.queries.actors import OPERATOR
 from approvals.sdk import attachment, irreversible
-from approvals.services.erasure import erase, find
-from approvals.services.erasure.tables import TABLES
 from tests.evidence.test_files import INVOICE
 from tests.gate import parts
 from tests.graphs.plain import chain

@@ -10,9 +10,10 @@ from cryptography.exceptions import InvalidSignature
 from django.core.management import CommandError
 
 from approvals.audit import keys
-from approvals.domain import passkeys, receipts, signatures
+from approvals.domain import passkeys, signatures
 from approvals.domain.errors import Refusal
 from approvals.domain.states import Channel, DecisionType
+from approvals.features.receipts import verifying as receipts
 from approvals.models import Confirmation, Decision, Effect, Review, Revision
 from approvals.queries.actors import Actor
 from approvals.services.decisions import decide

@@ -7,7 +7,7 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from approvals.domain.results import reference_in
+from approvals.features.register.references import reference_in
 from approvals.models import Preferences, Review
 from tests.policy.parts import stand_in, user
 from tests.proof.parts import carry_out, paid

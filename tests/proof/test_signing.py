@@ -7,9 +7,10 @@ from django.core.management import CommandError
 
 from approvals.audit import heads, keys
 from approvals.audit.chain import sealed_events
-from approvals.domain import receipts, signatures
+from approvals.domain import signatures
 from approvals.domain.errors import Refusal
 from approvals.domain.states import Event
+from approvals.features.receipts import verifying as receipts
 from approvals.models import Delivery, Signature
 from approvals.notifications.webhooks import add_endpoint
 from approvals.queries.actors import OPERATOR

@@ -10,8 +10,8 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from approvals.domain.parties import payee_in
-from approvals.domain.results import reference_in
+from approvals.features.register.payees import payee_in
+from approvals.features.register.references import reference_in
 from tests.proof.parts import carry_out, paid
 from tests.support.api import ok
 from tests.support.forms import forms_in

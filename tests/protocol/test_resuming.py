@@ -11,8 +11,8 @@ from langgraph.pregel.remote import RemoteGraph
 from langgraph.types import Command
 
 from approvals.audit.keys import trusted_keys
-from approvals.domain import receipts
 from approvals.domain.errors import Invalid
+from approvals.features.receipts import verifying as receipts
 from approvals.models import Pause
 from tests.gate import parts
 from tests.graphs import plain

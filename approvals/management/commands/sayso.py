@@ -10,16 +10,15 @@ from approvals.management.subcommands import (
     adduser,
     audit,
     changes,
-    erase,
     pause,
     prune,
-    receipt,
     rules,
     token,
     transfer,
     unpause,
     worker,
 )
+from approvals.registry import offered
 
 _SUBCOMMANDS: dict[str, type[SaysoCommand]] = {
     "worker": worker.Command,
@@ -29,11 +28,10 @@ _SUBCOMMANDS: dict[str, type[SaysoCommand]] = {
     "unpause": unpause.Command,
     "changes": changes.Command,
     "audit": audit.Command,
-    "receipt": receipt.Command,
-    "erase": erase.Command,
     "prune": prune.Command,
     "transfer": transfer.Command,
     "adduser": adduser.Command,
+    **{command.name: command for command in offered("command", "Command")},
 }
 
 

@@ -29,8 +29,9 @@ from approvals.models import Agent, ChangeRequest, Decision, Review, StepCall
 from approvals.notifications import notices
 from approvals.queries import people
 from approvals.queries.actors import OPERATOR, Actor, acts_alone, require_admin
+from approvals.registry import offered
 from approvals.services import agents, decisions, lifecycle
-from approvals.services.changes import accounts, erasure, rules, webhooks
+from approvals.services.changes import accounts, rules, webhooks
 from approvals.services.changes.base import Change
 from approvals.services.reviews import add_revision, audit_proposal
 from sayso_client.shared.language import gettext as _
@@ -39,17 +40,13 @@ from sayso_client.shared.values import Json, JsonObject
 MOST_WAITING = 200
 """For each proposer."""
 
-_KINDS: dict[str, type[Change]] = {
-    each.kind: each
-    for each in (
-        *(rules.AddRule, rules.ChangeRule, rules.DeleteRule, rules.DescribeStep),
-        *(rules.SetOwners, rules.Unpause, rules.UnpauseAll),
-        *(accounts.AddPerson, accounts.ChangePerson, accounts.RemoveSecondFactor),
-        *(accounts.NameDeputy, accounts.DeleteGroup, accounts.AddToken),
-        *(webhooks.AddWebhook, webhooks.SwitchWebhook, webhooks.DeleteWebhook),
-        erasure.Erase,
-    )
-}
+_KINDS: tuple[type[Change], ...] = (
+    *(rules.AddRule, rules.ChangeRule, rules.DeleteRule, rules.DescribeStep),
+    *(rules.SetOwners, rules.Unpause, rules.UnpauseAll),
+    *(accounts.AddPerson, accounts.ChangePerson, accounts.RemoveSecondFactor),
+    *(accounts.NameDeputy, accounts.DeleteGroup, accounts.AddToken),
+    *(webhooks.AddWebhook, webhooks.SwitchWebhook, webhooks.DeleteWebhook),
+)
 
 
 class _Rehearsed(Exception):
@@ -130,7 +127,10 @@ def deciders(request: ChangeRequest) -> list[Any]:
 
 def change_in(request: ChangeRequest) -> Change:
     """It must still be waiting."""
-    return _KINDS[request.review.name].model_validate(request.arguments)
+    kinds: dict[str, type[Change]] = {
+        each.kind: each for each in (*_KINDS, *offered("change", "KIND"))
+    }
+    return kinds[request.review.name].model_validate(request.arguments)
 
 
 def why_outdated(request: ChangeRequest, change: Change) -> str:

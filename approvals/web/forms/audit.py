@@ -11,7 +11,7 @@ from approvals.domain.search import folded
 from approvals.models import AuditEvent, Review, Run
 from approvals.queries.periods import within
 from approvals.queries.search import matching
-from approvals.web.forms.register import PeriodFilter
+from approvals.web.forms.periods import PeriodFilter
 from approvals.web.labels import event_label
 
 _ALSO = {"review.approved": ["review.edited"]}

@@ -71,12 +71,3 @@ class EndpointForm(PlainForm):
                 _("Leave out the password. The signature shows who sent it.")
             )
         return url
-
-
-class ErasureForm(PlainForm):
-    text = forms.CharField(
-        label=_("Name, address or number"),
-        help_text=_(
-            "Letter case and accents do not matter. Erase each way of naming them in turn."
-        ),
-    )

@@ -1,4 +1,4 @@
-from approvals.management.subcommands import erase
+from approvals.features.erasure import command as erase
 from approvals.standalone.management.base import StandaloneCommand
 
 

@@ -1,4 +1,4 @@
-from approvals.management.subcommands import receipt
+from approvals.features.receipts import command as receipt
 from approvals.standalone.management.base import StandaloneCommand
 
 

@@ -1,0 +1,1 @@
+"""Forgetting a customer: finding a text in all that is stored, and taking it out."""

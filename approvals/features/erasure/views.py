@@ -1,0 +1,37 @@
+"""The admin's page for forgetting a customer. The text is posted, to keep it out of logs."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_http_methods
+
+from approvals.domain.errors import Invalid
+from approvals.features.erasure.change import Erase
+from approvals.features.erasure.forms import ErasureForm
+from approvals.features.erasure.listing import left_alone, to_erase
+from approvals.queries.actors import Actor
+from approvals.services import changes
+from approvals.web.pages import admin_page
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@sensitive_post_parameters("text")
+@admin_page
+def erase(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = ErasureForm(request.POST if request.method == "POST" else None)
+    context: dict[str, Any] = {"form": form}
+    if form.is_valid():
+        try:
+            change = Erase(text=form.cleaned_data["text"])
+            found = change.found
+            if "erase" in request.POST:
+                if waiting := changes.submit(actor=actor, change=change):
+                    return redirect(waiting)
+                context |= {"form": ErasureForm(), "event": change.event}
+            context |= {"searched": True, "counts": found.counts(), "lines": to_erase(found)}
+            context |= {"left_alone": left_alone(found)}
+        except Invalid as invalid:
+            form.show_problems(invalid)
+    return render(request, "approvals/erase.html", context, status=422 if form.errors else 200)

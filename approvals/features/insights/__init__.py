@@ -1,0 +1,1 @@
+"""Charts of the backlog, and of what people and rules decided."""

@@ -1,0 +1,1 @@
+"""LangGraph's own HTTP protocol, so that its clients can talk to Sayso."""

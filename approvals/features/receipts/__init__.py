@@ -1,0 +1,1 @@
+"""The signed record of one request, and checking one."""

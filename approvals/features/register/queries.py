@@ -1,0 +1,177 @@
+"""The register: one entry for each action, and for each answered question of a hosted run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, TextField
+from django.db.models.functions import Cast
+
+from approvals.domain import previews
+from approvals.domain.previews import Payment
+from approvals.domain.search import folded
+from approvals.domain.states import ANSWERS, EffectStatus, ReviewKind
+from approvals.features.register import payees, references
+from approvals.features.register.anomalies import Anomaly, reviews_with
+from approvals.models import Decision, Effect, ReleasedStep, Review
+from approvals.models.agents import bulky
+from approvals.models.reviews import details
+from approvals.queries import people
+from approvals.queries.actors import Actor, require_auditor
+from approvals.queries.periods import within
+from approvals.queries.search import matching
+from sayso_client.shared import secrets, values
+from sayso_client.shared.values import Json
+
+_AT_ONCE = 200
+_TROUBLES = (EffectStatus.UNKNOWN, EffectStatus.FAILED)
+
+
+@dataclass(frozen=True)
+class Selection:
+    since: date | None = None
+    until: date | None = None
+    agent: str = ""
+    person: str = ""
+    q: str = ""
+    exception: str = ""
+
+
+@dataclass(frozen=True)
+class Entry:
+    review: Review
+
+    @property
+    def effect(self) -> Effect | None:
+        return getattr(self.review, "effect", None)
+
+    @cached_property
+    def payment(self) -> Payment | None:
+        review = self.review
+        return None if review.is_question else previews.payment_in(review.args, review.schema)
+
+    @property
+    def answer(self) -> Json:
+        return self.review.answer if self.review.is_question else None
+
+    @property
+    def decisions(self) -> list[Decision]:
+        """Those of people, or of a caller, on the values as they stand."""
+        current = (d for d in self.review.all_decisions if d.revision_id == self.review.current.pk)
+        return [each for each in current if each.user_id or each.caller]
+
+    @property
+    def steps(self) -> list[ReleasedStep]:
+        return list(self.review.released_steps.all())
+
+    @property
+    def troubled_step(self) -> ReleasedStep | None:
+        """An answer, or its approval, is not done while a step that it released is not."""
+        return next((step for step in self.steps if step.outcome in _TROUBLES), None)
+
+    @property
+    def payee(self) -> str:
+        if self.payment and (chosen := self.payment.fields.get("payee")):
+            return str(self.review.args[chosen])
+        # A refund names only its order, whose record has the customer.
+        record = (self.review.current.evidence.get("record") or {}) if self.payment else {}
+        return payees.payee_in(self.review.args) or payees.payee_in(record.get("fields"))
+
+    @property
+    def given_results(self) -> list[tuple[str, Json]]:
+        """What people have put in the place of a released step's own result."""
+        effects = ((step.name, step.effect) for step in self.steps)
+        return [(name, e.result) for name, e in effects if e and e.resolution and e.result]
+
+    @property
+    def rules(self) -> list[str]:
+        """The one that settled it, or those that held it."""
+        if (last := self.review.last_decision) and last.rule:
+            return [last.rule]
+        asked = (each for each in self.review.required if not (each.is_default or each.person))
+        return [*dict.fromkeys(each.name for each in asked)]
+
+    @property
+    def edited_fields(self) -> list[str]:
+        first, last = self.review.all_revisions[0], self.review.current
+        return values.changed_fields(first.unmasked, last.unmasked) if self.review.is_edited else []
+
+    @property
+    def outcome(self) -> str:
+        """The effect's status or, before there is one, the review's."""
+        if self.review.not_run:
+            return "not_run"
+        if self.troubled_step:
+            return self.troubled_step.outcome
+        return self.effect.status if self.effect else self.review.status
+
+    @property
+    def reference(self) -> str:
+        found = references.reference_in(self.effect.result, self.review.args) if self.effect else ""
+        return "" if found == secrets.MASK else found
+
+
+@dataclass(frozen=True)
+class Total:
+    """Of one currency. Negative amounts, and those whose unit is not stated, are added up apart."""
+
+    listed: Payment
+    done: Payment | None
+
+
+def actions(actor: Actor, selection: Selection) -> QuerySet[Review]:
+    require_auditor(actor)
+    period = within("created_at", selection.since, selection.until)
+    # A released step whose outcome was unknown is listed under its answer.
+    is_listed = Q(kind=ReviewKind.ACTION, released_by=None) | Q(pause_caught=True)
+    answered = Decision.objects.filter(review=OuterRef("pk"), type__in=ANSWERS)
+    is_listed |= Q(Exists(answered), run__isnull=False)
+    rows = Review.objects.filter(period, is_listed)
+    rows = rows.filter(agent__name=selection.agent) if selection.agent else rows
+    rows = rows.filter(_concerning(selection.person)) if selection.person else rows
+    rows = rows.filter(reviews_with(Anomaly(selection.exception))) if selection.exception else rows
+    for word in folded(selection.q).split()[:10]:
+        rows = rows.filter(matching(word, "words", "outcome_words", "effect__words"))
+    return rows
+
+
+def with_entries(rows: QuerySet[Review]) -> QuerySet[Review]:
+    """Read all that an `Entry` needs, and little else."""
+    unused = ["words", "outcome_words", "written", "description", "metadata", *bulky("agent")]
+    unused += [f"effect__{name}" for name in ("args", "typed_result", "traceback", "words")]
+    rows = rows.select_related("agent", "effect").defer(*unused)
+    steps = ReleasedStep.objects.select_related("effect")
+    steps = steps.only(
+        "answer", "name", "status", "effect__status", "effect__resolution", "effect__result"
+    )
+    return rows.prefetch_related(*details(), Prefetch("released_steps", steps))
+
+
+def entries(rows: QuerySet[Review]) -> Iterator[Entry]:
+    """Oldest first, holding only a few in memory."""
+    return map(Entry, with_entries(rows).order_by("created_at", "pk").iterator(_AT_ONCE))
+
+
+def totals(rows: QuerySet[Review]) -> list[Total]:
+    def added_up(some: QuerySet[Review]) -> dict[tuple[str, bool, bool], Payment]:
+        stored = filter(None, some.values_list("payment", flat=True).iterator())
+        found = previews.totals(map(Payment.from_stored, stored))
+        return {(each.currency, each.is_exact, each.amount < 0): each for each in found}
+
+    undone = ReleasedStep.objects.filter(answer=OuterRef("pk"), effect__status__in=_TROUBLES)
+    ended = rows.filter(~Exists(undone), effect__status=EffectStatus.SUCCEEDED)
+    said = Effect.objects.filter(review__in=ended).alias(text=Cast("result", TextField()))
+    accepted = said.filter(text__regex=r'"not_yet": ?("[^"]|true)')
+    done = added_up(ended.exclude(effect__in=accepted))
+    return [Total(total, done.get(key)) for key, total in added_up(rows).items()]
+
+
+def _concerning(name: str) -> Q:
+    """Those that this person asked for or decided, also through a deputy."""
+    asked = Q(requester__iexact=name)
+    if (user := people.user_named(name)) is None:
+        return asked
+    theirs = Decision.objects.filter(Q(user=user) | Q(on_behalf_of=user), review=OuterRef("pk"))
+    by_address = Q(requester__iexact=address) if (address := people.email_of(user)) else Q()
+    return asked | by_address | Q(Exists(theirs))

@@ -1,0 +1,1 @@
+"""The pages on which admins see agents, write rules and describe steps."""
