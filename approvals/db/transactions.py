@@ -28,6 +28,10 @@ class _Change:
     callbacks: list[Callable[[], object]] = field(default_factory=list)
 
 
+class WriteLockTimeout(OperationalError):
+    """Other threads of this process kept SQLite's one write lock for too long."""
+
+
 class _Current(threading.local):
     change: _Change | None = None
     awaited: ExitStack | None = None
@@ -113,7 +117,7 @@ def _in_turn() -> Iterator[None]:
         yield
         return
     if not _queue.acquire(timeout=_SECONDS_TO_WAIT):
-        raise OperationalError("database is locked")
+        raise WriteLockTimeout("database is locked")
     try:
         yield
     finally:

@@ -158,7 +158,7 @@ class Attempt:
         self.built_on.update(key for key, task in list(self.delivered.items()) if of_task(task))
 
     def is_ruled(self, kind: StepKind, name: str) -> bool:
-        """Read afresh for every call, so that a new rule stops a run that is already going."""
+        """Whether a rule covers the step now, or it may have acted in the thread's last run."""
         is_inherited = (kind, name) in self.resume.done_before
         return is_inherited or bool(self.call(rules_covering, self.agent, kind, name))
 

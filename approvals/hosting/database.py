@@ -6,6 +6,7 @@ LangGraph's threads, each of which would keep a connection open.
 
 import asyncio
 import threading
+import sqlite3
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from django.apps import apps
 from django.db import Error, connection, connections
 
 from approvals.db import postgres
+from approvals.db.transactions import WriteLockTimeout
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -79,7 +81,8 @@ def _patiently(function: Callable[[], T]) -> T:
             if is_lost := postgres.is_used() and (driver is None or driver.closed):
                 connection.close()
             is_deadlock = getattr(error.__cause__, "sqlstate", "") == _DEADLOCK
-            may_pass = is_lost or is_deadlock or "database is locked" in str(error)
+            is_busy = getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+            may_pass = is_lost or is_deadlock or is_busy or isinstance(error, WriteLockTimeout)
             if not may_pass or time.monotonic() > deadline:
                 raise
         finally:

@@ -229,6 +229,12 @@ def _approve(review: Review, word: _Word, value: Json = None) -> None:
         _record(review, word, word.seat.factor, value)
     elif still_needed(review):
         raise Conflict(_("You have already approved this. It needs someone else as well."))
+    else:
+        # Their earlier vote has become enough, and this click is what releases it.
+        still_asked = progress_of(review).rules
+        dropped = [rule.person_name for rule in review.required if rule not in still_asked]
+        details = {"no_longer_asked": dropped} if dropped else {}
+        audit.about(review, "review.confirmed", word.actor, revision=review.revision, **details)
     if not _release_if_approved(review, word.actor):
         review.assignee = None if word.seat.helps else review.assignee
         turns.update(review)

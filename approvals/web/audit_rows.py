@@ -72,13 +72,15 @@ def rows_of(events: Sequence[AuditEvent]) -> list[AuditRow]:
 
 
 def rule_change(
-    written: JsonObject, schema_of: Callable[..., JsonObject] = step_schema
+    written: JsonObject,
+    schema_of: Callable[..., JsonObject] = step_schema,
+    beside: Sequence[Rule] = (),
 ) -> RuleChange | None:
     """`written` has the rule's `before` and `after`."""
     if not any(rules := _rules_in(written)):
         return None
     before, after = (
-        sentence(rule, schema_of(rule.agent, rule.kind, rule.step)) if rule else ""
+        sentence(rule, schema_of(rule.agent, rule.kind, rule.step), beside=beside) if rule else ""
         for rule in rules
     )
     return RuleChange(before, after, loosenings_in(written))

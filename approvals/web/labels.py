@@ -73,6 +73,7 @@ _EVENT_LABELS = {
     "run.started": gettext_lazy("Run started"),
     "run.succeeded": gettext_lazy("Run succeeded"),
     "runs.pruned": gettext_lazy("Runs pruned"),
+    "review.confirmed": gettext_lazy("Approval confirmed"),
     "step.changed": gettext_lazy("Step described"),
     "token.issued": gettext_lazy("Token issued"),
     "token.revoked": gettext_lazy("Token revoked"),

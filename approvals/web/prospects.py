@@ -59,6 +59,8 @@ def prospect_of(actor: Actor, draft: DecisionDraft) -> Prospect | None:
     words = [_what_follows(review, after := progress_of(review, required, [*votes, vote]))]
     if required != review.required and not could_be_approved(review, after):
         words.append(_("There are not enough people for that, so it would wait for good."))
+    if after.needed and not (seat.helps or review.is_question):
+        words.insert(0, _("Your approval will not count towards what the rules ask."))
     if is_new_answer and review.votes:
         words.insert(0, _("This is another answer, so the earlier ones stop counting."))
     if is_new_answer and required != review.required and changes_payload(review, answer):

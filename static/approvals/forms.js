@@ -57,7 +57,8 @@ if (document.querySelector("[data-selection-spent]")) sessionStorage.removeItem(
 const returnTo = document.querySelector("[data-return]")?.dataset.return;
 if (returnTo) history.replaceState(null, "", returnTo);
 
-document.addEventListener("keydown", ({ key, repeat, ctrlKey, metaKey, altKey }) => {
+document.addEventListener("keydown", ({ key, target, repeat, ctrlKey, metaKey, altKey }) => {
+  if (key === "Escape" && returnTo && !target.value) return location.assign(returnTo);
   const isShortcut = ["j", "k"].includes(key.toLowerCase()) && "shortcuts" in document.body.dataset;
   if ((isShortcut || key === "Escape") && !(repeat || ctrlKey || metaKey || altKey)) document.querySelector("[data-onward]")?.click();
 });

@@ -34,7 +34,9 @@ ENG, OPS = ({**PAY, "name": name, "groups": [name]} for name in ("eng", "ops"))
 def test_a_vote_that_brought_no_rule_closer_is_no_approval(company, admin_api):
     set_rules(ENG, OPS)
     review = company.ask()
-    assert [company.vote(name, review) for name in ("eve", "eli", "oli")][-1] == "approved"
+    company.vote("eve", review)
+    assert "Your approval will not count" in browser_of("eli").get(url_of(review)).text
+    assert [company.vote(name, review) for name in ("eli", "oli")] == ["pending", "approved"]
     user("eve").groups.clear()
     for page in (url_of(review), url_of(review, "receipt/")):
         text = browser_of("root").get(page).text
@@ -95,6 +97,7 @@ def test_someone_who_was_also_asked_and_has_left_holds_nothing_up(company):
     assert "eve" in waited_for(review)
     assert "no longer needed" in browser_of("eve").get(url_of(review)).text
     assert company.vote("eve", review) == "approved"
+    assert "sam was asked as well" in browser_of("eve").get(url_of(review, "receipt/")).text
 
 
 def test_a_rejection_is_no_way_round_someone_who_was_also_asked(company, host, api, done):

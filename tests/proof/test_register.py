@@ -176,7 +176,8 @@ def test_exceptions(bot, api, api_as, as_auditor, auditor_api):
     set_rules(PAY)
     page = as_auditor.get("/exceptions/")
     found = {
-        name: [each.payee for each in entries] for name, _, _, entries in page.context["sections"]
+        name: [each["entry"].payee for each in entries]
+        for name, _, _, entries in page.context["sections"]
     }
     assert found == {
         "by_requester": ["own"],

@@ -24,7 +24,8 @@ def test_a_mistyped_iban_is_warned_of_first_and_recorded_as_it_was(
     url = f"/reviews/{review['id']}/"
     form = form_with(signed_in, f"{url}?type=edit", "shown")
     change = {field_holding(form, THEIRS): typed}
-    assert "check digits are wrong" in signed_in.post(f"{url}preview/", form.values | change).text
+    preview = signed_in.post(f"{url}preview/", form.values | change).text
+    assert all(words in preview for words in ("check digits are wrong", "Check before you approve"))
     asked = form.send(signed_in, **change)
     assert ("check digits are wrong" in asked.text, done()) == (True, [])
     next(f for f in forms_in(asked, url) if "shown" in f.values).send(signed_in)

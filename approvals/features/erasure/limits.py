@@ -60,7 +60,8 @@ def require_specific(needle: Needle) -> None:
     # An outside agent may have put a customer into an action's name, so only a whole one counts.
     names = Review.objects.filter(name__iexact=needle.plain).values_list("name", flat=True)
     within = (each for each in _vocabulary() if needle.plain in plain(each))
-    if word := next(within, None) or names.first():
+    days = (str(day) for day in Run.objects.dates("created_at", "day"))  # Checkpoints are dated.
+    if word := next(chain(within, (d for d in days if needle.plain in d)), None) or names.first():
         words = _("This would match too much, as it is in “{word}”. Give more of it.")
         raise Invalid.field("text", words.format(word=word))
 

@@ -47,8 +47,8 @@ _BASE64 = re.compile(
 _OUR_ID = re.compile(r"[0-9a-f]{64}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _QUANTITY = re.compile(r"(amount|total|price|cents|^size)$", re.IGNORECASE)
 _SMALL_FILE = 1_000
-_GAP = "[-+_,.;/| ]{0,3}"
-"""Between two words, as in a file's name, a web address or the lines of a postal one."""
+_GAP = r"(?:[-+_,.;/|>* ]|</?[a-z]{1,6} ?/?>){0,8}"
+"""Between two words, as in a file's name, a quoted email or an address in HTML."""
 _LEAST_CUT = 3
 
 
@@ -68,7 +68,7 @@ class Needle:
             raise Invalid.field("text", words)
         # Account and phone numbers are grouped in any way.
         is_a_number = sum(map(str.isdigit, telling)) >= LEAST_DIGITS
-        self._words = re.sub(r"[ ,]+", " ", self.plain).split()
+        self._words = re.sub(r"[ ,]+|(?<=[^\W\d])-(?=[^\W\d])", " ", self.plain).split()
         self._pieces = [
             (_GAP * bool(n and not at) or "[ +]?" * is_a_number * bool(at)) + re.escape(character)
             for n, word in enumerate(self._words)

@@ -65,8 +65,7 @@ def insights(actor: Actor, *, days: int) -> Insights:
     actions: dict[tuple[str, str], Shares] = {}
     undecided: Counter[str] = Counter()
     zone = timezone.get_current_timezone()
-    listed = rows.values_list(*fields, "sent_back")
-    for created_at, closed_at, status, fate, kind, agent, name, sent_back in listed:
+    for created_at, closed_at, status, fate, kind, agent, name in rows.values_list(*fields):
         opened.append(created_at)
         if closed_at:
             closed.append(closed_at)
@@ -78,7 +77,7 @@ def insights(actor: Actor, *, days: int) -> Insights:
             waits[closed_at.astimezone(zone).date()].append(
                 (closed_at - created_at).total_seconds()
             )
-        is_settled = status in (ReviewStatus.APPROVED, ReviewStatus.REJECTED) and not sent_back
+        is_settled = status in (ReviewStatus.APPROVED, ReviewStatus.REJECTED)
         if kind == ReviewKind.ACTION and is_settled:
             is_edited = status == ReviewStatus.APPROVED and fate == Fate.EDITED
             shares = actions.get((agent, name)) or actions.setdefault(

@@ -49,7 +49,8 @@ def register_page(request: HttpRequest, actor: Actor) -> HttpResponse:
 def export(request: HttpRequest, actor: Actor, extension: str) -> Any:
     if extension not in ("csv", "xlsx"):
         raise NotFound(_("The register can be exported as xlsx or csv."))
-    (form := RegisterFilter(request.GET)).require_valid()
+    if not (form := RegisterFilter(request.GET)).is_valid():
+        return register_page(request)  # A file that ignored a filter would pass for a whole one.
     reviews = queries.actions(actor, form.selection)
     if extension == "csv":
         chunks = downloads.as_csv(register_rows.rows_of(reviews))

@@ -1,4 +1,4 @@
-"""Every patch of LangGraph and LangChain. tests/hosting/test_internals.py pins what they rest on.
+"""The hooks in LangGraph and LangChain. tests/hosting/test_internals.py pins what they rest on.
 
 The hooks are process-wide, because a graph can hide another anywhere, as inside a tool.
 They do nothing outside a hosted run.

@@ -7,10 +7,12 @@ from django.contrib.auth.models import Group
 from django.utils import timezone
 
 from approvals.accounts import deputies, factors, groups, tokens, users
+from approvals.db.transactions import after_commit
 from approvals.domain.changes import ChangeKind
 from approvals.models import Deputyship, Token
 from approvals.queries import people
 from approvals.queries.actors import Actor
+from approvals.services import turns
 from approvals.services.changes.base import Change
 from sayso_client.shared.values import Json
 
@@ -60,6 +62,7 @@ class ChangePerson(_OfAPerson):
 
     def apply(self, actor: Actor) -> None:
         users.change_user(actor=actor, user=self.user, **self.model_dump(exclude={"person"}))
+        after_commit(turns.refresh_stale)
 
 
 class RemoveSecondFactor(_OfAPerson):

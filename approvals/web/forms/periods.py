@@ -4,7 +4,6 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
-from approvals.domain.errors import Invalid
 from approvals.web.forms.plain import PlainForm
 
 
@@ -22,8 +21,3 @@ class PeriodFilter(PlainForm):
         since, until = map(self.cleaned_data.get, ("since", "until"))
         if since and until and until < since:
             self.add_error("until", _("The last day cannot be before the first."))
-
-    def require_valid(self) -> None:
-        """An export that ignored a filter would pass for one that obeyed it."""
-        if not self.is_valid():
-            raise Invalid.field(next(iter(self.errors)), str(_("This filter cannot be read.")))

@@ -44,7 +44,7 @@ def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
     events = list(form.events().reverse()[: _PAGE + 1])
     older = events[_PAGE - 1].number if len(events) > _PAGE else None
     context = {"form": form, "rows": audit_rows.rows_of(events[:_PAGE]), "older": older}
-    return render(request, "approvals/audit.html", context)
+    return render(request, "approvals/audit.html", context, status=422 if form.errors else 200)
 
 
 @require_safe
@@ -52,7 +52,8 @@ def trail(request: HttpRequest, actor: Actor) -> HttpResponse:
 def export(request: HttpRequest, actor: Actor, extension: str) -> Any:
     if extension not in ("csv", "jsonl"):
         raise NotFound(_("The trail can be exported as csv or jsonl."))
-    (form := AuditFilter(request.GET, all_events(actor))).require_valid()
+    if not (form := AuditFilter(request.GET, all_events(actor))).is_valid():
+        return trail(request)  # A file that ignored a filter would pass for a whole one.
     lines = (dumps(event) + "\n" for event in exported(form.events()))
     chunks = (
         downloads.as_csv(_rows(form.events())) if extension == "csv" else downloads.as_lines(lines)

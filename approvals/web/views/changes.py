@@ -14,6 +14,7 @@ from approvals.domain.states import DecisionType, ReviewStatus
 from approvals.models import Review
 from approvals.models.audit import ERASURE
 from approvals.queries.actors import Actor
+from approvals.queries.rules import current_rules
 from approvals.services import changes
 from approvals.services.changes import requests
 from approvals.web import audit_rows
@@ -46,7 +47,10 @@ def change_page(request: HttpRequest, actor: Actor, review: Review) -> HttpRespo
         "review": review,
         "conflict": conflict,
         "rows": rows_of(review),
-        "rule": review.name in _OF_RULES and audit_rows.rule_change(review.args),
+        "rule": review.name in _OF_RULES
+        and audit_rows.rule_change(
+            review.args, beside=current_rules() if review.is_pending else ()
+        ),
         "is_cut_short": is_erased and not events_of(review).filter(action=ERASURE).exists(),
     }
     return render(request, "approvals/change.html", context, status=409 if conflict else 200)
