@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from approvals.api import limits
 from approvals.api.bodies import NewReview, NewRun
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.agent_names import check_agent_name
 from approvals.domain.errors import Forbidden, Invalid, NotFound, Problem, Refusal
 from approvals.domain.states import Channel, ReviewKind
@@ -84,7 +84,7 @@ def post_review(
         messages=messages,
         files=files,
     )
-    with writing():
+    with write_transaction():
         actor = Actor(Channel.API, agent=Agent.objects.get_or_create(name=agent)[0])
     return posting.post_review(
         actor=actor,

@@ -18,8 +18,8 @@ from approvals.db import relay, transactions
 from approvals.domain.rules.rule import Rule
 from approvals.models import Decision, Effect, Review, Run
 from approvals.queries.actors import OPERATOR
-from approvals.services import backlog, deadlines, rules
 from approvals.services import closing as closing_service
+from approvals.services import deadlines, policy_reevaluation, rules
 from sayso_client.shared import schemas
 from tests.graphs import plain
 from tests.support.api import ok, only
@@ -190,7 +190,7 @@ def test_the_chain_has_every_event_once_whoever_seals_it(race, bot):
 
 def test_no_decision_slips_through_before_the_backlog_has_caught_up(bot, api, monkeypatch):
     stricter, forbidden = bot.ask("pay", {"amount": 1}), bot.ask("pay", {"amount": 9})
-    monkeypatch.setattr(backlog, "catch_up_all", lambda **_: False)
+    monkeypatch.setattr(policy_reevaluation, "catch_up_all", lambda **_: False)
     set_rules({**PAY, "approvals": 2}, {**PAY, "then": "deny", "when": "args.amount > 5"})
     assert ok(api.send_decision(stricter, "approve"))["status"] == "pending"
     assert api.send_decision(forbidden, "approve").status_code == 409
@@ -225,7 +225,7 @@ def test_passwords_and_schemas_are_checked_outside_any_transaction(host, api, bo
 
     def watch(owner, name):
         def watched(*args, real=getattr(owner, name), **kwargs):  # noqa: B008
-            inside.append((name, transactions.is_writing()))
+            inside.append((name, transactions.in_write_transaction()))
             return real(*args, **kwargs)
 
         monkeypatch.setattr(owner, name, watched)

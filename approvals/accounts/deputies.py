@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from approvals import audit
 from approvals.db import locks, pubsub
-from approvals.db.transactions import publish, writing
+from approvals.db.transactions import publish, write_transaction
 from approvals.domain.errors import Invalid, NotFound
 from approvals.models import Deputyship
 from approvals.queries.actors import Actor, require_admin, require_authority
@@ -23,7 +23,7 @@ def upcoming() -> QuerySet[Deputyship]:
     return rows.select_related("person", "deputy")
 
 
-@writing()
+@write_transaction()
 def name_deputy(*, actor: Actor, person: Any, deputy: Any, first: date, last: date) -> None:
     """The days are those of the current time zone, and both count."""
     if person != actor.user:
@@ -52,7 +52,7 @@ def name_deputy(*, actor: Actor, person: Any, deputy: Any, first: date, last: da
     _record("deputy.named", actor, row)
 
 
-@writing()
+@write_transaction()
 def remove_deputy(*, actor: Actor, pk: int) -> Deputyship:
     """Votes that they have cast still count."""
     locks.lock("accounts")

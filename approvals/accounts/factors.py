@@ -17,7 +17,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from approvals import audit
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.errors import Invalid
 from approvals.domain.passkeys import challenge_for
 from approvals.domain.rules.rule import Rule
@@ -67,7 +67,7 @@ def kinds_of(user: Any) -> list[str]:
     return sorted(_authenticators(user).values_list("type", flat=True))
 
 
-@writing()
+@write_transaction()
 def remove_second_factor(*, actor: Actor, user: Any) -> None:
     """For someone who has lost both their phone and their recovery codes."""
     require_authority(actor)
@@ -171,7 +171,7 @@ class Challenge:
         )
 
 
-@writing()
+@write_transaction()
 def _use_up(user: Any, code: str) -> bool:
     """allauth notes used codes only in the cache, which may be culled or be one process's own."""
     UsedCode.objects.filter(used_at__lt=timezone.now() - _CODES_ARE_KEPT).delete()

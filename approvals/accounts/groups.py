@@ -9,7 +9,7 @@ from approvals import audit
 from approvals.conf import conf
 from approvals.db import locks
 from approvals.db.prepared import prepared
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.errors import Conflict, Forbidden, Invalid
 from approvals.domain.rules.rule import REVIEWERS
 from approvals.models import Review
@@ -42,7 +42,7 @@ def _checked(name: str) -> str:
     return name
 
 
-@writing()
+@write_transaction()
 def add_group(*, actor: Actor, name: str) -> None:
     require_admin(actor)
     locks.lock("accounts")
@@ -55,7 +55,7 @@ def add_group(*, actor: Actor, name: str) -> None:
     audit.record("group.changed", actor, before=None, after={"name": group.name})
 
 
-@writing()
+@write_transaction()
 def delete_group(*, actor: Actor, group: Group) -> None:
     require_authority(actor)
     if not conf.MANAGE_USERS:

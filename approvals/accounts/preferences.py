@@ -1,10 +1,10 @@
 """A person's own settings."""
 
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.models import Preferences
 from approvals.queries.actors import Actor
 
 
-@writing()
+@write_transaction()
 def save_preferences(*, actor: Actor, **chosen: str | bool) -> None:
     Preferences.objects.update_or_create(user=actor.user, defaults=chosen)

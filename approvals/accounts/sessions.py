@@ -16,7 +16,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from approvals.accounts.tokens import revoke_tokens_of
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.models import Preferences
 from approvals.queries import people
 
@@ -42,7 +42,7 @@ def _end_access(
     if instance.pk is None or (update_fields is not None and "is_active" not in update_fields):
         return
     if people.everyone().filter(pk=instance.pk, is_active=not instance.is_active).exists():
-        with writing():
+        with write_transaction():
             ended = {"signed_out_at": timezone.now()}
             Preferences.objects.update_or_create(user_id=instance.pk, defaults=ended)
             revoke_tokens_of(instance)

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from approvals import audit
 from approvals.db import locks
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.agent_names import check_agent_name
 from approvals.domain.errors import Forbidden, NotFound
 from approvals.models import Agent, Token
@@ -35,7 +35,7 @@ def new_secret() -> str:
     return f"sayso_{secrets.token_urlsafe(32)}"
 
 
-@writing()
+@write_transaction()
 def issue_user_token(
     *,
     actor: Actor,
@@ -58,7 +58,7 @@ def issue_agent_token(*, actor: Actor, name: str, **terms: Any) -> str:
     return secret
 
 
-@writing()
+@write_transaction()
 def add_agent_token(
     *,
     actor: Actor,
@@ -78,14 +78,14 @@ def add_agent_token(
     _save(actor, token, lasts, starts)
 
 
-@writing()
+@write_transaction()
 def revoke_token(*, actor: Actor, token: Token) -> None:
     if actor.user is None or actor.user not in (token.user, token.requester):
         require_admin(actor)
     _revoke(actor, token)
 
 
-@writing()
+@write_transaction()
 def revoke_tokens_of(user: Any) -> None:
     for token in Token.objects.filter(Q(user=user) | Q(requester=user), revoked_at=None):
         _revoke(WORKER, token)
@@ -95,7 +95,7 @@ def note_use(token: Token) -> None:
     now = timezone.now()
     if token.used_at is None or now - token.used_at > _USE_NOTED_EVERY:
         # Reading must go on when the disk is full.
-        with suppress(OperationalError), writing():
+        with suppress(OperationalError), write_transaction():
             Token.objects.filter(pk=token.pk).update(used_at=now)
 
 

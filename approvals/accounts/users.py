@@ -13,7 +13,7 @@ from approvals import audit
 from approvals.accounts.groups import group_named
 from approvals.conf import conf
 from approvals.db import locks, pubsub
-from approvals.db.transactions import publish, writing
+from approvals.db.transactions import publish, write_transaction
 from approvals.domain.errors import Forbidden, Invalid, Problem
 from approvals.domain.rules.rule import REVIEWERS
 from approvals.domain.states import Channel
@@ -47,7 +47,7 @@ def add_user(
         raise Invalid.field("groups", _("An auditor approves nothing, and so joins no group."))
     user = new_user(name)
     hashed = _hashed(password, user)
-    with writing():
+    with write_transaction():
         locks.lock("accounts")
         if user_named(name):
             raise Invalid.field(
@@ -59,7 +59,7 @@ def add_user(
     return user
 
 
-@writing()
+@write_transaction()
 def change_user(
     *,
     actor: Actor,
@@ -93,7 +93,7 @@ def change_user(
     publish(pubsub.ANYTHING)  # So that their open pages lose what they may no longer see.
 
 
-@writing()
+@write_transaction()
 def deactivate_user(*, actor: Actor, user: "User") -> None:
     """Users are deactivated and never deleted, because their decisions must keep a name."""
     require_admin(actor)

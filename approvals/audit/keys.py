@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from approvals.audit.events import record
 from approvals.conf import conf, write_privately
 from approvals.db import locks
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain import signatures
 from approvals.domain.errors import Conflict
 from approvals.domain.signatures import PublicKeys
@@ -65,7 +65,7 @@ def trusted_keys() -> PublicKeys:
     return recorded or signatures.by_id([own.public_key()])
 
 
-@writing()
+@write_transaction()
 def rotate() -> str:
     """Record the key of the setting or, without one, make a new key. The old one is not needed."""
     locks.lock("signing key")
@@ -77,7 +77,7 @@ def rotate() -> str:
     return key_id
 
 
-@writing()
+@write_transaction()
 def _record_first_key() -> None:
     locks.lock("signing key")
     if not recorded_keys():

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from approvals.db import locks
 from approvals.db.prepared import prepared
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.models import AuditEvent, UnsealedEvent
 from approvals.models.audit import FIRST_HASH, Event
 
@@ -16,7 +16,7 @@ _BATCH = 1_000
 def seal() -> None:
     """Seal every event that has committed."""
     while UnsealedEvent.objects.exists():
-        with writing():
+        with write_transaction():
             locks.lock("audit")
             append(events := list(UnsealedEvent.objects.order_by("pk")[:_BATCH]))
             UnsealedEvent.objects.filter(pk__in=[each.pk for each in events]).delete()

@@ -19,11 +19,12 @@ def queue_of(agent_id: int) -> str:
     return f"agent-{agent_id}"
 
 
-def defer(*, agent_id: int, run_id: UUID, job: UUID, deaths: int, at: datetime | None) -> None:
+def defer(*, agent_id: int, run_id: UUID, job: UUID, crash_count: int, at: datetime | None) -> None:
     """Add a job in this transaction.
 
     It has no `lock`. A run names its one valid job, so any other does nothing, and none that is
     delayed or still finishing stands in the next one's way.
     """
-    arguments = dumps({"run_id": str(run_id), "job": str(job), "deaths": deaths})
+    # Jobs that are stored already have the key `deaths`.
+    arguments = dumps({"run_id": str(run_id), "job": str(job), "deaths": crash_count})
     call_at_the_end((_DEFER, [queue_of(agent_id), arguments, at]))

@@ -39,7 +39,7 @@ def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, list[T]]:
 
     @lru_cache(maxsize=64)
     def statement(*shape: object) -> _Statement:
-        given = (_Gap(n, field) if field else shape[n] for n, field in enumerate(fields))
+        given = (BindParameter(n, field) if field else shape[n] for n, field in enumerate(fields))
         return _Statement(builder, *given)
 
     @wraps(build)
@@ -50,7 +50,7 @@ def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, list[T]]:
     return rows
 
 
-class _Gap(Expression):
+class BindParameter(Expression):
     def __init__(self, position: int, field: Any) -> None:
         super().__init__(output_field=field)
         self.position = position
@@ -85,7 +85,9 @@ class _Statement:
     def rows(self, values: Sequence[object]) -> list[Any]:
         connection = connections[DEFAULT_DB_ALIAS]
         parameters: list[Any] = [
-            each.filled(values[each.position], connection) if isinstance(each, _Gap) else each
+            each.filled(values[each.position], connection)
+            if isinstance(each, BindParameter)
+            else each
             for each in self.parameters
         ]
         with connection.cursor() as cursor:

@@ -41,8 +41,8 @@ _current = _Current()
 
 
 @contextmanager
-def writing() -> Iterator[None]:
-    """Make a change, as one transaction. Use it as `@writing()`.
+def write_transaction() -> Iterator[None]:
+    """Make a change, as one transaction. Use it as `@write_transaction()`.
 
     SQLite has one writer. On PostgreSQL a change locks what it rests on, as `locks` describes.
     """
@@ -53,8 +53,8 @@ def writing() -> Iterator[None]:
 
 
 @contextmanager
-def writing_later() -> Iterator[None]:
-    """One transaction, from the block's first `writing()` on. Checks before that hold no lock."""
+def lazy_write_transaction() -> Iterator[None]:
+    """One transaction, from the block's first write on. Checks before that hold no lock."""
     with ExitStack() as _current.awaited:
         try:
             yield
@@ -62,7 +62,7 @@ def writing_later() -> Iterator[None]:
             _current.awaited = None
 
 
-def is_writing() -> bool:
+def in_write_transaction() -> bool:
     return _current.change is not None
 
 
@@ -86,7 +86,7 @@ def after_commit(callback: Callable[[], object]) -> None:
 
 
 def _change() -> _Change:
-    assert _current.change is not None, "This needs `writing()`."
+    assert _current.change is not None, "This needs `write_transaction()`."
     return _current.change
 
 

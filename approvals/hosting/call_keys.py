@@ -24,7 +24,7 @@ class Anchor:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class NodeContext:
     """What the gate knows about the node that is running."""
 
     task: str = ""
@@ -47,8 +47,8 @@ class Surroundings:
     anchor: Anchor = Anchor()
 
 
-_OUTSIDE_ANY_NODE = Surroundings()
-surroundings: ContextVar[Surroundings] = ContextVar("sayso_node", default=_OUTSIDE_ANY_NODE)
+_OUTSIDE_ANY_NODE = NodeContext()
+surroundings: ContextVar[NodeContext] = ContextVar("sayso_node", default=_OUTSIDE_ANY_NODE)
 
 
 @contextmanager

@@ -5,8 +5,8 @@ LangGraph's threads, each of which would keep a connection open.
 """
 
 import asyncio
-import threading
 import sqlite3
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -29,7 +29,7 @@ _DEADLOCK = "40P01"
 
 
 def call(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    return _threads().submit(_patiently, partial(function, *args, **kwargs)).result()
+    return _threads().submit(_retry_on_disconnect, partial(function, *args, **kwargs)).result()
 
 
 async def off_the_loop(function: Callable[[], T]) -> T:
@@ -64,7 +64,7 @@ def _leave_the_pool_to_tools() -> None:
         connection.settings_dict = {**shared, "OPTIONS": {**shared["OPTIONS"], "pool": False}}
 
 
-def _patiently(function: Callable[[], T]) -> T:
+def _retry_on_disconnect(function: Callable[[], T]) -> T:
     """Try again if the connection was lost, or the lock could not be had.
 
     A service that had committed sees so, and is safe.

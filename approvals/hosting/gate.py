@@ -183,7 +183,7 @@ class Visit:
         is_worker = self.sent and not isinstance(self.gate.node, ToolNode)
         fixed = () if self.sent else states.state_fields(self.state).keys() - level.replaceable
         token = call_keys.surroundings.set(
-            call_keys.Surroundings(
+            call_keys.NodeContext(
                 task=self.task,
                 prefix=call_keys.prefix_for(self.task),
                 in_send_worker=is_worker or call_keys.surroundings.get().in_send_worker,

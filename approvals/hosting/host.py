@@ -96,14 +96,14 @@ class RunHost:
     @contextmanager
     def _in_the_ledger(self, step: StepRequest, admission: Admission) -> Iterator[None]:
         ledger, entry = self.attempt.resume.calls, call_keys.anchor().entry
-        ledger.meet(entry, [admission.origin])
-        ledger.note(step.slot, step.request.name, admission.origin, step.tool_call)
+        ledger.meet(entry, [admission.first_key])
+        ledger.note(step.slot, step.request.name, admission.first_key, step.tool_call)
         try:
             yield
         except GraphInterrupt:
             if admission.effect:
                 # Code that catches this and calls again is repeating what may have happened.
-                ledger.leave(entry, admission.origin)
+                ledger.leave(entry, admission.first_key)
             raise
 
     def _without_running(
@@ -161,7 +161,7 @@ class RunHost:
             raise
         except BaseException as error:
             how = {"error": describe(error), "traceback": traceback_of(error)}
-            if isinstance(error, NotDone) and not claim.doubts:
+            if isinstance(error, NotDone) and not claim.unknown_count:
                 record(EffectStatus.FAILED, **how)
                 raise
             self.attempt.met_an_error = True

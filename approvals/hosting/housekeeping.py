@@ -20,7 +20,15 @@ from approvals.domain.errors import Refusal
 from approvals.hosting import database
 from approvals.hosting.queues import Queue
 from approvals.models import Heartbeat, RuleChange
-from approvals.services import agents, backlog, claims, deadlines, handlers, signed_heads, turns
+from approvals.services import (
+    agents,
+    claims,
+    deadlines,
+    handlers,
+    policy_reevaluation,
+    signed_heads,
+    turns,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -142,6 +150,6 @@ class _Backlog:
         if latest is None or latest == self._caught_up_with:
             return False
         is_old = timezone.now() - latest.created_at > _STRAGGLERS
-        is_done = database.call(backlog.catch_up_all, seconds=0.3)
+        is_done = database.call(policy_reevaluation.catch_up_all, seconds=0.3)
         self._caught_up_with = latest if is_done and is_old else None
         return not is_done

@@ -12,8 +12,8 @@ from approvals.domain.rules.steps import StepDescription, description_of
 from approvals.domain.states import StepKind
 from approvals.hosting import (
     answer_usage,
+    argument_preview,
     call_keys,
-    foresight,
     internals,
     model_calls,
     running_steps,
@@ -109,7 +109,7 @@ def _asked(attempt: Attempt, question: Question, interrupt: Interrupt[Any]) -> A
         dialect, requests, answers = step.answers.dialect, [action], step.answers.model_dump()
     elif not is_plain:
         calls = model_calls.latest_calls(question.node_input)
-        requests = list(foresight.as_they_will_run(dialect, requests, question.tools, calls))
+        requests = list(argument_preview.as_they_will_run(dialect, requests, question.tools, calls))
     skipped = (
         last := resume.last_answered.get(place.task)
     ) is not None and last not in attempt.delivered

@@ -108,7 +108,7 @@ def read_resume_state(run: Run, *, is_first: bool) -> ResumeState:
     decided = with_details([each for each in reviews if not each.is_pending])
     answered = (each.last_decision for each in decided if each.status == ReviewStatus.ANSWERED)
     resume.said = [each.value for each in answered if each]
-    if not run.deaths:
+    if not run.crash_count:
         resume.undecided_tasks = _tasks_around(reviews) - _tasks_around(decided)
     _note_pauses(resume, reviews)
     _note_answers(resume, reviews)
@@ -131,8 +131,8 @@ def _note_pauses(resume: ResumeState, reviews: Sequence[Review]) -> None:
             resume.held_outputs.add(pause.task)
         elif pause.at_gate:
             resume.gated_tasks.add(pause.task)
-        if pause.origin:
-            resume.calls.note(pause.slot, review.name, pause.origin, pause.tool_call)
+        if pause.first_key:
+            resume.calls.note(pause.slot, review.name, pause.first_key, pause.tool_call)
         if not review.is_described:
             resume.reviewed_names.add(review.name)
         if not (

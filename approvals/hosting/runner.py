@@ -14,7 +14,7 @@ from approvals.conf import conf
 from approvals.db import pubsub
 from approvals.hosting.advancing import Advance
 from approvals.hosting.agents import HostedAgent
-from approvals.services.recovery import MOST_DEATHS
+from approvals.services.recovery import MAX_CRASHES
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Job:
     run_id: UUID
     agent_id: int
     token: UUID | None
-    deaths: int
+    crash_count: int
 
 
 class Runner:
@@ -73,7 +73,7 @@ class Runner:
     def _work(self, job: Job, advance: Advance, then: Callable[[bool], object]) -> None:
         is_done = False
         try:
-            with self._turn(job.deaths):
+            with self._turn(job.crash_count):
                 if not self._is_stopping:
                     advance.run()
                     is_done = True
@@ -88,16 +88,16 @@ class Runner:
             gc.collect()  # A traceback holds its frames, and all their locals, in a cycle.
 
     @contextmanager
-    def _turn(self, deaths: int) -> Iterator[None]:
+    def _turn(self, crash_count: int) -> Iterator[None]:
         """Runs that were in a process when it died start one at a time, so the guilty one shows."""
-        is_last_chance = deaths == MOST_DEATHS - 1
-        with self._one_suspect if deaths else nullcontext():
+        is_last_chance = crash_count == MAX_CRASHES - 1
+        with self._one_suspect if crash_count else nullcontext():
             with self._changed:
                 if is_last_chance:
                     self._kept_empty_until = time.monotonic() + 2 * _ALONE_SECONDS
                     self._changed.wait_for(lambda: not self._inside, _ALONE_SECONDS)
                     self._kept_empty_until = time.monotonic() + _ALONE_SECONDS
-                while not deaths and (left := self._kept_empty_until - time.monotonic()) > 0:
+                while not crash_count and (left := self._kept_empty_until - time.monotonic()) > 0:
                     self._changed.wait(left)
                 self._inside += 1
             try:

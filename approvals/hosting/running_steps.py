@@ -14,7 +14,7 @@ from uuid import UUID
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import Distance, EffectStatus, StepKind
 from approvals.hosting import internals, storage
 from approvals.hosting.attempt import Attempt, Halt
@@ -144,7 +144,7 @@ class RunningStep:
         if self.rows or not ledger.latest or is_effect or is_exempt:
             return
         if (self.leading_answer or ledger.latest) in ledger.lost:
-            attempt.fail(Remark.ANSWER_LOST)
+            attempt.fail(MessageCode.ANSWER_LOST)
         if not self.leading_answer and self._has_paused_before():
             return  # It began before the answer came, and is going on from a pause of its own.
         self._obey(
@@ -215,7 +215,7 @@ class RunningStep:
             why = f"The step “{self.entry.name}” failed. {how['error']}"
             self.attempt.fail(why, traceback=how["traceback"])
         # That this try did nothing says nothing about an unclear one before it.
-        was_unclear = any(row.effect and row.effect.doubts for row in self.rows)
+        was_unclear = any(row.effect and row.effect.unknown_count for row in self.rows)
         if was_unclear or not isinstance(error, NotDone):
             self._hold(self._end(Ending(EffectStatus.UNKNOWN, **how)))  # type: ignore[arg-type]
 

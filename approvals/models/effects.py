@@ -13,7 +13,7 @@ from approvals.models.reviews import Review
 from approvals.models.runs import Run
 from approvals.models.votes import Vote
 
-MAX_DOUBTS = 3
+MAX_UNKNOWN_ENDS = 3
 """After this many unclear ends, even a repeatable step goes to a person."""
 KEYS_LAST = timedelta(hours=23)
 """And after this long, because providers such as Stripe forget a key after a day."""
@@ -32,7 +32,7 @@ class Effect(models.Model):
     repeatable = models.BooleanField(default=False)
     status = models.CharField(max_length=16, choices=choices(EffectStatus))
     starts = models.PositiveIntegerField(default=0)
-    doubts = models.PositiveIntegerField(
+    unknown_count = models.PositiveIntegerField(
         default=0, help_text="Unclear ends that nobody has explained."
     )
     result = ExactJSONField()
@@ -83,7 +83,9 @@ class Effect(models.Model):
 
     @property
     def repeats_itself(self) -> bool:
-        is_fresh = self.doubts < MAX_DOUBTS and timezone.now() - self.created_at < KEYS_LAST
+        is_fresh = (
+            self.unknown_count < MAX_UNKNOWN_ENDS and timezone.now() - self.created_at < KEYS_LAST
+        )
         return self.status == EffectStatus.UNKNOWN and self.repeatable and is_fresh
 
     @property

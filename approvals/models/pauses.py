@@ -19,7 +19,7 @@ class Pause(models.Model):
     task = AnyTextField(help_text="The checkpoint namespace of the task that asked.")
     key = models.CharField(max_length=64)
     slot = AnyTextField(blank=True, help_text="The task, and any step around it, that calls it.")
-    origin = models.CharField(
+    first_key = models.CharField(
         max_length=64, blank=True, help_text="The key that this call had when it was first made."
     )
     tool_call = models.CharField(

@@ -13,7 +13,7 @@ from django.utils.functional import cached_property
 
 from approvals.db.prepared import prepared
 from approvals.domain import changes, described, questions, summaries
-from approvals.domain.remarks import Remark, worded
+from approvals.domain.message_codes import MessageCode, worded
 from approvals.domain.rules.steps import Choice, StepDescription
 from approvals.domain.rules.verdicts import Requirement, fixed_fields
 from approvals.domain.states import ANSWERS, VOTES, DecisionType, ReviewKind, ReviewStatus, StepKind
@@ -310,24 +310,24 @@ class Review(models.Model):
 
     @property
     def has_lost_its_step(self) -> bool:
-        return bool(self.notices == [Remark.STEP_GONE.coded()])
+        return bool(self.notices == [MessageCode.STEP_GONE.coded()])
 
     @property
     def is_outdated(self) -> bool:
-        return self.notices in ([Remark.STEP_CHANGED.coded()], [Remark.STEP_GONE.coded()])
+        return self.notices in ([MessageCode.STEP_CHANGED.coded()], [MessageCode.STEP_GONE.coded()])
 
     @property
     def was_made_an_action(self) -> bool:
-        return bool(self.notices == [Remark.DESCRIBED.coded()])
+        return bool(self.notices == [MessageCode.DESCRIBED.coded()])
 
     @property
     def was_held_by_a_warning(self) -> bool:
-        return Remark.NOT_ALLOWED.coded() in self.notices
+        return MessageCode.NOT_ALLOWED.coded() in self.notices
 
     @property
     def notice(self) -> str:
         """In the reader's language, as are the next three."""
-        caught = [Remark.PAUSE_CAUGHT.coded()] * self.pause_caught
+        caught = [MessageCode.PAUSE_CAUGHT.coded()] * self.pause_caught
         return f"{worded([*self.notices, *caught])} {self.rerun_notice}".strip()
 
     @property
@@ -340,7 +340,7 @@ class Review(models.Model):
     @property
     def rerun_notice(self) -> str:
         return worded(
-            Remark.RUNS_AGAIN.coded(step=name) for name in sorted({*self.reruns.values()})
+            MessageCode.RUNS_AGAIN.coded(step=name) for name in sorted({*self.reruns.values()})
         )
 
     @property
@@ -349,7 +349,7 @@ class Review(models.Model):
 
     @property
     def why_not_run(self) -> str:
-        return self.not_run and worded([Remark[self.not_run].coded()])
+        return self.not_run and worded([MessageCode[self.not_run].coded()])
 
     @property
     def topic(self) -> UUID:

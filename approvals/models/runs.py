@@ -44,7 +44,7 @@ class Run(models.Model):
     attempt = models.UUIDField(null=True, help_text="The one attempt that may write to this run.")
     due_at = models.DateTimeField(null=True, help_text="When it is next to be advanced.")
     job = models.UUIDField(null=True, help_text="On PostgreSQL, the one job that may advance it.")
-    deaths = models.PositiveSmallIntegerField(
+    crash_count = models.PositiveSmallIntegerField(
         default=0, help_text="How many of its attempts in a row have ended with their process."
     )
     has_begun = models.BooleanField(default=False)

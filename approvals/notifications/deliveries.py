@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from approvals.conf import conf
 from approvals.db import locks
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.states import DeliveryStatus, Medium
 from approvals.models import Delivery, Endpoint
 from approvals.notifications import webhooks
@@ -34,7 +34,7 @@ def due_recipients() -> list[tuple[Medium, str]]:
     return [(Medium(m), who) for m, who in due.values_list("medium", "recipient").distinct()]
 
 
-@writing()
+@write_transaction()
 def take(*, medium: Medium, recipient: str) -> list[Delivery]:
     """Give one webhook, or all the notices that are due, which go as one message."""
     locks.lock("deliveries", medium, recipient)
@@ -56,7 +56,7 @@ def take(*, medium: Medium, recipient: str) -> list[Delivery]:
     return taken
 
 
-@writing()
+@write_transaction()
 def finish(
     *,
     deliveries: Sequence[Delivery],

@@ -12,7 +12,7 @@ from django.utils import timezone
 from approvals import audit
 from approvals.db import pubsub
 from approvals.db.prepared import prepared
-from approvals.db.transactions import publish, writing
+from approvals.db.transactions import publish, write_transaction
 from approvals.domain.errors import Conflict, NotFound
 from approvals.domain.states import DeliveryStatus, Event, Medium
 from approvals.models import Agent, Delivery, Endpoint
@@ -21,7 +21,7 @@ from sayso_client.shared.language import gettext as _
 from sayso_client.shared.values import JsonObject, dumps, jsonable
 
 
-@writing()
+@write_transaction()
 def add_endpoint(*, actor: Actor, url: str, events: Sequence[str], agent: Agent | None) -> Endpoint:
     require_authority(actor)
     secret = f"whsec_{b64encode(secrets.token_bytes(32)).decode()}"
@@ -30,7 +30,7 @@ def add_endpoint(*, actor: Actor, url: str, events: Sequence[str], agent: Agent 
     return endpoint
 
 
-@writing()
+@write_transaction()
 def set_enabled(*, actor: Actor, endpoint: Endpoint, enabled: bool) -> None:
     if enabled or actor != WORKER:  # The worker turns off an endpoint that has said it is gone.
         require_authority(actor)
@@ -38,7 +38,7 @@ def set_enabled(*, actor: Actor, endpoint: Endpoint, enabled: bool) -> None:
         _audit("webhook.enabled" if enabled else "webhook.disabled", actor, endpoint)
 
 
-@writing()
+@write_transaction()
 def delete_endpoint(*, actor: Actor, endpoint: Endpoint) -> None:
     require_authority(actor)
     _audit("webhook.deleted", actor, endpoint)
@@ -46,7 +46,7 @@ def delete_endpoint(*, actor: Actor, endpoint: Endpoint) -> None:
     endpoint.delete()
 
 
-@writing()
+@write_transaction()
 def redeliver(*, actor: Actor, endpoint: Endpoint, delivery_id: UUID) -> None:
     """Send it again now, under the same id, whatever pause the endpoint has asked for."""
     require_admin(actor)

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from approvals.db import locks
 from approvals.db.prepared import prepared
-from approvals.db.transactions import is_writing
+from approvals.db.transactions import in_write_transaction
 from approvals.domain.described import arguments_of
 from approvals.domain.evidence.tracing import Evidence, Origin, carried
 from approvals.domain.rules.conditions import Subject
@@ -53,7 +53,7 @@ def subject_of(
     """Present a call to the rules, as it stands now or as it stood then."""
 
     def others(window: timedelta) -> list[Tally]:
-        if is_writing():
+        if in_write_transaction():
             locks.lock("totals", call.agent_id)  # So that it sees every call that went before.
         is_node = call.kind in (StepKind.NODE, StepKind.QUESTION)
         calls = StepCall.objects.filter(

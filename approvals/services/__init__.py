@@ -1,5 +1,5 @@
 """Every write: one function per state change.
 
-Each is `@writing()`: in one transaction, it reads its rows afresh, checks the actor and the
+Each is `@write_transaction()`: it reads its rows afresh, checks the actor and the
 state, and writes the change with its audit event and its job.
 """

@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from uuid import UUID
 
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain import fingerprints
 from approvals.domain.evidence.tracing import Origin, carried
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import judge
 from approvals.domain.states import DecisionType, EffectStatus, ReviewStatus
@@ -32,7 +32,7 @@ class Admission:
     args: Json
     key: str = ""
     """The key that it waits and runs under. Empty if nothing watches over it."""
-    origin: str = ""
+    first_key: str = ""
     edited: Sequence[str] = ()
     typed: Sequence[str] = ()
     effect: Effect | None = None
@@ -43,7 +43,7 @@ class Admission:
     """A revision's id. Its arguments are not this entry's, so ask what the body would get."""
 
 
-@writing()
+@write_transaction()
 def admit(
     *, run_id: UUID, attempt: UUID, step: StepRequest, secrets: Collection[str] = ()
 ) -> Admission:
@@ -87,17 +87,17 @@ def _by_its_key(run: Run, step: StepRequest) -> Review | None:
 
 def _may_be_a_retry(run: Run, step: StepRequest, review: Review) -> bool:
     """Code that swallows a pause gets each try its own review, before any of them has run."""
-    others = [origin for origin in step.may_replace if origin != review.pause.origin]
+    others = [first_key for first_key in step.may_replace if first_key != review.pause.first_key]
     unknown = Effect.objects.filter(
-        run=run, status=EffectStatus.UNKNOWN, review__pause__origin__in=others
+        run=run, status=EffectStatus.UNKNOWN, review__pause__first_key__in=others
     )
     return bool(others) and unknown.exists()
 
 
 def _standing(review: Review, step: StepRequest) -> Admission:
-    key, origin = review.pause.used_by or review.pause.key, review.pause.origin
+    key, first_key = review.pause.used_by or review.pause.key, review.pause.first_key
     if review.pause.dialect and not review.is_foreseen:
-        return Admission(step.request.content, key, origin)
+        return Admission(step.request.content, key, first_key)
     args = review.current.unmasked
     typed = changed_fields(review.all_revisions[0].unmasked, args)
     # Middleware tells the model of an edit by itself.
@@ -105,7 +105,7 @@ def _standing(review: Review, step: StepRequest) -> Admission:
         typed or (review.follows and review.follows.is_edited)
     )
     edited = changed_fields(step.request.content, args) if has_edits else []
-    return Admission(args, key, origin, edited, typed)
+    return Admission(args, key, first_key, edited, typed)
 
 
 def _is_yet_to_start(review: Review, effect: Effect | None) -> bool:
@@ -125,7 +125,7 @@ def _recognise(run: Run, step: StepRequest) -> Review | None:
     # One that the rules only let pass must not stand in for another that has acted.
     weighty = (each for each in candidates if not each.automatic or recognition.started_under(each))
     earlier = same or next(weighty, next(iter(candidates), None))
-    is_unchanged = earlier and earlier.pause.origin == step.place.key
+    is_unchanged = earlier and earlier.pause.first_key == step.place.key
     if earlier and not (same or approval or is_unchanged or step.model_call):
         return _another_call(run, step, candidates)
     if same:
@@ -139,7 +139,7 @@ def _recognise(run: Run, step: StepRequest) -> Review | None:
     else:
         return earlier and _ask_again(run, step, earlier)
     if approval and (approval.pause.tool_call_id or recognition.is_as_approved(approval, step)):
-        lifecycle.mark_not_run(approval, Remark.REPLACED)
+        lifecycle.mark_not_run(approval, MessageCode.REPLACED)
     return review
 
 
@@ -157,7 +157,7 @@ def _take_approval(run: Run, step: StepRequest, approval: Review) -> Review:
     approval.pause.change(
         slot=step.slot,
         tool_call=step.tool_call,
-        origin=step.place.key,
+        first_key=step.place.key,
         used_by=step.place.key if is_same else "",
     )
     return approval if is_same else _ask_again(run, step, approval)
@@ -168,7 +168,7 @@ def _if_outdated(run: Run, step: StepRequest, review: Review) -> Review | None:
     is_comparable = review.fingerprint or not review.pause.dialect
     schema = step.request.schema or {}
     if is_comparable and not fingerprints.is_same(review.fingerprint, review.schema, schema):
-        return _ask_again(run, step, review, Remark.STEP_CHANGED)
+        return _ask_again(run, step, review, MessageCode.STEP_CHANGED)
     if review.not_run:
         return _ask_again(run, step, review)
     if (
@@ -197,8 +197,8 @@ def _open_first(run: Run, step: StepRequest, rules: Sequence[Rule]) -> Review | 
             return None
     alike = run.reviews.filter(pause__task=step.place.task, name=request.name, effect__isnull=False)
     done = alike.order_by("created_at").last()
-    notices = [Remark.STARTED_BEFORE.coded(title=_title(done))] if done else []
-    pause = _pause(step, origin=step.place.key)
+    notices = [MessageCode.STARTED_BEFORE.coded(title=_title(done))] if done else []
+    pause = _pause(step, first_key=step.place.key)
     return open_in_run(
         run, step.place, request, call, pause, needs_person=step.needs_person, notices=notices
     )
@@ -221,14 +221,18 @@ def _another_call(run: Run, step: StepRequest, others: Sequence[Review]) -> Revi
     if first and first.status == EffectStatus.SUCCEEDED:
         request = replace(request, allowed=[*request.allowed, DecisionType.REUSE])
     earlier = seen[-1] if seen else others[-1]
-    unstarted = Remark.DIFFERS if earlier.status == ReviewStatus.APPROVED else Remark.ASKED_ANOTHER
-    remark = Remark.STARTED_BEFORE if first else unstarted
+    unstarted = (
+        MessageCode.DIFFERS
+        if earlier.status == ReviewStatus.APPROVED
+        else MessageCode.ASKED_ANOTHER
+    )
+    remark = MessageCode.STARTED_BEFORE if first else unstarted
     return open_in_run(
         run,
         step.place,
         request,
         note_call(run, step.place.key, step.kind, request),
-        _pause(step, origin=step.place.key),
+        _pause(step, first_key=step.place.key),
         for_people=True,
         needs_person=step.needs_person,
         follows=earlier,
@@ -237,17 +241,19 @@ def _another_call(run: Run, step: StepRequest, others: Sequence[Review]) -> Revi
     )
 
 
-def _ask_again(run: Run, step: StepRequest, earlier: Review, why: Remark | None = None) -> Review:
+def _ask_again(
+    run: Run, step: StepRequest, earlier: Review, why: MessageCode | None = None
+) -> Review:
     """Open a review that follows another. No rule releases what a person has had a say in."""
     request, first, before = step.request, recognition.started_under(earlier), earlier.pause
     is_for_people = first or not earlier.automatic or _was_resolved(earlier)
     notices = [why.coded()] if why else [*earlier.notices] if earlier.is_outdated else []
     if first:
-        notices.append(Remark.STARTED_BEFORE.coded(title=_title(first.review)))
+        notices.append(MessageCode.STARTED_BEFORE.coded(title=_title(first.review)))
         if first.status == EffectStatus.SUCCEEDED:
             request = replace(request, allowed=[*request.allowed, DecisionType.REUSE])
     elif earlier.status == ReviewStatus.APPROVED and not (before.superseded or notices):
-        notices.append(Remark.DIFFERS.coded(title=_title(earlier)))
+        notices.append(MessageCode.DIFFERS.coded(title=_title(earlier)))
     if not (first and first.review_id == earlier.id and before.key != step.place.key):
         _retire(earlier, why)
     return open_in_run(
@@ -255,7 +261,7 @@ def _ask_again(run: Run, step: StepRequest, earlier: Review, why: Remark | None 
         step.place,
         request,
         note_call(run, _call_key(step, first), step.kind, request),
-        _pause(step, origin=before.origin or step.place.key),
+        _pause(step, first_key=before.first_key or step.place.key),
         for_people=bool(is_for_people),
         needs_person=step.needs_person or earlier.needs_person,
         # One that was only withdrawn, as when its run failed, is asked as if for the first time.
@@ -270,11 +276,11 @@ def _call_key(step: StepRequest, first: Effect | None) -> str:
     return f"{step.place.key}.{first.id.hex[:12]}" if first else step.place.key
 
 
-def _retire(review: Review, why: Remark | None = None) -> None:
+def _retire(review: Review, why: MessageCode | None = None) -> None:
     if review.is_pending:
         lifecycle.withdraw([review], WORKER)
     elif review.status == ReviewStatus.APPROVED and not effect_of(review.id):
-        lifecycle.mark_not_run(review, why or Remark.REPLACED)
+        lifecycle.mark_not_run(review, why or MessageCode.REPLACED)
     if not review.pause.dialect:  # The graph still needs its answer, to get as far as the tool.
         review.pause.change(superseded=True)
 
@@ -283,8 +289,10 @@ def _was_resolved(review: Review) -> bool:
     return any(effect.resolution for effect in effect_of(review.id))
 
 
-def _pause(step: StepRequest, *, origin: str) -> Pause:
-    return Pause(at_gate=step.at_gate, slot=step.slot, tool_call=step.tool_call, origin=origin)
+def _pause(step: StepRequest, *, first_key: str) -> Pause:
+    return Pause(
+        at_gate=step.at_gate, slot=step.slot, tool_call=step.tool_call, first_key=first_key
+    )
 
 
 def _title(review: Review) -> str:

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from approvals import audit
 from approvals.db import locks, postgres, pubsub
-from approvals.db.transactions import after_commit, publish, writing
+from approvals.db.transactions import after_commit, publish, write_transaction
 from approvals.domain.rules.rule import ANY
 from approvals.domain.states import UNFINISHED
 from approvals.models import Agent, Heartbeat, Run
@@ -32,7 +32,7 @@ def host_agents(descriptions: Sequence[Agent]) -> Heartbeat:
     return _list_agents(descriptions)
 
 
-@writing()
+@write_transaction()
 def _list_agents(descriptions: Sequence[Agent]) -> Heartbeat:
     locks.lock("agents")
     recently = timezone.now() - (_MAY_COME_BACK if postgres.is_used() else timedelta())
@@ -55,7 +55,7 @@ def _list_agents(descriptions: Sequence[Agent]) -> Heartbeat:
     return Heartbeat.objects.create(agents=[each.name for each in descriptions if not each.error])
 
 
-@writing()
+@write_transaction()
 def beat(sign: Heartbeat) -> None:
     sign.at = timezone.now()
     sign.save()
@@ -65,7 +65,7 @@ def sayso_itself() -> Agent:
     return Agent.with_sayso.get_or_create(name=SAYSO)[0]
 
 
-@writing()
+@write_transaction()
 def set_paused(*, actor: Actor, agent: Agent | None, paused: bool) -> None:
     """While an agent is paused, it thinks and asks as usual, but starts nothing irreversible.
 
@@ -84,7 +84,7 @@ def set_paused(*, actor: Actor, agent: Agent | None, paused: bool) -> None:
     after_commit(wake_unpaused)
 
 
-@writing()
+@write_transaction()
 def set_owners(*, actor: Actor, agent: Agent, owners: Group | None) -> None:
     require_authority(actor)
     locks.lock("agents")
@@ -97,6 +97,6 @@ def wake_unpaused() -> None:
     held = Run.objects.filter(awaits_unpause=True, agent__paused=False, status__in=UNFINISHED)
     held = held.filter(~Exists(all_paused()))
     for run_id in list(held.values_list("pk", flat=True)):
-        with writing():
+        with write_transaction():
             lifecycle.wake(lifecycle.lock_run(run_id))
             publish(pubsub.changed(run_id))

@@ -10,8 +10,8 @@ from django.db.models import Q, QuerySet
 
 from approvals.db import pubsub
 from approvals.db.prepared import prepared
-from approvals.db.transactions import publish, writing
-from approvals.domain.remarks import Remark
+from approvals.db.transactions import publish, write_transaction
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import EffectStatus, Fate, RunStatus
 from approvals.models import Checkpoint, Pause, ReleasedStep, Review, Run, Step, StepCall
 from approvals.models.shared_lists import ListKind
@@ -72,7 +72,7 @@ class Stopped:
 Ending = Finished | Paused | Failed | Stopped
 
 
-@writing()
+@write_transaction()
 def begin(*, run_id: UUID, job: UUID | None, token: UUID) -> Lease | None:
     """Take the run. Give None if this job is no longer wanted."""
     run = lifecycle.lock_run(run_id)
@@ -95,7 +95,7 @@ def is_held(lease: Lease) -> bool:
     return _ending_under(lease.run.pk, lease.token) == [("",)]
 
 
-@writing()
+@write_transaction()
 def note(
     *,
     lease: Lease,
@@ -140,7 +140,7 @@ def _save_history(
     Checkpoint.objects.bulk_create(checkpoints, ignore_conflicts=True)
 
 
-@writing()
+@write_transaction()
 def settle(
     *,
     lease: Lease,
@@ -173,9 +173,9 @@ def settle(
     if run.attempt != lease.token:
         return
     if has_claimed:
-        effects.mark_started_unknown(run, Remark.OUT_OF_TIME)
+        effects.mark_started_unknown(run, MessageCode.OUT_OF_TIME)
     # Nothing is under way now. Each case below saves this with a new status.
-    run.attempt, run.deaths, outcome = None, 0, []
+    run.attempt, run.crash_count, outcome = None, 0, []
     if isinstance(ending, Finished | Paused):
         run.state = share_lists(run, ListKind.STATE, redacted(ending.state, run.secrets))
         run.kept_outputs = ending.kept_outputs if isinstance(ending, Paused) else {}
@@ -232,7 +232,7 @@ def _pause(run: Run, paused: Paused) -> None:
         or _pending_pauses(run.id)
         or lifecycle.effects_in(run.id, EffectStatus.UNKNOWN)
     ):
-        _fail(run, Failed(Remark.UNANSWERABLE))
+        _fail(run, Failed(MessageCode.UNANSWERABLE))
 
 
 def _fail(run: Run, failed: Failed) -> None:

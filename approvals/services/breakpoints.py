@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.states import ReviewStatus, StepKind
 from approvals.models import Pause
 from approvals.queries.reviews import in_run
@@ -32,7 +32,7 @@ def held_output(*, run_id: UUID, key: str) -> HeldOutput | None:
     return HeldOutput(bytes(review.pause.held_output), ReviewStatus(review.status), edits)
 
 
-@writing()
+@write_transaction()
 def hold_output(
     *, run_id: UUID, attempt: UUID, place: Place, request: Request, output: bytes
 ) -> None:

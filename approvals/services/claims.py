@@ -7,9 +7,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.db.prepared import prepared
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.errors import Conflict, Forbidden, Invalid, Paused
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import EffectStatus, Resolution, ReviewStatus
 from approvals.models import Effect, Review
 from approvals.queries.actors import Actor
@@ -22,7 +22,7 @@ from sayso_client.shared.values import Json, digest
 TIME_TO_REPORT = timedelta(minutes=15)
 
 
-@writing()
+@write_transaction()
 def reconsider(*, actor: Actor, review_id: UUID) -> None:
     """Ask again if the approval no longer holds. It commits apart, as the claim is then refused."""
     review = _lock_own(actor, review_id)
@@ -36,7 +36,7 @@ def reconsider(*, actor: Actor, review_id: UUID) -> None:
             raise Conflict(str(error)) from None
 
 
-@writing()
+@write_transaction()
 def claim(*, actor: Actor, review_id: UUID, report_within: timedelta) -> Effect:
     reconsider(actor=actor, review_id=review_id)  # A rule may have come between the two.
     review = _lock_own(actor, review_id)
@@ -53,7 +53,7 @@ def claim(*, actor: Actor, review_id: UUID, report_within: timedelta) -> Effect:
     return effect
 
 
-@writing()
+@write_transaction()
 def report(
     *,
     actor: Actor,
@@ -79,11 +79,11 @@ def unreported() -> list[Effect]:
     return _silent(timezone.now())
 
 
-@writing()
+@write_transaction()
 def mark_unreported(seen: Effect) -> None:
     effect = effects.lock(seen)
     if (effect.status, effect.starts) == (EffectStatus.STARTED, seen.starts):
-        effects.mark_unknown(effect, Remark.UNREPORTED)
+        effects.mark_unknown(effect, MessageCode.UNREPORTED)
 
 
 def _lock_own(actor: Actor, review_id: UUID) -> Review:

@@ -6,7 +6,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from approvals import audit
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.rules import durations
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import Requirement, Verdict, tightened
@@ -24,7 +24,7 @@ from sayso_client.shared.values import digest
 
 class Tampered(Exception):
     def __str__(self) -> str:
-        return Remark.TAMPERED.value
+        return MessageCode.TAMPERED.value
 
 
 def clear_to_start(
@@ -48,7 +48,7 @@ def clear_to_start(
         forbid(review, verdict, effect)
     elif effect and effect.resolution == Resolution.RETRY:
         if _is_stale(review, verdict, effect.resolved_at):
-            effects.mark_unknown(effect, Remark.STALE)
+            effects.mark_unknown(effect, MessageCode.STALE)
     else:
         _ask_again_unless_valid(review, verdict)
 
@@ -57,7 +57,7 @@ def forbid(review: Review, verdict: Verdict, effect: Effect | None) -> None:
     if effect and effect.status == EffectStatus.SUSPENDED:
         effects.stop_part_way(effect)
     elif not review.is_question:
-        review.not_run = Remark.FORBIDDEN_SINCE.name
+        review.not_run = MessageCode.FORBIDDEN_SINCE.name
         review.save(update_fields=["not_run"])
     verdicts.audit_verdict(review, verdict, WORKER)
     closing.deny(review, verdict.rules[0])
@@ -77,11 +77,11 @@ def _ask_again_unless_valid(review: Review, verdict: Verdict) -> None:
             _ask_afresh(review, verdict, asking, None)
     elif any(rule.then == "deny" and rule.name not in seen for rule in asking):
         # A new `deny` that cannot be checked might have stopped it, so a person must see that.
-        _ask_afresh(review, verdict, tightened(review.required, asking), Remark.REOPENED)
+        _ask_afresh(review, verdict, tightened(review.required, asking), MessageCode.REOPENED)
     elif _is_stale(review, verdict, review.closed_at):
-        _ask_afresh(review, verdict, tightened(review.required, asking), Remark.STALE)
+        _ask_afresh(review, verdict, tightened(review.required, asking), MessageCode.STALE)
     elif _was_late(review) or (not _is_by_caller(review) and still_needed(review)):
-        _reopen(review, Remark.REOPENED)
+        _reopen(review, MessageCode.REOPENED)
         turns.update(review)
     else:
         _ask_for_more_if_tightened(review, verdict, asking)
@@ -99,23 +99,23 @@ def _ask_for_more_if_tightened(review: Review, verdict: Verdict, asking: list[Re
     is_by_token = any(vote.channel != Channel.WEB for vote in review.votes)
     if _is_by_caller(review):
         if not all(map(callers.lets_callers_answer, required)):
-            _ask_afresh(review, verdict, required, Remark.TIGHTENED)
+            _ask_afresh(review, verdict, required, MessageCode.TIGHTENED)
     elif is_by_token and any(each.browser_only for each in required):
-        _ask_afresh(review, verdict, required, Remark.TIGHTENED)
+        _ask_afresh(review, verdict, required, MessageCode.TIGHTENED)
     elif progress_of(review, required).needed:
         review.reopened_at = timezone.now()  # Its approvals stand, and its deadlines begin again.
-        _reopen(review, Remark.TIGHTENED)
+        _reopen(review, MessageCode.TIGHTENED)
         verdicts.audit_verdict(review, verdict, WORKER)
         turns.start_again(review)
         verdicts.require(review, required)
 
 
-def ask_again(review: Review, why: Remark) -> None:
+def ask_again(review: Review, why: MessageCode) -> None:
     _ask_afresh(review, Verdict("review", review.required), review.required, why)
 
 
 def _ask_afresh(
-    review: Review, verdict: Verdict, required: list[Requirement], why: Remark | None
+    review: Review, verdict: Verdict, required: list[Requirement], why: MessageCode | None
 ) -> None:
     if not review.automatic:
         _void_votes(review)
@@ -148,7 +148,7 @@ def _void_votes(review: Review) -> None:
     add_revision(review, content, review.current.evidence)
 
 
-def _reopen(review: Review, why: Remark | None) -> None:
+def _reopen(review: Review, why: MessageCode | None) -> None:
     review.status, review.closed_at, review.automatic = ReviewStatus.PENDING, None, False
     review.notices = [why.coded()] if why else []
     has_begun = review.run_id and (review.pause.delivered or review.pause.used_by)

@@ -2,7 +2,7 @@
 
 from approvals import audit
 from approvals.domain.answers import is_plain_no
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.rules.rule import Rule
 from approvals.domain.states import Channel, DecisionType, Fate, ReviewStatus, RunStatus
 from approvals.models import Decision, Review
@@ -45,7 +45,9 @@ def deny(review: Review, rule: Rule) -> None:
 
 def expire(review: Review) -> None:
     why = (
-        Remark.EXPIRED_PART_WAY if any(d.user_id for d in review.all_decisions) else Remark.EXPIRED
+        MessageCode.EXPIRED_PART_WAY
+        if any(d.user_id for d in review.all_decisions)
+        else MessageCode.EXPIRED
     )
     _decide_by_rule(review, DecisionType.REJECT, "", why)
     audit.about(review, "review.expired", WORKER)

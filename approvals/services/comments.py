@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from approvals import audit
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.states import Channel, Notice
 from approvals.models import Comment, Review
 from approvals.notifications import notices
@@ -18,7 +18,7 @@ _MENTION = re.compile(r"(?<![\w.@+-])@([\w.@+-]{1,150})")
 _MOST_MENTIONED = 20
 
 
-@writing()
+@write_transaction()
 def comment(*, actor: Actor, review_id: UUID, text: str) -> None:
     review = get_review(actor, review_id)
     check_message(text)

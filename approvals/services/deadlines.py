@@ -6,13 +6,13 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals import audit
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.rules import durations
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import Notice, ReviewStatus
 from approvals.models import Review
 from approvals.queries.actors import WORKER
-from approvals.services import backlog, closing, lifecycle, verdicts
+from approvals.services import closing, lifecycle, policy_reevaluation, verdicts
 
 _BATCH = 100
 
@@ -22,10 +22,10 @@ def due_reviews(*, skipping: Collection[UUID]) -> list[Review]:
     return list(due.exclude(pk__in=skipping).only("pk", "run").order_by("due_at")[:_BATCH])
 
 
-@writing()
+@write_transaction()
 def enforce(seen: Review) -> None:
     review = lifecycle.lock_review(seen)
-    backlog.catch_up(review)
+    policy_reevaluation.catch_up(review)
     if review.is_overdue:
         closing.expire(review)
     elif review.is_pending and review.due_at and review.due_at <= timezone.now():

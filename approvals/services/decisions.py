@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from babel.numbers import format_decimal
 
 from approvals import audit
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain import misread_answers
 from approvals.domain.errors import Conflict, Forbidden, Invalid
 from approvals.domain.evidence.tracing import Origin, carried
@@ -30,11 +30,11 @@ from approvals.queries.evidence import findings_on
 from approvals.queries.progress import asked_for, progress_of, still_needed
 from approvals.queries.reviews import decider
 from approvals.services import (
-    backlog,
     callers,
     closing,
     edits,
     lifecycle,
+    policy_reevaluation,
     recognition,
     turns,
     verdicts,
@@ -60,7 +60,7 @@ AUDITED_AS = {
 
 
 @dataclass(frozen=True)
-class _Word:
+class DecisionInput:
     """One person's decision, on its way into the record."""
 
     actor: Actor
@@ -110,22 +110,22 @@ def decide(
         ):
             words = "The agent takes any text as a yes. To refuse, send false."
             raise Invalid.field("value", words)
-    with writing():
+    with write_transaction():
         review = lifecycle.lock_review(seen)
         if (review.revision, review.requirements) == (seen.revision, seen.requirements):
             review.group_names, review.all_revisions = seen.group_names, seen.all_revisions
-        backlog.catch_up(review)
+        policy_reevaluation.catch_up(review)
         seat = require_possible(actor, review, revision, kind, in_bulk=in_bulk)
         if added := [each for each in files if each not in review.files]:
             review.files += added
             review.save(update_fields=["files"])
-        _apply(review, _Word(actor, seat, kind, message, confirmation, varies), content)
+        _apply(review, DecisionInput(actor, seat, kind, message, confirmation, varies), content)
         if stop_run and review.run and review.run.is_unfinished:
             lifecycle.end(review.run, RunStatus.REJECTED, actor)
     return review
 
 
-def _apply(review: Review, word: _Word, content: Json) -> None:
+def _apply(review: Review, word: DecisionInput, content: Json) -> None:
     match word.kind:
         case DecisionType.APPROVE:
             _approve(review, word)
@@ -223,7 +223,7 @@ def seat_for(actor: Actor, review: Review, kind: DecisionType) -> Seat:
     return seat
 
 
-def _approve(review: Review, word: _Word, value: Json = None) -> None:
+def _approve(review: Review, word: DecisionInput, value: Json = None) -> None:
     cast = [v for v in review.votes if (v.user, v.stage) == (word.actor.user, word.seat.stage)]
     if all(strength(vote.confirmed_with) < strength(word.seat.factor) for vote in cast):
         _record(review, word, word.seat.factor, value)
@@ -240,7 +240,7 @@ def _approve(review: Review, word: _Word, value: Json = None) -> None:
         turns.update(review)
 
 
-def _edit(review: Review, word: _Word, args: JsonObject) -> None:
+def _edit(review: Review, word: DecisionInput, args: JsonObject) -> None:
     """Make the edit the next revision, which voids earlier votes, and vote for it."""
     edit, actor = edits.judged(review, args), word.actor
     eligibility.require_channel(actor, edit.required)
@@ -259,7 +259,7 @@ def _edit(review: Review, word: _Word, args: JsonObject) -> None:
     _release_if_approved(review, actor)
 
 
-def _answer(review: Review, word: _Word, value: Json) -> None:
+def _answer(review: Review, word: DecisionInput, value: Json) -> None:
     """Vote for the answer that stands, or put another in its place, which voids earlier votes."""
     actor, standing = word.actor, review.votes
     if standing and is_same(value, review.answer) and not word.seat.as_caller:
@@ -297,7 +297,7 @@ def _release_if_approved(review: Review, actor: Actor) -> bool:
     return is_approved
 
 
-def _record(review: Review, word: _Word, factor: str = "", value: Json = None) -> None:
+def _record(review: Review, word: DecisionInput, factor: str = "", value: Json = None) -> None:
     earlier, actor, kind = review.all_decisions, word.actor, word.kind
     vote = votes.fields_for(actor, word.seat, votes.subject_of(review), factor, word.confirmation)
     decision = Decision.objects.create(

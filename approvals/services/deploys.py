@@ -1,9 +1,9 @@
 """What new code means for the reviews that are still waiting."""
 
 from approvals.db import pubsub
-from approvals.db.transactions import publish, writing
+from approvals.db.transactions import publish, write_transaction
 from approvals.domain import fingerprints
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import UNFINISHED, ReviewKind, ReviewStatus, StepKind
 from approvals.models import Agent, Review
 from approvals.queries.actors import WORKER
@@ -30,15 +30,15 @@ def flag_outdated(before: Agent, now: Agent) -> None:
         if step in changed:
             _flag(seen, is_gone=step not in now.fingerprints)
         elif seen.has_lost_its_step and step in now.fingerprints:
-            with writing():
+            with write_transaction():
                 _set_notice(lifecycle.lock_review(seen), None)
 
 
-@writing()
+@write_transaction()
 def _flag(seen: Review, *, is_gone: bool) -> None:
     review = lifecycle.lock_review(seen)
     assert review.run is not None
-    why = Remark.STEP_GONE if is_gone else Remark.STEP_CHANGED
+    why = MessageCode.STEP_GONE if is_gone else MessageCode.STEP_CHANGED
     if is_gone and review.call.kind == StepKind.NODE:
         # The run cannot go on without it. It waits, in case the step is put back.
         _set_notice(review, why)
@@ -53,7 +53,7 @@ def _flag(seen: Review, *, is_gone: bool) -> None:
         lifecycle.mark_not_run(review, why)
 
 
-def _set_notice(review: Review, why: Remark | None) -> None:
+def _set_notice(review: Review, why: MessageCode | None) -> None:
     review.notices = [why.coded()] if why else []
     review.save(update_fields=["notices"])
     publish(pubsub.changed(review.topic))

@@ -8,8 +8,8 @@ from django.utils import timezone
 from approvals import audit
 from approvals.accounts.groups import group_named
 from approvals.db import pubsub
-from approvals.db.transactions import publish, writing
-from approvals.domain.remarks import Remark
+from approvals.db.transactions import publish, write_transaction
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.search import words_of
 from approvals.domain.states import EffectStatus, Notice, Resolution
 from approvals.models import Effect, Review, Run
@@ -30,7 +30,7 @@ def claim(run: Run, review: Review, args: Json, *, repeatable: bool) -> tuple[Ef
     if effect := next(iter(effect_of(review.id)), None):
         effect.run = run
     if effect and effect.status == EffectStatus.STARTED:
-        mark_unknown(effect, Remark.ENTERED_AGAIN)
+        mark_unknown(effect, MessageCode.ENTERED_AGAIN)
     if effect and not effect.may_start:
         return effect, False
     if lifecycle.is_held_by_pause(run):
@@ -50,13 +50,13 @@ def start(
         # Made from the review, so that it comes out the same again after restoring a backup.
         effect.idempotency_key = uuid5(review.id, effect.digest)
     if effect.resolution == Resolution.RETRY:
-        effect.doubts = 1  # To say "try again" is not to say what became of the earlier try.
+        effect.unknown_count = 1  # To say "try again" is not to say what became of the earlier try.
     effect.starts += 1
     _change(effect, EffectStatus.STARTED, actor, idempotency_key=effect.idempotency_key)
     return effect
 
 
-@writing()
+@write_transaction()
 def record_end(
     *,
     claim: Effect,
@@ -77,9 +77,11 @@ def record_end(
     spares_a_retry = (effect.resolution, status) == (Resolution.RETRY, EffectStatus.SUCCEEDED)
     late = effect.status == EffectStatus.UNKNOWN or spares_a_retry
     # That this try did nothing says nothing about an unclear one before it, which may have paid.
-    earlier_doubts = effect.doubts - 1 if effect.status == EffectStatus.UNKNOWN else effect.doubts
+    earlier_unknowns = (
+        effect.unknown_count - 1 if effect.status == EffectStatus.UNKNOWN else effect.unknown_count
+    )
     is_clear = status != EffectStatus.UNKNOWN and not (
-        status == EffectStatus.FAILED and earlier_doubts > 0
+        status == EffectStatus.FAILED and earlier_unknowns > 0
     )
     if effect.starts != claim.starts or not (late or effect.status == EffectStatus.STARTED):
         record("effect.reported_late", effect, actor, status=status, result=result, error=error)
@@ -113,11 +115,11 @@ def leave_to_a_person(effect: Effect) -> None:
     """Keep an effect that has not ended clearly from repeating itself."""
     would_repeat, effect.repeatable = effect.repeats_itself, False
     if would_repeat or effect.status == EffectStatus.STARTED:
-        mark_unknown(effect, effect.error or Remark.ENTERED_AGAIN)
+        mark_unknown(effect, effect.error or MessageCode.ENTERED_AGAIN)
 
 
 def stop_part_way(effect: Effect) -> None:
-    _change(effect, EffectStatus.FAILED, WORKER, error=Remark.FORBIDDEN_PART_WAY)
+    _change(effect, EffectStatus.FAILED, WORKER, error=MessageCode.FORBIDDEN_PART_WAY)
 
 
 def mark_unknown(effect: Effect, why: str) -> None:
@@ -126,10 +128,10 @@ def mark_unknown(effect: Effect, why: str) -> None:
         review.groups.set(map(group_named, verdicts.fallback_for(review).groups))
         review.forget("group_names")
     effect.retry_votes.all().delete()
-    effect.doubts += 1
+    effect.unknown_count += 1
     _change(effect, EffectStatus.UNKNOWN, WORKER, error=why)
     if effect.repeats_itself:
-        _wake(effect, after=REPEAT_AFTER * effect.doubts)
+        _wake(effect, after=REPEAT_AFTER * effect.unknown_count)
     else:
         notices.tell(review, Notice.UNKNOWN, list(review.groups.all()))
 

@@ -8,7 +8,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import Storage, storages
 from django.utils import timezone
 
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain import drawing
 from approvals.models import File, FileContent
 
@@ -21,7 +21,7 @@ class DatabaseStorage(Storage):
             return ContentFile(bytes(row.content), name)
         raise FileNotFoundError(name)
 
-    @writing()
+    @write_transaction()
     def _save(self, name: str, content: Any) -> str:
         FileContent.objects.bulk_create([FileContent(name, content.read())], ignore_conflicts=True)
         return name
@@ -32,7 +32,7 @@ class DatabaseStorage(Storage):
     def exists(self, name: str) -> bool:
         return FileContent.objects.filter(name=name).exists()
 
-    @writing()
+    @write_transaction()
     def delete(self, name: str) -> None:
         FileContent.objects.filter(name=name).delete()
 
@@ -54,7 +54,7 @@ def keep(content: bytes, pages: int | None) -> File:
     file = File(hashlib.sha256(content).hexdigest(), len(content), pages, timezone.now())
     if not storage().exists(file.digest):
         storage().save(file.digest, ContentFile(content))
-    with writing():
+    with write_transaction():
         File.objects.bulk_create([file], ignore_conflicts=True)
     return file
 

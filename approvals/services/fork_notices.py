@@ -2,7 +2,7 @@
 
 from approvals.db import pubsub
 from approvals.db.transactions import publish
-from approvals.domain.remarks import Coded, Remark
+from approvals.domain.message_codes import Coded, MessageCode
 from approvals.domain.states import ReviewKind
 from approvals.models import Review, Run
 from approvals.queries.forks import done_in_family
@@ -16,8 +16,8 @@ def notices_for(run: Run) -> list[Coded]:
         done = [_named(each) for each in done_in_family(run) if not each.is_pending]
     titles = "; ".join(done[:_TITLES]) + "; …" * (len(done) > _TITLES)
     if run.parent_id:
-        return [Remark.FORK_AFTER.coded(titles=titles) if done else Remark.FORK.coded()]
-    return [Remark.FORKED.coded(titles=titles)] if done else []
+        return [MessageCode.FORK_AFTER.coded(titles=titles) if done else MessageCode.FORK.coded()]
+    return [MessageCode.FORKED.coded(titles=titles)] if done else []
 
 
 def _named(review: Review) -> str:

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals import audit
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.errors import Conflict, Invalid
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import Notice
@@ -16,13 +16,13 @@ from approvals.queries import eligibility, people
 from approvals.queries.actors import Actor
 from approvals.queries.deadlocks import could_be_approved
 from approvals.queries.progress import asked_for, progress_of
-from approvals.services import backlog, lifecycle, turns, verdicts
+from approvals.services import lifecycle, policy_reevaluation, turns, verdicts
 from sayso_client.shared.language import gettext as _
 
 MOST_ASKED = 10
 
 
-@writing()
+@write_transaction()
 def assign(*, actor: Actor, review_id: UUID, user: Any) -> None:
     """Make it one person's or, with None, the group's again. Anyone else can still decide it."""
     review = _locked(actor, review_id)
@@ -36,7 +36,7 @@ def assign(*, actor: Actor, review_id: UUID, user: Any) -> None:
         turns.update(review, Notice.HANDED if is_for_another else Notice.NEW, by=actor.user)
 
 
-@writing()
+@write_transaction()
 def also_ask(*, actor: Actor, review_id: UUID, user: Any) -> None:
     """Add an approver to this one request. It stays so after an edit."""
     review = _locked(actor, review_id)
@@ -82,7 +82,7 @@ def takers(review: Review) -> list[Any]:
 
 def _locked(actor: Actor, review_id: UUID) -> Review:
     review = lifecycle.lock_visible(actor, review_id)
-    backlog.catch_up(review)
+    policy_reevaluation.catch_up(review)
     if review.is_change or not actor.is_admin:
         eligibility.require_member(actor, review)
     if not review.is_pending or review.is_overdue:

@@ -12,8 +12,8 @@ from django.utils import timezone
 from approvals import audit
 from approvals.db import jobs, locks, postgres, pubsub
 from approvals.db.prepared import prepared
-from approvals.db.transactions import publish, writing
-from approvals.domain.remarks import Remark
+from approvals.db.transactions import publish, write_transaction
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.search import words_of
 from approvals.domain.states import EffectStatus, Fate, ReviewKind, ReviewStatus, RunStatus
 from approvals.models import ChangeRequest, Effect, Review, Run, StepCall
@@ -30,7 +30,7 @@ _MOVING = (
     "attempt",
     "job",
     "due_at",
-    "deaths",
+    "crash_count",
     "ending",
     "ended_at",
     "error",
@@ -105,7 +105,9 @@ def add_job(run: Run) -> None:
     run.due_at = run.due_at or now
     if postgres.is_used():
         run.job, at = uuid4(), run.due_at if run.due_at > now else None
-        jobs.defer(agent_id=run.agent_id, run_id=run.id, job=run.job, deaths=run.deaths, at=at)
+        jobs.defer(
+            agent_id=run.agent_id, run_id=run.id, job=run.job, crash_count=run.crash_count, at=at
+        )
     publish(pubsub.JOBS)
     publish(pubsub.busy(run.id))
 
@@ -134,7 +136,7 @@ def waking_once() -> Iterator[None]:
     finally:
         _gathered.reset(token)
         for run_id in gathered:
-            with writing():
+            with write_transaction():
                 wake(lock_run(run_id))
 
 
@@ -161,15 +163,17 @@ def _account_for_actions(run: Run, undone: Iterable[Review], status: RunStatus) 
     for review in (each for each in undone if not each.is_moot):
         if review.status == ReviewStatus.APPROVED:
             if review.is_for_a_step:
-                why = Remark.WENT_ON if status == RunStatus.SUCCEEDED else Remark.RUN_ENDED
+                why = (
+                    MessageCode.WENT_ON if status == RunStatus.SUCCEEDED else MessageCode.RUN_ENDED
+                )
             elif review.follows and review.follows.has_lost_its_step:
-                why = Remark.STEP_GONE  # Middleware asks again about a tool that has gone.
+                why = MessageCode.STEP_GONE  # Middleware asks again about a tool that has gone.
             else:
                 continue  # The graph acts on it by itself, unseen.
             if not effect_of(review.id):
                 # A failed run can be retried, so until then its calls still count towards totals.
                 mark_not_run(review, why, for_good=status != RunStatus.FAILED)
-        is_replaced = review.not_run == Remark.REPLACED.name or review.followers.exists()
+        is_replaced = review.not_run == MessageCode.REPLACED.name or review.followers.exists()
         run.left_undone |= not (is_replaced or (review.sent_back and review.revised_by.exists()))
 
 
@@ -181,7 +185,7 @@ def withdraw(pending: Iterable[Review], actor: Actor) -> None:
         audit.about(review, "review.withdrawn", actor)
 
 
-def mark_not_run(review: Review, why: Remark, *, for_good: bool = True) -> None:
+def mark_not_run(review: Review, why: MessageCode, *, for_good: bool = True) -> None:
     """Record that an approved action never ran."""
     if review.not_run:
         return

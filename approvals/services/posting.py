@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.errors import Conflict, Forbidden, Invalid
 from approvals.domain.evidence import messages as reading
 from approvals.domain.evidence.tracing import sources_in
@@ -45,7 +45,7 @@ def _require_agent(actor: Actor) -> Agent:
     return actor.agent
 
 
-@writing()
+@write_transaction()
 def post_review(
     *,
     actor: Actor,
@@ -75,7 +75,7 @@ def post_review(
     )
 
 
-@writing()
+@write_transaction()
 def withdraw_review(*, actor: Actor, review_id: UUID) -> None:
     review = lifecycle.lock_visible(actor, review_id)
     if not (actor.is_admin or (review.run is None and review.agent == actor.agent)):

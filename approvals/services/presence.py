@@ -6,7 +6,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals.db import locks, pubsub
-from approvals.db.transactions import publish, writing
+from approvals.db.transactions import publish, write_transaction
 from approvals.models import Presence
 from approvals.queries.actors import Actor
 from approvals.queries.reviews import get_review
@@ -15,7 +15,7 @@ _PRESENCE_LASTS = timedelta(seconds=45)
 """An open page renews it every 20 seconds."""
 
 
-@writing()
+@write_transaction()
 def set_present(*, actor: Actor, review_id: UUID, present: bool) -> None:
     review, now = get_review(actor, review_id), timezone.now()
     locks.lock("presence", review.pk)

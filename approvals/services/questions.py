@@ -7,10 +7,10 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from approvals.db.prepared import prepared
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain import described
 from approvals.domain.evidence import tracing
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.rules.steps import StepDescription
 from approvals.domain.rules.verdicts import kept
 from approvals.domain.states import DecisionType, ReviewKind, ReviewStatus, StepKind
@@ -20,7 +20,7 @@ from approvals.queries.evidence import sources_for
 from approvals.queries.reviews import in_run
 from approvals.queries.rules import current_rules
 from approvals.queries.steps import as_described
-from approvals.services import backlog, lifecycle, verdicts
+from approvals.services import lifecycle, policy_reevaluation, verdicts
 from approvals.services.reviews import Place, note_call, open_in_run, schema_for
 from sayso_client.dialects import Request
 from sayso_client.dialects.question import QUESTION
@@ -64,11 +64,13 @@ def ask(
         if not run.is_unfinished or any(not each.pause.superseded for each in here):
             continue
         earlier = here[0] if here and here[0].is_outdated else None  # A deploy changed its step.
-        notices = earlier.notices if earlier else [Remark.QUESTION_CHANGED.coded()] * asked.changed
+        notices = (
+            earlier.notices if earlier else [MessageCode.QUESTION_CHANGED.coded()] * asked.changed
+        )
         if asked.is_plain and (earlier := _answered_in_other_words(run, asked, request)):
             reuse = [DecisionType.REUSE] if earlier.is_question else []
             request = replace(request, allowed=[*request.allowed, *reuse])
-        notices = [*notices, *[Remark.RAN_ONCE.coded()] * bool(asked.ran_on)]
+        notices = [*notices, *[MessageCode.RAN_ONCE.coded()] * bool(asked.ran_on)]
         is_again = for_people or asked.changed or bool(earlier or asked.ran_on)
         review = _open(
             run, asked, position, request, notices=notices, follows=earlier, for_people=is_again
@@ -125,7 +127,7 @@ def describe_waiting(actor: Actor, steps: Sequence[StepDescription]) -> None:
         pause__dialect__in=[QUESTION.name, described.NAME],
     )
     for seen in list(waiting.only("run")):
-        with writing():
+        with write_transaction():
             if (review := lifecycle.lock_review(seen)).is_pending:
                 _describe(review, actor)
 
@@ -138,7 +140,7 @@ def _describe(review: Review, actor: Actor) -> Review:
     payload = review.all_revisions[0].unmasked
     request = as_action(step, payload, (pause.payload or {}).get("response_schema"))
     if request is None:
-        backlog.tighten(review, current_rules(), actor)
+        policy_reevaluation.tighten(review, current_rules(), actor)
         return review
     messages = review.transcript.messages if review.transcript else []
     schema = as_described(run.agent, StepKind.ACTION, request).schema
@@ -159,7 +161,7 @@ def _describe(review: Review, actor: Actor) -> Review:
         usage=review.answer_usage,
     )
     carried = {name: getattr(review, name) for name in ("notices", "reruns", "pause_caught")}
-    review.notices = [Remark.DESCRIBED.coded()]
+    review.notices = [MessageCode.DESCRIBED.coded()]
     review.save(update_fields=["notices"])
     lifecycle.withdraw([review], actor)
     action = _open(run, asked, 0, request, for_people=True, **carried)

@@ -66,11 +66,11 @@ def replaced_reviews(run: Run, step: StepRequest) -> list[Review]:
     """Give the latest review of each call in whose place this one may come, oldest first."""
     if not step.may_replace:
         return []
-    earlier = in_run(run.id).filter(pause__origin__in=step.may_replace).order_by("created_at")
-    by_origin = {review.pause.origin: _of(run, review) for review in earlier}
-    if same := by_origin.get(step.place.key):
+    earlier = in_run(run.id).filter(pause__first_key__in=step.may_replace).order_by("created_at")
+    by_first_key = {review.pause.first_key: _of(run, review) for review in earlier}
+    if same := by_first_key.get(step.place.key):
         return [same]  # It has not changed. Its review was withdrawn, or has been asked again.
-    return sorted(by_origin.values(), key=lambda review: review.created_at)
+    return sorted(by_first_key.values(), key=lambda review: review.created_at)
 
 
 def started_under(review: Review) -> Effect | None:
@@ -201,6 +201,6 @@ def _reviews_for(run_id: UUID, key: str) -> QuerySet[Review]:
 def _unused(run_id: UUID) -> QuerySet[Review]:
     asked = in_run(run_id).filter(kind=ReviewKind.ACTION, pause__dialect__gt="", pause__node="")
     unused = asked.filter(
-        pause__superseded=False, pause__used_by="", pause__origin="", closed_at__isnull=False
+        pause__superseded=False, pause__used_by="", pause__first_key="", closed_at__isnull=False
     )
     return unused.filter(status=ReviewStatus.APPROVED).order_by("created_at")

@@ -11,7 +11,7 @@ from approvals.audit import keys
 from approvals.audit.chain import events_of, sealed_events
 from approvals.audit.redactions import Redactions
 from approvals.conf import conf
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain import previews
 from approvals.domain.errors import Conflict
 from approvals.domain.signatures import PublicKeys
@@ -39,7 +39,7 @@ _ENDINGS = {
 
 def disagrees_with_the_trail(review: Review) -> bool:
     """For a page that shows its records. It needs no key of this process's own."""
-    with writing():
+    with write_transaction():
         review, effect, events = read_at_once(review)
     return not is_sound(review, effect, events, keys.recorded_keys())
 
@@ -74,7 +74,7 @@ def _is_as_told(
 
 def _look_again(seen: Review, trusted: PublicKeys) -> None:
     """A server that is running may have changed it between two reads."""
-    with writing():
+    with write_transaction():
         records = read_at_once(seen)
     if not _is_as_told(*records, trusted):
         raise Conflict(f"The register is wrong: the request {seen.pk} disagrees with the trail.")

@@ -7,8 +7,8 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals.db import pubsub
-from approvals.db.transactions import after_commit, publish, writing
-from approvals.domain.remarks import Remark
+from approvals.db.transactions import after_commit, publish, write_transaction
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import BUSY, RunStatus
 from approvals.models import Run
 from approvals.queries.actors import WORKER
@@ -16,11 +16,11 @@ from approvals.services import effects, lifecycle
 
 logger = logging.getLogger(__name__)
 
-MOST_DEATHS = 3
+MAX_CRASHES = 3
 _BACKOFF = timedelta(seconds=2)
 
 
-@writing()
+@write_transaction()
 def recover(*, run_id: UUID, job: UUID | None, died: bool) -> None:
     """Give the run a new job, which takes from the old attempt its right to write.
 
@@ -30,17 +30,17 @@ def recover(*, run_id: UUID, job: UUID | None, died: bool) -> None:
     if run.job != job or run.status not in BUSY:
         return
     if run.attempt:
-        why = Remark.SERVER_STOPPED
+        why = MessageCode.SERVER_STOPPED
         effects.mark_started_unknown(run, why)
         run.steps.filter(status=RunStatus.RUNNING).update(status=RunStatus.FAILED, error=why)
         publish(pubsub.ending(run.id))
         publish(pubsub.changed(run.id))
         after_commit(lambda: logger.warning("Run %s is taken back from its worker.", run_id))
-        run.attempt, run.deaths = None, run.deaths + died
-        run.due_at = timezone.now() + _BACKOFF * (run.deaths - 1 if died else 1)
+        run.attempt, run.crash_count = None, run.crash_count + died
+        run.due_at = timezone.now() + _BACKOFF * (run.crash_count - 1 if died else 1)
     if run.ending:
         lifecycle.end(run, RunStatus(run.ending), WORKER, error=run.error)
-    elif run.deaths >= MOST_DEATHS:
+    elif run.crash_count >= MAX_CRASHES:
         _give_up(run)
     else:
         lifecycle.set_status(run, RunStatus.QUEUED)
@@ -53,6 +53,6 @@ def recover_jobless() -> None:
 
 
 def _give_up(run: Run) -> None:
-    lifecycle.end(run, RunStatus.FAILED, WORKER, error=Remark.KILLS_ITS_PROCESS)
+    lifecycle.end(run, RunStatus.FAILED, WORKER, error=MessageCode.KILLS_ITS_PROCESS)
     words = "Run %s of the agent %s has failed: its process died or froze at each of %s starts."
-    after_commit(lambda: logger.error(words, run.id, run.agent.name, MOST_DEATHS))
+    after_commit(lambda: logger.error(words, run.id, run.agent.name, MAX_CRASHES))

@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 
 from approvals import audit
 from approvals.db.prepared import prepared
-from approvals.db.transactions import writing
-from approvals.domain.remarks import Remark
+from approvals.db.transactions import write_transaction
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.rules.rule import Rule
 from approvals.domain.states import Distance, EffectStatus, Resolution, StepKind
 from approvals.models import Effect, Pause, ReleasedStep, Review, Run
@@ -57,7 +57,7 @@ class Clearance:
     """What a person gave in the place of `output`."""
 
 
-@writing()
+@write_transaction()
 def deliver(
     *,
     run_id: UUID,
@@ -101,7 +101,7 @@ def _is_small_talk(review: Review) -> bool:
     return review.is_question and all(rule.caller_answers for rule in review.required)
 
 
-@writing()
+@write_transaction()
 def start(
     *,
     run_id: UUID,
@@ -123,7 +123,7 @@ def start(
     return Clearance(rows, repeatable)
 
 
-@writing()
+@write_transaction()
 def start_again(*, run_id: UUID, attempt: UUID, step: StepEntry) -> Clearance:
     """For a step that has been started before. Doubt leaves it to a person."""
     run, rules = lifecycle.lock_for_attempt(run_id, attempt), current_rules()
@@ -161,7 +161,7 @@ def _await_consent(run: Run, rows: Sequence[ReleasedStep]) -> list[str]:
     if not any(review.is_pending for review in waiting):
         unwarned = (each for each in waiting if each.is_given and not each.reruns)
         for review in islice(filter(_is_unused, unwarned), 1):
-            clearance.ask_again(review, Remark.WARNED_LATE)
+            clearance.ask_again(review, MessageCode.WARNED_LATE)
             reruns.warn(review, {str(row.answer_id): row.name for row in rows if _has_asked(row)})
     return [review.pause.key for review in waiting if review.is_pending]
 
@@ -176,7 +176,7 @@ def _known_outcome(run: Run, rows: Sequence[ReleasedStep]) -> Clearance | None:
     for effect in own:
         effect.run = effect.review.run = run
         if effect.status == EffectStatus.STARTED:
-            effects.mark_unknown(effect, Remark.ENTERED_AGAIN)
+            effects.mark_unknown(effect, MessageCode.ENTERED_AGAIN)
     if any(effect.is_abandoned for effect in own):
         return Clearance(is_dropped=True)
     if unknown := [e for e in own if e.status == EffectStatus.UNKNOWN and not e.repeats_itself]:
@@ -225,7 +225,7 @@ class Ending:
     traceback: str = ""
 
 
-@writing()
+@write_transaction()
 def end(*, run_id: UUID, attempt: UUID, rows: Sequence[ReleasedStep], ending: Ending) -> list[str]:
     """Record how a step ended. If that is unknown, give the keys that it now waits under."""
     run = lifecycle.lock_run(run_id)

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db import IntegrityError
 
-from approvals.db.transactions import writing_later
+from approvals.db.transactions import lazy_write_transaction
 from approvals.domain.errors import Invalid, Refusal
 from approvals.models import RequestKey
 from approvals.queries.actors import Actor
@@ -37,7 +37,7 @@ def erased(key: str) -> str:
     return f"erased:{digest(key)}"
 
 
-@writing_later()
+@lazy_write_transaction()
 def _use(caller: str, key: str, request: str, create: Callable[[], UUID]) -> RequestKey:
     made = create()
     return RequestKey.objects.create(caller=caller, key=key, request_digest=request, object_id=made)

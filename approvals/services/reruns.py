@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from approvals import audit
 from approvals.accounts.groups import group_named
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.rules.quorum import Progress
 from approvals.domain.rules.verdicts import Verdict
 from approvals.domain.states import (
@@ -108,8 +108,12 @@ def ask_what_happened(run: Run, rows: Sequence[ReleasedStep]) -> list[str]:
         paused = {"status": EffectStatus.SUSPENDED, "waits_for": keys, "needs_consent": True}
         run.released_steps.filter(key=last.key).update(**paused)
         return keys
-    has_crashed = last.status == EffectStatus.STARTED and run.deaths
-    return [open_unknown(run, rows, Remark.SERVER_STOPPED if has_crashed else Remark.CUT_SHORT)]
+    has_crashed = last.status == EffectStatus.STARTED and run.crash_count
+    return [
+        open_unknown(
+            run, rows, MessageCode.SERVER_STOPPED if has_crashed else MessageCode.CUT_SHORT
+        )
+    ]
 
 
 def _unknown_inside(run: Run, outer: ReleasedStep) -> list[Review]:

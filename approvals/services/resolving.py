@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from approvals.accounts.groups import group_named
 from approvals.db import pubsub
-from approvals.db.transactions import publish, writing
+from approvals.db.transactions import publish, write_transaction
 from approvals.domain.errors import Conflict, Forbidden, Refusal
 from approvals.domain.rules.quorum import Progress
 from approvals.domain.rules.verdicts import Requirement
@@ -27,7 +27,7 @@ from sayso_client.shared.language import gettext as _
 from sayso_client.shared.values import Json, is_same
 
 
-@writing()
+@write_transaction()
 def resolve(
     *,
     actor: Actor,
@@ -140,7 +140,7 @@ def _vote(
 def _settle(actor: Actor, effect: Effect, outcome: Resolution, result: Json, message: str) -> None:
     happened = outcome == Resolution.HAPPENED
     effect.status = EffectStatus.SUCCEEDED if happened else EffectStatus.FAILED
-    effect.result, effect.doubts = result, 0
+    effect.result, effect.unknown_count = result, 0
     effect.resolution, effect.resolution_message = outcome, message
     effect.resolved_by, effect.resolved_at = actor.user, timezone.now()
     effect.words = words_of(message, effect.result)

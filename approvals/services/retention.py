@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals import audit
 from approvals.db import locks
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.states import UNFINISHED, DeliveryStatus
 from approvals.models import Checkpoint, Delivery, ListSegment, Run, Step
 from approvals.models.shared_lists import ListKind
@@ -26,16 +26,16 @@ def prune(*, before: datetime, delete_thread: Callable[[str], None]) -> int:
     threads = set(closed.values_list("thread_id", flat=True))
     for thread_id in threads:
         delete_thread(thread_id)
-        with writing():
+        with write_transaction():
             for model in (Step, Checkpoint):
                 model.objects.filter(run__thread_id=thread_id).delete()
             ListSegment.objects.filter(run__thread_id=thread_id, kind=ListKind.CHECKPOINT).delete()
-    with writing():
+    with write_transaction():
         Delivery.objects.filter(due_at__lt=before).exclude(status=DeliveryStatus.QUEUED).delete()
     return len(threads)
 
 
-@writing()
+@write_transaction()
 def _close_threads(before: datetime) -> bool:
     """Mark them first, so that none is continued or forked while its checkpoints go."""
     threads = set(_prunable(before).values_list("thread_id", flat=True)[:_BATCH])

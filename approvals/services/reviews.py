@@ -11,7 +11,7 @@ from approvals import audit
 from approvals.conf import conf
 from approvals.db.prepared import prepared
 from approvals.domain import previews, search
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.rules.totals import Tally
 from approvals.domain.rules.verdicts import DEFAULT, Requirement, Verdict, kept
 from approvals.domain.states import DecisionType, Fate, ReviewKind, ReviewStatus, StepKind
@@ -41,7 +41,7 @@ from sayso_client.shared.values import Json, JsonObject, digest
 
 class TooManyReviews(Exception):
     def __str__(self) -> str:
-        return Remark.TOO_MANY_REVIEWS.format(count=conf.MAX_REVIEWS)
+        return MessageCode.TOO_MANY_REVIEWS.format(count=conf.MAX_REVIEWS)
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def open_in_run(
         details["revises_id"] = send_backs.link_proposal(earlier, request)
         if not details["revises_id"]:
             details["for_people"] = True
-            details["notices"] = [*details.get("notices", ()), Remark.SENT_BACK_BEFORE.coded()]
+            details["notices"] = [*details.get("notices", ()), MessageCode.SENT_BACK_BEFORE.coded()]
     if run.family and request.kind == ReviewKind.ACTION:
         details["fork_notices"] = fork_notices.notices_for(run)
     pause.run, pause.task, pause.key = run, place.task, place.key
@@ -235,7 +235,7 @@ def obey(review: Review, verdict: Verdict) -> None:
         verdict = Verdict("review", [DEFAULT])
     if verdict.outcome == "allow" and forbids_allowing(review):
         verdict = Verdict("review", [verdicts.fallback_for(review)])
-        review.notices = [*review.notices, Remark.NOT_ALLOWED.coded()]
+        review.notices = [*review.notices, MessageCode.NOT_ALLOWED.coded()]
         review.save(update_fields=["notices"])
     if verdict.outcome == "review" and review.run and is_fork:
         inherited = forks.inherited_requirements(review.run)

@@ -7,7 +7,7 @@ from approvals import audit
 from approvals.accounts import factors
 from approvals.accounts.groups import add_groups
 from approvals.db import locks
-from approvals.db.transactions import after_commit, writing
+from approvals.db.transactions import after_commit, write_transaction
 from approvals.domain.errors import Conflict, Invalid, Problem
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.steps import StepDescription
@@ -15,7 +15,7 @@ from approvals.models import RuleChange, StoredRule
 from approvals.queries.actors import Actor, require_authority, require_manager
 from approvals.queries.rule_checks import RuleChecker, unknown_step
 from approvals.queries.rules import current_rules
-from approvals.services import backlog
+from approvals.services import policy_reevaluation
 from approvals.services.steps import replace_steps
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.values import digest
@@ -37,11 +37,11 @@ def replace_rules(
     """Make these the whole rule set and, if any are given, all the descriptions of steps."""
     require_authority(actor)
     check_rules(rules)
-    with writing():
+    with write_transaction():
         _replace(actor, rules)
         if steps is not None:
             replace_steps(actor=actor, steps=steps)
-    backlog.catch_up_all()
+    policy_reevaluation.catch_up_all()
 
 
 def _replace(actor: Actor, rules: Sequence[Rule]) -> None:
@@ -64,7 +64,7 @@ def _but_for_its_name(rule: Rule) -> str:
     return digest(rule.written() | {"name": ""})
 
 
-@writing()
+@write_transaction()
 def save_rule(*, actor: Actor, rule: Rule, replacing: StoredRule | None = None) -> None:
     if replacing is None and rule.only_denies:
         require_manager(actor, rule.agent)
@@ -82,10 +82,10 @@ def save_rule(*, actor: Actor, rule: Rule, replacing: StoredRule | None = None) 
     last = StoredRule.objects.last()
     position = stored.position if replacing else last.position + 1 if last else 0
     _store(actor, change, [(stored, rule, position)])
-    after_commit(lambda: backlog.catch_up_all(seconds=_SECONDS_IN_A_REQUEST))
+    after_commit(lambda: policy_reevaluation.catch_up_all(seconds=_SECONDS_IN_A_REQUEST))
 
 
-@writing()
+@write_transaction()
 def delete_rule(*, actor: Actor, stored: StoredRule) -> None:
     require_authority(actor)
     locks.lock("rules")

@@ -7,10 +7,10 @@ from django.utils import timezone
 
 from approvals import audit
 from approvals.db import locks
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain import run_inputs
 from approvals.domain.errors import Conflict, Forbidden, Invalid
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import RunStatus
 from approvals.models import Agent, Checkpoint, Run
 from approvals.queries.actors import Actor, refuse_auditor, require_admin
@@ -56,7 +56,7 @@ def start_run(
         requester_is_verified=actor.requester is not None,
         stream_modes=sorted(stream_modes),
     )
-    with writing():
+    with write_transaction():
         if thread_id:
             locks.lock("thread", thread_id)
             if earlier := _latest_on(thread_id):
@@ -78,7 +78,7 @@ def _insert(run: Run) -> None:
     run.save(force_insert=True)
 
 
-@writing()
+@write_transaction()
 def cancel_run(*, actor: Actor, run_id: UUID) -> None:
     run = _lock_own(actor, run_id)
     if not run.is_unfinished:
@@ -88,7 +88,7 @@ def cancel_run(*, actor: Actor, run_id: UUID) -> None:
     lifecycle.end(run, RunStatus.CANCELLED, actor)
 
 
-@writing()
+@write_transaction()
 def retry_run(*, actor: Actor, run_id: UUID) -> None:
     """Go on from the step that failed. Finished steps do not run again."""
     locks.lock("thread", get_run(actor, run_id).thread_id)
@@ -100,8 +100,10 @@ def retry_run(*, actor: Actor, run_id: UUID) -> None:
     if _latest_on(run.thread_id) != run:
         raise Conflict(_("A later run has continued this thread, so this one cannot be retried."))
     _require_checkpoints(run)
-    run.error, run.deaths = "", 0
-    run.reviews.filter(not_run=Remark.RUN_ENDED.name, pause__superseded=False).update(not_run="")
+    run.error, run.crash_count = "", 0
+    run.reviews.filter(not_run=MessageCode.RUN_ENDED.name, pause__superseded=False).update(
+        not_run=""
+    )
     reruns.allow_retry(run, actor)
     lifecycle.set_status(run, RunStatus.QUEUED)
     audit.record("run.retried", actor, run_id=run.id)
@@ -118,7 +120,7 @@ def fork_run(*, actor: Actor, run_id: UUID, checkpoint: str, values: JsonObject)
     return _fork(actor, parent, agent, at, values)
 
 
-@writing()
+@write_transaction()
 def _fork(actor: Actor, seen: Run, agent: Agent, at: Checkpoint, values: JsonObject) -> Run:
     locks.lock("thread", seen.thread_id)
     _require_checkpoints(parent := lifecycle.lock_run(seen.id))
@@ -156,7 +158,7 @@ def _fork(actor: Actor, seen: Run, agent: Agent, at: Checkpoint, values: JsonObj
 def ask_to_stream(*, run: Run, modes: Collection[str]) -> None:
     """From the next time that it is advanced. The caller must be one who may see the run."""
     if run.is_unfinished and not set(modes) <= set(run.stream_modes):
-        with writing():
+        with write_transaction():
             run = lifecycle.lock_run(run.id)
             run.stream_modes = sorted({*run.stream_modes, *modes})
             run.save(update_fields=["stream_modes"])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import ReviewStatus
 from approvals.models import Review
@@ -45,7 +45,7 @@ def _relink(sent_back: Sequence[UUID], request: Request) -> UUID | None:
         wanted = other.revises.current.unmasked
         own, others = (changed_fields(wanted, c) for c in (request.content, other.current.unmasked))
         if len(own) < len(others):
-            notices = [*other.notices, Remark.SENT_BACK_BEFORE.coded()]
+            notices = [*other.notices, MessageCode.SENT_BACK_BEFORE.coded()]
             Review.objects.filter(pk=other.pk).update(revises=None, notices=notices)
             return other.revises_id
     return None

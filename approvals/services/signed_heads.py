@@ -2,7 +2,7 @@
 
 from approvals.audit import heads, keys, verification
 from approvals.db import locks
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.states import Event
 from approvals.notifications import webhooks
 from sayso_client.shared.values import JsonObject
@@ -12,7 +12,7 @@ def sign_head() -> JsonObject | None:
     """Give the signed head, which is new only if there are new events. None if there are none."""
     keys.signing_key()
     chain = verification.verify_unsigned(keys.trusted_keys())
-    with writing():
+    with write_transaction():
         locks.lock("signed head")
         head = heads.stored_head()
         if chain.count > (head["number"] if head else 0):

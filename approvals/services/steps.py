@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from approvals import audit
 from approvals.db import locks
-from approvals.db.transactions import after_commit, writing
+from approvals.db.transactions import after_commit, write_transaction
 from approvals.domain.errors import Invalid, Problem
 from approvals.domain.rules.steps import StepDescription
 from approvals.models import Agent
@@ -21,7 +21,7 @@ def check_steps(steps: Sequence[StepDescription]) -> None:
         raise Invalid(problems)
 
 
-@writing()
+@write_transaction()
 def replace_steps(*, actor: Actor, steps: Sequence[StepDescription]) -> None:
     """Make these all the descriptions that there are."""
     require_authority(actor)
@@ -30,7 +30,7 @@ def replace_steps(*, actor: Actor, steps: Sequence[StepDescription]) -> None:
     _store(actor, steps)
 
 
-@writing()
+@write_transaction()
 def describe_step(*, actor: Actor, step: StepDescription) -> None:
     """One that says nothing takes the step's description away."""
     require_authority(actor)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.models import FormSubmission
 
 _REMEMBERED = timedelta(days=7)
@@ -12,7 +12,7 @@ _ABANDONED_AFTER = timedelta(minutes=1)
 """No request takes this long, so the process that had it has died."""
 
 
-@writing()
+@write_transaction()
 def begin(key: str) -> str | None:
     """Give None the first time. Later, give where it led, which is empty while it is under way."""
     now, sent = timezone.now(), FormSubmission.objects
@@ -22,7 +22,7 @@ def begin(key: str) -> str | None:
     return None if is_first else submission.location
 
 
-@writing()
+@write_transaction()
 def finish(key: str, location: str | None) -> None:
     """Without a location it was refused, and may be sent again."""
     if location is None:

@@ -3,7 +3,7 @@
 from uuid import uuid4
 
 from approvals.db import locks
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.errors import Conflict, NotFound
 from approvals.models import Run, Thread
 from approvals.queries.actors import Actor, refuse_auditor
@@ -12,7 +12,7 @@ from sayso_client.shared.language import gettext as _
 from sayso_client.shared.values import JsonObject
 
 
-@writing()
+@write_transaction()
 def create_thread(*, actor: Actor, key: str | None, metadata: JsonObject, may_exist: bool) -> str:
     refuse_auditor(actor)
     key = key or str(uuid4())

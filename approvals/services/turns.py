@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from approvals import audit
 from approvals.db import pubsub
-from approvals.db.transactions import publish, writing
+from approvals.db.transactions import publish, write_transaction
 from approvals.domain.errors import Conflict, Forbidden
 from approvals.domain.rules import durations
 from approvals.domain.rules.quorum import Progress
@@ -94,7 +94,7 @@ def stale() -> Iterator[Review]:
 
 def refresh_stale() -> None:
     for seen in stale():
-        with writing():
+        with write_transaction():
             if (review := lifecycle.lock_review(seen)).is_pending:
                 update(review)
                 publish(pubsub.changed(review.topic))

@@ -9,7 +9,7 @@ from django.contrib.auth.models import Group
 from approvals import audit
 from approvals.accounts import users
 from approvals.db import locks, pubsub
-from approvals.db.transactions import publish, writing
+from approvals.db.transactions import publish, write_transaction
 from approvals.domain.rules.rule import REVIEWERS
 from approvals.domain.states import Channel
 from approvals.queries.actors import WORKER, Actor
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from django.contrib.auth.models import User
 
 
-@writing()
+@write_transaction()
 def admit_from_provider(
     *,
     user: "User | None",
@@ -57,7 +57,7 @@ def _existing(groups: Sequence[str]) -> list[str]:
 
 def set_own_password(*, user: "User", password: str) -> None:
     user.set_password(password)
-    with writing():
+    with write_transaction():
         user.save(update_fields=["password"])
         audit.record("user.password_changed", Actor(Channel.WEB, user=user))
         publish(pubsub.ANYTHING)

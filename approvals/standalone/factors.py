@@ -12,7 +12,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 
 from approvals import audit
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.states import Channel
 from approvals.queries.actors import Actor
 from approvals.queries.people import SIGNED_IN_AT
@@ -42,6 +42,6 @@ def is_fresh(request: HttpRequest) -> bool:
 def _audit(signal: object, user: Any, authenticator: Any, **_: object) -> None:
     if kind := _KINDS.get(authenticator.type):
         change = "added" if signal is signals.authenticator_added else "removed"
-        with writing():
+        with write_transaction():
             actor, name = Actor(Channel.WEB, user=user), user.get_username()
             audit.record(f"user.second_factor_{change}", actor, user=name, kind=kind)

@@ -18,7 +18,7 @@ from django.utils.translation import gettext as _
 
 from approvals.accounts.localization import spoken
 from approvals.conf import conf
-from approvals.domain import remarks, summaries
+from approvals.domain import message_codes, summaries
 from approvals.domain.rules.rule import ANY, Rule
 from approvals.domain.states import StepKind
 from approvals.domain.visible import flat
@@ -98,7 +98,7 @@ def icon(name: str) -> SafeString:
 
 @register.filter
 def remark(text: str) -> str:
-    return remarks.translated(text, most_reviews=conf.MAX_REVIEWS)
+    return message_codes.translated(text, most_reviews=conf.MAX_REVIEWS)
 
 
 @register.filter

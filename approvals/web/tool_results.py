@@ -4,7 +4,7 @@ import re
 
 from django.utils.translation import gettext as _
 
-from approvals.domain import remarks
+from approvals.domain import message_codes
 from approvals.domain.evidence.literals import structured
 from sayso_client.shared.values import Json
 
@@ -48,7 +48,9 @@ def _reworded(content: str) -> Json:
         return " ".join([_("It was sent back."), found[1]])
     for pattern in _REJECTIONS:
         if found := pattern.fullmatch(content):
-            return " ".join([_("It was rejected."), remarks.translated(found[1] or "")]).strip()
+            return " ".join(
+                [_("It was rejected."), message_codes.translated(found[1] or "")]
+            ).strip()
     if found := _NOT_DONE.fullmatch(content):
         return " ".join([_("It was not done."), found[1] or ""]).strip()
     for pattern in _EDITS:

@@ -10,7 +10,7 @@ from django.core.management import CommandError
 from approvals import audit
 from approvals.accounts import users
 from approvals.audit.chain import sealed_events
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.states import Channel
 from approvals.models import Agent, Token
 from approvals.queries.actors import OPERATOR, Actor
@@ -94,7 +94,7 @@ def test_a_doubtful_name_makes_no_token_and_no_agent(office, flags, why):
 def test_the_upgrade_revokes_tokens_that_an_admin_made_for_another(office):
     def made(holder, by):
         token = Token.objects.create(user=user(holder), digest=f"{holder} {by}")
-        with writing():
+        with write_transaction():
             audit.record("token.issued", by, token=token.pk, holder=f"user:{holder}")
         return token
 

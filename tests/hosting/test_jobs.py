@@ -6,7 +6,7 @@ from uuid import UUID
 import pytest
 from langgraph.types import interrupt
 
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.sdk import irreversible
 from approvals.services import attempts, lifecycle
 from tests.support.api import ok, only
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.both_databases
 def test_a_decision_does_not_wait_behind_a_delayed_job(host, api):
     host(asks=single(Log, lambda state: {"log": [interrupt("Well?")]}))
     review = only(api.start("asks", {}))
-    with writing():
+    with write_transaction():
         lifecycle.wake(lifecycle.lock_run(UUID(review["run"])), after=timedelta(hours=1))
     assert api.answer(review, "yes")["status"] == "succeeded"
 

@@ -12,7 +12,7 @@ from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.models import ListSegment, Review, Run
 from approvals.queries import history
 from approvals.services import redaction, retention
@@ -87,7 +87,7 @@ def test_an_erasure_reaches_every_turn(host, api):
 def test_a_secret_that_is_learnt_late_is_struck_out_of_every_turn(host, api):
     host(chat=graph(reply))
     runs = converse(api, range(4))
-    with writing():
+    with write_transaction():
         redaction.learn(Run.objects.get(pk=runs[-1]["id"]), ["Quenneville"])
     shown = [[api.run(run["id"]), api.history(run)] for run in runs]
     shown += [review.transcript.messages for review in Review.objects.all()]

@@ -11,7 +11,7 @@ from zipfile import ZipFile
 import pytest
 
 from approvals.domain import signatures
-from approvals.domain.remarks import Remark, worded
+from approvals.domain.message_codes import MessageCode, worded
 from approvals.features.receipts import verifying as receipts
 from tests.stored import DUMP, HERE, VALIDATED_GRAPHS, agree, is_as_stored
 from tests.support.api import ok
@@ -99,13 +99,18 @@ def test_only_a_value_that_was_shown_and_would_change_is_asked_again(sayso, done
 
 def test_the_english_of_old_notices_becomes_codes():
     coded = import_module("approvals.migrations.0004_fill_in_earlier_rows").coded
-    quoting = [Remark.STARTED_BEFORE, Remark.DIFFERS, Remark.FORK_AFTER, Remark.FORKED]
+    quoting = [
+        MessageCode.STARTED_BEFORE,
+        MessageCode.DIFFERS,
+        MessageCode.FORK_AFTER,
+        MessageCode.FORKED,
+    ]
     texts = [each.format(title="Pay J. {Doe}.", titles="A; B") for each in quoting]
     for text in [
         "",
-        Remark.REOPENED,
-        Remark.QUESTION_CHANGED,
-        Remark.FORK,
+        MessageCode.REOPENED,
+        MessageCode.QUESTION_CHANGED,
+        MessageCode.FORK,
         " ".join(texts),
         *texts,
     ]:

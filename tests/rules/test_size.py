@@ -1,6 +1,6 @@
 import pytest
 
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.rules.conditions import Subject, Undecidable, outcomes
 from approvals.domain.states import StepKind
 
@@ -25,4 +25,4 @@ def test_size_counts_characters_and_items(condition):
 def test_the_size_of_a_number_is_left_to_a_person():
     with pytest.raises(Undecidable) as raised:
         outcomes("size(args.size) > 1", CALL)
-    assert str(raised.value) == Remark.MIXED_TYPES
+    assert str(raised.value) == MessageCode.MIXED_TYPES

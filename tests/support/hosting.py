@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db import connection
 
 from approvals.db import jobs, postgres
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.hosting.project import GraphSpec, Project
 from approvals.hosting.worker import hosting
 from approvals.services import lifecycle
@@ -39,7 +39,7 @@ class Host:
                 cursor.execute(f"UPDATE {jobs.SCHEMA}.procrastinate_jobs SET scheduled_at = NULL")
 
     @staticmethod
-    @writing()
+    @write_transaction()
     def redeliver(run):
         """Deliver the run's job once more."""
         lifecycle.wake(lifecycle.lock_run(UUID(run["id"])))

@@ -9,7 +9,7 @@ from babel.messages.pofile import read_po
 from django.utils.translation import templatize
 
 from approvals.accounts.localization import localized
-from approvals.domain.remarks import Remark, translated, worded
+from approvals.domain.message_codes import MessageCode, translated, worded
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.sentences import sentence
 from approvals.models import Decision, Review
@@ -141,8 +141,11 @@ def test_a_doubt_that_a_spanish_reader_s_edit_raises_is_stored_in_english(signed
 
 
 def test_stored_notices_are_translated_around_what_they_quote():
-    quoted = f"J. {{Doe}} 5%s. {Remark.EXPIRED}"
-    notices = [Remark.FORK_AFTER.coded(titles=quoted), Remark.DIFFERS.coded(title="Pay Ann")]
+    quoted = f"J. {{Doe}} 5%s. {MessageCode.EXPIRED}"
+    notices = [
+        MessageCode.FORK_AFTER.coded(titles=quoted),
+        MessageCode.DIFFERS.coded(title="Pay Ann"),
+    ]
     with localized("es", "UTC"):
         assert worded(notices) == (
             "Esta ejecución es una bifurcación. La original, u otra bifurcación, ya hizo esto: "
@@ -150,7 +153,9 @@ def test_stored_notices_are_translated_around_what_they_quote():
         )
 
 
-@pytest.mark.parametrize("text", ["", "Failed", "100% of %(name)s {0}", f"See: {Remark.EXPIRED}"])
+@pytest.mark.parametrize(
+    "text", ["", "Failed", "100% of %(name)s {0}", f"See: {MessageCode.EXPIRED}"]
+)
 def test_other_people_s_words_are_never_translated(text):
     with localized("es", "UTC"):
         assert translated(text) == text

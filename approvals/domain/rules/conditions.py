@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from approvals.domain import requesters
 from approvals.domain.evidence.tracing import Evidence, origin_of
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.rules import cel_functions, normal_form
 from approvals.domain.rules.totals import Tally, Totals, Undecidable
 from approvals.domain.states import StepKind
@@ -41,13 +41,13 @@ class Subject:
 
     def origin(self, name: str) -> str:
         if not self.evidence:
-            raise Undecidable(Remark.NOT_TRACED)
+            raise Undecidable(MessageCode.NOT_TRACED)
         return str(_of_a_field(origin_of(self.evidence, name), name))
 
 
 def _of_a_field(answer: T | None, name: str) -> T:
     if answer is None:
-        raise Undecidable(Remark.NO_FIELD, repr(name))
+        raise Undecidable(MessageCode.NO_FIELD, repr(name))
     return answer
 
 
@@ -138,21 +138,21 @@ def _holds(source: str, variables: JsonObject, totals: Totals, subject: Subject)
         hidden |= {*map(normal_form.of_text, hidden)}
         why = (
             cause.why
-            if isinstance(cause.why, Remark)
+            if isinstance(cause.why, MessageCode)
             else secrets.redacted(cause.why, hidden)[:200]
         )
         raise Undecidable(why, secrets.redacted(cause.name, hidden)[:150]) from None
     if not isinstance(result, bool):
-        raise Undecidable(Remark.NOT_TRUE_OR_FALSE)
+        raise Undecidable(MessageCode.NOT_TRUE_OR_FALSE)
     return result
 
 
 def _explained(error: Exception) -> Undecidable:
     if isinstance(error, KeyError):
-        return Undecidable(Remark.NO_FIELD, str(error))
+        return Undecidable(MessageCode.NO_FIELD, str(error))
     words = str(error).replace(cel_functions.PREFIX, "")
     is_mixed = "No such overload" in words or "'size'" in words
-    return Undecidable(Remark.MIXED_TYPES if is_mixed else words.split(". ")[0])
+    return Undecidable(MessageCode.MIXED_TYPES if is_mixed else words.split(". ")[0])
 
 
 def _as_floats(value: Json) -> Json:

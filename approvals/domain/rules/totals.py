@@ -7,7 +7,7 @@ from datetime import timedelta
 from decimal import Decimal, localcontext
 from typing import Any, Self
 
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.rules import durations
 from approvals.domain.text import normal_form
 from sayso_client.shared import money, numbers, schemas, secrets
@@ -20,7 +20,7 @@ class Undecidable(Exception):
     """`why` is a remark about the field `name`, or CEL's words."""
 
     def __init__(self, why: str, name: str = "") -> None:
-        super().__init__(why.format(name=name) if isinstance(why, Remark) else why)
+        super().__init__(why.format(name=name) if isinstance(why, MessageCode) else why)
         self.why, self.name = why, name
 
 
@@ -81,11 +81,11 @@ class Totals:
         alike = self._alike(same, window)
         amounts = [money.as_decimal(each) for each in [own, *(a.args.get(name) for a in alike)]]
         if None in amounts:
-            raise Undecidable(Remark.UNCOUNTABLE, name)
+            raise Undecidable(MessageCode.UNCOUNTABLE, name)
         units = [each.unit_of(name) for each in [Tally.of(self.args, self.schema), *alike]]
         # A call that names no currency is in the step's usual one.
         if any(len(set(stated) - {""}) > 1 for stated in zip(*units, strict=True)):
-            raise Undecidable(Remark.MIXED_CURRENCIES)
+            raise Undecidable(MessageCode.MIXED_CURRENCIES)
         with localcontext(prec=_DIGITS):
             # A negative amount must not make room for more.
             total = sum((max(each, Decimal()) for each in amounts if each), Decimal())
@@ -101,7 +101,7 @@ class Totals:
             if other.digests.get(same):
                 return other.digests[same] == wanted
             if is_long or same in other.args or same in other.digests:
-                raise Undecidable(Remark.UNCOUNTABLE, same)
+                raise Undecidable(MessageCode.UNCOUNTABLE, same)
             return False
 
         return [*filter(matches, self.others(durations.parse(window)))]

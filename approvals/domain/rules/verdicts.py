@@ -7,7 +7,7 @@ from itertools import permutations, product
 from typing import Literal
 
 from approvals.domain.errors import Invalid, Problem
-from approvals.domain.remarks import Remark, translated, worded
+from approvals.domain.message_codes import MessageCode, translated, worded
 from approvals.domain.rules import conditions, durations
 from approvals.domain.rules.conditions import Subject
 from approvals.domain.rules.rule import ANY, REVIEWERS, Bound, Names, Rule
@@ -60,10 +60,10 @@ class Requirement(Rule):
     def worded_doubt(self) -> str:
         if not self.doubt_code:
             return translated(self.doubt)
-        return worded([Remark[self.doubt_code].coded(name=self.doubt_field)])
+        return worded([MessageCode[self.doubt_code].coded(name=self.doubt_field)])
 
     def doubted(self, error: Undecidable) -> "Requirement":
-        code = error.why.name if isinstance(error.why, Remark) else ""
+        code = error.why.name if isinstance(error.why, MessageCode) else ""
         changes = {"doubt": str(error), "doubt_code": code, "doubt_field": error.name}
         return self.model_copy(update=changes)
 

@@ -13,7 +13,7 @@ from approvals.domain import states
 from approvals.domain.changes import ChangeKind
 from approvals.domain.errors import Invalid
 from approvals.domain.evidence.tracing import Origin
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.rules import references
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import UNFINISHED, EffectStatus, Resolution, ReviewKind, ReviewStatus
@@ -68,7 +68,9 @@ def require_specific(needle: Needle) -> None:
 
 def _vocabulary() -> Iterator[str]:
     kinds = [k for k in vars(states).values() if isinstance(k, type) and issubclass(k, StrEnum)]
-    yield from chain([MARK], _OUR_WORDS.split(), *kinds, ChangeKind, Origin, Remark.__members__)
+    yield from chain(
+        [MARK], _OUR_WORDS.split(), *kinds, ChangeKind, Origin, MessageCode.__members__
+    )
     yield from chain(Requirement.model_fields, Draft202012Validator.VALIDATORS)
     for agent in Agent.objects.all():
         yield from chain([agent.name], agent.nodes, agent.tools)

@@ -10,7 +10,7 @@ from django.utils import timezone
 from approvals.audit import keys, verification
 from approvals.audit.redactions import Redactions, record_erasure
 from approvals.db import graph_tables, locks, pubsub
-from approvals.db.transactions import publish, writing
+from approvals.db.transactions import publish, write_transaction
 from approvals.domain.errors import Conflict
 from approvals.domain.files import REFERENCE
 from approvals.domain.search import words_of
@@ -70,14 +70,14 @@ def _close(found: Findings) -> set[str]:
     return threads
 
 
-@writing()
+@write_transaction()
 def _close_thread(thread_id: str) -> bool:
     locks.lock("thread", thread_id)
     is_finished = not limits.unfinished_runs().filter(thread_id=thread_id).exists()
     return is_finished and bool(Run.objects.filter(thread_id=thread_id).update(pruned=True))
 
 
-@writing()
+@write_transaction()
 def _close_posted(review_id: Topic) -> bool:
     lifecycle.lock_owner(run_id=None, review_id=review_id)
     is_finished = not limits.unfinished_posted().filter(pk=review_id).exists()
@@ -86,7 +86,7 @@ def _close_posted(review_id: Topic) -> bool:
     )
 
 
-@writing()
+@write_transaction()
 def _redact(actor: Actor, found: Findings, threads: set[str]) -> int:
     locks.lock("erasure")
     for thread_id in filter(found.needle.is_in, threads):

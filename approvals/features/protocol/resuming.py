@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 
-from approvals.db.transactions import writing_later
+from approvals.db.transactions import lazy_write_transaction
 from approvals.domain.errors import Conflict, Invalid
 from approvals.domain.states import DecisionType, ReviewStatus
 from approvals.features.protocol.interrupts import Interrupt, interrupts_among, with_pauses
@@ -115,7 +115,7 @@ def _require_same_action(review: Review, said: Said) -> None:
         raise Conflict("This accepts other values than those that are waiting.")
 
 
-@writing_later()
+@lazy_write_transaction()
 def _decide(actor: Actor, said: Sequence[tuple[Review, Said]], resumed_with: str) -> None:
     for seen, each in said:
         review = decisions.decide(

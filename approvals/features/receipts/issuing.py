@@ -7,7 +7,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals.audit import keys, verification
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain import signatures
 from approvals.domain.errors import Conflict
 from approvals.domain.files import REFERENCE
@@ -29,7 +29,7 @@ def issue_receipt(*, actor: Actor, review_id: UUID) -> JsonObject:
     """Sign what is on record now. Refuse if that disagrees with the audit trail."""
     seen, key, trusted = get_review(actor, review_id), keys.signing_key(), keys.trusted_keys()
     verification.last_signed(trusted)
-    with writing():  # So that all of it is read at one instant.
+    with write_transaction():  # So that all of it is read at one instant.
         review, effect, events = read_at_once(seen)
     if not is_sound(review, effect, events, trusted):
         raise Conflict(

@@ -21,7 +21,7 @@ _SUBGRAPHS_PER_SCOPE = 10_000
 
 
 @dataclasses.dataclass(frozen=True)
-class Whereabouts:
+class TaskPosition:
     task: str
     """The running task's checkpoint namespace. It is the same each time the task is entered."""
     scope: str
@@ -32,10 +32,10 @@ class Whereabouts:
     """Differs each time the task's node does."""
 
 
-def whereabouts() -> Whereabouts:
+def whereabouts() -> TaskPosition:
     conf = get_config()["configurable"]
     pad, task = conf[keys.CONFIG_KEY_SCRATCHPAD], conf[keys.CONFIG_KEY_CHECKPOINT_NS]
-    return Whereabouts(task, conf.get(_SCOPE, ""), pad.interrupt_counter, visit_of(pad))
+    return TaskPosition(task, conf.get(_SCOPE, ""), pad.interrupt_counter, visit_of(pad))
 
 
 class RetryCounter:

@@ -19,7 +19,7 @@ from psycopg_pool import AsyncConnectionPool
 
 from approvals.conf import conf
 from approvals.db import jobs, locks, postgres, pubsub
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.hosting import database
 from approvals.hosting.runner import Job, Runner
 from approvals.services.recovery import recover
@@ -232,7 +232,7 @@ def _under_way(own_id: int | None) -> list[Any]:
         return list(cursor.fetchall())
 
 
-@writing()
+@write_transaction()
 def _take_over(pk: int, run_id: UUID, token: UUID, *, died: bool) -> None:
     """With a new job, since the old one's worker may yet wake and finish the old one."""
     recover(run_id=run_id, job=token, died=died)

@@ -68,12 +68,14 @@ class SqliteQueue:
         self._has_backlog = True  # Until it is known, since an attempt may end meanwhile.
         full, load = self._runner.full_agents(), self._runner.load()
         taken, is_any_left = self._runner.run_ids() | self._unsettled, bool(full)
-        for run_id, agent_id, deaths in database.call(_due, timezone.now(), full | self._broken):
+        for run_id, agent_id, crash_count in database.call(
+            _due, timezone.now(), full | self._broken
+        ):
             if run_id in taken or load[agent_id] >= conf.MAX_PARALLEL_RUNS:
                 is_any_left = True
             else:
                 load[agent_id] += 1
-                job = Job(run_id, agent_id, None, deaths)
+                job = Job(run_id, agent_id, None, crash_count)
                 self._runner.start(job, partial(self._ended, run_id))
         self._has_backlog = is_any_left
 
@@ -87,4 +89,4 @@ class SqliteQueue:
 @prepared
 def _due(now: datetime, full: frozenset[int]) -> QuerySet[Run, tuple[UUID, int, int]]:
     due = Run.objects.filter(status=RunStatus.QUEUED, due_at__lte=now).exclude(agent__in=full)
-    return due.order_by("deaths", "due_at").values_list("pk", "agent", "deaths")[:_BATCH]
+    return due.order_by("crash_count", "due_at").values_list("pk", "agent", "crash_count")[:_BATCH]

@@ -74,7 +74,7 @@ class _Saver(Saver, PostgresSaver):
             with self._cursor() as cursor:
                 return cursor.execute(LATEST.format("%s"), [thread_id]).fetchone()
 
-        row = _patiently(read)
+        row = _retry_on_disconnect(read)
         return (row["checkpoint_id"], row["metadata"]) if row else (None, {})
 
     def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
@@ -96,13 +96,13 @@ class _Saver(Saver, PostgresSaver):
         attempt = current_attempt.get()
         if attempt and pipeline:
             yield (inserts := _Inserts())
-            _patiently(partial(self._write, attempt, list(inserts.statements(attempt))))
+            _retry_on_disconnect(partial(self._write, attempt, list(inserts.statements(attempt))))
         else:
             with self.conn.connection() as connection, connection.cursor(binary=True) as cursor:
                 yield cursor
 
     def get_tuple(self, config: Any) -> Any:
-        return _patiently(partial(super().get_tuple, config))
+        return _retry_on_disconnect(partial(super().get_tuple, config))
 
     def _write(self, attempt: Attempt, statements: Sequence[tuple[str, list[Any]]]) -> None:
         try:
@@ -116,7 +116,7 @@ class _Saver(Saver, PostgresSaver):
             attempt.lose()
 
 
-def _patiently(function: Callable[[], T]) -> T:
+def _retry_on_disconnect(function: Callable[[], T]) -> T:
     """Through a restart of PostgreSQL. Writing a checkpoint twice does no harm."""
     deadline = time.monotonic() + _SECONDS_TO_COME_BACK
     while True:
@@ -146,7 +146,7 @@ class _Store(Store, PostgresStore):
                 and not database.call(is_current, attempt.run_id, attempt.token)
             ):
                 attempt.lose()
-            return _patiently(partial(PostgresStore.batch, self, ops))
+            return _retry_on_disconnect(partial(PostgresStore.batch, self, ops))
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from django.db.models import Q
 
 from approvals import audit
 from approvals.db import locks
-from approvals.db.transactions import after_commit, is_writing, writing
+from approvals.db.transactions import after_commit, in_write_transaction, write_transaction
 from approvals.domain.errors import Conflict, Forbidden, Invalid, Refusal
 from approvals.domain.states import (
     Channel,
@@ -75,10 +75,10 @@ def _owners_proposing(actor: Actor, change: Change) -> int | None:
 
 def _rehearse(actor: Actor, change: Change) -> tuple[Json, Json]:
     """Make it and take it back, so that a mistake shows now and its "after" is the real one."""
-    assert not is_writing(), "The rehearsal would commit with the caller's transaction."
+    assert not in_write_transaction(), "The rehearsal would commit with the caller's transaction."
     if not change.is_transactional:
         return change.state(), None
-    with suppress(_Rehearsed), writing():
+    with suppress(_Rehearsed), write_transaction():
         locks.lock(change.lock)
         before = change.state()
         change.apply(replace(actor, approved_change=uuid4()))
@@ -87,7 +87,7 @@ def _rehearse(actor: Actor, change: Change) -> tuple[Json, Json]:
     return before, after
 
 
-@writing()
+@write_transaction()
 def _open(actor: Actor, change: Change, group: int | None, content: JsonObject) -> Review:
     assert actor.user is not None
     locks.lock("changes")
@@ -164,7 +164,7 @@ def decide(
     change = change_in(request)
     if kind == DecisionType.APPROVE and not change.is_transactional:
         change.state()  # It takes a while, and is kept.
-    with writing():
+    with write_transaction():
         locks.lock(change.lock)
         review = lifecycle.lock_review(review)
         decisions.require_current(review, revision)

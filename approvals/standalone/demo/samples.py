@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.accounts.deputies import name_deputy
 from approvals.accounts.users import add_user
 from approvals.conf import conf
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.rules.file import read_file
 from approvals.domain.rules.rule import REVIEWERS
 from approvals.domain.states import BUSY, Channel
@@ -74,7 +74,7 @@ def seed() -> None:
         time.sleep(0.05)
 
 
-@writing()
+@write_transaction()
 def _populate() -> None:
     for name, groups in _GROUPS.items():
         add_user(actor=OPERATOR, name=name, admin=name.startswith("admin"), groups=groups)

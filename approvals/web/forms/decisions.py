@@ -8,9 +8,9 @@ from django import forms
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from approvals.domain import answer_forms, misread_answers, previews, remarks, summaries
+from approvals.domain import answer_forms, message_codes, misread_answers, previews, summaries
 from approvals.domain.errors import Invalid, Problem
-from approvals.domain.remarks import Remark
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.rules.steps import Choice
 from approvals.domain.states import DecisionType, Resolution
 from approvals.models import Effect, Review
@@ -25,10 +25,10 @@ from sayso_client.shared import schemas
 from sayso_client.shared.values import Json, changed_fields, digest
 
 _USUAL_REASONS = [
-    Remark.WRONG_DETAILS,
-    Remark.ALREADY_DONE,
-    Remark.AGAINST_POLICY,
-    Remark.TOO_LITTLE_KNOWN,
+    MessageCode.WRONG_DETAILS,
+    MessageCode.ALREADY_DONE,
+    MessageCode.AGAINST_POLICY,
+    MessageCode.TOO_LITTLE_KNOWN,
 ]
 
 
@@ -50,7 +50,7 @@ class RejectionForm(PlainForm):
         super().__init__(data)
         reasons = dict.fromkeys([*map(str, _USUAL_REASONS), *own_reasons])
         self.fields["picked"].widget.choices = [
-            (each, remarks.translated(each)) for each in reasons
+            (each, message_codes.translated(each)) for each in reasons
         ]
 
     def clean(self) -> None:

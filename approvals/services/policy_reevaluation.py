@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from approvals.db import postgres
-from approvals.db.transactions import writing
+from approvals.db.transactions import write_transaction
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.verdicts import tightened
 from approvals.domain.states import Channel, ReviewStatus, StepKind
@@ -57,7 +57,7 @@ def catch_up_all(*, seconds: float = float("inf")) -> bool:
     while batch := list(islice(reviews, size)):
         if time.monotonic() > deadline:
             return False
-        with writing():
+        with write_transaction():
             for seen in batch:
                 catch_up(lifecycle.lock_review(seen))
         time.sleep(_REST_SECONDS * (len(batch) == _AT_ONCE_ON_SQLITE))

@@ -12,7 +12,7 @@ Coded = dict[str, str]
 """A remark's `code`, and its parameters."""
 
 
-class Remark(StrEnum):
+class MessageCode(StrEnum):
     # Above a review.
     REOPENED = gettext_noop("An approval stopped counting before this ran, so it is asked again.")
     WARNED_LATE = gettext_noop("This is asked again, because it was decided before this was known:")
@@ -108,13 +108,13 @@ class Remark(StrEnum):
 
 
 def worded(remarks: Iterable[Coded]) -> str:
-    return " ".join(gettext(Remark[each["code"]]).format_map(each) for each in remarks)
+    return " ".join(gettext(MessageCode[each["code"]]).format_map(each) for each in remarks)
 
 
 def translated(text: str, *, most_reviews: int = 0) -> str:
     """Translate the remark that an error or a reason is. Anyone else's words stay as they are."""
-    if text == Remark.TOO_MANY_REVIEWS.format(count=most_reviews):
-        return gettext(Remark.TOO_MANY_REVIEWS).format(count=most_reviews)
+    if text == MessageCode.TOO_MANY_REVIEWS.format(count=most_reviews):
+        return gettext(MessageCode.TOO_MANY_REVIEWS).format(count=most_reviews)
     # A reviewer may have typed more after the reason that they picked.
-    opening = next((each for each in Remark if f"{text} ".startswith(f"{each} ")), None)
+    opening = next((each for each in MessageCode if f"{text} ".startswith(f"{each} ")), None)
     return gettext(opening) + text.removeprefix(opening) if opening else text

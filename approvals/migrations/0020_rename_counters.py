@@ -1,0 +1,11 @@
+from django.db import migrations
+
+
+class Migration(migrations.Migration):
+    dependencies = [("approvals", "0019_shared_lists_and_retry_after")]
+
+    operations = [
+        migrations.RenameField("effect", "doubts", "unknown_count"),
+        migrations.RenameField("pause", "origin", "first_key"),
+        migrations.RenameField("run", "deaths", "crash_count"),
+    ]
