@@ -67,7 +67,7 @@ def test_anyone_may_start_a_run(scene):
     if scene.channel == "api":
         assert only(scene.api.start("fails", {}))["value"] == "By how much?"
     else:
-        assert scene.send("/start/fails") == 200
+        assert scene.send("/start/fails", empty="on") == 200
 
 
 @by_api_and_page

@@ -285,9 +285,9 @@ NEVER_A_CUSTOMERS = {
 }  # fmt: skip
 OUR_OWN_WORDS = """
     action actor allowed caller channel checkpoint confirmed_with dialect digest ending event fate
-    fingerprint forked_at groups hash key kind medium next not_run first_key path payment previous_hash
+    fingerprint forked_at groups hash key kind medium next not_run path payment previous_hash
     recipient request_digest resolution resumed_with slot status stream_modes task tool_call type
-    used_by node tool rounds consents distance waits_for duplicate_key duplicate_recipe
+    used_by node tool rounds consents distance waits_for duplicate_key duplicate_recipe first_key
 """
 
 

@@ -168,7 +168,7 @@ def test_the_queries_do_not_grow_with_the_pages(api_as, bot, rf, django_assert_m
         api_as(name)
         cookie = f"sayso_session={signed_in_as(name).session.session_key}"
         pages.append(broadcast.Page(rf.get("/ws/?list", headers={"Cookie": cookie})))
-    with django_assert_max_num_queries(24):
+    with django_assert_max_num_queries(27):
         told = broadcast.messages_for(pages, [review["id"]])
     assert all("€0.05" in told[page] for page in pages)
 

@@ -92,4 +92,4 @@ class Storage:
 
 def fenced() -> AbstractContextManager[None]:
     attempt = current_attempt.get()
-    return attempt.write_transaction() if attempt else nullcontext()
+    return attempt.writing() if attempt else nullcontext()
