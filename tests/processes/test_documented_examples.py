@@ -73,6 +73,27 @@ def test_the_first_agent_is_driven_through_the_api(sayso, tables):
     assert printed == "answered\n{'topic': 'tea', 'draft': 'All about tea.', 'accepted': True}\n"
 
 
+def test_getting_started_ends_in_a_receipt_that_verifies(sayso, tables):
+    for name, language in (
+        ("shop.py", "python"),
+        ("langgraph.json", "json"),
+        ("rules.yaml", "yaml"),
+    ):
+        (sayso.folder / name).write_text(*blocks("getting-started.md", language))
+    tokens = [sayso.user("ada", "--admin"), sayso.user("ben"), sayso.user("cy")]
+    sayso.output("rules", "import", "rules.yaml")
+    sayso.start("serve")
+    ada, ben, cy = map(sayso.api, tokens)
+    question = only(ada.start("shop", {"order": "1042", "amount": 250}))
+    assert ada.send_decision(question, "respond", value=True).status_code == 403
+    assert [each.answer(question, True)["status"] for each in (ben, cy)] == ["waiting", "succeeded"]
+    assert (sayso.folder / "refunds.txt").read_text() == "1042 250\n"
+    (sayso.folder / "receipt.json").write_text(cy.get(f"/reviews/{question['id']}/receipt").text)
+    (sayso.folder / "key.pem").write_text(sayso.output("audit", "key"))
+    said = sayso.output("receipt", "verify", "receipt.json", "--key", "key.pem")
+    assert all(words in said for words in ("by ben", "by cy", "The step refund ran on it"))
+
+
 def test_answers_have_exactly_the_documented_fields(host, api):
     host(payer=single(Payment, pay))
     run = api.start("payer", PAYMENT)
