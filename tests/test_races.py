@@ -20,7 +20,7 @@ from approvals.models import Decision, Effect, Review, Run
 from approvals.queries.actors import OPERATOR
 from approvals.services import closing as closing_service
 from approvals.services import deadlines, policy_reevaluation, rules
-from sayso_client.shared import schemas
+from sayso_client.shared import validation
 from tests.graphs import plain
 from tests.support.api import ok, only
 from tests.support.graphs import PAYMENT
@@ -232,7 +232,11 @@ def test_passwords_and_schemas_are_checked_outside_any_transaction(host, api, bo
 
     host(payment=plain.payment)
     host.stop()
-    for owner, name in ((users, "make_password"), (schemas, "check"), (schemas, "check_edit")):
+    for owner, name in (
+        (users, "make_password"),
+        (validation, "check"),
+        (validation, "check_edit"),
+    ):
         watch(owner, name)
     users.add_user(actor=OPERATOR, name="sam", password="correct horse battery")
     review, api.headers["Idempotency-Key"] = bot.ask_to_pay(5), "edit"

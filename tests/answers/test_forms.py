@@ -11,8 +11,8 @@ from langgraph.types import interrupt
 from pydantic import BaseModel
 
 from approvals.domain import answer_forms, misread_answers
-from approvals.features.rule_editor.picture import describe_url
 from approvals.models import Review
+from approvals.queries.steps import describe_query
 from tests.answers import parts
 from tests.answers.parts import GIVEN, TICKET, in_a_node, pay_if_approved
 from tests.graphs.plain import record
@@ -357,7 +357,7 @@ def test_what_approve_sends_is_left_empty_where_the_code_leaves_it_in_doubt(
 ):
     host(payer=in_a_node(code))
     question = Review.objects.get(pk=only(api.start("payer", GIVEN))["id"])
-    page = as_admin.get(url := describe_url(question))
+    page = as_admin.get(url := "/steps/?" + describe_query(question))
     typed = [page.context["form"][name].value() for name in ("approve", "reject")]
     assert tuple(each and json.loads(each) for each in typed) == templates
     assert "Say what Approve sends" in as_admin.post(url, {"version": page.context["version"]}).text

@@ -88,7 +88,7 @@ def test_a_schema_cannot_keep_the_server_busy(agent, monkeypatch):
     agent.ask("many", args, schema=unique)
     twice = {"name": "many", "args": {"items": [{"n": 1}, {"n": 1.0}]}, "schema": unique}
     assert list(problems(agent.post("/reviews", json=twice))) == ["args.items"]
-    monkeypatch.setattr("sayso_client.shared.schemas._CHECK_SECONDS", 0.05)
+    monkeypatch.setattr("sayso_client.shared.validation._CHECK_SECONDS", 0.05)
     slow = {"properties": {"items": {"items": {"allOf": [{"type": "object"}] * 1000}}}}
     refused = agent.post("/reviews", json={"name": "many", "args": args, "schema": slow})
     assert "too long" in problems(refused)["schema"]

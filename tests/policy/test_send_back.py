@@ -136,7 +136,7 @@ def test_insights_does_not_take_it_for_a_rejection(api, bot, signed_in):
     ok(api.send_decision(bot.ask_to_pay(1), "send_back", message="Why?"))
     ok(api.send_decision(bot.ask_to_pay(2), "approve"))
     found = signed_in.get("/insights/").context["found"]
-    assert (found.decided, found.actions[0].counts) == (2, {"approved": 1})
+    assert (found.decided, found.actions[0].counts) == (2, {"approved": 1, "sent_back": 1})
 
 
 def test_it_is_not_offered_where_the_agent_cannot_hear(host, api, signed_in, done):

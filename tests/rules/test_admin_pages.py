@@ -154,7 +154,7 @@ def test_an_admin_cannot_lock_themself_out_or_delete_a_group_in_use(admin):
 
 
 def test_only_admins_reach_these_pages(signed_in):
-    modules = ("rules", "people", "webhooks")
+    modules = ("rule_editor.views", "people", "webhooks")
     admin_views = [p for p in urlpatterns if p.callback.__module__.endswith(modules)]
     assert len(admin_views) == 13
     for pattern in admin_views:

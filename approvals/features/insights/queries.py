@@ -65,7 +65,9 @@ def insights(actor: Actor, *, days: int) -> Insights:
     actions: dict[tuple[str, str], Shares] = {}
     undecided: Counter[str] = Counter()
     zone = timezone.get_current_timezone()
-    for created_at, closed_at, status, fate, kind, agent, name in rows.values_list(*fields):
+    for created_at, closed_at, status, fate, kind, agent, name, sent_back in rows.values_list(
+        *fields, "sent_back"
+    ):
         opened.append(created_at)
         if closed_at:
             closed.append(closed_at)
@@ -83,7 +85,7 @@ def insights(actor: Actor, *, days: int) -> Insights:
             shares = actions.get((agent, name)) or actions.setdefault(
                 (agent, name), Shares(agent, name)
             )
-            shares.counts["edited" if is_edited else status] += 1
+            shares.counts["edited" if is_edited else "sent_back" if sent_back else status] += 1
     opened.sort()
     closed.sort()
     ends = {day: timezone.make_aware(datetime.combine(day, time.max)) for day in dates}

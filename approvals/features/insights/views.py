@@ -15,7 +15,7 @@ from approvals.web.labels import duration, number
 from approvals.web.pages import page
 
 _PERIODS = ("7", "30", "90")
-_OUTCOMES = ("approved", "edited", "rejected")
+_OUTCOMES = ("approved", "edited", "rejected", "sent_back")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from django.contrib.auth.models import Group
 from django.utils import timezone
 
 from approvals.accounts import deputies, factors, groups, tokens, users
-from approvals.db.transactions import after_commit
+from approvals.db.transactions import after_commit, write_transaction
 from approvals.domain.changes import ChangeKind
 from approvals.models import Deputyship, Token
 from approvals.queries import people
@@ -61,8 +61,9 @@ class ChangePerson(_OfAPerson):
         return users.standing_of(self.user)
 
     def apply(self, actor: Actor) -> None:
-        users.change_user(actor=actor, user=self.user, **self.model_dump(exclude={"person"}))
-        after_commit(turns.refresh_stale)
+        with write_transaction():
+            users.change_user(actor=actor, user=self.user, **self.model_dump(exclude={"person"}))
+            after_commit(turns.refresh_stale)
 
 
 class RemoveSecondFactor(_OfAPerson):
