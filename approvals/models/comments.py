@@ -28,6 +28,7 @@ class Participant(models.Model):
 
     review = models.ForeignKey(Review, models.CASCADE, related_name="participants", db_index=False)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    is_needed_later = models.BooleanField(default=False, help_text="So it is not their turn.")
     is_awaited = models.BooleanField(default=False)
     is_asked = models.BooleanField(default=False, help_text="Whether it was by “Also ask”.")
 

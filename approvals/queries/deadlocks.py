@@ -44,6 +44,17 @@ def would_strand(review: Review, progress: Progress, ballot: Ballot) -> bool:
     return before and not after
 
 
+def scarce_later(progress: Progress) -> set[str]:
+    """Give the keys of those whom later stages may need. A deputy's vote spends two people."""
+    later = [rule for rule, _count in progress.needed if rule.stage > progress.stage]
+    members = people.members() if later else {}
+    most = sum(rule.approvals for rule in progress.rules) + sum(
+        bool(r.person) for r in progress.rules
+    )
+    pools = (set[str]().union(*(members.get(g.casefold(), ()) for g in r.groups)) for r in later)
+    return set[str]().union(*(pool for pool in pools if len(pool) <= 2 * most))
+
+
 def _has_stages(rules: Sequence[Requirement]) -> bool:
     return len({rule.stage for rule in rules}) > 1
 

@@ -17,6 +17,10 @@ from sayso_client.shared.language import all_of, any_of
 from sayso_client.shared.language import gettext as _
 
 
+class NeededLater(Conflict):
+    """Their vote would count now, and leave a later stage with nobody."""
+
+
 @dataclass(frozen=True)
 class Seat:
     """The capacity in which someone decides."""
@@ -97,7 +101,7 @@ def seat_to_approve(actor: Actor, review: Review, progress: Progress) -> Seat:
         is_its_turn = any(cast.is_named_by(r) for r in progress.rules if r.stage == cast.stage)
         idle = idle or (seat if is_its_turn or not progress.needed else None)
     if is_needed_later:
-        raise Conflict(
+        raise NeededLater(
             _("A later stage cannot do without you, so someone else must approve this one.")
         )
     if any(map(progress.has_counted, _keys(actor, idle))) and progress.needed:

@@ -70,7 +70,8 @@ def waiting_for(actor: Actor) -> QuerySet[Review]:
         return Review.objects.none()
     mine = _turn_of(actor) | _changes_for(actor)
     for principal in actor.principals:
-        own = _decisions_now().filter(user=actor.user).exclude(on_behalf_of=principal.user)
+        spent = Q(user=actor.user) | Q(on_behalf_of=actor.user, counts=True)
+        own = _decisions_now().filter(spent).exclude(on_behalf_of=principal.user)
         asked = Q(run__started_by_user=actor.user)
         for name in filter(None, [actor.user.get_username(), email_of(actor.user)]):
             asked |= Q(run=None, requester__iexact=name) | Q(run__requester__iexact=name)
@@ -78,6 +79,8 @@ def waiting_for(actor: Actor) -> QuerySet[Review]:
             Review.objects.filter(asked | Q(barred=actor.user), pk=OuterRef("pk"))
         )
         mine |= _turn_of(principal) & ~RowByRowExists(own) & ~is_barred
+    kept = Participant.objects.filter(review=OuterRef("pk"), user=actor.user, is_needed_later=True)
+    mine &= Q(~RowByRowExists(kept))
     return _reviews().filter(mine, status=ReviewStatus.PENDING).prefetch_related(*details())
 
 

@@ -17,11 +17,13 @@ from approvals.domain.rules.quorum import Progress
 from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import Channel, Notice, ReviewStatus
 from approvals.models import Decision, Participant, Review
+from approvals.models.deputies import deputyships_at
 from approvals.models.reviews import details
 from approvals.notifications import notices
 from approvals.queries import people
 from approvals.queries.actors import WORKER, Actor
-from approvals.queries.eligibility import seat_to_approve
+from approvals.queries.deadlocks import scarce_later
+from approvals.queries.eligibility import NeededLater, seat_to_approve
 from approvals.queries.progress import progress_of, recounted
 from approvals.services import lifecycle
 
@@ -49,6 +51,8 @@ def update(
         review.participants.filter(user__in=was_awaited - awaited).update(is_awaited=False)
         for key in awaited - was_awaited:
             review.participants.update_or_create(user_id=key, defaults={"is_awaited": True})
+    if (kept := _needed_later(review, progress)) or not is_new:
+        _keep_for_later(review, kept)
     told = set() if has_moved else (review.group_names.keys() if before is None else before)
     groups = {pk: Group(pk=pk, name=name) for pk, name in review.group_names.items()}
     newcomers = [groups[pk] for pk in groups.keys() - idle - (told - was_idle)]
@@ -88,7 +92,9 @@ def stale() -> Iterator[Review]:
     for pk in list(pending.values_list("pk", flat=True)):
         for review in pending.filter(pk=pk).prefetch_related(*details()):
             progress = progress_of(review)
-            if progress.stage != review.stage or _turn(review, progress) != _stored_turn(review):
+            is_same = _turn(review, progress) == _stored_turn(review)
+            is_same = is_same and _needed_later(review, progress) == _kept_for_later(review)
+            if progress.stage != review.stage or not is_same:
                 yield review
 
 
@@ -118,6 +124,33 @@ def _turn(review: Review, progress: Progress) -> tuple[set[int], set[Any]]:
     again += [] if now else [user for user in voted if progress.has_counted(str(user.pk))]
     named = people.active().filter(pk__in=asked) if asked else []
     return idle, {user.pk for user in (*named, *again, review.assignee) if user}
+
+
+def _needed_later(review: Review, progress: Progress) -> set[Any]:
+    """Give the ids of those who could approve now, were they not needed for a later stage."""
+    if not (scarce := scarce_later(progress)):
+        return set()
+    deputies = deputyships_at(timezone.now()).filter(person__pk__in=scarce).values("deputy")
+    users = people.may_vote().filter(Q(pk__in=scarce) | Q(pk__in=deputies))
+    return {user.pk for user in users if _is_needed_later(review, progress, user)}
+
+
+def _is_needed_later(review: Review, progress: Progress, user: Any) -> bool:
+    try:
+        seat_to_approve(Actor(Channel.WORKER, user=user), review, progress)
+    except (Conflict, Forbidden) as refusal:
+        return isinstance(refusal, NeededLater)
+    return False
+
+
+def _kept_for_later(review: Review) -> set[Any]:
+    return set(review.participants.filter(is_needed_later=True).values_list("user", flat=True))
+
+
+def _keep_for_later(review: Review, kept: set[Any]) -> None:
+    before = _kept_for_later(review)
+    for key in kept ^ before:
+        review.participants.update_or_create(user_id=key, defaults={"is_needed_later": key in kept})
 
 
 def _stored_turn(review: Review) -> tuple[set[int], set[Any]]:

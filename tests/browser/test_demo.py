@@ -142,7 +142,7 @@ def test_one_admin_proposes_a_rule_and_the_other_approves_it(sayso, samples, win
         page.get_by_role("button", name=name).click()
     expect(first.get_by_text("Change the account of admin2")).to_be_visible()
     first.goto(f"{sayso.url}rules/")
-    first.get_by_role("link", name="Large refunds").click()
+    first.get_by_text("Large refunds", exact=True).click()
     first.get_by_label("How many").fill("1")
     first.get_by_role("button", name="Save the rule").click()
     expect(first.get_by_text("Nothing has changed yet")).to_be_visible()

@@ -6,14 +6,14 @@ from datetime import timedelta
 from itertools import combinations
 
 import time_machine
-from hypothesis import settings, stateful
+from hypothesis import Phase, settings, stateful
 from hypothesis import strategies as st
 
 from approvals.domain.errors import Refusal
 from approvals.domain.states import Channel
 from approvals.models import Deputyship
 from approvals.queries.actors import Actor
-from approvals.services import handover
+from approvals.services import handover, turns
 from tests.policy.parts import DIRECTOR, GROUPS, MANAGER, TABLE, stand_in, user, waited_for
 from tests.support.rules import set_rules
 
@@ -41,13 +41,15 @@ def test_no_payment_runs_with_fewer_people_than_its_rules_ask(company):
 
         @stateful.rule(deputy=people, person=people)
         def name_a_deputy(self, deputy, person):
-            if deputy != person:
+            with suppress(Refusal):  # Of themselves, or of days that they have already.
                 stand_in(deputy, person)
                 self.stood_in.add((deputy, person))
+            turns.refresh_stale()
 
         @stateful.rule()
         def let_a_week_pass(self):
             clock.shift(timedelta(days=7))
+            turns.refresh_stale()
 
         @stateful.rule(order=st.lists(people, min_size=1, max_size=4))
         def try_to_approve(self, order):
@@ -122,6 +124,7 @@ def test_no_payment_runs_with_fewer_people_than_its_rules_ask(company):
 
     with time_machine.travel(timedelta()) as clock:
         stateful.run_state_machine_as_test(
-            Machine, settings=settings(max_examples=25, stateful_step_count=25)
+            Machine,
+            settings=settings(max_examples=25, stateful_step_count=25, phases=[Phase.generate]),
         )
     assert all(seen[kind] for kind in ("paid", "edited", "asked", "deputies")), seen

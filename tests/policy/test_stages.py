@@ -44,7 +44,7 @@ def test_a_later_stage_may_reject_at_once(company):
 def test_the_only_director_is_kept_for_the_directors_stage(company):
     user("dora").groups.clear()
     review = company.ask()
-    assert company.vote("bo", review) == 409
+    assert (company.vote("bo", review), waited_for(review)) == (409, {"eve", "eli"})
     assert "A later stage cannot do without you" in browser_of("bo").get(url_of(review)).text
     assert company.edit("bo", review, amount=15000) == "pending"
     assert not browser_of("eve").get(url_of(review)).context["is_stuck"]

@@ -1,4 +1,4 @@
-from django.db import migrations
+from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
@@ -8,4 +8,9 @@ class Migration(migrations.Migration):
         migrations.RenameField("effect", "doubts", "unknown_count"),
         migrations.RenameField("pause", "origin", "first_key"),
         migrations.RenameField("run", "deaths", "crash_count"),
+        migrations.AddField(
+            "participant",
+            "is_needed_later",
+            models.BooleanField(default=False, help_text="So it is not their turn."),
+        ),
     ]
