@@ -58,7 +58,10 @@ def test_every_use_gives_what_the_orm_gives(
             ours = rows_of(statement, values)
             after = [*map(contents, statement.build(*values))]
         # On PostgreSQL, a worker may commit between two of the readings.
-        if before == after != [*map(contents, ours)]:
+        given = [*map(contents, ours)]
+        # Without an order, two plans for one query may give its rows in different ones.
+        is_shuffled = len(given) == len(before) and all(row in given for row in before)
+        if before == after != given and (statement.build(*values).ordered or not is_shuffled):
             differing.append(statement.build)
         found.update([statement.build] if ours else [])
         return ours

@@ -484,6 +484,5 @@ def details(through: str = "") -> list[Any]:
 
 @prepared
 def _groups_of(review_id: UUID) -> QuerySet[Any, tuple[int, str]]:
-    return Review.groups.through.objects.filter(review=review_id).values_list(
-        "group", "group__name"
-    )
+    links = Review.groups.through.objects.filter(review=review_id).order_by("group")
+    return links.values_list("group", "group__name")
