@@ -1,7 +1,8 @@
 """Audit events as they are exported: each with what it was about."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 from django.db.models import QuerySet
 
@@ -16,13 +17,18 @@ _WITH_VALUES = {f"review.{each}" for each in ("proposed", "approved", "edited", 
 
 def exported(events: QuerySet[AuditEvent]) -> Iterator[JsonObject]:
     """No hash covers `summary` and `values`. An event's `digest` is that of its values."""
-    reviews = Review.objects.select_related("pause").defer("words", "written", "pause__payload")
     remaining = events.iterator()
     while batch := list(islice(remaining, _AT_ONCE)):
-        found = reviews.prefetch_related(*details()).in_bulk({each.review_id for each in batch})
+        found = reviews_named_by(batch)
         with written_for(ENGLISH):
             rows = [e.written() | _about(e, found.get(e.review_id)) for e in batch]
         yield from rows
+
+
+def reviews_named_by(events: Iterable[AuditEvent]) -> dict[Any, Review]:
+    """By id, each with all that its title needs."""
+    reviews = Review.objects.select_related("pause").defer("words", "written", "pause__payload")
+    return reviews.prefetch_related(*details()).in_bulk({each.review_id for each in events})
 
 
 def revision_meant(event: AuditEvent, review: Review) -> Revision:

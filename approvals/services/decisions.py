@@ -27,7 +27,7 @@ from approvals.queries import eligibility
 from approvals.queries.actors import Actor
 from approvals.queries.eligibility import Seat
 from approvals.queries.evidence import findings_on
-from approvals.queries.progress import asked_for, progress_of, still_needed
+from approvals.queries.progress import asked_for, progress_of
 from approvals.queries.reviews import decider
 from approvals.services import (
     callers,
@@ -227,12 +227,11 @@ def _approve(review: Review, word: DecisionInput, value: Json = None) -> None:
     cast = [v for v in review.votes if (v.user, v.stage) == (word.actor.user, word.seat.stage)]
     if all(strength(vote.confirmed_with) < strength(word.seat.factor) for vote in cast):
         _record(review, word, word.seat.factor, value)
-    elif still_needed(review):
+    elif (progress := progress_of(review)).needed:
         raise Conflict(_("You have already approved this. It needs someone else as well."))
     else:
         # Their earlier vote has become enough, and this click is what releases it.
-        still_asked = progress_of(review).rules
-        dropped = [rule.person_name for rule in review.required if rule not in still_asked]
+        dropped = [rule.person_name for rule in review.required if rule not in progress.rules]
         details = {"no_longer_asked": dropped} if dropped else {}
         audit.about(review, "review.confirmed", word.actor, revision=review.revision, **details)
     if not _release_if_approved(review, word.actor):

@@ -16,8 +16,9 @@ def inherited_requirements(run: Run) -> list[Requirement]:
     """With any, the fork stops before its first step, since nothing says which step acts."""
     if run.parent_id is None:
         return []
-    answers = answers_in_state(run, edited=is_edited(run))
-    changed = answers if is_edited(run) else []
+    edited = is_edited(run)
+    answers = answers_in_state(run, edited=edited)
+    changed = answers if edited else []
     return _needed_by(answers) + _every_rule(run, changed, skippable_questions(run), run.fork_edits)
 
 

@@ -12,11 +12,10 @@ from approvals.domain.rules.loosening import loosenings
 from approvals.domain.rules.rule import Rule
 from approvals.domain.rules.sentences import sentence
 from approvals.domain.states import Channel
-from approvals.models import AuditEvent, Review, Run
+from approvals.models import AuditEvent, Run
 from approvals.models.audit import ERASURE
-from approvals.models.reviews import details
 from approvals.queries.actors import OPERATOR
-from approvals.queries.audit_export import revision_meant
+from approvals.queries.audit_export import reviews_named_by, revision_meant
 from approvals.queries.steps import step_schema
 from approvals.web.run_titles import headline
 from sayso_client.shared.values import Json, JsonObject
@@ -51,8 +50,7 @@ class AuditRow:
 
 
 def rows_of(events: Sequence[AuditEvent]) -> list[AuditRow]:
-    titled = Review.objects.select_related("pause").defer("words", "written", "pause__payload")
-    reviews = titled.prefetch_related(*details()).in_bulk({e.review_id for e in events})
+    reviews = reviews_named_by(events)
     runs = Run.objects.select_related("agent").defer("state")
     titles = {
         pk: headline(run)

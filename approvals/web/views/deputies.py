@@ -4,12 +4,11 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
-from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.accounts import deputies
-from approvals.domain.errors import Forbidden, Invalid
-from approvals.queries.actors import Actor
+from approvals.domain.errors import Invalid
+from approvals.queries.actors import Actor, refuse_auditor
 from approvals.services import changes
 from approvals.services.changes.accounts import NameDeputy
 from approvals.web.forms.colleagues import DeputyForm
@@ -21,8 +20,7 @@ from approvals.web.pages import page
 @page
 @idempotent
 def deputy_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    if actor.is_auditor:
-        raise Forbidden(_("An auditor has no vote, and so no deputy."))
+    refuse_auditor(actor)
     data = request.POST if request.method == "POST" else None
     form = DeputyForm(data, actor=actor, person=request.GET.get("person", ""))
     if form.is_valid():

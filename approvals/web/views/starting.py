@@ -6,13 +6,12 @@ from uuid import UUID, uuid4
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_safe
 
-from approvals.domain.errors import Forbidden, Invalid
+from approvals.domain.errors import Invalid
 from approvals.domain.states import StreamMode
 from approvals.models import Agent
-from approvals.queries.actors import Actor
+from approvals.queries.actors import Actor, refuse_auditor
 from approvals.queries.agents import hosted_agents, startable_agent
 from approvals.services import request_keys, runs
 from approvals.web import subrequests
@@ -24,14 +23,14 @@ from approvals.web.pages import page
 @require_safe
 @page
 def choose_agent(request: HttpRequest, actor: Actor) -> HttpResponse:
-    _require_starter(actor)
+    refuse_auditor(actor)
     return render(request, "approvals/agents.html", {"agents": hosted_agents()})
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @page
 def start(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    _require_starter(actor)
+    refuse_auditor(actor)
     agent = startable_agent(name)
     data = request.POST if request.method == "POST" else None
     form = InputForm(None if data is None else request, agent.input_schema)
@@ -56,11 +55,6 @@ def start(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         "form_key": uuid4(),
     }
     return render(request, "approvals/start.html", context, status=200 if data is None else 422)
-
-
-def _require_starter(actor: Actor) -> None:
-    if actor.is_auditor:
-        raise Forbidden(_("An auditor cannot start a run."))
 
 
 def start_once(
