@@ -12,16 +12,18 @@ from django.core.exceptions import RequestDataTooBig
 from django.db import transaction
 from pydantic import BaseModel, ValidationError
 
+from approvals.accounts.actors import Actor
 from approvals.api import limits
 from approvals.api.bodies import NewReview, NewRun
 from approvals.db.transactions import write_transaction
-from approvals.domain.agent_names import check_agent_name
 from approvals.domain.errors import Forbidden, Invalid, NotFound, Problem, Refusal
 from approvals.domain.states import Channel, ReviewKind
 from approvals.models import Agent, Review, Run
-from approvals.queries.actors import Actor
-from approvals.queries.agents import agent_names
-from approvals.services import handlers, posting, runs
+from approvals.policy.agent_names import check_agent_name
+from approvals.reviews import posting
+from approvals.reviews.agents.queries import agent_names
+from approvals.reviews.effects import handlers
+from approvals.reviews.runs import services as runs
 from sayso_client.attachments import Attachment
 from sayso_client.shared import values
 from sayso_client.shared.values import Json, JsonObject

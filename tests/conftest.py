@@ -17,8 +17,8 @@ from django.db import connection
 from django.test import Client
 
 from approvals.accounts import tokens, users
+from approvals.accounts.actors import OPERATOR
 from approvals.api.auth import request_counts
-from approvals.queries.actors import OPERATOR
 from approvals.standalone import server
 from tests.support import postgres, smtp
 from tests.support.api import Api

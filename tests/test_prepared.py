@@ -13,13 +13,14 @@ from django.utils import timezone
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
 
+from approvals.accounts.actors import OPERATOR
 from approvals.db.prepared import _Statement, prepared
 from approvals.hosting.queues import sqlite
 from approvals.models import Review, Run
 from approvals.notifications.webhooks import add_endpoint
-from approvals.queries.actors import OPERATOR
+from approvals.reviews import opening as reviews
+from approvals.reviews.runs import attempts, lifecycle
 from approvals.sdk import Money
-from approvals.services import attempts, lifecycle, reviews
 from tests.gate import parts
 from tests.support.api import ok, only
 from tests.support.waiting import eventually

@@ -12,14 +12,16 @@ from django.db import connection
 from django.utils import timezone
 
 from approvals.accounts import users
+from approvals.accounts.actors import OPERATOR
 from approvals.audit.chain import sealed_events
 from approvals.audit.verification import verify
 from approvals.db import relay, transactions
-from approvals.domain.rules.rule import Rule
 from approvals.models import Decision, Effect, Review, Run
-from approvals.queries.actors import OPERATOR
-from approvals.services import closing as closing_service
-from approvals.services import deadlines, policy_reevaluation, rules
+from approvals.policy.rule import Rule
+from approvals.reviews import closing as closing_service
+from approvals.reviews import deadlines
+from approvals.reviews.rules import policy_reevaluation
+from approvals.reviews.rules import services as rules
 from sayso_client.shared import validation
 from tests.graphs import plain
 from tests.support.api import ok, only

@@ -7,11 +7,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import audit
+from approvals.accounts.actors import Actor, require_admin, require_authority
 from approvals.db import locks, pubsub
 from approvals.db.transactions import publish, write_transaction
 from approvals.domain.errors import Invalid, NotFound
 from approvals.models import Deputyship
-from approvals.queries.actors import Actor, require_admin, require_authority
 from sayso_client.shared.language import gettext as _
 
 _FURTHEST = timedelta(days=2 * 366)

@@ -17,13 +17,13 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from approvals import audit
+from approvals.accounts.actors import Actor, require_authority
 from approvals.db.transactions import write_transaction
 from approvals.domain.errors import Invalid
 from approvals.domain.passkeys import challenge_for
-from approvals.domain.rules.rule import Rule
 from approvals.domain.states import Factor
 from approvals.models import Confirmation, UsedCode
-from approvals.queries.actors import Actor, require_authority
+from approvals.policy.rule import Rule
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.values import JsonObject
 

@@ -6,16 +6,16 @@ from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 
 from approvals import audit
+from approvals.accounts import people
+from approvals.accounts.actors import Actor, require_admin, require_authority
 from approvals.conf import conf
 from approvals.db import locks
 from approvals.db.prepared import prepared
 from approvals.db.transactions import write_transaction
 from approvals.domain.errors import Conflict, Forbidden, Invalid
-from approvals.domain.rules.rule import REVIEWERS
 from approvals.models import Review
-from approvals.queries import people
-from approvals.queries.actors import Actor, require_admin, require_authority
-from approvals.queries.rules import current_rules
+from approvals.policy.rule import REVIEWERS
+from approvals.reviews.rules.queries import current_rules
 from sayso_client.shared.language import gettext as _
 
 

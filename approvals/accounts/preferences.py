@@ -1,8 +1,8 @@
 """A person's own settings."""
 
+from approvals.accounts.actors import Actor
 from approvals.db.transactions import write_transaction
 from approvals.models import Preferences
-from approvals.queries.actors import Actor
 
 
 @write_transaction()

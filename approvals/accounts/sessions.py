@@ -15,10 +15,10 @@ from django.dispatch import receiver
 from django.http import HttpRequest
 from django.utils import timezone
 
+from approvals.accounts import people
 from approvals.accounts.tokens import revoke_tokens_of
 from approvals.db.transactions import write_transaction
 from approvals.models import Preferences
-from approvals.queries import people
 
 
 def sign_out_if_ended(request: HttpRequest) -> None:

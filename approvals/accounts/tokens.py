@@ -11,12 +11,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from approvals import audit
-from approvals.db import locks
-from approvals.db.transactions import write_transaction
-from approvals.domain.agent_names import check_agent_name
-from approvals.domain.errors import Forbidden, NotFound
-from approvals.models import Agent, Token
-from approvals.queries.actors import (
+from approvals.accounts.actors import (
     OPERATOR,
     WORKER,
     Actor,
@@ -24,8 +19,13 @@ from approvals.queries.actors import (
     require_authority,
     token_digest,
 )
-from approvals.queries.agents import agent_names
-from approvals.queries.people import user_named
+from approvals.accounts.people import user_named
+from approvals.db import locks
+from approvals.db.transactions import write_transaction
+from approvals.domain.errors import Forbidden, NotFound
+from approvals.models import Agent, Token
+from approvals.policy.agent_names import check_agent_name
+from approvals.reviews.agents.queries import agent_names
 from sayso_client.shared.language import gettext as _
 
 _USE_NOTED_EVERY = timedelta(minutes=1)

@@ -10,16 +10,16 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
 from approvals import audit
+from approvals.accounts import people
+from approvals.accounts.actors import OPERATOR, Actor, require_admin, require_authority
 from approvals.accounts.groups import group_named
+from approvals.accounts.people import user_named
 from approvals.conf import conf
 from approvals.db import locks, pubsub
 from approvals.db.transactions import publish, write_transaction
 from approvals.domain.errors import Forbidden, Invalid, Problem
-from approvals.domain.rules.rule import REVIEWERS
 from approvals.domain.states import Channel
-from approvals.queries import people
-from approvals.queries.actors import OPERATOR, Actor, require_admin, require_authority
-from approvals.queries.people import user_named
+from approvals.policy.rule import REVIEWERS
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.values import JsonObject
 

@@ -5,7 +5,7 @@ from ninja import Query, Router
 from approvals.api.auth import ApiRequest
 from approvals.api.bodies import Paging
 from approvals.api.resources import Agent, Listing
-from approvals.queries.agents import hosted_agents
+from approvals.reviews.agents.queries import hosted_agents
 
 router = Router(tags=["agents"])
 

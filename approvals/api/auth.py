@@ -6,11 +6,11 @@ from django.core.cache.backends.locmem import LocMemCache
 from django.http import HttpRequest
 from ninja.security import HttpBearer
 
+from approvals.accounts.actors import Actor, refuse_auditor, token_digest, valid_token
 from approvals.accounts.tokens import note_use
 from approvals.conf import conf
 from approvals.domain.errors import RateLimited
 from approvals.domain.states import Channel
-from approvals.queries.actors import Actor, refuse_auditor, token_digest, valid_token
 
 request_counts = LocMemCache("sayso-requests", {})
 """Each process counts for itself."""

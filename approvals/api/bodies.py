@@ -7,8 +7,8 @@ from uuid import UUID
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from approvals.domain.errors import Invalid
-from approvals.domain.rules import durations
 from approvals.domain.states import DecisionType, ReviewKind, RunStatus
+from approvals.policy import durations
 from sayso_client.dialects import Request
 
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]

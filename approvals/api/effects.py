@@ -9,10 +9,10 @@ from approvals.api.auth import ApiRequest
 from approvals.api.bodies import NewReport, NewResolution, Paging, Patience
 from approvals.api.long_polls import wait_while
 from approvals.api.resources import Effect, Listing
+from approvals.db.paging import paginate
 from approvals.domain.states import EffectStatus, Resolution
-from approvals.queries.effects import get_effect, visible_effects
-from approvals.queries.paging import paginate
-from approvals.services import claims, resolving
+from approvals.reviews.effects import claims, resolving
+from approvals.reviews.effects.queries import get_effect, visible_effects
 
 router = Router(tags=["effects"])
 

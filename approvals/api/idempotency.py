@@ -8,9 +8,9 @@ from django.db.models import Model
 from ninja import Header
 from pydantic import BaseModel
 
+from approvals.accounts.actors import Actor
 from approvals.api.auth import ApiRequest
-from approvals.queries.actors import Actor
-from approvals.services import request_keys
+from approvals.reviews import request_keys
 from sayso_client.shared.values import jsonable
 
 Row = TypeVar("Row", bound=Model)

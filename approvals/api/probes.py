@@ -17,7 +17,7 @@ from approvals.conf import conf
 from approvals.db.disk import has_room
 from approvals.domain.states import DeliveryStatus, EffectStatus, ReviewStatus, RunStatus
 from approvals.models import Delivery, Effect, Review, Run
-from approvals.queries.agents import live_workers
+from approvals.reviews.agents.queries import live_workers
 
 
 def healthz(request: HttpRequest) -> HttpResponse:

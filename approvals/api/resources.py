@@ -7,6 +7,7 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, Field
 
 from approvals import models
+from approvals.accounts.actors import Actor
 from approvals.domain.evidence.leaves import leaves_of
 from approvals.domain.evidence.tracing import Origin
 from approvals.domain.files import REFERENCE
@@ -19,8 +20,7 @@ from approvals.domain.states import (
     ReviewStatus,
     RunStatus,
 )
-from approvals.queries.actors import Actor
-from approvals.queries.agents import is_paused
+from approvals.reviews.agents.queries import is_paused
 from sayso_client.shared import secrets
 
 Item = TypeVar("Item")

@@ -11,13 +11,15 @@ from approvals.api.bodies import NewClaim, NewDecision, NewReview, Paging, Patie
 from approvals.api.idempotency import Key, once
 from approvals.api.long_polls import wait_while
 from approvals.api.resources import Effect, Evidence, Listing, Review
+from approvals.db.paging import paginate
 from approvals.domain.errors import Invalid
 from approvals.domain.states import DecisionType, ReviewStatus
-from approvals.queries.effects import get_effect
-from approvals.queries.evidence import findings_on
-from approvals.queries.paging import paginate
-from approvals.queries.reviews import get_review, visible_reviews
-from approvals.services import changes, claims, decisions, posting
+from approvals.evidence.findings import findings_on
+from approvals.reviews import changes, posting
+from approvals.reviews.decisions import services as decisions
+from approvals.reviews.effects import claims
+from approvals.reviews.effects.queries import get_effect
+from approvals.reviews.queries import get_review, visible_reviews
 
 router = Router(tags=["reviews"], by_alias=True)
 

@@ -11,11 +11,11 @@ from approvals.api.bodies import NewFork, NewRun, Paging, Patience, RunSearch
 from approvals.api.idempotency import Key, once
 from approvals.api.long_polls import wait_while
 from approvals.api.resources import Checkpoint, Listing, Run
-from approvals.queries.history import get_checkpoint, page_of_states
-from approvals.queries.paging import paginate
-from approvals.queries.reviews import pending_in, with_details
-from approvals.queries.runs import get_run, get_whole_run, may_read_state, search_runs
-from approvals.services import runs
+from approvals.db.paging import paginate
+from approvals.reviews.queries import pending_in, with_details
+from approvals.reviews.runs import services as runs
+from approvals.reviews.runs.history import get_checkpoint, page_of_states
+from approvals.reviews.runs.queries import get_run, get_whole_run, may_read_state, search_runs
 
 router = Router(tags=["runs"], by_alias=True)
 

@@ -2,10 +2,10 @@
 
 from django.db.models import QuerySet
 
+from approvals.accounts.actors import Actor, require_auditor
 from approvals.audit.sealing import seal
 from approvals.domain.states import Channel
 from approvals.models import AuditEvent, Review, Run
-from approvals.queries.actors import Actor, require_auditor
 
 
 def sealed_events() -> QuerySet[AuditEvent]:

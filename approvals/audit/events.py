@@ -5,11 +5,11 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from approvals.accounts.actors import Actor
 from approvals.audit.sealing import append
 from approvals.db import locks, postgres, pubsub
 from approvals.db.transactions import after_commit, publish, save_at_the_end
 from approvals.models import AuditEvent, Review, UnsealedEvent
-from approvals.queries.actors import Actor
 from sayso_client.shared.values import JsonObject, jsonable
 
 logger = logging.getLogger(__name__)

@@ -6,6 +6,7 @@ database can add one.
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from approvals.accounts.actors import OPERATOR
 from approvals.audit.events import record
 from approvals.conf import conf, write_privately
 from approvals.db import locks
@@ -15,7 +16,6 @@ from approvals.domain.errors import Conflict
 from approvals.domain.signatures import PublicKeys
 from approvals.domain.text_files import read_text
 from approvals.models import Signature
-from approvals.queries.actors import OPERATOR
 from sayso_client.shared.language import gettext as _
 
 FILE = "signing-key.pem"

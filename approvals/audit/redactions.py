@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from django.utils import timezone
 
+from approvals.accounts.actors import Actor
 from approvals.audit.events import record_and_seal
 from approvals.audit.keys import signing_key
 from approvals.domain import signatures
 from approvals.domain.signatures import PublicKeys
 from approvals.models import AuditEvent, Revision
 from approvals.models.audit import ERASURE
-from approvals.queries.actors import Actor
 from sayso_client.shared.values import JsonObject, digest
 
 _TYPE = "sayso.erasure"

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 
 from approvals.domain import answers
-from approvals.domain.described import REASON, arguments_of
+from approvals.domain.answers import REASON, arguments_of
 from sayso_client.shared import numbers, schemas, validation
 from sayso_client.shared.values import Json, JsonObject
 

@@ -7,7 +7,10 @@ from collections.abc import Collection, Iterator
 from approvals.domain import questions
 from approvals.domain.search import folded
 from sayso_client.shared import numbers
-from sayso_client.shared.values import Json
+from sayso_client.shared.values import Json, JsonObject
+
+REASON = "$reason"
+"""In a description's answer, this stands for the reviewer's reason."""
 
 # Without accents. These only fill in forms and raise doubts, so a missing language is safe.
 _YES = re.compile(
@@ -93,3 +96,7 @@ def _fields(name: str, value: Json) -> Iterator[tuple[str, Json]]:
 
 def _bare(text: str) -> str:
     return folded(text).replace("\u2019", "'").strip(" \t\r\n.!¡\"'")
+
+
+def arguments_of(payload: Json) -> JsonObject:
+    return payload if isinstance(payload, dict) else {"value": payload}

@@ -2,7 +2,7 @@
 
 from approvals.domain import answers
 from approvals.domain.answer_forms import schema_for, takes_text
-from approvals.domain.described import arguments_of
+from approvals.domain.answers import arguments_of
 from sayso_client.shared.values import Json, JsonObject
 
 

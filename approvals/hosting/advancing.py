@@ -24,8 +24,8 @@ from approvals.hosting.resume_state import ResumeState, read_resume_state
 from approvals.hosting.stream_masks import Mask
 from approvals.hosting.streaming import Streamer
 from approvals.hosting.trace import Trace
-from approvals.services import attempts
-from approvals.services.attempts import Ending, Failed, Finished, Lease, Paused, Stopped
+from approvals.reviews.runs import attempts
+from approvals.reviews.runs.attempts import Ending, Failed, Finished, Lease, Paused, Stopped
 from sayso_client.shared import secrets
 
 logger = logging.getLogger(__name__)

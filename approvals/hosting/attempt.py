@@ -12,17 +12,17 @@ from uuid import UUID
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Interrupt
 
-from approvals.domain.rules.steps import description_of
-from approvals.domain.rules.totals import Tally
 from approvals.domain.states import StepKind
 from approvals.hosting import database
 from approvals.hosting.resume_state import ResumeState
 from approvals.hosting.trace import Trace
 from approvals.models import StepCall
-from approvals.queries.rules import rules_covering
-from approvals.services.clearance import Tampered
-from approvals.services.lifecycle import Abandoned
-from approvals.services.reviews import Place, TooManyReviews
+from approvals.policy.steps import description_of
+from approvals.policy.totals import Tally
+from approvals.reviews.calls.clearance import Tampered
+from approvals.reviews.opening import Place, TooManyReviews
+from approvals.reviews.rules.queries import rules_covering
+from approvals.reviews.runs.lifecycle import Abandoned
 from sayso_client.dialects import Request
 from sayso_client.shared import schemas
 from sayso_client.shared.secrets import found_in

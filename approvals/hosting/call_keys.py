@@ -11,7 +11,7 @@ from langgraph.errors import GraphInterrupt
 from approvals.hosting import internals, running_steps
 from approvals.hosting.attempt import Attempt
 from approvals.hosting.storage import is_hosted
-from approvals.services.reviews import Place
+from approvals.reviews.opening import Place
 from sayso_client.shared.values import Json, digest
 
 

@@ -12,11 +12,11 @@ from approvals.domain.evidence.messages import Message
 from approvals.domain.evidence.sources import Source
 from approvals.domain.evidence.threads import is_message, sources_of
 from approvals.domain.states import ReviewKind, StepKind
+from approvals.evidence.findings import past_of
+from approvals.evidence.gathering import Gatherer
 from approvals.hosting.attempt import Attempt
 from approvals.models import Run, Step
-from approvals.queries.evidence import past_of
-from approvals.queries.steps import as_described
-from approvals.services.evidence import Gatherer
+from approvals.reviews.agents.steps import as_described
 from sayso_client.dialects import Request
 from sayso_client.shared import secrets
 from sayso_client.shared.values import Json, fields_of, jsonable

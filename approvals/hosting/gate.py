@@ -13,7 +13,6 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 from pydantic import BaseModel
 
-from approvals.domain.rules.rule import ANY
 from approvals.domain.states import ReviewStatus, RunStatus, StepKind
 from approvals.hosting import (
     call_keys,
@@ -30,14 +29,15 @@ from approvals.hosting.internals import Level
 from approvals.hosting.running_steps import Done, RunningStep
 from approvals.hosting.step_requests import request_for
 from approvals.models import Step
-from approvals.queries.rules import current_rules
+from approvals.policy.rule import ANY
+from approvals.reviews.calls import breakpoints
+from approvals.reviews.calls.breakpoints import HeldOutput
+from approvals.reviews.opening import Place
+from approvals.reviews.rules.queries import current_rules
 from approvals.sdk import state as states
 from approvals.sdk.host import Call, aperform, perform
 from approvals.sdk.nodes import approved_state, node_call, output_with_edits
 from approvals.sdk.step import is_guarded
-from approvals.services import breakpoints
-from approvals.services.breakpoints import HeldOutput
-from approvals.services.reviews import Place
 from sayso_client.shared.annotations import Hints, hints_of, restore
 from sayso_client.shared.schemas import read_only
 from sayso_client.shared.values import fields_of

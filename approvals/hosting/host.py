@@ -22,11 +22,12 @@ from approvals.hosting import (
 from approvals.hosting.attempt import Attempt
 from approvals.hosting.failures import describe, traceback_of
 from approvals.models import Effect
+from approvals.reviews.calls.admission import Admission, admit
+from approvals.reviews.calls.recognition import StepRequest
+from approvals.reviews.effects import services as effects
+from approvals.reviews.opening import Place
+from approvals.reviews.runs import attempts
 from approvals.sdk.host import Call, StepOutcome
-from approvals.services import attempts, effects
-from approvals.services.admission import Admission, admit
-from approvals.services.recognition import StepRequest
-from approvals.services.reviews import Place
 from sayso_client.errors import NotDone
 from sayso_client.keys import keyed
 from sayso_client.shared import secrets

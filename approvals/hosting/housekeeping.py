@@ -20,15 +20,12 @@ from approvals.domain.errors import Refusal
 from approvals.hosting import database
 from approvals.hosting.queues import Queue
 from approvals.models import Heartbeat, RuleChange
-from approvals.services import (
-    agents,
-    claims,
-    deadlines,
-    handlers,
-    policy_reevaluation,
-    signed_heads,
-    turns,
-)
+from approvals.notifications import signed_heads
+from approvals.reviews import deadlines
+from approvals.reviews.agents import services as agents
+from approvals.reviews.decisions import turns
+from approvals.reviews.effects import claims, handlers
+from approvals.reviews.rules import policy_reevaluation
 
 logger = logging.getLogger(__name__)
 

@@ -34,9 +34,9 @@ from approvals.hosting.streaming import Streamer
 from approvals.hosting.task_gate import TaskGate
 from approvals.hosting.trace import TokenCounter
 from approvals.models import Run
-from approvals.queries.effects import acted_before
+from approvals.reviews.effects.queries import acted_before
+from approvals.reviews.runs.attempts import Ending, Failed, Finished, Paused, Stopped
 from approvals.sdk.host import current_host
-from approvals.services.attempts import Ending, Failed, Finished, Paused, Stopped
 from sayso_client.shared.values import jsonable
 
 logger = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from approvals.domain.states import StepKind
 from approvals.hosting import call_keys, running_steps, tool_results
 from approvals.hosting.attempt import current_attempt
 from approvals.hosting.running_steps import Done, RunningStep
-from approvals.services.recognition import ModelCall
+from approvals.reviews.calls.recognition import ModelCall
 from sayso_client.shared.secrets import redacted
 from sayso_client.shared.values import digest, dumps, fields_of, jsonable
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from approvals.conf import conf, private_folder
-from approvals.domain.agent_names import check_agent_name
 from approvals.domain.errors import Invalid, Refusal
 from approvals.domain.text_files import read_text
+from approvals.policy.agent_names import check_agent_name
 from sayso_client.shared import validation, values
 from sayso_client.shared.values import Json
 

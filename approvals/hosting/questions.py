@@ -7,8 +7,6 @@ from typing import Any
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
-from approvals.domain import described
-from approvals.domain.rules.steps import StepDescription, description_of
 from approvals.domain.states import StepKind
 from approvals.hosting import (
     answer_usage,
@@ -21,9 +19,11 @@ from approvals.hosting import (
 from approvals.hosting.attempt import Attempt, Question
 from approvals.hosting.storage import is_hosted
 from approvals.hosting.tool_gate import current_tool_call
+from approvals.policy import described
+from approvals.policy.steps import StepDescription, description_of
+from approvals.reviews.calls.questions import Asked, as_action
+from approvals.reviews.opening import Place
 from approvals.sdk.state import state_fields
-from approvals.services.questions import Asked, as_action
-from approvals.services.reviews import Place
 from sayso_client import dialects
 from sayso_client.dialects.question import QUESTION
 from sayso_client.shared.values import Json, brief, changed_fields, jsonable

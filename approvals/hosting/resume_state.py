@@ -9,9 +9,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from approvals.db.prepared import prepared
-from approvals.domain.answers import is_plain_yes
-from approvals.domain.described import arguments_of
-from approvals.domain.rules.steps import StepDescription
+from approvals.domain.answers import arguments_of, is_plain_yes
 from approvals.domain.states import (
     DecisionType,
     EffectStatus,
@@ -23,9 +21,10 @@ from approvals.domain.states import (
 from approvals.hosting.call_ledger import CallLedger
 from approvals.hosting.release_ledger import ReleaseLedger
 from approvals.models import Review, Run, Step
-from approvals.queries.forks import must_ask_again, nodes_before
-from approvals.queries.reviews import in_run, with_details
-from approvals.services.forks import inherited_requirements
+from approvals.policy.steps import StepDescription
+from approvals.reviews.forks.inheritance import inherited_requirements
+from approvals.reviews.forks.queries import must_ask_again, nodes_before
+from approvals.reviews.queries import in_run, with_details
 from sayso_client.dialects import Outcome
 from sayso_client.dialects.base import as_heard
 from sayso_client.shared.values import Json, JsonObject, changed_fields

@@ -14,7 +14,7 @@ from approvals.conf import conf
 from approvals.db import pubsub
 from approvals.hosting.advancing import Advance
 from approvals.hosting.agents import HostedAgent
-from approvals.services.recovery import MAX_CRASHES
+from approvals.reviews.runs.recovery import MAX_CRASHES
 
 logger = logging.getLogger(__name__)
 

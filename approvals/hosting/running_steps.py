@@ -21,9 +21,9 @@ from approvals.hosting.attempt import Attempt, Halt
 from approvals.hosting.failures import describe, traceback_of
 from approvals.hosting.timeouts import TimeoutGuard
 from approvals.models import ReleasedStep
-from approvals.services import releases, reruns
-from approvals.services.releases import Clearance, Ending, StepEntry
-from approvals.services.reviews import Place
+from approvals.reviews.calls import releases, reruns
+from approvals.reviews.calls.releases import Clearance, Ending, StepEntry
+from approvals.reviews.opening import Place
 from sayso_client.errors import NotDone
 from sayso_client.shared.values import brief, jsonable
 

@@ -31,8 +31,8 @@ from approvals.hosting.host import RunHost
 from approvals.hosting.resume_state import ResumeState
 from approvals.hosting.storage import Saver
 from approvals.hosting.trace import Trace
+from approvals.reviews.calls.admission import Admission
 from approvals.sdk.host import current_host
-from approvals.services.admission import Admission
 
 _PACKAGES = ("langgraph", "langgraph-prebuilt", "langchain-core")
 _STEPS = ["at a breakpoint", "by hand", "first call", "in a subgraph", "in a task", "second call"]

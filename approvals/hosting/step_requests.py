@@ -6,17 +6,17 @@ from dataclasses import replace
 
 from approvals.domain import previews
 from approvals.domain.fingerprints import fingerprint
-from approvals.domain.rules.steps import description_of
 from approvals.domain.states import DecisionType, ReviewKind, StepKind
 from approvals.hosting import call_keys, internals, model_calls
 from approvals.hosting.attempt import Attempt
 from approvals.hosting.call_ledger import WITHIN
 from approvals.hosting.tool_gate import ToolCall, current_tool_call
+from approvals.policy.steps import description_of
+from approvals.reviews.calls.recognition import StepRequest
+from approvals.reviews.opening import Place
 from approvals.sdk.host import Call
 from approvals.sdk.state import state_fields
 from approvals.sdk.step import Options
-from approvals.services.recognition import StepRequest
-from approvals.services.reviews import Place
 from sayso_client.dialects import Request
 from sayso_client.shared import schemas
 from sayso_client.shared.values import JsonObject, jsonable

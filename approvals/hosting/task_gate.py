@@ -9,12 +9,12 @@ from typing import Any, get_type_hints
 
 from langchain_core.runnables import Runnable, RunnableConfig
 
-from approvals.domain.rules.steps import description_of
 from approvals.domain.states import StepKind
 from approvals.hosting import call_keys, database, internals, running_steps
 from approvals.hosting.attempt import Attempt
 from approvals.hosting.running_steps import Done
-from approvals.queries.rules import current_rules
+from approvals.policy.steps import description_of
+from approvals.reviews.rules.queries import current_rules
 from approvals.sdk.host import Call, StepOutcome, aperform, perform
 from approvals.sdk.nodes import approved_state, node_call
 from approvals.sdk.step import is_guarded

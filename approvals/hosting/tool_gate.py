@@ -10,12 +10,12 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 from pydantic import ValidationError
 
-from approvals.domain.rules.steps import description_of
 from approvals.domain.states import StepKind
 from approvals.hosting import database, internals, model_calls
 from approvals.hosting.attempt import Attempt, current_attempt, live_attempts
 from approvals.hosting.tool_schemas import schema_of
-from approvals.queries.rules import rules_covering
+from approvals.policy.steps import description_of
+from approvals.reviews.rules.queries import rules_covering
 from approvals.sdk.step import Options, guarded_as, is_guarded
 from approvals.sdk.tools import as_written, guard_tool
 from sayso_client.shared import secrets

@@ -14,8 +14,8 @@ from approvals.hosting.runner import Runner
 from approvals.hosting.self_test import require_working_gate
 from approvals.hosting.storage import open_storage
 from approvals.models import Agent
-from approvals.services.agents import host_agents
-from approvals.services.recovery import recover_jobless
+from approvals.reviews.agents.services import host_agents
+from approvals.reviews.runs.recovery import recover_jobless
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from django.core.management import BaseCommand, CommandParser
 
 from approvals.conf import conf
 from approvals.hosting.project import Project, read_project
-from approvals.queries.rule_checks import orphans
+from approvals.reviews.rules.checks import orphans
 
 _DEFAULT = Path("langgraph.json")
 _SECONDS_TO_EXIT = 3

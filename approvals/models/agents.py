@@ -5,10 +5,10 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
-from approvals.domain.rules.rule import SELECTORS
-from approvals.domain.rules.steps import StepDescription, description_of
 from approvals.domain.states import StepKind
 from approvals.models.fields import AnyTextField, ExactJSONField
+from approvals.policy.rule import SELECTORS
+from approvals.policy.steps import StepDescription, description_of
 
 _GRAPHS = uuid.UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")
 

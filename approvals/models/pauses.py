@@ -3,10 +3,10 @@
 from django.db import models
 from django.db.models import Q
 
-from approvals.domain.described import Answers
 from approvals.models.fields import AnyTextField, ExactJSONField
 from approvals.models.reviews import Review
 from approvals.models.runs import Run
+from approvals.policy.described import Answers
 from sayso_client.dialects import DIALECTS, Dialect
 from sayso_client.dialects.langchain import PER_CALL
 

@@ -12,16 +12,17 @@ from django.utils import timezone
 from django.utils.functional import cached_property
 
 from approvals.db.prepared import prepared
-from approvals.domain import changes, described, questions, summaries
+from approvals.domain import changes, questions, summaries
 from approvals.domain.message_codes import MessageCode, worded
-from approvals.domain.rules.steps import Choice, StepDescription
-from approvals.domain.rules.verdicts import Requirement, fixed_fields
 from approvals.domain.states import ANSWERS, VOTES, DecisionType, ReviewKind, ReviewStatus, StepKind
 from approvals.models.agents import Agent
 from approvals.models.decisions import Decision, Revision, decisions_on, revisions_of
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
 from approvals.models.rules import StepCall
 from approvals.models.runs import Run
+from approvals.policy import described
+from approvals.policy.steps import Choice, StepDescription
+from approvals.policy.verdicts import Requirement, fixed_fields
 from sayso_client.dialects.base import carrier_of_request
 from sayso_client.dialects.langchain import BATCHED, PER_CALL
 from sayso_client.shared import schemas

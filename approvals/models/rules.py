@@ -6,12 +6,12 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from approvals.domain.rules.rule import Rule
-from approvals.domain.rules.totals import Tally
 from approvals.domain.states import Channel, Fate, StepKind
 from approvals.models.agents import Agent
 from approvals.models.fields import AnyTextField, ExactJSONField, choices
 from approvals.models.runs import Run
+from approvals.policy.rule import Rule
+from approvals.policy.totals import Tally
 from sayso_client.shared.values import dumps
 
 # Rules are read before every step, and seldom change.

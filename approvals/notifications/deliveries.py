@@ -7,13 +7,13 @@ from datetime import timedelta
 from django.db.models import Max
 from django.utils import timezone
 
+from approvals.accounts.actors import WORKER
 from approvals.conf import conf
 from approvals.db import locks
 from approvals.db.transactions import write_transaction
 from approvals.domain.states import DeliveryStatus, Medium
 from approvals.models import Delivery, Endpoint
 from approvals.notifications import webhooks
-from approvals.queries.actors import WORKER
 
 _LEASE = timedelta(minutes=2)
 """If the worker dies while sending, the message is due again after this."""

@@ -8,13 +8,13 @@ from django.contrib.auth.models import Group
 from django.db.models import Q
 from django.utils import timezone
 
+from approvals.accounts import people
 from approvals.conf import conf
 from approvals.db import pubsub
 from approvals.db.transactions import publish
 from approvals.domain.states import DeliveryStatus, Medium, Notice
 from approvals.models import Delivery, Review
 from approvals.models.deputies import deputyships_at
-from approvals.queries import people
 
 _LONGEST_WARNING = timedelta(hours=1)
 

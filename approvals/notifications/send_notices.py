@@ -11,6 +11,8 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
+from approvals.accounts import people
+from approvals.accounts.actors import Actor
 from approvals.accounts.localization import localized, spoken
 from approvals.conf import conf
 from approvals.domain.states import Channel, EffectStatus, Notice
@@ -19,10 +21,8 @@ from approvals.models import Delivery, Effect, Preferences, Review
 from approvals.models.reviews import details
 from approvals.notifications.links import absolute_url
 from approvals.notifications.outgoing import Send, Undelivered
-from approvals.queries import people
-from approvals.queries.actors import Actor
-from approvals.queries.effects import unknown_for
-from approvals.queries.reviews import visible_reviews, waiting_for
+from approvals.reviews.effects.queries import unknown_for
+from approvals.reviews.queries import visible_reviews, waiting_for
 
 _LISTED = 15
 # The most urgent comes first.

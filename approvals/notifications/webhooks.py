@@ -10,13 +10,13 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import audit
+from approvals.accounts.actors import WORKER, Actor, require_admin, require_authority
 from approvals.db import pubsub
 from approvals.db.prepared import prepared
 from approvals.db.transactions import publish, write_transaction
 from approvals.domain.errors import Conflict, NotFound
 from approvals.domain.states import DeliveryStatus, Event, Medium
 from approvals.models import Agent, Delivery, Endpoint
-from approvals.queries.actors import WORKER, Actor, require_admin, require_authority
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.values import JsonObject, dumps, jsonable
 

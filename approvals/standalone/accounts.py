@@ -8,12 +8,12 @@ from django.contrib.auth.models import Group
 
 from approvals import audit
 from approvals.accounts import users
+from approvals.accounts.actors import WORKER, Actor
+from approvals.accounts.people import user_named
 from approvals.db import locks, pubsub
 from approvals.db.transactions import publish, write_transaction
-from approvals.domain.rules.rule import REVIEWERS
 from approvals.domain.states import Channel
-from approvals.queries.actors import WORKER, Actor
-from approvals.queries.people import user_named
+from approvals.policy.rule import REVIEWERS
 
 if TYPE_CHECKING:
     from django.contrib.auth.models import User

@@ -12,10 +12,10 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 
 from approvals import audit
+from approvals.accounts.actors import Actor
+from approvals.accounts.people import SIGNED_IN_AT
 from approvals.db.transactions import write_transaction
 from approvals.domain.states import Channel
-from approvals.queries.actors import Actor
-from approvals.queries.people import SIGNED_IN_AT
 
 _KINDS = {"totp": "authenticator app", "webauthn": "passkey"}
 

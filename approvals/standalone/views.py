@@ -12,10 +12,10 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.accounts import factors
-from approvals.queries.actors import Actor
-from approvals.queries.people import everyone
-from approvals.services import changes
-from approvals.services.changes.accounts import RemoveSecondFactor
+from approvals.accounts.actors import Actor
+from approvals.accounts.people import everyone
+from approvals.reviews import changes
+from approvals.reviews.changes.accounts import RemoveSecondFactor
 from approvals.web import errors
 from approvals.web.confirmations import RETURN_KEY
 from approvals.web.pages import admin_page, page, personal

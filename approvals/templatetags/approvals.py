@@ -16,18 +16,18 @@ from django.utils.safestring import SafeString
 from django.utils.translation import get_language, gettext_lazy, pgettext_lazy
 from django.utils.translation import gettext as _
 
+from approvals.accounts.actors import acts_alone
 from approvals.accounts.localization import spoken
+from approvals.accounts.people import nobody_can_sign_in
 from approvals.conf import conf
 from approvals.domain import message_codes, summaries
-from approvals.domain.rules.rule import ANY, Rule
 from approvals.domain.states import StepKind
 from approvals.domain.visible import flat
 from approvals.models import AuditEvent, Preferences, ReleasedStep, Review, Run
-from approvals.queries.actors import acts_alone
-from approvals.queries.agents import all_paused
-from approvals.queries.people import nobody_can_sign_in
-from approvals.queries.reviews import approvers_of, decider
-from approvals.queries.rule_checks import orphans
+from approvals.policy.rule import ANY, Rule
+from approvals.reviews.agents.queries import all_paused
+from approvals.reviews.queries import approvers_of, decider
+from approvals.reviews.rules.checks import orphans
 from approvals.web import facts, prose, row_pages, run_titles, statuses, subrequests, tables
 from approvals.web.confirmations import is_at_an_address
 from approvals.web.labels import channel_words, duration, event_label, number, status_word

@@ -8,15 +8,15 @@ from functools import cache
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
-from approvals.domain.rules.loosening import loosenings
-from approvals.domain.rules.rule import Rule
-from approvals.domain.rules.sentences import sentence
+from approvals.accounts.actors import OPERATOR
+from approvals.audit.export import reviews_named_by, revision_meant
 from approvals.domain.states import Channel
 from approvals.models import AuditEvent, Run
 from approvals.models.audit import ERASURE
-from approvals.queries.actors import OPERATOR
-from approvals.queries.audit_export import reviews_named_by, revision_meant
-from approvals.queries.steps import step_schema
+from approvals.policy.loosening import loosenings
+from approvals.policy.rule import Rule
+from approvals.policy.sentences import sentence
+from approvals.reviews.agents.steps import step_schema
 from approvals.web.run_titles import headline
 from sayso_client.shared.values import Json, JsonObject
 

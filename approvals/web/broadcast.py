@@ -10,9 +10,9 @@ from django.conf import settings
 from django.core.handlers.asgi import ASGIRequest
 from django.template.loader import render_to_string
 
+from approvals.accounts.actors import Actor
 from approvals.accounts.localization import localized
-from approvals.queries.actors import Actor
-from approvals.queries.audience import heard_by, inbox_kinds, pending_twins, signed_in
+from approvals.reviews.audience import heard_by, inbox_kinds, pending_twins, signed_in
 from approvals.web.forms.inbox import InboxForm
 from approvals.web.locale import habits_of
 from approvals.web.queue import queue_context, shown_count

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from approvals.accounts import people
 from approvals.domain.changes import ChangeKind
-from approvals.domain.rules.rule import Rule
 from approvals.domain.states import ReviewStatus
 from approvals.models import Review
-from approvals.queries import people
-from approvals.queries.rule_checks import rules_changed_by, warnings_about
-from approvals.queries.rule_impact import impact_of
-from approvals.queries.rules import current_rules
-from approvals.queries.trials import compare_on_history
-from approvals.services.changes import accounts, rules, webhooks
-from approvals.services.changes.base import Change
+from approvals.policy.rule import Rule
+from approvals.reviews.changes import accounts, rules, webhooks
+from approvals.reviews.changes.base import Change
+from approvals.reviews.rules.checks import rules_changed_by, warnings_about
+from approvals.reviews.rules.impact import impact_of
+from approvals.reviews.rules.queries import current_rules
+from approvals.reviews.rules.trials import compare_on_history
 from approvals.web.facts import Fact, facts
 from sayso_client.shared.language import all_of
 from sayso_client.shared.values import JsonObject, changed_fields

@@ -12,8 +12,8 @@ from approvals.domain.evidence.checks import Finding
 from approvals.domain.evidence.leaves import Kind, Leaf, leaves_in, pointer
 from approvals.domain.evidence.tracing import Origin, carried
 from approvals.domain.summaries import label_for, shorten
+from approvals.evidence.findings import findings_on
 from approvals.models import Review, Revision
-from approvals.queries.evidence import findings_on
 from approvals.web.facts import Fact, Note
 from sayso_client.shared.values import JsonObject
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from approvals.domain.summaries import humanize
 from approvals.models import Run
-from approvals.queries.history import states_at
+from approvals.reviews.runs.history import states_at
 from approvals.web.facts import Fact, changes
 from sayso_client.shared.values import Json, JsonObject
 

@@ -9,9 +9,9 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
+from approvals.accounts.actors import Actor
 from approvals.domain.errors import Conflict
-from approvals.queries.actors import Actor
-from approvals.services import submissions
+from approvals.web import submissions
 from sayso_client.shared.values import dumps
 
 View = Callable[..., HttpResponse]

@@ -16,12 +16,12 @@ from django.urls import NoReverseMatch, is_valid_path, reverse
 from django.views.decorators.cache import cache_control
 from django.views.decorators.csrf import csrf_protect
 
+from approvals.accounts.actors import Actor, refuse_auditor, require_admin, require_auditor
 from approvals.accounts.sessions import sign_out_if_ended
 from approvals.conf import is_chosen
 from approvals.domain.errors import Refusal
 from approvals.domain.states import Channel
-from approvals.queries.actors import Actor, refuse_auditor, require_admin, require_auditor
-from approvals.queries.colleagues import has_role
+from approvals.reviews.colleagues import has_role
 from approvals.web import errors
 from approvals.web.locale import locale_middleware
 from approvals.web.middleware import View, csp_middleware, error_middleware

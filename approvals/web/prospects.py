@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
+from approvals.accounts.actors import Actor
 from approvals.domain.errors import Invalid, Refusal
-from approvals.domain.rules.quorum import Progress
-from approvals.domain.rules.sentences import people_by_stage
 from approvals.domain.states import ANSWERS, VOTES, DecisionType, Factor
 from approvals.models import Decision, Review
-from approvals.queries import eligibility
-from approvals.queries.actors import Actor
-from approvals.queries.agents import is_paused
-from approvals.queries.deadlocks import could_be_approved
-from approvals.queries.progress import progress_of
-from approvals.services.decisions import seat_for
-from approvals.services.edits import changes_payload, judge_answer, judge_edit
+from approvals.policy.quorum import Progress
+from approvals.policy.sentences import people_by_stage
+from approvals.reviews.agents.queries import is_paused
+from approvals.reviews.decisions import eligibility
+from approvals.reviews.decisions.deadlocks import could_be_approved
+from approvals.reviews.decisions.edits import changes_payload, judge_answer, judge_edit
+from approvals.reviews.decisions.progress import progress_of
+from approvals.reviews.decisions.services import seat_for
 from approvals.web.forms.decisions import DecisionDraft
 from sayso_client.shared.language import all_of
 from sayso_client.shared.values import is_same

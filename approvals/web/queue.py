@@ -4,11 +4,11 @@ from typing import Any
 
 from django.urls import reverse
 
+from approvals.accounts.actors import Actor
+from approvals.evidence.findings import warned_among
 from approvals.models.reviews import details
-from approvals.queries.actors import Actor
-from approvals.queries.effects import unknown_for
-from approvals.queries.evidence import warned_among
-from approvals.queries.inbox import MOST_COUNTED, count_waiting, listing
+from approvals.reviews.effects.queries import unknown_for
+from approvals.reviews.inbox import MOST_COUNTED, count_waiting, listing
 from approvals.web.forms.inbox import InboxForm
 
 _UNKNOWN_SHOWN = 50

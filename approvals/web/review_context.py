@@ -5,28 +5,25 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from approvals.accounts.actors import Actor
 from approvals.domain.errors import Refusal
-from approvals.domain.rules.quorum import Progress
-from approvals.domain.rules.sentences import people, people_by_stage, sentence
 from approvals.domain.states import DecisionType, EffectStatus
 from approvals.domain.summaries import label_for
 from approvals.models import Effect, Review, Run
-from approvals.queries.actors import Actor
-from approvals.queries.deadlocks import stuck_among
-from approvals.queries.effects import may_resolve
-from approvals.queries.eligibility import is_barred, may_decide
-from approvals.queries.forks import done_in_family
-from approvals.queries.progress import progress_of, recounted
-from approvals.queries.review_context import others_present, rejected_before, related
-from approvals.queries.reviews import (
-    visible_reviews,
-    waiting_for,
-)
-from approvals.queries.steps import describe_query
-from approvals.services.decisions import seat_for
-from approvals.services.recognition import differing_fields
-from approvals.services.resolving import hindrance_to_retry, needed_to_retry
-from approvals.services.turns import helps
+from approvals.policy.quorum import Progress
+from approvals.policy.sentences import people, people_by_stage, sentence
+from approvals.reviews.agents.steps import describe_query
+from approvals.reviews.calls.recognition import differing_fields
+from approvals.reviews.context import others_present, rejected_before, related
+from approvals.reviews.decisions.deadlocks import stuck_among
+from approvals.reviews.decisions.eligibility import is_barred, may_decide
+from approvals.reviews.decisions.progress import progress_of, recounted
+from approvals.reviews.decisions.services import seat_for
+from approvals.reviews.decisions.turns import helps
+from approvals.reviews.effects.queries import may_resolve
+from approvals.reviews.effects.resolving import hindrance_to_retry, needed_to_retry
+from approvals.reviews.forks.queries import done_in_family
+from approvals.reviews.queries import visible_reviews, waiting_for
 from approvals.web.conversations import conversation_of
 from approvals.web.facts import changes, facts, secrets_changed
 from approvals.web.files import files_of

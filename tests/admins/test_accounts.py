@@ -9,12 +9,12 @@ from django.core.management import CommandError
 
 from approvals import audit
 from approvals.accounts import users
+from approvals.accounts.actors import OPERATOR, Actor
 from approvals.audit.chain import sealed_events
 from approvals.db.transactions import write_transaction
 from approvals.domain.states import Channel
 from approvals.models import Agent, Token
-from approvals.queries.actors import OPERATOR, Actor
-from approvals.queries.audience import signed_in
+from approvals.reviews.audience import signed_in
 from tests.policy.parts import browser_of, url_of, user
 from tests.proof.parts import command
 from tests.support.api import ok, only

@@ -10,19 +10,19 @@ from django.core.management import CommandError
 from django.utils import timezone
 
 from approvals.accounts import tokens, users
+from approvals.accounts.actors import OPERATOR, Actor
 from approvals.audit.chain import sealed_events
 from approvals.domain import signatures
 from approvals.domain.errors import Forbidden
-from approvals.domain.rules.rule import Rule
 from approvals.domain.states import Channel
 from approvals.features.receipts import verifying as receipts
 from approvals.models import Agent, ChangeRequest, Deputyship, Endpoint, Review, StoredRule, Token
 from approvals.notifications import webhooks
-from approvals.queries.actors import OPERATOR, Actor
-from approvals.queries.agents import all_paused
-from approvals.queries.rules import current_rules
-from approvals.queries.steps import current_descriptions
-from approvals.services import rules
+from approvals.policy.rule import Rule
+from approvals.reviews.agents.queries import all_paused
+from approvals.reviews.agents.steps import current_descriptions
+from approvals.reviews.rules import services as rules
+from approvals.reviews.rules.queries import current_rules
 from tests.admins.conftest import BIG
 from tests.policy.parts import browser_of, give_an_app, stand_in, url_of, user, waited_for
 from tests.proof.parts import command, paid

@@ -9,9 +9,9 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, Send, interrupt
 
-from approvals.domain.rules.file import read_file
-from approvals.queries.actors import OPERATOR
-from approvals.services.rules import replace_rules
+from approvals.accounts.actors import OPERATOR
+from approvals.policy.file import read_file
+from approvals.reviews.rules.services import replace_rules
 from tests.graphs.plain import Scripted, record
 from tests.support.api import ok
 from tests.support.graphs import react

@@ -7,7 +7,7 @@ import pytest
 from langgraph.types import interrupt
 
 from approvals.domain.errors import Refusal
-from approvals.domain.rules.file import read_file, write_rules
+from approvals.policy.file import read_file, write_rules
 from tests.answers import parts
 from tests.answers.parts import GIVEN, TICKET, in_a_node, load, pay_if_approved, register, unknown
 from tests.graphs.plain import record

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from approvals.domain import answer_forms, misread_answers
 from approvals.models import Review
-from approvals.queries.steps import describe_query
+from approvals.reviews.agents.steps import describe_query
 from tests.answers import parts
 from tests.answers.parts import GIVEN, TICKET, in_a_node, pay_if_approved
 from tests.graphs.plain import record

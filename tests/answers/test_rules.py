@@ -7,11 +7,11 @@ import time_machine
 from django.utils import timezone
 from langgraph.types import interrupt
 
+from approvals.accounts.actors import OPERATOR
 from approvals.domain.answers import changes_payload
 from approvals.hosting import database
 from approvals.models import Agent
-from approvals.queries.actors import OPERATOR
-from approvals.services.agents import set_paused
+from approvals.reviews.agents.services import set_paused
 from tests.answers import parts
 from tests.answers.parts import GIVEN, TICKET, in_a_node, pay_if_approved, register
 from tests.graphs import plain

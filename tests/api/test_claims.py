@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from approvals.accounts.actors import OPERATOR
 from approvals.audit.chain import sealed_events
 from approvals.models import Agent, Review, Token
-from approvals.queries.actors import OPERATOR
-from approvals.services.agents import set_paused
+from approvals.reviews.agents.services import set_paused
 from tests.support.api import Api, ok, problems
 from tests.support.forms import fill
 from tests.support.rules import set_rules

@@ -16,8 +16,8 @@ from django.test.utils import CaptureQueriesContext  # noqa: E402
 from django.utils import timezone  # noqa: E402
 
 from approvals.domain import previews, search  # noqa: E402
-from approvals.domain.rules.verdicts import DEFAULT  # noqa: E402
 from approvals.models import Agent, Decision, Mention, Review, Revision, StepCall  # noqa: E402
+from approvals.policy.verdicts import DEFAULT  # noqa: E402
 from sayso_client.shared.values import digest  # noqa: E402
 from tests.support.api import MONEY  # noqa: E402
 

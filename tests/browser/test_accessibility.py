@@ -7,12 +7,12 @@ from django.contrib.auth.models import User
 from django.urls import resolve
 
 from approvals.accounts import users
+from approvals.accounts.actors import OPERATOR
 from approvals.domain.states import Event
 from approvals.hosting.project import read_project
 from approvals.models import Agent, StoredRule
 from approvals.notifications import webhooks
-from approvals.queries.actors import OPERATOR
-from approvals.services import agents
+from approvals.reviews.agents import services as agents
 from approvals.web.urls import urlpatterns
 from tests.browser.checks import faults_on
 from tests.evidence.test_files import INVOICE

@@ -3,7 +3,7 @@ from django.contrib.auth.models import User
 from langgraph.graph import START, StateGraph
 from playwright.sync_api import expect
 
-from approvals.queries.rules import current_rules
+from approvals.reviews.rules.queries import current_rules
 from tests.evidence import parts
 from tests.graphs import plain
 from tests.support.api import ok, only

@@ -1,7 +1,7 @@
 import pytest
 
-from approvals.domain.rules.loosening import loosenings
-from approvals.domain.rules.rule import Rule
+from approvals.policy.loosening import loosenings
+from approvals.policy.rule import Rule
 
 ALLOW, DENY = {"then": "allow"}, {"then": "deny"}
 ROUTE = {"by": "site", "to": {"A": ["a"]}}

@@ -8,12 +8,12 @@ from django.utils import timezone
 from langchain_core.language_models import FakeListChatModel
 from langgraph.graph import START, StateGraph
 
+from approvals.accounts.actors import OPERATOR
 from approvals.domain.evidence import tracing
-from approvals.domain.rules.steps import StepDescription
-from approvals.queries.actors import OPERATOR
+from approvals.policy.steps import StepDescription
+from approvals.reviews.rules.descriptions import describe_step
+from approvals.reviews.runs.retention import prune
 from approvals.sdk import irreversible
-from approvals.services.retention import prune
-from approvals.services.steps import describe_step
 from tests.answers.parts import load
 from tests.evidence import parts
 from tests.evidence.parts import OURS, THEIRS, evidence, invoice, origins, person, result, then_pay

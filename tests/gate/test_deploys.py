@@ -5,10 +5,10 @@ from typing import Annotated, TypedDict
 import pytest
 from langchain_core.tools import tool
 
+from approvals.accounts.actors import OPERATOR
 from approvals.models import Agent
-from approvals.queries.actors import OPERATOR
+from approvals.reviews.agents.services import set_paused
 from approvals.sdk import Money, irreversible
-from approvals.services.agents import set_paused
 from tests.gate.parts import WAYS, asking, calling
 from tests.graphs.plain import chain, record
 from tests.support.api import ok, only

@@ -10,8 +10,8 @@ import pytest
 from langgraph.types import interrupt
 
 from approvals.domain.states import StreamMode
+from approvals.reviews.runs import services as runs
 from approvals.sdk import irreversible
-from approvals.services import runs
 from tests.gate import parts
 from tests.support.api import chat, ok
 from tests.support.graphs import single

@@ -10,7 +10,7 @@ from langgraph.graph import StateGraph
 from langgraph.types import RetryPolicy, interrupt
 
 from approvals.domain.states import StreamMode
-from approvals.services import runs
+from approvals.reviews.runs import services as runs
 from tests.answers import parts
 from tests.graphs.plain import record
 from tests.support.api import ok

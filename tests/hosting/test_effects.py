@@ -10,8 +10,8 @@ from langchain_core.tools import tool
 from langgraph.types import RetryPolicy, interrupt
 
 from approvals.models import Revision
+from approvals.reviews.effects import services as effects
 from approvals.sdk import NotDone, idempotency_key, irreversible
-from approvals.services import effects
 from tests.graphs import plain
 from tests.graphs.plain import chain, record
 from tests.support.api import ok, only, tool_results

@@ -7,8 +7,8 @@ import pytest
 from langgraph.types import interrupt
 
 from approvals.db.transactions import write_transaction
+from approvals.reviews.runs import attempts, lifecycle
 from approvals.sdk import irreversible
-from approvals.services import attempts, lifecycle
 from tests.support.api import ok, only
 from tests.support.graphs import Log, fan_out, single
 from tests.support.waiting import eventually

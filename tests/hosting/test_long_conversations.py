@@ -14,8 +14,8 @@ from langgraph.types import interrupt
 
 from approvals.db.transactions import write_transaction
 from approvals.models import ListSegment, Review, Run
-from approvals.queries import history
-from approvals.services import redaction, retention
+from approvals.reviews import redaction
+from approvals.reviews.runs import history, retention
 from tests.proof.parts import command
 from tests.support.api import chat, ok, only
 

@@ -10,10 +10,10 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
+from approvals.accounts.actors import OPERATOR, Actor
 from approvals.accounts.deputies import name_deputy
 from approvals.domain.states import Channel
-from approvals.queries.actors import OPERATOR, Actor
-from approvals.queries.reviews import waiting_for
+from approvals.reviews.queries import waiting_for
 from tests.support.api import ok
 
 PAY = {"agent": "bot", "action": "pay"}

@@ -6,11 +6,12 @@ import pytest
 import time_machine
 from django.contrib.auth.models import User
 
+from approvals.accounts.actors import Actor
 from approvals.domain.errors import Invalid
 from approvals.domain.states import Channel
 from approvals.models import Delivery
-from approvals.queries.actors import Actor
-from approvals.services import handover, turns
+from approvals.reviews import handover
+from approvals.reviews.decisions import turns
 from tests.policy.parts import browser_of, hand_over, stand_in, url_of, user, waited_for
 
 pytestmark = pytest.mark.both_databases

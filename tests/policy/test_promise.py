@@ -9,11 +9,12 @@ import time_machine
 from hypothesis import Phase, settings, stateful
 from hypothesis import strategies as st
 
+from approvals.accounts.actors import Actor
 from approvals.domain.errors import Refusal
 from approvals.domain.states import Channel
 from approvals.models import Deputyship
-from approvals.queries.actors import Actor
-from approvals.services import handover, turns
+from approvals.reviews import handover
+from approvals.reviews.decisions import turns
 from tests.policy.parts import DIRECTOR, GROUPS, MANAGER, TABLE, stand_in, user, waited_for
 from tests.support.rules import set_rules
 

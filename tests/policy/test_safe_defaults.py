@@ -6,10 +6,10 @@ import pytest
 import time_machine
 from langchain_core.tools import tool
 
-from approvals.domain.rules.steps import StepDescription
-from approvals.queries.actors import OPERATOR
+from approvals.accounts.actors import OPERATOR
+from approvals.policy.steps import StepDescription
+from approvals.reviews.rules.descriptions import describe_step
 from approvals.sdk import irreversible
-from approvals.services.steps import describe_step
 from tests.answers import parts as answers
 from tests.gate import parts as gate
 from tests.graphs.plain import chain, record

@@ -6,7 +6,7 @@ import pytest
 import time_machine
 
 from approvals.models import Review
-from approvals.services import turns
+from approvals.reviews.decisions import turns
 from tests.policy.parts import (
     DIRECTOR,
     MANAGER,

@@ -7,12 +7,12 @@ import pytest
 from django.apps import apps
 from langchain_core.tools import tool
 
+from approvals.accounts.actors import OPERATOR
 from approvals.domain.errors import Refusal
-from approvals.domain.rules.file import read_file, write_rules
-from approvals.domain.rules.steps import StepDescription
 from approvals.models import Agent
-from approvals.queries.actors import OPERATOR
-from approvals.services.steps import replace_steps
+from approvals.policy.file import read_file, write_rules
+from approvals.policy.steps import StepDescription
+from approvals.reviews.rules.descriptions import replace_steps
 from tests.gate import parts
 from tests.graphs import hosting, plain
 from tests.policy.parts import calls, url_of

@@ -9,8 +9,8 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from approvals.domain.errors import Invalid
+from approvals.reviews.decisions import turns
 from approvals.sdk import Rejected, irreversible
-from approvals.services import turns
 from tests.graphs import plain
 from tests.policy.parts import (
     PAY,

@@ -10,8 +10,9 @@ from langgraph.types import interrupt
 from pydantic import Field
 
 from approvals.models import Decision
+from approvals.reviews.effects import services as effects
+from approvals.reviews.runs import attempts
 from approvals.sdk import irreversible
-from approvals.services import attempts, effects
 from tests.graphs.plain import Scripted, chain, record
 from tests.support.graphs import Payment
 

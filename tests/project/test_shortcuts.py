@@ -5,9 +5,10 @@ import pytest
 from django.contrib.auth.models import AnonymousUser
 from django.db import transaction
 
-from approvals.queries.actors import OPERATOR
+from approvals.accounts.actors import OPERATOR
+from approvals.reviews.agents import services as agents
+from approvals.reviews.effects import handlers
 from approvals.sdk import NotDone, idempotency_key
-from approvals.services import agents, handlers
 from approvals.shortcuts import Refusal, claim, on_approval, post_review, start_run
 from tests.support.api import ok
 from tests.support.waiting import eventually

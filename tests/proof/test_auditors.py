@@ -5,9 +5,9 @@ from django.contrib.auth.models import Group
 from django.core.management import CommandError
 from django.urls import reverse
 
+from approvals.accounts import people
 from approvals.audit.chain import sealed_events
-from approvals.queries import people
-from approvals.queries.colleagues import colleagues
+from approvals.reviews.colleagues import colleagues
 from approvals.web.urls import urlpatterns
 from tests.policy.parts import browser_of, stand_in, user, waited_for
 from tests.proof.parts import command, paid

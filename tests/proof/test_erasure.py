@@ -9,6 +9,7 @@ from django.db import DatabaseError, connection
 from langchain_core.tools import tool
 from langgraph.config import get_store
 
+from approvals.accounts.actors import OPERATOR
 from approvals.audit import keys
 from approvals.audit.chain import sealed_events
 from approvals.db import graph_tables
@@ -18,7 +19,6 @@ from approvals.features.erasure.tables import TABLES
 from approvals.features.receipts import verifying as receipts
 from approvals.models import AuditEvent, File, Review, Revision
 from approvals.notifications.webhooks import add_endpoint
-from approvals.queries.actors import OPERATOR
 from approvals.sdk import attachment, irreversible
 from tests.evidence.test_files import INVOICE
 from tests.gate import parts

@@ -9,14 +9,14 @@ import pytest
 from cryptography.exceptions import InvalidSignature
 from django.core.management import CommandError
 
+from approvals.accounts.actors import Actor
 from approvals.audit import keys
 from approvals.domain import passkeys, signatures
 from approvals.domain.errors import Refusal
 from approvals.domain.states import Channel, DecisionType
 from approvals.features.receipts import verifying as receipts
 from approvals.models import Confirmation, Decision, Effect, Review, Revision
-from approvals.queries.actors import Actor
-from approvals.services.decisions import decide
+from approvals.reviews.decisions.services import decide
 from tests.evidence.test_files import INVOICE, PDF
 from tests.policy.parts import browser_of, stand_in, user
 from tests.proof.parts import assertion_for, carry_out, command, paid, rewrite

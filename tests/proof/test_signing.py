@@ -5,6 +5,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError
 
+from approvals.accounts.actors import OPERATOR
 from approvals.audit import heads, keys
 from approvals.audit.chain import sealed_events
 from approvals.domain import signatures
@@ -13,7 +14,6 @@ from approvals.domain.states import Event
 from approvals.features.receipts import verifying as receipts
 from approvals.models import Delivery, Signature
 from approvals.notifications.webhooks import add_endpoint
-from approvals.queries.actors import OPERATOR
 from tests.proof.parts import command, paid, rewrite
 from tests.support.audit import unguarded
 from tests.support.waiting import eventually

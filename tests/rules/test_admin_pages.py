@@ -6,7 +6,7 @@ from django.urls import reverse
 
 from approvals.audit.chain import sealed_events
 from approvals.models import StoredRule
-from approvals.queries.rules import current_rules
+from approvals.reviews.rules.queries import current_rules
 from approvals.web.urls import urlpatterns
 from tests.graphs.plain import chain
 from tests.support.api import only

@@ -2,9 +2,9 @@
 
 import pytest
 
-from approvals.domain.rules.conditions import Subject, outcomes
-from approvals.domain.rules.totals import Undecidable
 from approvals.domain.states import StepKind
+from approvals.policy.conditions import Subject, outcomes
+from approvals.policy.totals import Undecidable
 
 LATE = "2025-12-31T23:30:15.250-05:00"
 """A Wednesday in New York, and 04:30 on Thursday, 1 January in UTC."""

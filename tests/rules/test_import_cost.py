@@ -6,8 +6,8 @@ from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from approvals.domain.rules.file import MAX_RULES
-from approvals.queries.rules import current_rules
+from approvals.policy.file import MAX_RULES
+from approvals.reviews.rules.queries import current_rules
 from tests.proof.parts import command
 from tests.support.graphs import Payment, single
 

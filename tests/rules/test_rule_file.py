@@ -5,8 +5,8 @@ from django.core.management import CommandError, call_command
 
 from approvals.audit.chain import sealed_events
 from approvals.domain.errors import Refusal
-from approvals.domain.rules.file import read_rules, write_rules
-from approvals.domain.rules.sentences import sentence
+from approvals.policy.file import read_rules, write_rules
+from approvals.policy.sentences import sentence
 
 FILE = """\
 rules:

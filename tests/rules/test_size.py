@@ -1,8 +1,8 @@
 import pytest
 
 from approvals.domain.message_codes import MessageCode
-from approvals.domain.rules.conditions import Subject, Undecidable, outcomes
 from approvals.domain.states import StepKind
+from approvals.policy.conditions import Subject, Undecidable, outcomes
 
 ARGS = {"note": "é€😀", "to": ["ñ", "b"], "size": 7, "code": "size(x)"}
 CALL = Subject("bot", StepKind.TOOL, "pay", ARGS, "", lambda window: [])

@@ -9,9 +9,9 @@ import time_machine
 from langchain_core.tools import tool
 
 from approvals.domain.errors import Invalid
-from approvals.domain.rules.rule import Rule
 from approvals.models import StoredRule
-from approvals.queries.rule_checks import warnings_about
+from approvals.policy.rule import Rule
+from approvals.reviews.rules.checks import warnings_about
 from approvals.sdk import Money, irreversible
 from tests.gate.parts import agent, calling
 from tests.graphs.plain import record

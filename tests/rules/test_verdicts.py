@@ -4,12 +4,12 @@ import pytest
 import time_machine
 from django.contrib.auth.models import User
 
+from approvals.accounts.actors import OPERATOR
 from approvals.audit.chain import sealed_events
-from approvals.domain.rules.file import read_rules
 from approvals.models import Agent
-from approvals.queries.actors import OPERATOR
-from approvals.services.agents import set_paused
-from approvals.services.rules import replace_rules
+from approvals.policy.file import read_rules
+from approvals.reviews.agents.services import set_paused
+from approvals.reviews.rules.services import replace_rules
 from tests.graphs import plain
 from tests.graphs.plain import chain
 from tests.support import graphs

@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 from stripe import APIConnectionError, IdempotencyError
 
+from approvals.reviews.effects import services as effects
 from approvals.sdk import NotDone
 from approvals.sdk import stripe as step
-from approvals.services import effects
 from sayso_client.keys import keyed
 from sayso_client.shared import money
 from tests.support.api import only

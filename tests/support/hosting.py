@@ -9,7 +9,7 @@ from approvals.db import jobs, postgres
 from approvals.db.transactions import write_transaction
 from approvals.hosting.project import GraphSpec, Project
 from approvals.hosting.worker import hosting
-from approvals.services import lifecycle
+from approvals.reviews.runs import lifecycle
 
 
 class Host:

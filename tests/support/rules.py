@@ -1,7 +1,8 @@
-from approvals.domain.rules.rule import Rule
-from approvals.queries.actors import OPERATOR
-from approvals.services import claims, deadlines
-from approvals.services.rules import replace_rules
+from approvals.accounts.actors import OPERATOR
+from approvals.policy.rule import Rule
+from approvals.reviews import deadlines
+from approvals.reviews.effects import claims
+from approvals.reviews.rules.services import replace_rules
 
 PAY = {"agent": "payment", "node": "pay"}
 TRANSFER = {"agent": "*", "tool": "transfer"}

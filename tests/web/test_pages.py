@@ -5,9 +5,9 @@ from django.test.utils import CaptureQueriesContext
 from langgraph.types import interrupt
 from pydantic import BaseModel
 
+from approvals.accounts.actors import OPERATOR
 from approvals.accounts.users import add_user
 from approvals.models import Run
-from approvals.queries.actors import OPERATOR
 from tests.graphs import plain
 from tests.support.api import only
 from tests.support.graphs import PAYMENT, Log, Payment, pay, single

@@ -13,13 +13,13 @@ from langgraph.types import interrupt
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from approvals.accounts.actors import OPERATOR, Actor
 from approvals.accounts.users import change_user
 from approvals.domain.states import Channel
-from approvals.queries.actors import OPERATOR, Actor
-from approvals.queries.audience import heard_by
-from approvals.queries.audience import signed_in as behind
-from approvals.queries.reviews import visible_reviews
-from approvals.queries.runs import visible_runs
+from approvals.reviews.audience import heard_by
+from approvals.reviews.audience import signed_in as behind
+from approvals.reviews.queries import visible_reviews
+from approvals.reviews.runs.queries import visible_runs
 from approvals.web import broadcast, sockets
 from tests.support.api import ok, only
 from tests.support.graphs import Log, single

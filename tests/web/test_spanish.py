@@ -10,9 +10,9 @@ from django.utils.translation import templatize
 
 from approvals.accounts.localization import localized
 from approvals.domain.message_codes import MessageCode, translated, worded
-from approvals.domain.rules.rule import Rule
-from approvals.domain.rules.sentences import sentence
 from approvals.models import Decision, Review
+from approvals.policy.rule import Rule
+from approvals.policy.sentences import sentence
 from approvals.templatetags.approvals import event_label
 from tests.support.api import problems
 from tests.support.rules import set_rules

@@ -7,10 +7,10 @@ from importlib import import_module
 import pytest
 import time_machine
 
+from approvals.accounts.actors import OPERATOR
 from approvals.models import Heartbeat, Review, Run, StoredRule
-from approvals.queries.actors import OPERATOR
+from approvals.reviews.rules.services import save_rule
 from approvals.sdk import irreversible
-from approvals.services.rules import save_rule
 from tests.gate import parts
 from tests.graphs import plain
 from tests.support.api import chat, ok, only

@@ -7,13 +7,14 @@ from django.utils import timezone
 from langchain_core.tools import tool
 
 from approvals.accounts import users
-from approvals.domain.rules.steps import StepDescription
+from approvals.accounts.actors import OPERATOR
 from approvals.models import Agent, StoredRule
 from approvals.notifications import webhooks
-from approvals.queries.actors import OPERATOR
+from approvals.policy.steps import StepDescription
+from approvals.reviews.agents import services as agents
+from approvals.reviews.rules.descriptions import describe_step
+from approvals.reviews.runs import retention
 from approvals.sdk import NotDone, irreversible
-from approvals.services import agents, retention
-from approvals.services.steps import describe_step
 from tests.answers import parts as answers
 from tests.evidence.test_files import INVOICE
 from tests.gate import parts

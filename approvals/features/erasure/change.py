@@ -2,11 +2,11 @@
 
 from functools import cached_property
 
+from approvals.accounts.actors import OPERATOR, Actor
 from approvals.domain.changes import ChangeKind
 from approvals.features.erasure.redacting import erase
 from approvals.features.erasure.searching import Findings, find
-from approvals.queries.actors import OPERATOR, Actor
-from approvals.services.changes.base import Change
+from approvals.reviews.changes.base import Change
 from sayso_client.shared.language import ENGLISH, written_for
 from sayso_client.shared.values import Json
 

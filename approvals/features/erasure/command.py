@@ -2,12 +2,12 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from approvals.accounts.actors import OPERATOR
 from approvals.domain.errors import Invalid
 from approvals.features.erasure.listing import Line, left_alone, to_erase
 from approvals.features.erasure.redacting import erase
 from approvals.features.erasure.searching import find
 from approvals.management.base import SaysoCommand
-from approvals.queries.actors import OPERATOR
 
 _WARNING = """\
 Nothing has been changed. To erase it, run this again with --yes. That cannot be undone: files

@@ -14,12 +14,12 @@ from approvals.domain.changes import ChangeKind
 from approvals.domain.errors import Invalid
 from approvals.domain.evidence.tracing import Origin
 from approvals.domain.message_codes import MessageCode
-from approvals.domain.rules import references
-from approvals.domain.rules.verdicts import Requirement
 from approvals.domain.states import UNFINISHED, EffectStatus, Resolution, ReviewKind, ReviewStatus
 from approvals.features.erasure.matching import MARK, Needle, plain
 from approvals.models import Agent, Review, Run
-from approvals.queries.rules import current_rules
+from approvals.policy import references
+from approvals.policy.verdicts import Requirement
+from approvals.reviews.rules.queries import current_rules
 from sayso_client.shared.language import gettext as _
 
 TIME_TO_CLAIM = timedelta(days=7)

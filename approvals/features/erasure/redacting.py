@@ -7,6 +7,7 @@ from uuid import uuid4
 from django.db.models import Model
 from django.utils import timezone
 
+from approvals.accounts.actors import Actor, require_authority
 from approvals.audit import keys, verification
 from approvals.audit.redactions import Redactions, record_erasure
 from approvals.db import graph_tables, locks, pubsub
@@ -14,12 +15,13 @@ from approvals.db.transactions import publish, write_transaction
 from approvals.domain.errors import Conflict
 from approvals.domain.files import REFERENCE
 from approvals.domain.search import words_of
+from approvals.evidence import files
 from approvals.features.erasure import limits
 from approvals.features.erasure.searching import Findings, Topic
 from approvals.features.erasure.tables import changes_to
 from approvals.models import AuditEvent, Effect, File, KnownValue, Mention, Review, Revision, Run
-from approvals.queries.actors import Actor, require_authority
-from approvals.services import files, lifecycle, reviews
+from approvals.reviews import opening as reviews
+from approvals.reviews.runs import lifecycle
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.values import JsonObject, digest, jsonable
 

@@ -9,17 +9,17 @@ from uuid import UUID
 from django.db.models import BinaryField, Model, QuerySet, TextField
 from django.db.models.functions import Cast
 
+from approvals.accounts import people
+from approvals.accounts.actors import Actor, require_admin
 from approvals.audit.sealing import seal
 from approvals.db import graph_tables
 from approvals.domain.files import REFERENCE
+from approvals.evidence import files
 from approvals.features.erasure import limits
 from approvals.features.erasure.matching import Needle
 from approvals.features.erasure.tables import TABLES, changes_to
 from approvals.models import Agent, AuditEvent, Endpoint, File, Review, Run, StoredRule, Token
 from approvals.models.audit import ERASURE
-from approvals.queries import people
-from approvals.queries.actors import Actor, require_admin
-from approvals.services import files
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.values import dumps
 

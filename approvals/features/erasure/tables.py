@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from approvals import models
 from approvals.domain import previews
-from approvals.domain.rules.totals import Tally
-from approvals.domain.rules.verdicts import DEFAULT, Requirement
 from approvals.features.erasure.matching import MARK, Needle
-from approvals.services import request_keys
+from approvals.policy.totals import Tally
+from approvals.policy.verdicts import DEFAULT, Requirement
+from approvals.reviews import request_keys
 from sayso_client.shared.language import gettext_noop
 from sayso_client.shared.values import Json, JsonObject
 

@@ -7,12 +7,12 @@ from django.shortcuts import redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
+from approvals.accounts.actors import Actor
 from approvals.domain.errors import Invalid
 from approvals.features.erasure.change import Erase
 from approvals.features.erasure.forms import ErasureForm
 from approvals.features.erasure.listing import left_alone, to_erase
-from approvals.queries.actors import Actor
-from approvals.services import changes
+from approvals.reviews import changes
 from approvals.web.pages import admin_page
 
 

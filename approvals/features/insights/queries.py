@@ -9,9 +9,9 @@ from statistics import median
 from django.db.models import Count, Q
 from django.utils import timezone
 
+from approvals.accounts.actors import Actor
 from approvals.domain.states import Fate, ReviewKind, ReviewStatus
-from approvals.queries.actors import Actor
-from approvals.queries.reviews import visible_reviews
+from approvals.reviews.queries import visible_reviews
 
 ENOUGH_TO_TELL = 20
 _DECIDED = (ReviewStatus.APPROVED, ReviewStatus.REJECTED, ReviewStatus.ANSWERED)

@@ -9,8 +9,8 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
+from approvals.accounts.actors import Actor
 from approvals.features.insights.queries import Shares, insights
-from approvals.queries.actors import Actor
 from approvals.web.labels import duration, number
 from approvals.web.pages import page
 

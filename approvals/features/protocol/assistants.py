@@ -12,7 +12,7 @@ from approvals.features.protocol.requests import query_of
 from approvals.features.protocol.resources import selected
 from approvals.features.protocol.thread_queries import contains
 from approvals.models import Agent
-from approvals.queries.agents import hosted_agents
+from approvals.reviews.agents.queries import hosted_agents
 from sayso_client.shared.values import JsonObject
 
 router = Router()

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from approvals.models import Review, Run
 from approvals.models.reviews import details
-from approvals.queries.reviews import pending_in
+from approvals.reviews.queries import pending_in
 from sayso_client import dialects
 from sayso_client.dialects import Dialect
 from sayso_client.dialects.langchain import PER_CALL

@@ -8,10 +8,10 @@ from django.urls import reverse
 from ninja.security import APIKeyHeader
 from pydantic import BaseModel, ValidationError
 
+from approvals.accounts.actors import Actor
 from approvals.api.auth import TokenAuth
 from approvals.domain.errors import Invalid, Problem
 from approvals.notifications.links import absolute_url
-from approvals.queries.actors import Actor
 
 Query = TypeVar("Query", bound=BaseModel)
 Link = Callable[[str], str]

@@ -7,7 +7,7 @@ from approvals.features.protocol.bodies import require_among
 from approvals.features.protocol.interrupts import Interrupt, interrupts_of
 from approvals.features.protocol.requests import Link
 from approvals.models import Run
-from approvals.services.lifecycle import effects_in
+from approvals.reviews.runs.lifecycle import effects_in
 from sayso_client.shared.values import Json, JsonObject
 
 RUN_STATUSES = {

@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 
+from approvals.accounts.actors import Actor
 from approvals.db.transactions import lazy_write_transaction
 from approvals.domain.errors import Conflict, Invalid
 from approvals.domain.states import DecisionType, ReviewStatus
 from approvals.features.protocol.interrupts import Interrupt, interrupts_among, with_pauses
 from approvals.models import Review, Run
-from approvals.queries import eligibility
-from approvals.queries.actors import Actor
-from approvals.queries.runs import started
-from approvals.services import callers, decisions
+from approvals.reviews.decisions import callers, eligibility
+from approvals.reviews.decisions import services as decisions
+from approvals.reviews.runs.queries import started
 from sayso_client.dialects.base import Said
 from sayso_client.shared import numbers
 from sayso_client.shared.values import Json, digest, is_same

@@ -20,8 +20,8 @@ from approvals.features.protocol.streams import RunStream, Wait
 from approvals.features.protocol.thread_queries import get_thread
 from approvals.features.protocol.threads import states_of
 from approvals.models import Run
-from approvals.queries.runs import get_run, get_whole_run, visible_runs
-from approvals.services import runs
+from approvals.reviews.runs import services as runs
+from approvals.reviews.runs.queries import get_run, get_whole_run, visible_runs
 from approvals.web import streams
 from sayso_client.shared.values import JsonObject
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from approvals.accounts.actors import refuse_auditor
 from approvals.api.auth import ApiRequest
 from approvals.domain.errors import Conflict, Invalid, NotFound
 from approvals.features.protocol import resuming
@@ -11,9 +12,9 @@ from approvals.features.protocol.requests import linker
 from approvals.features.protocol.states import States
 from approvals.features.protocol.thread_queries import contains
 from approvals.models import Run
-from approvals.queries.actors import refuse_auditor
-from approvals.queries.runs import get_run
-from approvals.services import runs, threads
+from approvals.reviews.runs import services as runs
+from approvals.reviews.runs import threads
+from approvals.reviews.runs.queries import get_run
 from sayso_client.shared.values import JsonObject, is_same
 
 

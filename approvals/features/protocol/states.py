@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from uuid import NAMESPACE_OID, uuid5
 
+from approvals.accounts.actors import Actor
 from approvals.domain.errors import NotFound
 from approvals.domain.states import RunStatus
 from approvals.features.protocol.requests import Link
@@ -17,8 +18,7 @@ from approvals.features.protocol.resources import (
 )
 from approvals.features.protocol.thread_queries import checkpoints_of, current_values, get_thread
 from approvals.models import Checkpoint
-from approvals.queries.actors import Actor
-from approvals.queries.history import page_of_states
+from approvals.reviews.runs.history import page_of_states
 from sayso_client.shared.values import Json, JsonObject
 
 _GOES_NO_FURTHER = (RunStatus.SUCCEEDED, RunStatus.REJECTED, RunStatus.CANCELLED)

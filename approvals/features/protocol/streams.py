@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Collection
 from uuid import UUID
 
+from approvals.accounts.actors import Actor, valid_token
 from approvals.api.auth import ApiRequest
 from approvals.db.frames import GAP, Frame
 from approvals.domain.errors import Refusal
@@ -13,9 +14,8 @@ from approvals.features.protocol.requests import linker, token_of
 from approvals.features.protocol.resources import error_of, flat, pauses_of, with_interrupts
 from approvals.features.protocol.thread_queries import SeenThread, get_thread, is_owner
 from approvals.models import Run
-from approvals.queries.actors import Actor, valid_token
-from approvals.queries.runs import get_run
-from approvals.services import runs
+from approvals.reviews.runs import services as runs
+from approvals.reviews.runs.queries import get_run
 from approvals.web.streams import Stream, event
 from sayso_client.shared.values import Json, JsonObject
 

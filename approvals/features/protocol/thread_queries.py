@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.functions import Cast
 
+from approvals.accounts.actors import Actor
 from approvals.domain.errors import NotFound
 from approvals.domain.states import RunStatus
 from approvals.models import Checkpoint, Run, Thread
-from approvals.queries.actors import Actor
-from approvals.queries.history import states_at
-from approvals.queries.runs import get_whole_run, visible_runs
+from approvals.reviews.runs.history import states_at
+from approvals.reviews.runs.queries import get_whole_run, visible_runs
 from sayso_client.shared.values import Json, JsonObject, dumps, is_same
 
 

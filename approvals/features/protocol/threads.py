@@ -14,7 +14,7 @@ from approvals.features.protocol.resources import THREAD_STATUSES
 from approvals.features.protocol.states import States
 from approvals.features.protocol.streams import ThreadStream
 from approvals.features.protocol.thread_queries import get_thread, search_threads
-from approvals.services import threads
+from approvals.reviews.runs import threads
 from approvals.web import streams
 from sayso_client.shared.values import JsonObject
 

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from approvals.accounts.actors import Actor
 from approvals.audit import keys, verification
 from approvals.db.transactions import write_transaction
 from approvals.domain import signatures
@@ -14,10 +15,9 @@ from approvals.domain.files import REFERENCE
 from approvals.domain.states import EffectStatus
 from approvals.features.receipts import verifying
 from approvals.models import AuditEvent, Confirmation, Decision, Effect, Review
-from approvals.queries.actors import Actor
-from approvals.queries.reviews import get_review
-from approvals.services.decisions import AUDITED_AS
-from approvals.services.reconciling import is_audited, is_sound, read_at_once
+from approvals.reviews.decisions.services import AUDITED_AS
+from approvals.reviews.queries import get_review
+from approvals.reviews.reconciling import is_audited, is_sound, read_at_once
 from sayso_client.shared.language import ENGLISH, written_for
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.values import JsonObject

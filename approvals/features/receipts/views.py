@@ -6,13 +6,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from approvals.accounts.actors import Actor
 from approvals.audit.chain import events_of
-from approvals.domain.rules.sentences import sentence
 from approvals.features.receipts.issuing import issue_receipt
 from approvals.models import Effect
-from approvals.queries.actors import Actor
-from approvals.queries.reviews import get_review
-from approvals.services.reconciling import disagrees_with_the_trail
+from approvals.policy.sentences import sentence
+from approvals.reviews.queries import get_review
+from approvals.reviews.reconciling import disagrees_with_the_trail
 from approvals.web.evidence import Tracing
 from approvals.web.facts import facts
 from approvals.web.files import files_of

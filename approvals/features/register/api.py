@@ -5,9 +5,9 @@ from ninja import Query, Router
 from approvals.api.auth import ApiRequest
 from approvals.api.bodies import Paging
 from approvals.api.resources import Listing
+from approvals.db.paging import paginate
 from approvals.features.register import queries
 from approvals.features.register.resources import RegisterEntry, RegisterSearch
-from approvals.queries.paging import paginate
 
 router = Router(tags=["register"], by_alias=True)
 

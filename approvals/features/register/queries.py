@@ -8,6 +8,10 @@ from functools import cached_property
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
+from approvals.accounts import people
+from approvals.accounts.actors import Actor, require_auditor
+from approvals.db.periods import within
+from approvals.db.search import matching
 from approvals.domain import previews
 from approvals.domain.previews import Payment
 from approvals.domain.search import folded
@@ -17,10 +21,6 @@ from approvals.features.register.anomalies import Anomaly, reviews_with
 from approvals.models import Decision, Effect, ReleasedStep, Review
 from approvals.models.agents import bulky
 from approvals.models.reviews import details
-from approvals.queries import people
-from approvals.queries.actors import Actor, require_auditor
-from approvals.queries.periods import within
-from approvals.queries.search import matching
 from sayso_client.shared import secrets, values
 from sayso_client.shared.values import Json
 

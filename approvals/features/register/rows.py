@@ -12,7 +12,7 @@ from approvals.domain.evidence.leaves import Leaf, leaves_of
 from approvals.domain.states import REFUSALS
 from approvals.features.register import queries
 from approvals.models import Review
-from approvals.queries.reviews import approvers_of, decider
+from approvals.reviews.queries import approvers_of, decider
 from approvals.web import statuses
 from approvals.web.downloads import Cell
 from approvals.web.labels import channel_words, status_word

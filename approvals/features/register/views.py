@@ -9,17 +9,17 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
+from approvals.accounts.actors import Actor
 from approvals.accounts.localization import localized
 from approvals.audit.chain import all_events
+from approvals.db.paging import paginate
+from approvals.db.periods import within
 from approvals.domain.errors import NotFound, Refusal
 from approvals.domain.states import Channel
 from approvals.features.register import queries
 from approvals.features.register import rows as register_rows
 from approvals.features.register.forms import ANOMALIES, RegisterFilter
 from approvals.models import Review
-from approvals.queries.actors import Actor
-from approvals.queries.paging import paginate
-from approvals.queries.periods import within
 from approvals.web import audit_rows, downloads
 from approvals.web.forms.periods import PeriodFilter
 from approvals.web.locale import habits_of

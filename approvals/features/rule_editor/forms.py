@@ -9,15 +9,15 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from approvals.domain.errors import Invalid
-from approvals.domain.rules import clauses
-from approvals.domain.rules.clauses import Clause
-from approvals.domain.rules.file import MAX_CHARACTERS
-from approvals.domain.rules.rule import REVIEWERS, Rule
 from approvals.domain.states import Factor
 from approvals.domain.summaries import humanize, label_for
 from approvals.domain.text import squeezed
 from approvals.features.rule_editor.route_tables import read_table, write_table
-from approvals.queries.steps import schema_for
+from approvals.policy import clauses
+from approvals.policy.clauses import Clause
+from approvals.policy.file import MAX_CHARACTERS
+from approvals.policy.rule import REVIEWERS, Rule
+from approvals.reviews.agents.steps import schema_for
 from approvals.web.forms.controls import read_number
 from approvals.web.forms.plain import PlainForm
 from sayso_client.shared import money, schemas

@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from approvals.domain.rules.rule import Rule
 from approvals.domain.states import StepKind
 from approvals.models import Agent
-from approvals.queries.steps import known_steps
+from approvals.policy.rule import Rule
+from approvals.reviews.agents.steps import known_steps
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import io
 import re
 from collections.abc import Collection
 
-from approvals.domain.rules.rule import MAX_ROUTES, Route
 from approvals.domain.text import squeezed
+from approvals.policy.rule import MAX_ROUTES, Route
 from sayso_client.shared.language import gettext as _
 
 _SEPARATORS = "\t;,"

@@ -6,9 +6,10 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from approvals.domain import summaries
-from approvals.domain.described import REASON, placeholders_in
+from approvals.domain.answers import REASON
 from approvals.domain.errors import Invalid
-from approvals.domain.rules.steps import MAX_CHOICES, StepDescription
+from approvals.policy.described import placeholders_in
+from approvals.policy.steps import MAX_CHOICES, StepDescription
 from approvals.web.forms.plain import PlainForm
 from sayso_client.shared import money, schemas, secrets
 from sayso_client.shared.values import Json, JsonObject, dumps, loads

@@ -9,22 +9,28 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
+from approvals.accounts.actors import Actor
 from approvals.domain import summaries
-from approvals.domain.described import REASON, arguments_of, filled
+from approvals.domain.answers import REASON, arguments_of
 from approvals.domain.errors import Invalid
-from approvals.domain.rules.rule import SELECTORS
-from approvals.domain.rules.steps import StepDescription, without_marks
 from approvals.domain.states import ReviewStatus, StepKind
 from approvals.features.rule_editor.picture import step_url
 from approvals.features.rule_editor.step_forms import StepForm
 from approvals.features.rule_editor.suggested_steps import as_approval
 from approvals.models import Agent, Review
-from approvals.queries.actors import Actor
-from approvals.queries.reviews import get_request
-from approvals.queries.rule_checks import rules_changed_by, unknown_step, warnings_about_step
-from approvals.queries.steps import describe_query, described_schema, last_call, last_question
-from approvals.services import changes
-from approvals.services.changes.rules import DescribeStep
+from approvals.policy.described import filled
+from approvals.policy.rule import SELECTORS
+from approvals.policy.steps import StepDescription, without_marks
+from approvals.reviews import changes
+from approvals.reviews.agents.steps import (
+    describe_query,
+    described_schema,
+    last_call,
+    last_question,
+)
+from approvals.reviews.changes.rules import DescribeStep
+from approvals.reviews.queries import get_request
+from approvals.reviews.rules.checks import rules_changed_by, unknown_step, warnings_about_step
 from approvals.web.facts import facts
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import admin_page

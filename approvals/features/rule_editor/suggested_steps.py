@@ -3,9 +3,9 @@
 import re
 
 from approvals.domain import answer_forms, questions
-from approvals.domain.described import arguments_of
-from approvals.domain.rules.steps import StepDescription
+from approvals.domain.answers import arguments_of
 from approvals.domain.summaries import humanize
+from approvals.policy.steps import StepDescription
 from sayso_client.shared import money, numbers
 from sayso_client.shared.values import Json, JsonObject
 

@@ -8,26 +8,20 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from approvals.accounts.actors import Actor, require_auditor, require_manager
 from approvals.domain.errors import Invalid
-from approvals.domain.rules.rule import ANY, SELECTORS, Rule
-from approvals.domain.rules.sentences import sentence
 from approvals.domain.states import StepKind
 from approvals.domain.summaries import humanize
 from approvals.features.rule_editor.forms import RuleForm
 from approvals.features.rule_editor.picture import step_url, steps_of
 from approvals.models import Agent, StoredRule
-from approvals.queries import trials
-from approvals.queries.actors import Actor, require_auditor, require_manager
-from approvals.queries.rule_checks import (
-    RuleChecker,
-    undeclared_sources,
-)
-from approvals.queries.rule_impact import Impact, impact_of
-from approvals.queries.rules import current_rules
-from approvals.queries.steps import schema_for
-from approvals.services import agents, changes
-from approvals.services.changes.base import Change
-from approvals.services.changes.rules import (
+from approvals.policy.rule import ANY, SELECTORS, Rule
+from approvals.policy.sentences import sentence
+from approvals.reviews import changes
+from approvals.reviews.agents import services as agents
+from approvals.reviews.agents.steps import schema_for
+from approvals.reviews.changes.base import Change
+from approvals.reviews.changes.rules import (
     AddRule,
     ChangeRule,
     DeleteRule,
@@ -35,6 +29,10 @@ from approvals.services.changes.rules import (
     Unpause,
     UnpauseAll,
 )
+from approvals.reviews.rules import trials
+from approvals.reviews.rules.checks import RuleChecker, undeclared_sources
+from approvals.reviews.rules.impact import Impact, impact_of
+from approvals.reviews.rules.queries import current_rules
 from approvals.web.forms.people import OwnersForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import admin_page, manager_page, page

@@ -22,7 +22,7 @@ from approvals.db import jobs, locks, postgres, pubsub
 from approvals.db.transactions import write_transaction
 from approvals.hosting import database
 from approvals.hosting.runner import Job, Runner
-from approvals.services.recovery import recover
+from approvals.reviews.runs.recovery import recover
 
 logger = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from approvals.domain.states import RunStatus
 from approvals.hosting import database
 from approvals.hosting.runner import Job, Runner
 from approvals.models import Run
-from approvals.services.recovery import recover
+from approvals.reviews.runs.recovery import recover
 
 logger = logging.getLogger(__name__)
 

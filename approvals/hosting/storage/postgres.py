@@ -22,7 +22,7 @@ from approvals.db import locks, postgres
 from approvals.hosting import database
 from approvals.hosting.attempt import Attempt, current_attempt
 from approvals.hosting.storage.base import LATEST, Saver, Storage, Store, fenced
-from approvals.services.attempts import is_current
+from approvals.reviews.runs.attempts import is_current
 from sayso_client.shared.values import JsonObject
 
 T = TypeVar("T")

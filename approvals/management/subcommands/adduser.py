@@ -5,9 +5,9 @@ from typing import Any
 from django.apps import apps
 from django.core.management import CommandError, CommandParser
 
+from approvals.accounts.actors import OPERATOR
 from approvals.accounts.users import add_user
 from approvals.management.base import SaysoCommand
-from approvals.queries.actors import OPERATOR
 
 
 class Command(SaysoCommand):

@@ -6,12 +6,12 @@ from django.core.management import CommandParser
 
 from approvals.audit import keys, verification
 from approvals.audit.chain import sealed_events
+from approvals.audit.export import exported
 from approvals.domain import signatures
 from approvals.management.arguments import public_keys_in
 from approvals.management.base import SaysoCommand
-from approvals.queries.audit_export import exported
-from approvals.services.reconciling import verify_register
-from approvals.services.signed_heads import sign_head
+from approvals.notifications.signed_heads import sign_head
+from approvals.reviews.reconciling import verify_register
 from sayso_client.shared.values import dumps
 
 _UNCHECKED = "This machine has no signing key, so the public key is as the database gives it."

@@ -3,13 +3,13 @@ from uuid import UUID
 
 from django.core.management import CommandError, CommandParser
 
+from approvals.accounts.actors import OPERATOR
 from approvals.domain.states import DecisionType, ReviewKind, ReviewStatus
 from approvals.domain.visible import flat
 from approvals.management.base import SaysoCommand
 from approvals.models import Review
-from approvals.queries.actors import OPERATOR
-from approvals.services import changes
-from approvals.services.changes.requests import change_in
+from approvals.reviews import changes
+from approvals.reviews.changes.requests import change_in
 from sayso_client.shared.values import dumps
 
 

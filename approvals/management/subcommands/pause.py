@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from approvals.accounts.actors import OPERATOR
 from approvals.management.base import SaysoCommand
 from approvals.models import Agent
-from approvals.queries.actors import OPERATOR
-from approvals.queries.agents import agent_names, all_paused
-from approvals.services.agents import set_paused
+from approvals.reviews.agents.queries import agent_names, all_paused
+from approvals.reviews.agents.services import set_paused
 
 
 class Command(SaysoCommand):

@@ -3,9 +3,9 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from django.utils import timezone
 
-from approvals.domain.rules import durations
 from approvals.management.base import SaysoCommand
-from approvals.services import retention
+from approvals.policy import durations
+from approvals.reviews.runs import retention
 
 
 class Command(SaysoCommand):

@@ -4,21 +4,17 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from approvals.accounts.actors import OPERATOR
 from approvals.domain.errors import Invalid, Refusal
-from approvals.domain.rules.file import RuleFile, read_file, write_rules
 from approvals.domain.text_files import read_text
 from approvals.management.base import SaysoCommand
-from approvals.queries.actors import OPERATOR
-from approvals.queries.rule_checks import (
-    RuleChecker,
-    rules_changed_by,
-    warnings_about_step,
-)
-from approvals.queries.rule_impact import impact_of
-from approvals.queries.rules import current_rules
-from approvals.queries.steps import current_descriptions
-from approvals.services.rules import check_rules, replace_rules
-from approvals.services.steps import check_steps
+from approvals.policy.file import RuleFile, read_file, write_rules
+from approvals.reviews.agents.steps import current_descriptions
+from approvals.reviews.rules.checks import RuleChecker, rules_changed_by, warnings_about_step
+from approvals.reviews.rules.descriptions import check_steps
+from approvals.reviews.rules.impact import impact_of
+from approvals.reviews.rules.queries import current_rules
+from approvals.reviews.rules.services import check_rules, replace_rules
 
 
 class Command(SaysoCommand):

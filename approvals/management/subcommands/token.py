@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from approvals.accounts.actors import OPERATOR
 from approvals.accounts.tokens import issue_agent_token, issue_user_token
 from approvals.management.base import SaysoCommand
-from approvals.queries.actors import OPERATOR
 
 
 class Command(SaysoCommand):

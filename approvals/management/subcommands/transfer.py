@@ -9,7 +9,7 @@ from approvals.db import graph_tables, postgres
 from approvals.db.transfer import marker
 from approvals.db.transfer.copying import copy_and_check
 from approvals.management.base import SaysoCommand
-from approvals.queries.agents import live_workers
+from approvals.reviews.agents.queries import live_workers
 
 
 class Command(SaysoCommand):

@@ -8,23 +8,23 @@ from typing import Any
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from approvals.accounts.actors import OPERATOR, Actor
 from approvals.accounts.deputies import name_deputy
+from approvals.accounts.people import nobody_can_sign_in, user_named
 from approvals.accounts.users import add_user
 from approvals.conf import conf
 from approvals.db.transactions import write_transaction
-from approvals.domain.rules.file import read_file
-from approvals.domain.rules.rule import REVIEWERS
 from approvals.domain.states import BUSY, Channel
 from approvals.domain.text_files import read_text
 from approvals.hosting.project import GraphSpec, Project
 from approvals.models import Agent, Run
-from approvals.queries.actors import OPERATOR, Actor
-from approvals.queries.agents import hosted_agents
-from approvals.queries.people import nobody_can_sign_in, user_named
-from approvals.services import changes
-from approvals.services.changes.accounts import ChangePerson
-from approvals.services.rules import replace_rules
-from approvals.services.runs import start_run
+from approvals.policy.file import read_file
+from approvals.policy.rule import REVIEWERS
+from approvals.reviews import changes
+from approvals.reviews.agents.queries import hosted_agents
+from approvals.reviews.changes.accounts import ChangePerson
+from approvals.reviews.rules.services import replace_rules
+from approvals.reviews.runs.services import start_run
 
 AGENTS = [
     "refund",

@@ -10,8 +10,8 @@ from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST, require_safe
 
-from approvals.queries.actors import Actor
-from approvals.queries.people import user_named
+from approvals.accounts.actors import Actor
+from approvals.accounts.people import user_named
 from approvals.standalone.demo import mailbox
 from approvals.standalone.demo.samples import ACCOUNTS
 from approvals.web.pages import page

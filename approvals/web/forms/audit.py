@@ -7,10 +7,10 @@ from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.utils.translation import gettext_lazy as _
 
+from approvals.db.periods import within
+from approvals.db.search import matching
 from approvals.domain.search import folded
 from approvals.models import AuditEvent, Review, Run
-from approvals.queries.periods import within
-from approvals.queries.search import matching
 from approvals.web.forms.periods import PeriodFilter
 from approvals.web.labels import event_label
 

@@ -7,8 +7,8 @@ from django import forms
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from approvals.queries.actors import Actor
-from approvals.queries.colleagues import colleagues
+from approvals.accounts.actors import Actor
+from approvals.reviews.colleagues import colleagues
 from approvals.web.forms.plain import PlainForm
 
 

@@ -11,10 +11,10 @@ from django.utils.translation import gettext_lazy as _
 from approvals.domain import answer_forms, message_codes, misread_answers, previews, summaries
 from approvals.domain.errors import Invalid, Problem
 from approvals.domain.message_codes import MessageCode
-from approvals.domain.rules.steps import Choice
 from approvals.domain.states import DecisionType, Resolution
 from approvals.models import Effect, Review
-from approvals.services.decisions import MAX_MESSAGE
+from approvals.policy.steps import Choice
+from approvals.reviews.decisions.services import MAX_MESSAGE
 from approvals.web.forms.answers import TEXT, Answering, ChoiceForm
 from approvals.web.forms.controls import MISSING
 from approvals.web.forms.paged import PagedForm

@@ -7,7 +7,7 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from approvals.domain.summaries import humanize
-from approvals.queries.inbox import Selection
+from approvals.reviews.inbox import Selection
 from approvals.web.forms.plain import PlainForm
 
 _ANY = ("", _("Any"))

@@ -6,9 +6,9 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from approvals.queries.actors import Actor
-from approvals.queries.agents import hosted_agents
-from approvals.queries.colleagues import colleagues
+from approvals.accounts.actors import Actor
+from approvals.reviews.agents.queries import hosted_agents
+from approvals.reviews.colleagues import colleagues
 from approvals.web.forms.plain import PlainForm
 
 _NONE, _ANY, _SOME = "none", "any", "some"

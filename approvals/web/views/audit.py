@@ -9,11 +9,11 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
+from approvals.accounts.actors import Actor
 from approvals.audit.chain import all_events
+from approvals.audit.export import exported
 from approvals.domain.errors import NotFound
 from approvals.models import AuditEvent
-from approvals.queries.actors import Actor
-from approvals.queries.audit_export import exported
 from approvals.web import audit_rows, downloads
 from approvals.web.forms.audit import AuditFilter
 from approvals.web.pages import auditor_page

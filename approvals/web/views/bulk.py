@@ -10,14 +10,15 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
+from approvals.accounts.actors import Actor
 from approvals.domain import previews
 from approvals.domain.errors import Invalid, Problem, Refusal
 from approvals.domain.states import DecisionType
 from approvals.models import Decision, Review
-from approvals.queries.actors import Actor
-from approvals.queries.review_context import related
-from approvals.queries.reviews import visible_reviews
-from approvals.services import decisions, lifecycle
+from approvals.reviews.context import related
+from approvals.reviews.decisions import services as decisions
+from approvals.reviews.queries import visible_reviews
+from approvals.reviews.runs import lifecycle
 from approvals.web.forms.decisions import RejectionForm
 from approvals.web.forms.inbox import InboxForm
 from approvals.web.forms.plain import PlainForm

@@ -7,16 +7,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
+from approvals.accounts.actors import Actor
 from approvals.audit.chain import events_of
 from approvals.domain.changes import ChangeKind
 from approvals.domain.errors import Conflict, Invalid
 from approvals.domain.states import DecisionType, ReviewStatus
 from approvals.models import Review
 from approvals.models.audit import ERASURE
-from approvals.queries.actors import Actor
-from approvals.queries.rules import current_rules
-from approvals.services import changes
-from approvals.services.changes import requests
+from approvals.reviews import changes
+from approvals.reviews.changes import requests
+from approvals.reviews.rules.queries import current_rules
 from approvals.web import audit_rows
 from approvals.web.changes import consequences, rows_of
 from approvals.web.views.inbox import list_context

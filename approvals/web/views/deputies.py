@@ -7,10 +7,10 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.accounts import deputies
+from approvals.accounts.actors import Actor, refuse_auditor
 from approvals.domain.errors import Invalid
-from approvals.queries.actors import Actor, refuse_auditor
-from approvals.services import changes
-from approvals.services.changes.accounts import NameDeputy
+from approvals.reviews import changes
+from approvals.reviews.changes.accounts import NameDeputy
 from approvals.web.forms.colleagues import DeputyForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import page

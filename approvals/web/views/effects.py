@@ -6,11 +6,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from approvals.accounts.actors import Actor
 from approvals.domain.errors import Unconfirmed
 from approvals.domain.states import Resolution
-from approvals.queries.actors import Actor
-from approvals.queries.effects import get_effect
-from approvals.services import resolving
+from approvals.reviews.effects import resolving
+from approvals.reviews.effects.queries import get_effect
 from approvals.web.confirmations import Confirming
 from approvals.web.forms.decisions import DecisionDraft, ResolutionForm
 from approvals.web.idempotency import idempotent

@@ -9,10 +9,10 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from approvals.accounts import factors
+from approvals.accounts.actors import Actor
 from approvals.domain.errors import NotFound
 from approvals.domain.states import Factor
-from approvals.queries.actors import Actor
-from approvals.queries.reviews import get_review
+from approvals.reviews.queries import get_review
 from approvals.web.confirmations import RETURN_KEY
 from approvals.web.pages import page
 

@@ -7,13 +7,13 @@ from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
+from approvals.accounts.actors import Actor
 from approvals.domain import drawing, visible
 from approvals.domain.errors import NotFound
 from approvals.domain.files import REFERENCE
+from approvals.evidence.files import content_of
 from approvals.models import File
-from approvals.queries.actors import Actor
-from approvals.queries.reviews import get_review
-from approvals.services.files import content_of
+from approvals.reviews.queries import get_review
 from approvals.web.pages import page
 
 _INERT = {

@@ -6,12 +6,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
+from approvals.accounts.actors import Actor, require_admin
 from approvals.domain.errors import Invalid
-from approvals.queries.actors import Actor, require_admin
-from approvals.queries.forks import done_in_family
-from approvals.queries.history import get_checkpoint, states_at
-from approvals.queries.runs import get_run
-from approvals.services import request_keys, runs
+from approvals.reviews import request_keys
+from approvals.reviews.forks.queries import done_in_family
+from approvals.reviews.runs import services as runs
+from approvals.reviews.runs.history import get_checkpoint, states_at
+from approvals.reviews.runs.queries import get_run
 from approvals.web.forms.forks import ForkForm
 from approvals.web.pages import page
 

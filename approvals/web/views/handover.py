@@ -6,13 +6,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
+from approvals.accounts.actors import Actor
 from approvals.domain.errors import Invalid
-from approvals.queries import eligibility
-from approvals.queries.actors import Actor
-from approvals.queries.colleagues import colleagues
-from approvals.queries.progress import requesters_of
-from approvals.queries.reviews import get_request
-from approvals.services import handover
+from approvals.reviews import handover
+from approvals.reviews.colleagues import colleagues
+from approvals.reviews.decisions import eligibility
+from approvals.reviews.decisions.progress import requesters_of
+from approvals.reviews.queries import get_request
 from approvals.web.forms.colleagues import ColleagueForm
 from approvals.web.forms.inbox import InboxForm
 from approvals.web.idempotency import idempotent

@@ -10,12 +10,12 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
+from approvals.accounts.actors import Actor
 from approvals.domain.errors import NotFound
 from approvals.models import Review
-from approvals.queries.actors import Actor
-from approvals.queries.deadlocks import stuck_reviews
-from approvals.queries.inbox import recent_steps
-from approvals.queries.reviews import get_review
+from approvals.reviews.decisions.deadlocks import stuck_reviews
+from approvals.reviews.inbox import recent_steps
+from approvals.reviews.queries import get_review
 from approvals.web.forms.inbox import InboxForm
 from approvals.web.pages import page
 from approvals.web.queue import queue_context

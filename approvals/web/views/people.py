@@ -11,13 +11,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.accounts import groups
+from approvals.accounts.actors import Actor
+from approvals.accounts.people import active, admins, auditors, by_name, everyone, user_named
 from approvals.accounts.users import deactivate_user
 from approvals.conf import conf
 from approvals.domain.errors import Invalid
-from approvals.queries.actors import Actor
-from approvals.queries.people import active, admins, auditors, by_name, everyone, user_named
-from approvals.services import changes
-from approvals.services.changes.accounts import AddPerson, ChangePerson, DeleteGroup
+from approvals.reviews import changes
+from approvals.reviews.changes.accounts import AddPerson, ChangePerson, DeleteGroup
 from approvals.web.forms.people import GroupForm, UserForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import admin_page

@@ -6,10 +6,10 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
+from approvals.accounts.actors import Actor
+from approvals.accounts.people import email_of
 from approvals.accounts.preferences import save_preferences
 from approvals.conf import conf
-from approvals.queries.actors import Actor
-from approvals.queries.people import email_of
 from approvals.web.forms.settings import PreferencesForm
 from approvals.web.locale import preferences_of
 from approvals.web.pages import page, personal

@@ -7,12 +7,12 @@ from uuid import UUID
 from django.http import HttpRequest
 from django.views.decorators.http import require_GET
 
+from approvals.accounts.actors import Actor
 from approvals.db.frames import Frame
 from approvals.domain.states import BUSY, StreamMode
 from approvals.models import Run
-from approvals.queries.actors import Actor
-from approvals.queries.runs import get_run
-from approvals.services import runs
+from approvals.reviews.runs import services as runs
+from approvals.reviews.runs.queries import get_run
 from approvals.web import streams
 from approvals.web.pages import page
 from approvals.web.prose import reveal

@@ -11,17 +11,18 @@ from django.utils.translation import gettext as _
 from django.views.decorators.clickjacking import xframe_options_sameorigin
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from approvals.accounts.actors import Actor
 from approvals.domain.errors import Conflict, Invalid, NotFound, Unconfirmed
 from approvals.domain.previews import email_in
 from approvals.domain.states import DecisionType
 from approvals.models import Review
-from approvals.queries.actors import Actor
-from approvals.queries.inbox import next_after
-from approvals.queries.review_context import own_reasons
-from approvals.queries.reviews import get_request, get_review
-from approvals.services import comments, decisions
-from approvals.services.edits import judge_edit
-from approvals.services.presence import set_present
+from approvals.reviews import comments
+from approvals.reviews.context import own_reasons
+from approvals.reviews.decisions import services as decisions
+from approvals.reviews.decisions.edits import judge_edit
+from approvals.reviews.inbox import next_after
+from approvals.reviews.presence import set_present
+from approvals.reviews.queries import get_request, get_review
 from approvals.web import prose, row_pages
 from approvals.web.confirmations import Confirming, forget_way_back
 from approvals.web.evidence import doubts_after_edit

@@ -9,15 +9,16 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
+from approvals.accounts.actors import Actor
 from approvals.audit.chain import cancellation_of
+from approvals.db.paging import paginate
+from approvals.db.periods import within
 from approvals.domain.errors import Invalid
 from approvals.domain.states import EffectStatus, RunStatus
 from approvals.models import Review, Run
-from approvals.queries.actors import Actor
-from approvals.queries.paging import paginate
-from approvals.queries.periods import within
-from approvals.queries.reviews import reviews_of
-from approvals.queries.runs import (
+from approvals.reviews.queries import reviews_of
+from approvals.reviews.runs import services as runs
+from approvals.reviews.runs.queries import (
     can_be_retried,
     get_run,
     may_control,
@@ -26,7 +27,6 @@ from approvals.queries.runs import (
     started,
     visible_runs,
 )
-from approvals.services import runs
 from approvals.web import timeline
 from approvals.web.fork_origins import origin_of
 from approvals.web.forms.inputs import InputForm

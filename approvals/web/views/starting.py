@@ -8,12 +8,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
+from approvals.accounts.actors import Actor, refuse_auditor
 from approvals.domain.errors import Invalid
 from approvals.domain.states import StreamMode
 from approvals.models import Agent
-from approvals.queries.actors import Actor, refuse_auditor
-from approvals.queries.agents import hosted_agents, startable_agent
-from approvals.services import request_keys, runs
+from approvals.reviews import request_keys
+from approvals.reviews.agents.queries import hosted_agents, startable_agent
+from approvals.reviews.runs import services as runs
 from approvals.web import subrequests
 from approvals.web.forms.inputs import InputForm
 from approvals.web.forms.schema import SchemaForm

@@ -8,14 +8,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.accounts import tokens
+from approvals.accounts.actors import Actor, token_digest
 from approvals.domain.changes import ChangeKind
 from approvals.domain.errors import Invalid
 from approvals.domain.states import ReviewKind, ReviewStatus
 from approvals.models import Review, Token
-from approvals.queries.actors import Actor, token_digest
-from approvals.queries.reviews import visible_reviews
-from approvals.services import changes
-from approvals.services.changes.accounts import AddToken
+from approvals.reviews import changes
+from approvals.reviews.changes.accounts import AddToken
+from approvals.reviews.queries import visible_reviews
 from approvals.web.forms.tokens import TokenForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import page, personal

@@ -6,13 +6,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
+from approvals.accounts.actors import Actor
+from approvals.db.paging import paginate
 from approvals.domain.states import Medium
 from approvals.models import Delivery, Endpoint
 from approvals.notifications import webhooks
-from approvals.queries.actors import Actor
-from approvals.queries.paging import paginate
-from approvals.services import changes
-from approvals.services.changes.webhooks import AddWebhook, DeleteWebhook, SwitchWebhook
+from approvals.reviews import changes
+from approvals.reviews.changes.webhooks import AddWebhook, DeleteWebhook, SwitchWebhook
 from approvals.web.forms.settings import EndpointForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import admin_page

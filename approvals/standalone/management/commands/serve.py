@@ -4,13 +4,13 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from approvals.accounts.people import nobody_can_sign_in
 from approvals.conf import conf
 from approvals.db.transfer import marker
 from approvals.domain.errors import Refusal
 from approvals.hosting.project import Project
 from approvals.management import projects
-from approvals.queries.agents import hosted_agents
-from approvals.queries.people import nobody_can_sign_in
+from approvals.reviews.agents.queries import hosted_agents
 from approvals.standalone import server
 from approvals.standalone.management.base import StandaloneCommand
 from approvals.standalone.reloading import Reloader

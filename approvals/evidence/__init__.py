@@ -1,0 +1,1 @@
+"""The warnings, duplicates and files that stand beside a request."""

@@ -1,0 +1,247 @@
+"""One rule. docs/rules.md describes each key."""
+
+import difflib
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+
+from approvals.domain.errors import Invalid, Problem
+from approvals.domain.evidence.tracing import Origin
+from approvals.domain.states import Factor, StepKind
+from approvals.domain.text import squeezed
+from approvals.policy import conditions, durations, references
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.values import Json, JsonObject, dumps
+
+REVIEWERS = "reviewers"
+ANY = "*"
+MAX_ROUTES = 5_000
+_MAX_VALUE = 10_000
+SELECTORS = (StepKind.TOOL, StepKind.NODE, StepKind.ACTION)
+
+
+def _printable(text: str) -> str:
+    text = text.replace("\u00a0", " ")  # As pasted from a document.
+    if not text.isprintable():
+        raise ValueError(
+            _("{text} holds a character that cannot be seen.").format(text=ascii(text))
+        )
+    return text
+
+
+def _listed(value: Any) -> Any:
+    return value.split(",") if isinstance(value, str) else value
+
+
+def lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def small(value: Json) -> Json:
+    if len(dumps(value)) > _MAX_VALUE:
+        raise ValueError(_("This value is too long."))
+    return value
+
+
+def _duration(text: str) -> str:
+    durations.parse(text)
+    return text
+
+
+def _condition(text: str) -> str:
+    conditions.compiled(text)
+    return text
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2_000)]
+Name = Annotated[Text, Field(max_length=150), AfterValidator(_printable)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_listed), Field(max_length=100)]
+Duration = Annotated[Text, AfterValidator(_duration)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Bound(Strict):
+    """How far an edit may move a number."""
+
+    only: Annotated[Literal["lower", "raise"] | None, BeforeValidator(lowered)] = None
+    min: int | FiniteFloat | None = None
+    max: int | FiniteFloat | None = None
+
+
+class Route(Strict):
+    """A table from the value of one field to the groups that approve."""
+
+    by: Name
+    to: Annotated[
+        dict[Name, Annotated[Names, Field(min_length=1)]],
+        Field(min_length=1, max_length=MAX_ROUTES),
+    ]
+
+    @model_validator(mode="after")
+    def _is_unambiguous(self) -> Self:
+        for key, groups in self.to.items():
+            other = self._keys[squeezed(key)]
+            if {*map(str.casefold, groups)} != {*map(str.casefold, self.to[other])}:
+                words = _("{first} and {second} are the same value, but go to different groups.")
+                raise ValueError(words.format(first=key, second=other))
+        return self
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        return {squeezed(key): key for key in self.to}
+
+    def value_in(self, args: JsonObject) -> Json:
+        value: Json = args
+        for part in [self.by] if self.by in args else self.by.split("."):
+            value = value.get(part) if isinstance(value, dict) else None
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+
+    def key_for(self, args: JsonObject) -> str:
+        """Give the table's own spelling of the call's value, if it is listed."""
+        value = self.value_in(args)
+        return self._keys.get(squeezed(str(value)), "") if type(value) in (str, int) else ""
+
+
+class Rule(Strict):
+    name: Name
+    agent: Name
+    tool: Name | None = None
+    node: Name | None = None
+    action: Name | None = None
+    when: Annotated[Text, AfterValidator(_condition)] | None = None
+    then: Annotated[Literal["review", "allow", "deny"], BeforeValidator(lowered)] = "review"
+    groups: Annotated[Names, Field(min_length=1)] = (REVIEWERS,)
+    route: Route | None = None
+    approvals: int = Field(default=1, ge=1, le=10)
+    stage: int = Field(default=1, ge=1, le=10)
+    confirm: Annotated[Factor | None, BeforeValidator(lowered)] = None
+    requester_may_approve: bool | None = None
+    editable: Names | None = None
+    bounds: dict[Name, Bound] = {}
+    expires_in: Duration | None = None
+    valid_for: Duration | None = None
+    escalate_after: Duration | None = None
+    escalate_to: Names = ()
+    bulk: bool = True
+    browser_only: bool = False
+    questions_only: bool = False
+    caller_answers: bool = False
+    repeatable: bool = False
+    dynamic: bool = False
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if sum(getattr(self, selector) is not None for selector in SELECTORS) != 1:
+            raise ValueError("Give exactly one of tool, node and action.")
+        if bool(self.escalate_after) != bool(self.escalate_to):
+            raise ValueError(_("Escalation needs both a time and a group."))
+        times = [durations.parse(each) for each in (self.escalate_after, self.expires_in) if each]
+        if len(times) == 2 and times[0] >= times[1]:
+            raise ValueError(_("Escalation must come before the deadline."))
+        if self.questions_only and (self.node is None or self.then != "review"):
+            raise ValueError(_("questions_only is for review rules on a node."))
+        if self.caller_answers and (self.node is None or self.then != "review"):
+            raise ValueError(_("caller_answers is for review rules on a node."))
+        if self.caller_answers and (self.bars_requester or self.confirm or self.browser_only):
+            words = _("Callers answer alone and with a token, which this rule otherwise forbids.")
+            raise ValueError(words)
+        return self
+
+    @classmethod
+    def read(cls, data: Json) -> Self:
+        """Make a rule from what someone wrote, or raise Invalid naming each key at fault."""
+        try:
+            rule = cls.model_validate(data)
+        except ValidationError as error:
+            raise invalid(error, [*cls.model_fields, *Route.model_fields]) from None
+        # Not in a validator, because a stored rule with such a mistake must still load.
+        if why := _fault_in_condition(rule.when or ""):
+            raise Invalid.field("when", why)
+        return rule
+
+    def written(self) -> JsonObject:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    @property
+    def kind(self) -> StepKind:
+        return next(selector for selector in SELECTORS if getattr(self, selector) is not None)
+
+    @property
+    def step(self) -> str:
+        return str(getattr(self, self.kind))
+
+    @property
+    def named_groups(self) -> list[str]:
+        routed = (name for names in self.route.to.values() for name in names) if self.route else ()
+        return list(dict.fromkeys([*self.groups, *routed, *self.escalate_to]))
+
+    @property
+    def only_denies(self) -> bool:
+        """Whether it has no condition, which could err, and no option, which could ease a step."""
+        return self.then == "deny" and self.written().keys() == {"name", "agent", "then", self.kind}
+
+    @property
+    def bars_requester(self) -> bool:
+        stated = self.requester_may_approve
+        return self.approvals > 1 if stated is None else not stated
+
+    def covers(self, agent: str, kind: StepKind, name: str) -> bool:
+        """Whether the rule is about this step, whatever its condition says."""
+        is_asked_within = kind == StepKind.QUESTION and name.startswith(f"{self.step}/")
+        if self.agent not in (ANY, agent) or not (self.step in (ANY, name) or is_asked_within):
+            return False
+        if kind == StepKind.QUESTION:
+            return self.kind == StepKind.NODE and self.then != "allow"
+        # What a graph asks about by itself is usually a tool call, so tool rules reach it too.
+        is_tool_call = (self.kind, kind) == (StepKind.TOOL, StepKind.ACTION)
+        return (self.kind == kind or is_tool_call) and not self.questions_only
+
+
+def _fault_in_condition(source: str) -> str:
+    for named in references.origins_in(source):
+        if named.strip().lower() not in list(Origin):
+            return _("An origin is one of: {choices}.").format(choices=", ".join(Origin))
+    for kind, arguments in references.totals_in(source):
+        if len(arguments) != (3 if kind == "sum" else 2):
+            example = '"amount", "payee", "24h"' if kind == "sum" else '"payee", "24h"'
+            return _("Write the total like {example}.").format(example=f"recent_{kind}({example})")
+        try:
+            if (window := arguments[-1]) is not None:
+                durations.parse(window)
+        except ValueError as error:
+            return str(error)
+    return ""
+
+
+def invalid(error: ValidationError, keys: list[str]) -> Invalid:
+    """Word pydantic's findings. `keys` are those that a misspelt one may have meant."""
+    return Invalid(Problem(_key(each), _worded(each, keys)) for each in error.errors())
+
+
+def _key(error: Any) -> tuple[str | int, ...]:
+    """Pydantic adds the name of each member of a union, which nobody wrote."""
+    path: tuple[str | int, ...] = error["loc"]
+    return path[:3] if path[:1] == ("bounds",) else path
+
+
+def _worded(error: Any, keys: list[str]) -> str:
+    if error["type"] == "extra_forbidden":
+        near = difflib.get_close_matches(str(error["loc"][-1]).lower(), keys, n=1)
+        return "There is no such key." + (f" Did you mean {near[0]}?" if near else "")
+    if error["type"] in ("string_too_short", "too_short", "missing"):
+        return _("This needs a value.")
+    return str(error["msg"]).removeprefix("Value error, ").rstrip(".") + "."

@@ -1,1 +1,0 @@
-"""Every read that depends on who is asking."""

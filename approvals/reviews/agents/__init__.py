@@ -1,0 +1,1 @@
+"""Agents, and the steps that they are known to have."""

@@ -1,0 +1,316 @@
+"""What a reviewer can say: approve, edit, reject, send back, respond and, of a repeat, reuse."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from babel.numbers import format_decimal
+
+from approvals import audit
+from approvals.accounts.actors import Actor
+from approvals.db.transactions import write_transaction
+from approvals.domain import misread_answers
+from approvals.domain.errors import Conflict, Forbidden, Invalid
+from approvals.domain.evidence.tracing import Origin, carried
+from approvals.domain.states import (
+    REFUSALS,
+    Channel,
+    DecisionType,
+    Fate,
+    ReviewStatus,
+    RunStatus,
+    strength,
+)
+from approvals.evidence.findings import findings_on
+from approvals.evidence.gathering import Gatherer
+from approvals.models import Confirmation, Decision, Review
+from approvals.policy.quorum import Progress
+from approvals.policy.totals import Tally
+from approvals.policy.verdicts import Verdict
+from approvals.reviews import closing
+from approvals.reviews.calls import recognition
+from approvals.reviews.decisions import callers, edits, eligibility, turns, votes
+from approvals.reviews.decisions.eligibility import Seat
+from approvals.reviews.decisions.progress import asked_for, progress_of
+from approvals.reviews.opening import add_revision
+from approvals.reviews.queries import decider
+from approvals.reviews.rules import policy_reevaluation, verdicts
+from approvals.reviews.runs import lifecycle
+from sayso_client.shared import validation
+from sayso_client.shared.language import gettext as _
+from sayso_client.shared.language import reader
+from sayso_client.shared.values import Json, JsonObject, is_same
+
+MAX_MESSAGE = 10_000
+
+AUDITED_AS = {
+    DecisionType.APPROVE: "review.approved",
+    DecisionType.EDIT: "review.edited",
+    DecisionType.REJECT: "review.rejected",
+    DecisionType.RESPOND: "review.answered",
+    DecisionType.REUSE: "review.reused",
+    DecisionType.SEND_BACK: "review.sent_back",
+}
+
+
+@dataclass(frozen=True)
+class DecisionInput:
+    """One person's decision, on its way into the record."""
+
+    actor: Actor
+    seat: Seat
+    kind: DecisionType
+    message: str
+    confirmation: Confirmation | None
+    varies: Sequence[str]
+
+
+def decide(
+    *,
+    actor: Actor,
+    review: Review,
+    revision: int,
+    kind: DecisionType,
+    content: Json = None,
+    message: str = "",
+    in_bulk: bool = False,
+    stop_run: bool = False,
+    varies: Sequence[str] | None = None,
+    confirmation: Confirmation | None = None,
+) -> Review:
+    """Record a decision. `content` is an edit's whole argument set, or an answer.
+
+    `review` is as the actor was shown it, and is read again under its lock.
+    `varies` names the fields in which the call may come back changed, and still be this one.
+    """
+    seen = review
+    require_possible(actor, seen, revision, kind, in_bulk=in_bulk)
+    check_message(message)
+    if kind == DecisionType.SEND_BACK and not message.strip():
+        raise Invalid.field("message", _("Say what the agent should answer or change."))
+    if stop_run and not (kind == DecisionType.REJECT and seen.run_id):
+        raise Invalid.field("stop_run", "Only a rejection in a run can stop it.")
+    varies = _checked_varies(seen, kind, varies)
+    # A schema can be slow to check. A revision never changes, so this needs no lock.
+    files = []
+    if kind == DecisionType.EDIT:
+        content = edits.checked_edit(seen, content)
+        files = Gatherer().kept_with(content, seen.schema)
+    elif kind == DecisionType.RESPOND:
+        validation.check(content, seen.answer_schema, at="value")
+        if (
+            misread_answers.is_taken_for_yes(content, seen.answer_usage)
+            and actor.channel != Channel.WEB
+        ):
+            words = "The agent takes any text as a yes. To refuse, send false."
+            raise Invalid.field("value", words)
+    with write_transaction():
+        review = lifecycle.lock_review(seen)
+        if (review.revision, review.requirements) == (seen.revision, seen.requirements):
+            review.group_names, review.all_revisions = seen.group_names, seen.all_revisions
+        policy_reevaluation.catch_up(review)
+        seat = require_possible(actor, review, revision, kind, in_bulk=in_bulk)
+        if added := [each for each in files if each not in review.files]:
+            review.files += added
+            review.save(update_fields=["files"])
+        _apply(review, DecisionInput(actor, seat, kind, message, confirmation, varies), content)
+        if stop_run and review.run and review.run.is_unfinished:
+            lifecycle.end(review.run, RunStatus.REJECTED, actor)
+    return review
+
+
+def _apply(review: Review, word: DecisionInput, content: Json) -> None:
+    match word.kind:
+        case DecisionType.APPROVE:
+            _approve(review, word)
+        case DecisionType.EDIT:
+            _edit(review, word, content)
+        case DecisionType.REJECT | DecisionType.SEND_BACK:
+            _record(review, word)
+            if word.kind == DecisionType.SEND_BACK:
+                review.sent_back = True
+                review.save(update_fields=["sent_back"])
+            closing.conclude(review, ReviewStatus.REJECTED, Fate.REJECTED, word.actor)
+        case DecisionType.RESPOND if review.is_question:
+            _answer(review, word, content)
+        case DecisionType.REUSE if review.is_question:
+            _answer(review, word, review.earlier_answer)
+        case DecisionType.RESPOND | DecisionType.REUSE:
+            _record(review, word, value=content if word.kind == DecisionType.RESPOND else None)
+            closing.conclude(review, ReviewStatus.ANSWERED, Fate.DROPPED, word.actor)
+
+
+def _checked_varies(review: Review, kind: DecisionType, named: Sequence[str] | None) -> list[str]:
+    """To go on with the first result, or the earlier answer, is to say so of all that differs."""
+    if named is None and kind != DecisionType.REUSE:
+        return []
+    differing = recognition.differing_fields(review)
+    if others := sorted({*(named or ())} - {*differing}):
+        words = _("{field} has not changed since this was last asked.")
+        raise Invalid.field("varies", words.format(field=others[0]))
+    return differing if named is None else list(named)
+
+
+def require_open(actor: Actor, review: Review, revision: int) -> None:
+    """Refuse unless this actor can decide this revision now."""
+    eligibility.require_member(actor, review)
+    require_current(review, revision)
+
+
+def require_current(review: Review, revision: int) -> None:
+    if not review.is_pending:
+        name = decider(review.last_decision) if review.last_decision else ""
+        words = (
+            _("This review was already {status} by {name}.")
+            if name
+            else _("This review was already {status}.")
+        )
+        raise Conflict(words.format(status=_(review.status), name=name))
+    if review.is_overdue:
+        raise Conflict(_("This review has expired."))
+    if revision != review.revision:
+        words = _("This review is at revision {current}, not {seen}. Look again.")
+        raise Conflict(words.format(current=review.revision, seen=revision))
+
+
+def check_message(message: str) -> None:
+    if len(message) > MAX_MESSAGE or "\0" in message:
+        words = _("Use at most {most} characters, and no NUL.")
+        raise Invalid.field(
+            "message", words.format(most=format_decimal(MAX_MESSAGE, locale=reader.get().locale))
+        )
+
+
+def require_possible(
+    actor: Actor, review: Review, revision: int, kind: DecisionType, *, in_bulk: bool = False
+) -> Seat:
+    """Refuse unless this actor can make this decision now."""
+    if kind == DecisionType.RESPOND and (rule := callers.rule_that_lets_answer(actor, review)):
+        require_current(review, revision)
+        return Seat(as_caller=rule)
+    require_open(actor, review, revision)
+    if in_bulk and not review.allows_bulk:
+        raise Forbidden(_("A rule says that this must be opened to be decided."))
+    if in_bulk and review.follows_id and kind == DecisionType.APPROVE:
+        raise Forbidden(_("This has been asked before. Open it to see what is different."))
+    if in_bulk and review.is_question and kind == DecisionType.APPROVE:
+        raise Forbidden(_("This is a question. Open it to answer it."))
+    if kind == DecisionType.SEND_BACK and not review.can_be_sent_back:
+        raise Invalid.field("type", _("The agent cannot hear a request here. Reject it instead."))
+    # Where a graph takes only edits, a second person must still be able to vote for one.
+    if kind not in (*review.allowed, *review.offered, DecisionType.SEND_BACK):
+        kinds = ", ".join(map(_, review.allowed))
+        raise Invalid.field("type", _("This review allows only: {kinds}.").format(kinds=kinds))
+    return seat_for(actor, review, kind)
+
+
+def seat_for(actor: Actor, review: Review, kind: DecisionType) -> Seat:
+    """The actor must be one of those who may decide it."""
+    eligibility.require_channel(actor, review.required)
+    if kind in REFUSALS:
+        return eligibility.seat_to_refuse(actor, review)
+    find = (
+        eligibility.seat_to_approve if kind == DecisionType.APPROVE else eligibility.seat_to_change
+    )
+    seat = find(actor, review, progress_of(review))
+    votes.require_browser(actor, seat.factor)
+    return seat
+
+
+def _approve(review: Review, word: DecisionInput, value: Json = None) -> None:
+    cast = [v for v in review.votes if (v.user, v.stage) == (word.actor.user, word.seat.stage)]
+    if all(strength(vote.confirmed_with) < strength(word.seat.factor) for vote in cast):
+        _record(review, word, word.seat.factor, value)
+    elif (progress := progress_of(review)).needed:
+        raise Conflict(_("You have already approved this. It needs someone else as well."))
+    else:
+        # Their earlier vote has become enough, and this click is what releases it.
+        dropped = [rule.person_name for rule in review.required if rule not in progress.rules]
+        details = {"no_longer_asked": dropped} if dropped else {}
+        audit.about(review, "review.confirmed", word.actor, revision=review.revision, **details)
+    if not _release_if_approved(review, word.actor):
+        review.assignee = None if word.seat.helps else review.assignee
+        turns.update(review)
+
+
+def _edit(review: Review, word: DecisionInput, args: JsonObject) -> None:
+    """Make the edit the next revision, which voids earlier votes, and vote for it."""
+    edit, actor = edits.judged(review, args), word.actor
+    eligibility.require_channel(actor, edit.required)
+    seat = eligibility.seat_after_edit(actor, review, word.seat, Progress(edit.required, []))
+    # An edit that sheds a rule still takes what that rule asked of this person.
+    factor = max(word.seat.factor, seat.factor, key=strength)
+    evidence = carried(review.current.evidence, review.current.unmasked, edit.args, Origin.EDITED)
+    review.revision += 1
+    add_revision(review, edit.args, evidence)
+    review.call.count_as(Tally.of(edit.args, review.schema))
+    review.call.save(update_fields=["args", "digests", "units"])
+    _record(review, replace(word, seat=seat), factor)
+    verdicts.audit_verdict(review, edit.verdict, actor)
+    review.assignee = None
+    verdicts.require(review, edit.required)
+    _release_if_approved(review, actor)
+
+
+def _answer(review: Review, word: DecisionInput, value: Json) -> None:
+    """Vote for the answer that stands, or put another in its place, which voids earlier votes."""
+    actor, standing = word.actor, review.votes
+    if standing and is_same(value, review.answer) and not word.seat.as_caller:
+        seat = eligibility.seat_to_approve(actor, review, progress_of(review))
+        return _approve(review, replace(word, seat=seat), value)
+    required = edits.judge_answer(review, value)
+    if word.seat.as_caller and not all(map(callers.lets_callers_answer, required)):
+        raise Forbidden("This answer changes what was asked, so a reviewer must give it.")
+    if standing:
+        review.revision += 1
+        add_revision(review, review.current.unmasked, review.current.evidence)
+    if word.seat.as_caller:
+        _record(review, word, value=value)
+        return closing.conclude(review, ReviewStatus.ANSWERED, Fate.RAN, actor)
+    eligibility.require_channel(actor, required)
+    seat = eligibility.seat_after_edit(actor, review, word.seat, Progress(required, []))
+    factor = max(word.seat.factor, seat.factor, key=strength)
+    _record(review, replace(word, seat=seat), factor, value)
+    if standing or required != review.required:
+        verdicts.audit_verdict(review, Verdict("review", required), actor)
+        review.assignee = None
+        verdicts.require(review, required)
+    if not _release_if_approved(review, actor):
+        review.assignee = None if seat.helps else review.assignee
+        turns.update(review)
+    return None
+
+
+def _release_if_approved(review: Review, actor: Actor) -> bool:
+    if is_approved := not (progress := progress_of(review)).needed:
+        turns.count_votes(review, progress)
+        fate = Fate.EDITED if review.is_edited else Fate.RAN
+        status = ReviewStatus.ANSWERED if review.is_question else ReviewStatus.APPROVED
+        closing.conclude(review, status, fate, actor)
+    return is_approved
+
+
+def _record(review: Review, word: DecisionInput, factor: str = "", value: Json = None) -> None:
+    earlier, actor, kind = review.all_decisions, word.actor, word.kind
+    vote = votes.fields_for(actor, word.seat, votes.subject_of(review), factor, word.confirmation)
+    decision = Decision.objects.create(
+        review=review,
+        revision=review.current,
+        revision_number=review.revision,
+        type=kind,
+        value=value,
+        message=word.message,
+        varies=word.varies,
+        channel=actor.channel,
+        rule=word.seat.as_caller,
+        caller=actor.agent.name if actor.agent else "",
+        findings=findings_on(review),
+        by_requester=any(asked_for(each, review) for each in (actor.user, word.seat.principal)),
+        **vote,
+    )
+    review.all_decisions = [*earlier, decision]
+    is_answer = kind == DecisionType.RESPOND or (kind == DecisionType.REUSE and review.is_question)
+    details = votes.audited(vote) | ({"value": value} if is_answer else {})
+    details |= {"varies": word.varies} if word.varies else {}
+    audit.about(
+        review, AUDITED_AS[kind], actor, revision=review.revision, message=word.message, **details
+    )

@@ -1,0 +1,1 @@
+"""Effects: the record of each time that something irreversible is started."""

@@ -1,0 +1,146 @@
+"""Which reviews an actor may see and decide."""
+
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import OuterRef, Q, QuerySet, Value, prefetch_related_objects
+
+from approvals.accounts.actors import Actor, Role
+from approvals.accounts.people import email_of
+from approvals.db.expressions import RowByRowExists
+from approvals.db.prepared import prepared
+from approvals.domain.errors import NotFound
+from approvals.domain.states import ReviewKind, ReviewStatus
+from approvals.models import ChangeRequest, Decision, Participant, Review, Run
+from approvals.models.agents import bulky
+from approvals.models.reviews import details
+from approvals.reviews.visibility import readable_reviews
+from sayso_client.shared.language import gettext as _
+
+
+def _reviews() -> QuerySet[Review]:
+    return Review.objects.select_related("agent", "pause").defer(
+        "words", "outcome_words", "pause__payload", *bulky("agent")
+    )
+
+
+def _visible(role: Role, who: Value, now: datetime) -> QuerySet[Review]:
+    return _reviews().filter(readable_reviews(role, who, now))
+
+
+def visible_reviews(actor: Actor) -> QuerySet[Review]:
+    return _visible(*actor.standing).prefetch_related(*details())
+
+
+def reviews_of(run: Run) -> QuerySet[Review]:
+    """Whoever may see a run may see all of its reviews."""
+    return _reviews().filter(run=run).order_by("created_at").prefetch_related(*details())
+
+
+@prepared
+def review_by_id(review_id: UUID) -> QuerySet[Review]:
+    return _reviews().filter(pk=review_id)
+
+
+def in_run(run_id: UUID) -> QuerySet[Review]:
+    return Review.objects.filter(run=run_id).select_related("pause").defer("pause__payload")
+
+
+@prepared
+def pending_in(run_id: UUID) -> QuerySet[Review]:
+    # By `closed_at`, because with the status a planner may walk the whole queue.
+    return _reviews().filter(run=run_id, closed_at=None).order_by("created_at")
+
+
+def with_details(reviews: list[Review]) -> list[Review]:
+    """For one or two, reading each one's revisions and decisions is quicker than prefetching."""
+    prefetch_related_objects(reviews if len(reviews) > 2 else [], *details())
+    return reviews
+
+
+def in_groups_of(actor: Actor, *, review: str) -> RowByRowExists:
+    """Match rows whose review is for one of the actor's groups."""
+    links = Review.groups.through.objects
+    return RowByRowExists(links.filter(review=OuterRef(review), group__in=list(actor.groups)))
+
+
+def waiting_for(actor: Actor) -> QuerySet[Review]:
+    """Give the pending reviews where it is the actor's turn, or that of someone they cover."""
+    if actor.user is None or actor.is_auditor:
+        return Review.objects.none()
+    mine = _turn_of(actor) | _changes_for(actor)
+    for principal in actor.principals:
+        spent = Q(user=actor.user) | Q(on_behalf_of=actor.user, counts=True)
+        own = _decisions_now().filter(spent).exclude(on_behalf_of=principal.user)
+        asked = Q(run__started_by_user=actor.user)
+        for name in filter(None, [actor.user.get_username(), email_of(actor.user)]):
+            asked |= Q(run=None, requester__iexact=name) | Q(run__requester__iexact=name)
+        is_barred = RowByRowExists(
+            Review.objects.filter(asked | Q(barred=actor.user), pk=OuterRef("pk"))
+        )
+        mine |= _turn_of(principal) & ~RowByRowExists(own) & ~is_barred
+    kept = Participant.objects.filter(review=OuterRef("pk"), user=actor.user, is_needed_later=True)
+    mine &= Q(~RowByRowExists(kept))
+    return _reviews().filter(mine, status=ReviewStatus.PENDING).prefetch_related(*details())
+
+
+def _turn_of(actor: Actor) -> Q:
+    review, user = OuterRef("pk"), actor.user
+    idle = Review.idle_groups.through.objects.filter(
+        review=OuterRef("review"), group=OuterRef("group")
+    )
+    groups = Review.groups.through.objects.filter(review=review, group__in=list(actor.groups))
+    voted = _decisions_now().filter(Q(user=user) | Q(on_behalf_of=user))
+    barred = Review.objects.filter(pk=review, barred=user)
+    awaited = Participant.objects.filter(review=review, user=user, is_awaited=True)
+    as_a_member = Q(
+        RowByRowExists(groups.filter(~RowByRowExists(idle))),
+        ~RowByRowExists(voted),
+        ~RowByRowExists(barred),
+    )
+    return as_a_member | Q(RowByRowExists(awaited))
+
+
+def _changes_for(actor: Actor) -> Q:
+    of_others = ChangeRequest.objects.filter(review=OuterRef("pk")).exclude(proposer=actor.user)
+    theirs = of_others if actor.is_admin else of_others.filter(group__in=list(actor.groups))
+    return Q(kind=ReviewKind.CHANGE) & Q(RowByRowExists(theirs))
+
+
+def _decisions_now() -> QuerySet[Decision]:
+    return Decision.objects.filter(review=OuterRef("pk"), revision_number=OuterRef("revision"))
+
+
+def get_review(actor: Actor, review_id: UUID) -> Review:
+    for standing in actor.standings():
+        for review in _one(*standing, review_id):
+            return review
+    raise NotFound(_("There is no such review, or you may not see it."))
+
+
+def get_request(actor: Actor, review_id: UUID) -> Review:
+    """Give an agent's request, for a page that a change to the settings does not have."""
+    if (review := get_review(actor, review_id)).is_change:
+        raise NotFound(_("There is no such review, or you may not see it."))
+    return review
+
+
+@prepared
+def _one(role: Role, who: Value, now: datetime, review_id: UUID) -> QuerySet[Review]:
+    return _visible(role, who, now).filter(pk=review_id)
+
+
+def decider(decision: Decision) -> str:
+    """Name who made it, in the reader's language."""
+    if decision.on_behalf_of:
+        return _("{deputy} for {person}").format(
+            deputy=decision.by, person=decision.on_behalf_of.get_username()
+        )
+    if decision.is_by_operator:
+        return _("an operator")
+    is_by_rule = decision.rule and not (decision.user or decision.caller)
+    return _("the rule “{rule}”").format(rule=decision.rule) if is_by_rule else decision.by
+
+
+def approvers_of(review: Review) -> str:
+    return "; ".join(dict.fromkeys(map(decider, review.counted_votes)))

@@ -1,0 +1,1 @@
+"""The stored rules: changing them, and applying them to reviews."""

@@ -1,0 +1,1 @@
+"""Runs of hosted agents, from their start to their end."""

@@ -1,5 +1,0 @@
-"""Changes to Sayso's own settings. One that could loosen anything waits for a second person."""
-
-from approvals.services.changes.requests import decide, submit
-
-__all__ = ["decide", "submit"]
