@@ -1,4 +1,8 @@
-"""`?wait=`. Under ASGI the wait holds no thread. Under WSGI it has to hold the request's."""
+"""`?wait=`. Under ASGI the wait holds no thread. Under WSGI it has to hold the request's.
+
+It is no `Stream`, which has sent its status before it waits: a token that is revoked meanwhile
+must get 401, and a run that was just queued is not read twice.
+"""
 
 import asyncio
 import re

@@ -77,8 +77,7 @@ def spellings(word: str) -> set[str]:
         for point, grouping in (".,", ",."):
             digits = re.sub(rf"[{grouping}'](?=\d{{3}}(?!\d))", "", typed[1]).replace(point, ".")
             if (amount := money.as_decimal(digits)) is not None:
-                # Version 0.1.0 kept an amount only as its English title wrote it.
-                found |= {_spelt(amount), *[f"{amount:,.2f}"] * (amount >= 1_000)}
+                found.add(_spelt(amount))
     return found
 
 

@@ -7,29 +7,34 @@ LangGraph's threads, each of which would keep a connection open.
 import asyncio
 import sqlite3
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
+import tenacity
 from django.apps import apps
-from django.db import Error, connection, connections
+from django.db import Error, OperationalError, connection, connections
 
 from approvals.db import postgres
 from approvals.db.transactions import WriteLockTimeout
 
 P = ParamSpec("P")
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 _SECONDS_TO_COME_BACK = 120
 """Enough for PostgreSQL to restart or fail over."""
 _DEADLOCK = "40P01"
 
 
+class ConnectionLost(OperationalError):
+    pass
+
+
 def call(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    return _threads().submit(_retry_on_disconnect, partial(function, *args, **kwargs)).result()
+    return _threads().submit(_connected, partial(function, *args, **kwargs)).result()
 
 
 async def off_the_loop(function: Callable[[], T]) -> T:
@@ -64,27 +69,37 @@ def _leave_the_pool_to_tools() -> None:
         connection.settings_dict = {**shared, "OPTIONS": {**shared["OPTIONS"], "pool": False}}
 
 
-def _retry_on_disconnect(function: Callable[[], T]) -> T:
-    """Try again if the connection was lost, or the lock could not be had.
+def retry_on_disconnect(may_pass: Callable[[BaseException], bool]) -> Callable[[F], F]:
+    retrying: Any = tenacity.retry(
+        retry=tenacity.retry_if_exception(may_pass),
+        stop=tenacity.stop_after_delay(_SECONDS_TO_COME_BACK),
+        wait=tenacity.wait_fixed(0.25),
+        reraise=True,
+    )
+    return cast(Callable[[F], F], retrying)
 
-    A service that had committed sees so, and is safe.
-    """
-    deadline = time.monotonic() + _SECONDS_TO_COME_BACK
-    while True:
-        driver = None
-        try:
-            if postgres.is_used():
-                postgres.configure_session()
-                driver = connection.connection
-            return function()
-        except Error as error:
-            if is_lost := postgres.is_used() and (driver is None or driver.closed):
-                connection.close()
-            is_deadlock = getattr(error.__cause__, "sqlstate", "") == _DEADLOCK
-            is_busy = getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
-            may_pass = is_lost or is_deadlock or is_busy or isinstance(error, WriteLockTimeout)
-            if not may_pass or time.monotonic() > deadline:
-                raise
-        finally:
-            postgres.release()
-        time.sleep(0.25)
+
+def _may_pass(error: BaseException) -> bool:
+    is_deadlock = getattr(error.__cause__, "sqlstate", "") == _DEADLOCK
+    is_busy = getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+    is_ours = isinstance(error, ConnectionLost | WriteLockTimeout)
+    return is_ours or (isinstance(error, Error) and (is_deadlock or is_busy))
+
+
+@retry_on_disconnect(_may_pass)
+def _connected(function: Callable[[], T]) -> T:
+    """It is safe to try again: a service that had committed sees so."""
+    if not postgres.is_used():
+        return function()
+    driver = None
+    try:
+        postgres.configure_session()
+        driver = connection.connection
+        return function()
+    except Error as error:
+        if driver is not None and not driver.closed:
+            raise
+        connection.close()
+        raise ConnectionLost(error) from error
+    finally:
+        postgres.release()

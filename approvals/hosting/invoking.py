@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import traceback
 from functools import partial
 from typing import Any, cast
 
@@ -115,11 +116,17 @@ async def _invoke_either_way(
         try:
             return await acall(**await database.off_the_loop(arguments))
         except NotImplementedError as error:
-            if not str(error).startswith("Asynchronous implementation of"):
+            if not _is_from_sync_middleware(error):
                 raise
             agent.sync_only = True
             attempt.failed_tasks.clear()
     return await asyncio.to_thread(lambda: call(**arguments()))
+
+
+def _is_from_sync_middleware(error: NotImplementedError) -> bool:
+    """Such middleware has only the base class's async hooks. A node may build its agent late."""
+    *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+    return frame.f_code.co_qualname.startswith("AgentMiddleware.")
 
 
 def _has_yet_to_begin(agent: HostedAgent, run: Run) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
+from approvals.domain.answers import arguments_of
 from approvals.domain.states import StepKind
 from approvals.hosting import (
     answer_usage,
@@ -19,7 +20,6 @@ from approvals.hosting import (
 from approvals.hosting.attempt import Attempt, Question
 from approvals.hosting.storage import is_hosted
 from approvals.hosting.tool_gate import current_tool_call
-from approvals.policy import described
 from approvals.policy.steps import StepDescription, description_of
 from approvals.reviews.calls.questions import Asked, as_action
 from approvals.reviews.opening import Place
@@ -66,7 +66,7 @@ def ask(attempt: Attempt, value: Any, response_schema: Any) -> Any:
 def _as_answered(attempt: Attempt, place: Place, slot: str, payload: Json) -> Place:
     """An answer stands for another wording only in the fields that are said to vary."""
     if earlier := attempt.resume.answered.get(slot):
-        differing = changed_fields(earlier.values, described.arguments_of(payload))
+        differing = changed_fields(earlier.values, arguments_of(payload))
         if differing and earlier.varies.issuperset(differing):
             return replace(place, key=earlier.key)
     return place

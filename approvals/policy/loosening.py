@@ -2,12 +2,11 @@
 
 import operator
 from collections.abc import Iterator
-from datetime import timedelta
 
-from approvals.domain.states import strength
-from approvals.policy import clauses, durations
+from approvals.policy import clauses
 from approvals.policy.clauses import Clause
-from approvals.policy.rule import ANY, Bound, Rule
+from approvals.policy.rule import ANY, CALLERS, FEWER, Rule
+from approvals.policy.terms import terms_of
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.numbers import is_number
 
@@ -18,7 +17,7 @@ _HOLDS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.
 
 def loosenings(before: Rule | None, after: Rule | None) -> list[str]:
     if before is None and after and after.caller_answers:
-        return [_("Whoever started the run may now answer its questions.")]
+        return [_(CALLERS)]
     if before is None:
         return (
             [_("It is new, and lets calls run unseen.")] if after and after.then == "allow" else []
@@ -35,12 +34,12 @@ def loosenings(before: Rule | None, after: Rule | None) -> list[str]:
         return [_("It may allow calls that it did not.")] * (not _covers(before, after))
     misses = before.then != "allow" and not _covers(after, before)
     eased = _eased_terms(before, after) if before.then == after.then == "review" else ()
-    return [*[_("It may miss calls that it held.")] * misses, *eased]
+    return [*[_("It may miss calls that it held.")] * misses, *dict.fromkeys(eased)]
 
 
 def _eased_terms(before: Rule, after: Rule) -> Iterator[str]:
-    if after.approvals < before.approvals or after.stage < before.stage:
-        yield _("It needs fewer approvals, or in an earlier stage.")
+    if after.stage < before.stage:
+        yield _(FEWER)
     added = _approvers(after) - _approvers(before)
     if rows := sorted(f"{value}: {group}" for _field, value, group in added if value):
         shown = ", ".join([*rows[:_MOST_ROWS], *["…"] * (len(rows) > _MOST_ROWS)])
@@ -49,20 +48,9 @@ def _eased_terms(before: Rule, after: Rule) -> Iterator[str]:
         yield _("Other people may approve.")
     if before.bars_requester and not after.bars_requester:
         yield _("Whoever asked may now approve.")
-    if strength(after.confirm) < strength(before.confirm):
-        yield _("It asks for less proof of who approves.")
-    if after.bulk > before.bulk or after.browser_only < before.browser_only:
-        yield _("It may now be decided in bulk, or with a token.")
-    if not _edits_no_more(before, after):
-        yield _("Edits may go further.")
-    if any(
-        _lasts(getattr(after, n)) > _lasts(getattr(before, n)) for n in ("expires_in", "valid_for")
-    ):
-        yield _("A request or its approval lasts longer.")
-    if after.caller_answers > before.caller_answers:
-        yield _("Whoever started the run may now answer its questions.")
-    if after.repeatable > before.repeatable:
-        yield _("It may be repeated without asking.")
+    for name, term in terms_of(after):
+        if term.stricter(new := getattr(after, name), getattr(before, name)) != new:
+            yield _(term.eased)
 
 
 def _covers(wide: Rule, narrow: Rule) -> bool:
@@ -97,24 +85,3 @@ def _approvers(rule: Rule) -> set[tuple[str, ...]]:
         *(("later", "", group.casefold()) for group in rule.escalate_to),
         *((rule.route.by, key, g.casefold()) for key, to in routed for g in to if rule.route),
     }
-
-
-def _edits_no_more(before: Rule, after: Rule) -> bool:
-    is_kept = before.editable is None or (
-        after.editable is not None and {*after.editable} <= {*before.editable}
-    )
-    return is_kept and all(
-        _is_within(after.bounds.get(n, Bound()), b) for n, b in before.bounds.items()
-    )
-
-
-def _is_within(new: Bound, old: Bound) -> bool:
-    return (
-        old.only in (None, new.only)
-        and (old.min is None or (new.min is not None and new.min >= old.min))
-        and (old.max is None or (new.max is not None and new.max <= old.max))
-    )
-
-
-def _lasts(duration: str | None) -> timedelta:
-    return durations.parse(duration) if duration else timedelta.max

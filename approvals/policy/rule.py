@@ -1,7 +1,7 @@
 """One rule. docs/rules.md describes each key."""
 
 import difflib
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -18,10 +18,12 @@ from pydantic import (
 
 from approvals.domain.errors import Invalid, Problem
 from approvals.domain.evidence.tracing import Origin
-from approvals.domain.states import Factor, StepKind
+from approvals.domain.states import Factor, StepKind, strength
 from approvals.domain.text import squeezed
 from approvals.policy import conditions, durations, references
+from approvals.policy.terms import Term
 from sayso_client.shared.language import gettext as _
+from sayso_client.shared.language import gettext_noop
 from sayso_client.shared.values import Json, JsonObject, dumps
 
 REVIEWERS = "reviewers"
@@ -116,6 +118,34 @@ class Route(Strict):
         return self._keys.get(squeezed(str(value)), "") if type(value) in (str, int) else ""
 
 
+def _in_both(new: Names | None, old: Names | None) -> Names | None:
+    """None stands for every field."""
+    return old if new is None else tuple(name for name in new if old is None or name in old)
+
+
+def _narrower(new: dict[str, Bound], old: dict[str, Bound]) -> dict[str, Bound]:
+    pairs = {name: (old.get(name, bound), bound) for name, bound in (old | new).items()}
+    return {
+        name: Bound(
+            only=pair[0].only or pair[1].only,
+            min=max((each.min for each in pair if each.min is not None), default=None),
+            max=min((each.max for each in pair if each.max is not None), default=None),
+        )
+        for name, pair in pairs.items()
+    }
+
+
+FEWER = gettext_noop("It needs fewer approvals, or in an earlier stage.")
+CALLERS = gettext_noop("Whoever started the run may now answer its questions.")
+_EDITS = gettext_noop("Edits may go further.")
+_REPEATS = gettext_noop("It may be repeated without asking.")
+_UNSEEN = gettext_noop("It may now be decided in bulk, or with a token.")
+_PROOF = Term(partial(max, key=strength), gettext_noop("It asks for less proof of who approves."))
+_TIME = Term(
+    lambda *both: durations.shortest(both), gettext_noop("A request or its approval lasts longer.")
+)
+
+
 class Rule(Strict):
     name: Name
     agent: Name
@@ -126,21 +156,21 @@ class Rule(Strict):
     then: Annotated[Literal["review", "allow", "deny"], BeforeValidator(lowered)] = "review"
     groups: Annotated[Names, Field(min_length=1)] = (REVIEWERS,)
     route: Route | None = None
-    approvals: int = Field(default=1, ge=1, le=10)
+    approvals: Annotated[int, Term(max, FEWER)] = Field(default=1, ge=1, le=10)
     stage: int = Field(default=1, ge=1, le=10)
-    confirm: Annotated[Factor | None, BeforeValidator(lowered)] = None
+    confirm: Annotated[Factor | None, BeforeValidator(lowered), _PROOF] = None
     requester_may_approve: bool | None = None
-    editable: Names | None = None
-    bounds: dict[Name, Bound] = {}
-    expires_in: Duration | None = None
-    valid_for: Duration | None = None
+    editable: Annotated[Names | None, Term(_in_both, _EDITS)] = None
+    bounds: Annotated[dict[Name, Bound], Term(_narrower, _EDITS)] = {}
+    expires_in: Annotated[Duration | None, _TIME] = None
+    valid_for: Annotated[Duration | None, _TIME] = None
     escalate_after: Duration | None = None
     escalate_to: Names = ()
-    bulk: bool = True
-    browser_only: bool = False
+    bulk: Annotated[bool, Term(min, _UNSEEN)] = True
+    browser_only: Annotated[bool, Term(max, _UNSEEN)] = False
     questions_only: bool = False
-    caller_answers: bool = False
-    repeatable: bool = False
+    caller_answers: Annotated[bool, Term(min, CALLERS)] = False
+    repeatable: Annotated[bool, Term(min, _REPEATS)] = False
     dynamic: bool = False
 
     @model_validator(mode="after")

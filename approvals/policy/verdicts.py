@@ -8,10 +8,10 @@ from typing import Literal
 
 from approvals.domain.errors import Invalid, Problem
 from approvals.domain.message_codes import MessageCode, translated, worded
-from approvals.domain.states import strength
-from approvals.policy import conditions, durations
+from approvals.policy import conditions
 from approvals.policy.conditions import Subject
 from approvals.policy.rule import ANY, REVIEWERS, Bound, Names, Rule
+from approvals.policy.terms import terms_of
 from approvals.policy.totals import Undecidable
 from sayso_client.shared import numbers
 from sayso_client.shared.language import gettext as _
@@ -182,25 +182,10 @@ def _is_plain(rule: Requirement) -> bool:
 
 def _stricter(old: Requirement, new: Requirement) -> Requirement:
     """Take the new groups, so that a wrong one can be corrected, and the harder of the rest."""
-    lists = [each.editable for each in (old, new) if each.editable is not None]
-    merged = {
-        "approvals": max(old.approvals, new.approvals),
-        "requester_may_approve": _may_requester_approve(old, new),
-        "editable": tuple(name for name in lists[0] if name in lists[-1]) if lists else None,
-        "bounds": {
-            name: _narrower(old.bounds.get(name, bound), bound)
-            for name, bound in {**old.bounds, **new.bounds}.items()
-        },
-        "because": "earlier"
-        if "earlier" in (old.because, new.because)
-        else old.because and new.because,
-        "caller_answers": old.caller_answers and new.caller_answers,
-        "bulk": old.bulk and new.bulk,
-        "confirm": max(old.confirm, new.confirm, key=strength),
-        "browser_only": old.browser_only or new.browser_only,
-        "expires_in": durations.shortest([old.expires_in, new.expires_in]),
-        "valid_for": durations.shortest([old.valid_for, new.valid_for]),
-    }
+    merged = {n: term.stricter(getattr(new, n), getattr(old, n)) for n, term in terms_of(new)}
+    merged["requester_may_approve"] = _may_requester_approve(old, new)
+    is_inherited = "earlier" in (old.because, new.because)
+    merged["because"] = "earlier" if is_inherited else old.because and new.because
     if new.escalate_after and merged["expires_in"] != new.expires_in:
         merged |= {"escalate_after": old.escalate_after, "escalate_to": old.escalate_to}
     return new if old == new else new.model_copy(update=merged)
@@ -210,14 +195,6 @@ def _may_requester_approve(old: Requirement, new: Requirement) -> bool | None:
     if old.bars_requester or new.bars_requester:
         return False
     return old.requester_may_approve and new.requester_may_approve
-
-
-def _narrower(old: Bound, new: Bound) -> Bound:
-    return Bound(
-        only=old.only or new.only,
-        min=max((each.min for each in (old, new) if each.min is not None), default=None),
-        max=min((each.max for each in (old, new) if each.max is not None), default=None),
-    )
 
 
 def fixed_fields(requirements: Iterable[Requirement], fields: Iterable[str]) -> set[str]:

@@ -1,12 +1,15 @@
 """Escalation and expiry. The times are in the table, so they outlast a restart."""
 
 from collections.abc import Collection
+from datetime import datetime
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import audit
 from approvals.accounts.actors import WORKER
+from approvals.db.prepared import prepared
 from approvals.db.transactions import write_transaction
 from approvals.domain.states import Notice, ReviewStatus
 from approvals.models import Review
@@ -20,8 +23,13 @@ _BATCH = 100
 
 
 def due_reviews(*, skipping: Collection[UUID]) -> list[Review]:
-    due = Review.objects.filter(status=ReviewStatus.PENDING, due_at__lte=timezone.now())
-    return list(due.exclude(pk__in=skipping).only("pk", "run").order_by("due_at")[:_BATCH])
+    return _due(timezone.now(), frozenset(skipping))
+
+
+@prepared
+def _due(now: datetime, skipping: frozenset[UUID]) -> QuerySet[Review]:
+    due = Review.objects.filter(status=ReviewStatus.PENDING, due_at__lte=now)
+    return due.exclude(pk__in=skipping).only("pk", "run").order_by("due_at")[:_BATCH]
 
 
 @write_transaction()

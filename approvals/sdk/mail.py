@@ -3,13 +3,19 @@
 import re
 import smtplib
 import ssl
-import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import Annotated, Any
 
 from langchain_core.tools import tool
 from pydantic import Field
+from tenacity import (
+    Retrying,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_chain,
+    wait_fixed,
+)
 
 from approvals.domain import mail_settings
 from approvals.sdk.decorator import irreversible
@@ -95,14 +101,19 @@ def deliver(
         message_id=message_id,
         attachments=attachments,
     )
-    for pause in (*_PAUSES, None):
-        try:
-            refused = _hand_over(message, sender.address, recipients, is_last=pause is None)
-            break
-        except _TryLater as why:
-            if pause is None:
-                raise NotDone(f"The email was not sent: {why}") from why
-            time.sleep(pause)
+    tries = Retrying(
+        retry=retry_if_exception_type(_TryLater),
+        stop=stop_after_attempt(len(_PAUSES) + 1),
+        wait=wait_chain(*map(wait_fixed, _PAUSES)),
+        reraise=True,
+    )
+    try:
+        for attempt in tries:
+            with attempt:
+                is_last = attempt.retry_state.attempt_number > len(_PAUSES)
+                refused = _hand_over(message, sender.address, recipients, is_last=is_last)
+    except _TryLater as why:
+        raise NotDone(f"The email was not sent: {why}") from why
     return {
         "accepted_by_the_server": [each for each in recipients if each not in refused],
         **({"refused": refused} if refused else {}),

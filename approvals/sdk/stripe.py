@@ -1,7 +1,6 @@
 """Refunds through Stripe. Needs the `stripe` extra. It has not been run against Stripe itself."""
 
 import os
-import time
 from contextlib import suppress
 from decimal import Decimal
 from typing import Annotated, Any
@@ -10,6 +9,13 @@ import stripe
 from babel.numbers import get_currency_precision, is_currency
 from langchain_core.tools import tool
 from pydantic import Field
+from tenacity import (
+    retry,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_chain,
+    wait_fixed,
+)
 
 from approvals.sdk.decorator import irreversible
 from sayso_client.amounts import Money
@@ -112,6 +118,12 @@ def refund(*, payment_intent: str, amount: int, currency: str) -> dict[str, Any]
 def _create(api: stripe.StripeClient, payment_intent: str, units: int) -> stripe.Refund:
     key = idempotency_key()
 
+    @retry(
+        retry=retry_if_exception_type(stripe.RateLimitError),
+        stop=stop_after_attempt(len(_PAUSES) + 1),
+        wait=wait_chain(*map(wait_fixed, _PAUSES)),
+        reraise=True,
+    )
     def send() -> stripe.Refund:
         # With no amount, Stripe would refund everything.
         return api.v1.refunds.create(
@@ -120,10 +132,6 @@ def _create(api: stripe.StripeClient, payment_intent: str, units: int) -> stripe
         )
 
     try:
-        for pause in _PAUSES:
-            with suppress(stripe.RateLimitError):
-                return send()
-            time.sleep(pause)
         return send()
     except stripe.StripeError as error:
         if isinstance(error, _REFUSALS) and error.http_status != 409:

@@ -24,7 +24,7 @@ from approvals.models.reviews import details
 from sayso_client.shared import secrets, values
 from sayso_client.shared.values import Json
 
-_AT_ONCE = 200
+_AT_ONCE = 500
 _TROUBLES = (EffectStatus.UNKNOWN, EffectStatus.FAILED)
 
 
@@ -63,7 +63,7 @@ class Entry:
 
     @property
     def steps(self) -> list[ReleasedStep]:
-        return list(self.review.released_steps.all())
+        return list(vars(self.review)["all_steps"])
 
     @property
     def troubled_step(self) -> ReleasedStep | None:
@@ -138,14 +138,16 @@ def actions(actor: Actor, selection: Selection) -> QuerySet[Review]:
 
 def with_entries(rows: QuerySet[Review]) -> QuerySet[Review]:
     """Read all that an `Entry` needs, and little else."""
-    unused = ["words", "outcome_words", "written", "description", "metadata", *bulky("agent")]
+    unused = ["words", "outcome_words", "written", "metadata", *bulky("agent")]
+    unused += ["allowed", "declared", "answer_choices", "answer_usage", "files", "deadline"]
+    unused += ["payment", "fork_notices", "agent__input_schema", "agent__changed_at"]
     unused += [f"effect__{name}" for name in ("args", "typed_result", "traceback", "words")]
     rows = rows.select_related("agent", "effect").defer(*unused)
     steps = ReleasedStep.objects.select_related("effect")
     steps = steps.only(
         "answer", "name", "status", "effect__status", "effect__resolution", "effect__result"
     )
-    return rows.prefetch_related(*details(), Prefetch("released_steps", steps))
+    return rows.prefetch_related(*details(), Prefetch("released_steps", steps, "all_steps"))
 
 
 def entries(rows: QuerySet[Review]) -> Iterator[Entry]:

@@ -32,6 +32,7 @@ _SILENT_SECONDS = 30
 _GRACE_SECONDS = 10
 """After PostgreSQL restarts, no worker has its lock, and each needs a moment to take it again."""
 
+# `get_stalled_jobs` goes by heartbeats alone, so a killed worker's runs would wait half a minute.
 _UNDER_WAY = f"""
     WITH locked AS (
         SELECT objid FROM pg_locks
@@ -51,6 +52,7 @@ _UNDER_WAY = f"""
     LEFT JOIN {jobs.SCHEMA}.procrastinate_workers worker ON worker.id = job.worker_id
     WHERE job.status = 'doing'
 """
+# `update_heartbeat` does not bring back a row that a peer has pruned.
 _BEAT = f"""
     INSERT INTO {jobs.SCHEMA}.procrastinate_workers (id) OVERRIDING SYSTEM VALUE VALUES (%s)
     ON CONFLICT (id) DO UPDATE SET last_heartbeat = now()
@@ -73,6 +75,7 @@ class _Manager(JobManager):
         """The ids of the jobs that this worker has fetched, and not yet finished."""
 
     async def register_worker(self) -> int:
+        """Nothing else tells the worker's id, which its lock is for."""
         await self.close()  # Its lock is for an earlier id.
         self.worker_id = await super().register_worker()
         await self.update_heartbeat(self.worker_id)
@@ -86,12 +89,13 @@ class _Manager(JobManager):
                 await self._session.execute(
                     "SELECT pg_advisory_lock_shared(%s, %s::int)", [locks.WORKERS, worker_id]
                 )
-            await self._session.execute(_BEAT, [worker_id])  # A peer may have pruned the row.
+            await self._session.execute(_BEAT, [worker_id])
         except psycopg.Error as error:
             self.trusts_locks_from = time.monotonic() + _GRACE_SECONDS
             logger.warning("The worker's heartbeat failed: %s", type(error).__name__)
 
     async def unregister_worker(self, worker_id: int) -> None:
+        """A database that is away must not turn a clean stop into an error."""
         with suppress(ConnectorException):
             await super().unregister_worker(worker_id)
 
@@ -118,6 +122,7 @@ class _Manager(JobManager):
                 await on_notification(channel="", notification={"type": "job_inserted"})
 
     async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> Any:
+        """Ask only for agents that have room. A worker's own `queues` are fixed at its start."""
         await asyncio.sleep(0)  # So that the job before this one has been counted.
         # The worker forgets what it hears during a fetch, and would wait for its next poll.
         while self.is_fetching:

@@ -2,14 +2,12 @@
 
 import math
 import re
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from itertools import chain, groupby
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import psycopg
 from langgraph.checkpoint.postgres import PostgresSaver
@@ -25,18 +23,28 @@ from approvals.hosting.storage.base import LATEST, Saver, Storage, Store, fenced
 from approvals.reviews.runs.attempts import is_current
 from sayso_client.shared.values import JsonObject
 
-T = TypeVar("T")
-
-
 _FENCE = "fence AS (SELECT FROM approvals_run WHERE id = %s AND attempt = %s FOR SHARE)"
 _VALUES = re.compile(r"(?<=VALUES )\([%s, ]+\)")
 _ROWS_AT_ONCE = 2_000
 """A statement takes 65,535 parameters."""
-_SECONDS_TO_COME_BACK = 120
+
+
+def _is_lost(error: BaseException) -> bool:
+    state = getattr(error, "sqlstate", None) or "08"  # An error on this side has none.
+    return isinstance(error, psycopg.OperationalError) and state.startswith(("08", "57P"))
+
+
+_retry_on_disconnect = database.retry_on_disconnect(_is_lost)
+"""Writing a checkpoint twice does no harm."""
 
 
 class _Inserts:
-    """Stands in for a cursor, and gathers the rows that LangGraph would insert."""
+    """Stands in for a cursor, and gathers the rows that LangGraph would insert.
+
+    The saver's own statements, in a transaction that checks the token, take a quarter more
+    statements for a whole cycle. A worker that froze between two would also hold its run's row,
+    and nobody could take the run over.
+    """
 
     def __init__(self) -> None:
         self.rows: defaultdict[str, dict[Any, Any]] = defaultdict(dict)
@@ -69,12 +77,10 @@ class _Saver(Saver, PostgresSaver):
 
     conn: Any
 
+    @_retry_on_disconnect
     def latest(self, thread_id: str) -> tuple[str | None, JsonObject]:
-        def read() -> Any:
-            with self._cursor() as cursor:
-                return cursor.execute(LATEST.format("%s"), [thread_id]).fetchone()
-
-        row = _retry_on_disconnect(read)
+        with self._cursor() as cursor:
+            row = cursor.execute(LATEST.format("%s"), [thread_id]).fetchone()
         return (row["checkpoint_id"], row["metadata"]) if row else (None, {})
 
     def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
@@ -96,14 +102,16 @@ class _Saver(Saver, PostgresSaver):
         attempt = current_attempt.get()
         if attempt and pipeline:
             yield (inserts := _Inserts())
-            _retry_on_disconnect(partial(self._write, attempt, list(inserts.statements(attempt))))
+            self._write(attempt, list(inserts.statements(attempt)))
         else:
             with self.conn.connection() as connection, connection.cursor(binary=True) as cursor:
                 yield cursor
 
+    @_retry_on_disconnect
     def get_tuple(self, config: Any) -> Any:
-        return _retry_on_disconnect(partial(super().get_tuple, config))
+        return super().get_tuple(config)
 
+    @_retry_on_disconnect
     def _write(self, attempt: Attempt, statements: Sequence[tuple[str, list[Any]]]) -> None:
         try:
             with (
@@ -114,19 +122,6 @@ class _Saver(Saver, PostgresSaver):
                     connection.execute(*statement, prepare=len(statement[1]) < 100 and None)
         except psycopg.errors.DivisionByZero:
             attempt.lose()
-
-
-def _retry_on_disconnect(function: Callable[[], T]) -> T:
-    """Through a restart of PostgreSQL. Writing a checkpoint twice does no harm."""
-    deadline = time.monotonic() + _SECONDS_TO_COME_BACK
-    while True:
-        try:
-            return function()
-        except psycopg.OperationalError as error:
-            is_lost = error.sqlstate is None or error.sqlstate.startswith(("08", "57P"))
-            if not is_lost or time.monotonic() > deadline:
-                raise
-            time.sleep(0.25)
 
 
 def _is_beyond_jsonb(value: object) -> bool:
@@ -146,7 +141,7 @@ class _Store(Store, PostgresStore):
                 and not database.call(is_current, attempt.run_id, attempt.token)
             ):
                 attempt.lose()
-            return _retry_on_disconnect(partial(PostgresStore.batch, self, ops))
+            return _retry_on_disconnect(PostgresStore.batch)(self, ops)
 
 
 @contextmanager

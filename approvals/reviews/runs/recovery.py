@@ -48,7 +48,7 @@ def recover(*, run_id: UUID, job: UUID | None, died: bool) -> None:
 
 
 def recover_jobless() -> None:
-    """For runs from version 0.1.0, or from SQLite, and on SQLite for all that a crash has left."""
+    """On SQLite, for all that a crash has left. On PostgreSQL, for runs that were brought in."""
     for run_id in list(Run.objects.filter(status__in=BUSY, job=None).values_list("pk", flat=True)):
         recover(run_id=run_id, job=None, died=True)
 

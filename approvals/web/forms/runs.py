@@ -4,17 +4,15 @@ from typing import Any
 
 from django import forms
 from django.utils.translation import gettext_lazy as _
-from django.utils.translation import pgettext_lazy
 
 from approvals.domain.summaries import humanize
 from approvals.models import Agent
-from approvals.web.forms.plain import PlainForm
+from approvals.web.forms.periods import PeriodFilter
 
 _ANY = ("", _("Any"))
-_DAY = forms.DateInput({"type": "date"})
 
 
-class RunFilter(PlainForm):
+class RunFilter(PeriodFilter):
     q = forms.CharField(required=False, max_length=200)
     agent = forms.CharField(label=_("Agent"), required=False, widget=forms.Select)
     status = forms.ChoiceField(
@@ -31,8 +29,6 @@ class RunFilter(PlainForm):
             ("cancelled", _("Cancelled")),
         ],
     )
-    since = forms.DateField(label=pgettext_lazy("date", "From"), required=False, widget=_DAY)
-    until = forms.DateField(label=pgettext_lazy("date", "To"), required=False, widget=_DAY)
 
     def __init__(self, data: Any) -> None:
         super().__init__(data, auto_id="filter-%s")
