@@ -16,12 +16,13 @@ test: .venv/.installed-dev
 quick: check
 	$(MAKE) test ARGS="-m 'not slow' tests/domain tests/hosting tests/gate tests/rules $(ARGS)"
 
-# The gate's tests, on the oldest LangGraph and LangChain that pyproject.toml allows. Needs uv.
+# The gate's tests, on the oldest Python, LangGraph and LangChain that pyproject.toml allows. Needs uv.
 test-lowest: .venv/.installed-dev
-	rm -rf .venv/lowest
+	uv venv --quiet --clear --python 3.11 .venv/lowest
+	uv pip install --quiet --python .venv/lowest -c constraints.txt -e '.[dev]'
 	grep -oE '"lang[a-z-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' | \
-		uv pip install --quiet --python $(BIN)/python --target .venv/lowest --no-deps -r -
-	PYTHONPATH=.venv/lowest $(BIN)/pytest -n 3 --dist worksteal \
+		uv pip install --quiet --python .venv/lowest --no-deps -r -
+	.venv/lowest/bin/pytest -n 3 --dist worksteal \
 		tests/hosting/test_internals.py tests/hosting/test_same_as_langgraph.py tests/gate $(ARGS)
 
 check: .venv/.installed-dev

@@ -1,4 +1,7 @@
-"""The simple conditions that can be built from menus and read aloud: comparisons joined by `&&`."""
+"""The simple conditions that can be built from menus and read aloud: comparisons joined by `&&`.
+
+The CEL library gives no parsed tree. What these patterns do not match whole is shown as CEL.
+"""
 
 import json
 import re

@@ -1,4 +1,8 @@
-"""A tool's result as people should read it, without the words that are meant for the model."""
+"""A tool's result as people should read it, without the words that are meant for the model.
+
+It goes by wording. A `ToolMessage.artifact` would not reach LangChain's own messages, a tool that
+is called by hand, or a conversation that is stored already.
+"""
 
 import re
 

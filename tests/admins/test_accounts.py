@@ -16,10 +16,10 @@ from approvals.domain.states import Channel
 from approvals.models import Agent, Token
 from approvals.reviews.audience import signed_in
 from tests.policy.parts import browser_of, url_of, user
-from tests.proof.parts import command
 from tests.support.api import ok, only
 from tests.support.forms import fill, form_with
 from tests.support.graphs import PAYMENT, Payment, pay, single
+from tests.support.proof import command
 from tests.support.rules import set_rules
 
 

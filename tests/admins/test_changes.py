@@ -25,10 +25,10 @@ from approvals.reviews.rules import services as rules
 from approvals.reviews.rules.queries import current_rules
 from tests.admins.conftest import BIG
 from tests.policy.parts import browser_of, give_an_app, stand_in, url_of, user, waited_for
-from tests.proof.parts import command, paid
 from tests.support.api import ok
 from tests.support.forms import fill, form_with
 from tests.support.graphs import Payment, pay, single
+from tests.support.proof import command, paid
 from tests.support.rules import set_rules
 
 NEW_RULE = "/rules/new/?agent=bot&kind=action&step=pay"

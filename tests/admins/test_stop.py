@@ -5,10 +5,10 @@ from django.core.management import CommandError
 
 from approvals.models import Agent
 from tests.answers import parts
-from tests.proof.parts import command
 from tests.support.api import ok, only
 from tests.support.forms import fill
 from tests.support.graphs import PAYMENT, Payment, pay, single
+from tests.support.proof import command
 from tests.support.waiting import eventually
 
 

@@ -12,6 +12,7 @@ from approvals.sdk import Money, irreversible
 from tests.gate.parts import WAYS, asking, calling
 from tests.graphs.plain import chain, record
 from tests.support.api import ok, only
+from tests.support.features import RECEIPT
 from tests.support.graphs import single
 
 CALL = {"amount": 12900}
@@ -125,7 +126,7 @@ def test_what_was_approved_and_never_ran_says_so(host, api, signed_in, done, how
     host(payer=asking(how, rent(name="send")))
     pause(False)
     api.settled(old["run"])
-    for path in ("", "receipt/"):
+    for path in ("", *RECEIPT):
         page = signed_in.get(f"/reviews/{old['id']}/{path}").text
         assert ("Approved, but it never ran" in page, "no longer has this step" in page) == (
             True,

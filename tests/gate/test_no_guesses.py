@@ -133,18 +133,14 @@ def settle(state):
     pay.invoke({"iban": state["iban"]})
 
 
-def test_a_nodes_output_is_a_record_only_if_it_is_declared_a_source(host, api, as_admin, done):
+def test_a_nodes_output_is_a_record_only_if_it_is_declared_a_source(host, api, done):
     host(payer=chain(Case, extract, settle))
     load(FROM_RECORDS)
     review = only(api.start("payer", {}))
     traced = ok(api.get(f"/reviews/{review['id']}/evidence"))["values"]["/iban"]
     assert (traced["origin"], traced["warnings"], done()) == ("none", ["none"], [])
-    offer = as_admin.get("/agents/payer/").context["sources"]
-    assert [name for name, _ in offer] == ["extract"]
-    assert as_admin.get(offer[0][1]).context["form"]["source"].value() is True
     load(FROM_RECORDS + "steps: [{agent: payer, node: extract, source: true}]")
     assert api.start("payer", {})["status"] == "succeeded"
-    assert as_admin.get("/agents/payer/").context["sources"] == []
 
 
 def test_a_task_can_be_a_source(host, api, done):

@@ -12,6 +12,7 @@ from approvals.sdk import irreversible
 from tests.gate.parts import WAYS, agent, asking, calling
 from tests.graphs.plain import chain, record
 from tests.support.api import ok, only, problems
+from tests.support.features import RECEIPT
 
 SECRET, MASK = "hunter2", "**********"
 CALL = {"amount": 9, "key": SECRET}
@@ -66,9 +67,7 @@ def places_holding(secret):
 def shown_about(run, api, browser):
     reviews = ok(api.get("/reviews", params={"run": run["id"]}))["items"]
     pages = ["/", "/runs/", f"/runs/{run['id']}/", "/audit/"]
-    pages += [
-        f"/reviews/{r['id']}/{end}" for r in reviews for end in ("", "?type=edit", "receipt/")
-    ]
+    pages += [f"/reviews/{r['id']}/{end}" for r in reviews for end in ("", "?type=edit", *RECEIPT)]
     responses = [browser.get(page) for page in pages]
     assert {each.status_code for each in responses} == {200}
     return str(

@@ -15,9 +15,8 @@ from langgraph.types import interrupt
 from approvals.db.transactions import write_transaction
 from approvals.models import ListSegment, Review, Run
 from approvals.reviews import redaction
-from approvals.reviews.runs import history, retention
-from tests.proof.parts import command
-from tests.support.api import chat, ok, only
+from approvals.reviews.runs import retention
+from tests.support.api import chat, only
 
 pytestmark = pytest.mark.both_databases
 
@@ -76,14 +75,6 @@ def test_every_turn_still_reads_as_it_stood(host, api, nodes):
     assert dumped[0]["fields"]["state"] == run["output"]
 
 
-def test_an_erasure_reaches_every_turn(host, api):
-    host(chat=graph(reply))
-    runs = converse(api, range(4))
-    command("erase", "Zoë Quenneville", "--yes")
-    assert not any("quenneville" in cell.lower() for cell in stored())
-    assert api.run(runs[-1]["id"])["output"]["messages"][2]["content"].startswith("Turn 1, from [")
-
-
 def test_a_secret_that_is_learnt_late_is_struck_out_of_every_turn(host, api):
     host(chat=graph(reply))
     runs = converse(api, range(4))
@@ -100,22 +91,3 @@ def test_pruning_takes_the_checkpoints_lists_and_leaves_each_run_s_output(host, 
     retention.prune(before=timezone.now() + timedelta(1), delete_thread=lambda key: None)
     assert {*ListSegment.objects.values_list("kind", flat=True)} == {"state", "transcript"}
     assert [api.run(run["id"])["output"] for run in runs] == [run["output"] for run in runs]
-
-
-def test_history_comes_in_answers_of_bounded_size(host, api, monkeypatch):
-    host(chat=graph(reply))
-    runs = converse(api, range(5))
-
-    def page(**body):
-        url = "http://testserver/langgraph/threads/long/history"
-        return ok(api.post(url, json={"limit": 1000, **body}))
-
-    everything, pages = page(), []
-    monkeypatch.setattr(history, "MOST_BYTES", 40_000)
-    while found := page(before=pages[-1][-1]["checkpoint"] if pages else None):
-        pages.append(found)
-    assert [state for each in pages for state in each] == everything
-    assert max(len(json.dumps([state["values"] for state in each])) for each in pages) < 41_000
-    assert len(page(select=["checkpoint"])) == len(everything)
-    first = ok(api.get(f"/runs/{runs[-1]['id']}/history"))
-    assert (len(first["items"]), first["next"]) == (1, first["items"][0]["id"])

@@ -23,9 +23,9 @@ from tests.policy.parts import (
     url_of,
     waited_for,
 )
-from tests.proof.parts import carry_out, command
 from tests.support.api import ok, only
 from tests.support.graphs import PAYMENT, Payment, pay
+from tests.support.proof import carry_out, command
 from tests.support.rules import set_rules
 from tests.support.waiting import eventually
 

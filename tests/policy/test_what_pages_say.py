@@ -5,11 +5,12 @@ from datetime import timedelta
 
 import pytest
 import time_machine
-from django.contrib.auth.models import User
 from django.utils import timezone
 
+from approvals.accounts.actors import OPERATOR
 from approvals.domain.errors import Invalid
-from approvals.reviews.decisions import turns
+from approvals.reviews import changes
+from approvals.reviews.changes.accounts import ChangePerson
 from approvals.sdk import Rejected, irreversible
 from tests.graphs import plain
 from tests.policy.parts import (
@@ -21,9 +22,9 @@ from tests.policy.parts import (
     user,
     waited_for,
 )
-from tests.proof.parts import carry_out
 from tests.support.api import ok, only
 from tests.support.forms import form_with
+from tests.support.proof import carry_out
 from tests.support.rules import enforce_deadlines, set_rules
 
 pytestmark = pytest.mark.both_databases
@@ -91,8 +92,10 @@ def test_it_advises_giving_it_only_to_someone_who_could_take_it(company):
 def test_someone_who_was_also_asked_and_has_left_holds_nothing_up(company):
     hand_over("eve", review := company.ask(600), "ask", "sam")
     assert company.vote("eve", review) == "pending"
-    User.objects.filter(username="sam").update(is_active=False)
-    turns.refresh_stale()
+    leaving = ChangePerson(
+        person=str(user("sam").pk), groups=[], admin=False, auditor=False, active=False
+    )
+    changes.submit(actor=OPERATOR, change=leaving)
     assert company.bot.review(review)["status"] == "pending"
     assert "eve" in waited_for(review)
     assert "no longer needed" in browser_of("eve").get(url_of(review)).text

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import httpx
 
+from tests.features.protocol.parts import Chat, sync_client, text_of, until
 from tests.graphs import chats
-from tests.protocol.parts import Chat, sync_client, text_of, until
 from tests.support.api import chat
 from tests.support.processes import Sayso
 

@@ -8,8 +8,8 @@ from django.test.utils import CaptureQueriesContext
 
 from approvals.policy.file import MAX_RULES
 from approvals.reviews.rules.queries import current_rules
-from tests.proof.parts import command
 from tests.support.graphs import Payment, single
+from tests.support.proof import command
 
 pytestmark = pytest.mark.both_databases
 

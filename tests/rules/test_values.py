@@ -9,7 +9,6 @@ import time_machine
 from langchain_core.tools import tool
 
 from approvals.domain.errors import Invalid
-from approvals.models import StoredRule
 from approvals.policy.rule import Rule
 from approvals.reviews.rules.checks import warnings_about
 from approvals.sdk import Money, irreversible
@@ -187,36 +186,6 @@ def test_a_call_that_waited_longer_than_the_window_counts(api, bot, stage):
         if stage == "claimed":
             ok(bot.post(f"/reviews/{review['id']}/claim"), 201)
         assert verdict(bot, {"order": 1, "amount": 60}) == "pending"
-
-
-def save_rule(browser, *clauses):
-    form = {"name": "Limit", "then": "deny", "groups": "reviewers", "approvals": 1}
-    form |= {f"editing-{number}": "any" for number in range(3)}
-    for row, clause in enumerate(clauses):
-        form |= dict(
-            zip((f"operand-{row}", f"comparison-{row}", f"value-{row}"), clause, strict=True)
-        )
-    return browser.post("/rules/new/?agent=bot&kind=action&step=pay", form)
-
-
-def test_the_editor_uses_a_posted_actions_own_schema(as_admin, bot):
-    bot.ask_to_pay(100)
-    save_rule(as_admin, ("args.amount", ">", "500.00"))
-    assert [bot.ask_to_pay(cents)["status"] for cents in (600, 50001)] == ["pending", "rejected"]
-
-
-def test_the_editor_reads_major_units(as_admin, bot):
-    bot.ask(
-        "pay", {"amount": "1.00"}, schema={"properties": {"amount": {**MAJOR, "type": "string"}}}
-    )
-    save_rule(as_admin, ("args.amount", ">", "500,50"))
-    assert StoredRule.objects.get().rule.when == "args.amount > 500.5"
-
-
-def test_the_editor_takes_only_real_currencies(as_admin, bot):
-    bot.ask_to_pay(100)
-    assert "such as EUR" in save_rule(as_admin, ("args.currency", "==", "euros")).text
-    assert not StoredRule.objects.exists()
 
 
 @pytest.mark.parametrize(

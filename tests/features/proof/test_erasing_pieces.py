@@ -10,11 +10,11 @@ from approvals.features.erasure.matching import Needle
 from approvals.sdk import attachment
 from tests.evidence import parts
 from tests.evidence.parts import THEIRS, person, result, then_pay
+from tests.features.proof.test_erasure import places_holding
 from tests.policy.parts import browser_of
-from tests.proof.parts import command, paid
-from tests.proof.test_erasure import places_holding
 from tests.support.api import ok, only
 from tests.support.forms import fill
+from tests.support.proof import command, paid
 
 pytestmark = pytest.mark.both_databases
 

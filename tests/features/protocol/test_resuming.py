@@ -14,9 +14,9 @@ from approvals.audit.keys import trusted_keys
 from approvals.domain.errors import Invalid
 from approvals.features.receipts import verifying as receipts
 from approvals.models import Pause
+from tests.features.protocol.parts import APPROVE, Chat, refused
 from tests.gate import parts
 from tests.graphs import plain
-from tests.protocol.parts import APPROVE, Chat, refused
 from tests.support.api import ok, only
 from tests.support.graphs import PAYMENT, Payment, pay, single, transfers
 from tests.support.rules import PAY, TRANSFER, TWO_FROM_FINANCE, set_rules

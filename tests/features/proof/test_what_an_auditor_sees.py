@@ -12,9 +12,9 @@ from django.utils import timezone
 
 from approvals.features.register.payees import payee_in
 from approvals.features.register.references import reference_in
-from tests.proof.parts import carry_out, paid
 from tests.support.api import ok
 from tests.support.forms import forms_in
+from tests.support.proof import carry_out, paid
 from tests.support.rules import set_rules
 from tests.web import world
 from tests.web.test_every_page import crawl
@@ -127,3 +127,16 @@ def test_an_auditor_is_offered_no_form_but_their_own(
         for form in forms_in(as_auditor.get(url), url)
     }
     assert {action.split("/")[1] for action in actions} == {"preferences", "tokens"}
+
+
+def test_an_auditor_has_no_deputies(as_auditor):
+    assert as_auditor.get("/deputies/").status_code == 403
+
+
+@pytest.mark.parametrize(
+    "path", ["register/export.csv", "register/export.xlsx", "audit/export.csv"]
+)
+def test_an_export_whose_filter_cannot_be_read_gives_the_page_and_no_file(as_auditor, path):
+    response = as_auditor.get(f"/{path}?since=2031-02-01&until=2031-01-01")
+    assert (response.status_code, response.streaming) == (422, False)
+    assert "The last day cannot be before the first." in response.text

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.protocol.parts import sync_client
+from tests.features.protocol.parts import sync_client
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
+from tests.features.protocol.parts import Chat, refused
 from tests.graphs import chats
-from tests.protocol.parts import Chat, refused
 from tests.support.api import chat
 
 

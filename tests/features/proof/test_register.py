@@ -10,8 +10,8 @@ from django.utils import timezone
 from approvals.features.register.references import reference_in
 from approvals.models import Preferences, Review
 from tests.policy.parts import stand_in, user
-from tests.proof.parts import carry_out, paid
 from tests.support.api import ok
+from tests.support.proof import carry_out, paid
 from tests.support.rules import set_rules
 
 pytestmark = pytest.mark.both_databases

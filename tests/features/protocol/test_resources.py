@@ -8,8 +8,8 @@ import pytest
 from langgraph.types import interrupt
 from langgraph_sdk import get_client
 
+from tests.features.protocol.parts import Chat, refused, text_of, token_of
 from tests.graphs import chats, hosting, plain
-from tests.protocol.parts import Chat, refused, text_of, token_of
 from tests.support.api import chat, ok, only
 from tests.support.graphs import PAYMENT, Log, Payment, single
 from tests.support.rules import set_rules

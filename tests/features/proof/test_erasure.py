@@ -23,10 +23,11 @@ from approvals.sdk import attachment, irreversible
 from tests.evidence.test_files import INVOICE
 from tests.gate import parts
 from tests.graphs.plain import chain
-from tests.proof.parts import carry_out, command, paid, pdf_saying
+from tests.hosting.test_long_conversations import converse, graph, reply
 from tests.support.api import ok, only
 from tests.support.audit import unguarded
 from tests.support.graphs import Euros, Payment, pay
+from tests.support.proof import carry_out, command, paid, pdf_saying
 from tests.support.rules import set_rules
 from tests.web import world
 from tests.web.test_every_page import crawl
@@ -241,6 +242,13 @@ def test_what_would_match_too_much_is_refused(host, text):
     with pytest.raises(CommandError, match="match too much"):
         command("erase", text, "--yes")
     assert not sealed_events().filter(action="data.erased").exists()
+
+
+def test_a_day_on_which_a_run_began_is_refused(host, api):
+    host(chat=graph(reply))
+    (run,) = converse(api, range(1))
+    with pytest.raises(CommandError, match="match too much"):
+        command("erase", run["created_at"][:10], "--yes")
 
 
 def test_an_actions_name_and_an_accounts_history_stay(bot, api):

@@ -14,8 +14,8 @@ from approvals.domain.states import Event
 from approvals.features.receipts import verifying as receipts
 from approvals.models import Delivery, Signature
 from approvals.notifications.webhooks import add_endpoint
-from tests.proof.parts import command, paid, rewrite
 from tests.support.audit import unguarded
+from tests.support.proof import command, paid, rewrite
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.both_databases

@@ -10,9 +10,9 @@ from approvals.audit.chain import sealed_events
 from approvals.reviews.colleagues import colleagues
 from approvals.web.urls import urlpatterns
 from tests.policy.parts import browser_of, stand_in, user, waited_for
-from tests.proof.parts import command, paid
 from tests.support.api import ok
 from tests.support.forms import fill
+from tests.support.proof import command, paid
 from tests.support.rules import set_rules
 
 pytestmark = pytest.mark.both_databases

@@ -6,7 +6,7 @@ from django.core.management import CommandError
 from django.db import connection
 
 from approvals.models import Agent, Decision, Effect, Review, Revision
-from tests.proof.parts import command, paid
+from tests.support.proof import command, paid
 
 
 def delete_it():

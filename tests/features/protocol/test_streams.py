@@ -15,9 +15,9 @@ from pydantic import SecretStr
 from approvals.db import frames, pubsub
 from approvals.models import Pause, Run, Token
 from approvals.web import streams
+from tests.features.protocol.parts import APPROVE, Chat, refused, text_of, token_of, until
 from tests.gate.parts import batched
 from tests.graphs import chats, plain
-from tests.protocol.parts import APPROVE, Chat, refused, text_of, token_of, until
 from tests.support.api import chat
 from tests.support.graphs import PAYMENT, Payment, single
 from tests.support.rules import TRANSFER, set_rules

@@ -19,8 +19,8 @@ from approvals.models import Confirmation, Decision, Effect, Review, Revision
 from approvals.reviews.decisions.services import decide
 from tests.evidence.test_files import INVOICE, PDF
 from tests.policy.parts import browser_of, stand_in, user
-from tests.proof.parts import assertion_for, carry_out, command, paid, rewrite
 from tests.support.api import MONEY, ok
+from tests.support.proof import assertion_for, carry_out, command, paid, rewrite
 from tests.support.rules import set_rules
 from tests.web import world
 
@@ -89,7 +89,7 @@ def test_it_says_who_approved_what_and_what_ran(receipt, check):
 
 
 def test_the_documented_program_verifies_one_without_sayso(receipt, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "receipts.md").read_text()
+    page = (Path(__file__).parents[3] / "docs" / "receipts.md").read_text()
     program = re.search(r"(?s)```python\n(.*?)```", page)[1]
     monkeypatch.chdir(tmp_path)
     Path("key.pem").write_text(command("audit", "key"))

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tests.proof.parts import carry_out, paid
 from tests.support.api import ok
+from tests.support.proof import carry_out, paid
 from tests.support.rules import set_rules
 
 pytestmark = pytest.mark.both_databases

@@ -1,0 +1,46 @@
+"""The editor reads values as the step's own schema means them."""
+
+from approvals.models import StoredRule
+from tests.gate.test_no_guesses import FROM_RECORDS, Case, chain, extract, load, settle
+from tests.rules.test_values import MAJOR
+
+
+def save_rule(browser, *clauses):
+    form = {"name": "Limit", "then": "deny", "groups": "reviewers", "approvals": 1}
+    form |= {f"editing-{number}": "any" for number in range(3)}
+    for row, clause in enumerate(clauses):
+        form |= dict(
+            zip((f"operand-{row}", f"comparison-{row}", f"value-{row}"), clause, strict=True)
+        )
+    return browser.post("/rules/new/?agent=bot&kind=action&step=pay", form)
+
+
+def test_the_editor_uses_a_posted_actions_own_schema(as_admin, bot):
+    bot.ask_to_pay(100)
+    save_rule(as_admin, ("args.amount", ">", "500.00"))
+    assert [bot.ask_to_pay(cents)["status"] for cents in (600, 50001)] == ["pending", "rejected"]
+
+
+def test_the_editor_reads_major_units(as_admin, bot):
+    bot.ask(
+        "pay", {"amount": "1.00"}, schema={"properties": {"amount": {**MAJOR, "type": "string"}}}
+    )
+    save_rule(as_admin, ("args.amount", ">", "500,50"))
+    assert StoredRule.objects.get().rule.when == "args.amount > 500.5"
+
+
+def test_the_editor_takes_only_real_currencies(as_admin, bot):
+    bot.ask_to_pay(100)
+    assert "such as EUR" in save_rule(as_admin, ("args.currency", "==", "euros")).text
+    assert not StoredRule.objects.exists()
+
+
+def test_the_agents_page_offers_a_node_as_a_source(host, api, as_admin, done):
+    host(payer=chain(Case, extract, settle))
+    load(FROM_RECORDS)
+    api.start("payer", {})
+    offer = as_admin.get("/agents/payer/").context["sources"]
+    assert [name for name, _ in offer] == ["extract"]
+    assert as_admin.get(offer[0][1]).context["form"]["source"].value() is True
+    load(FROM_RECORDS + "steps: [{agent: payer, node: extract, source: true}]")
+    assert as_admin.get("/agents/payer/").context["sources"] == []
