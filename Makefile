@@ -9,7 +9,7 @@ SPANISH := approvals/locale/es/LC_MESSAGES/django
 demo: .venv/.installed
 	$(BIN)/sayso demo $(if $(PORT),--port $(PORT))
 
-test: .venv/.installed-dev
+test: .venv/.installed-dev .venv/.installed-gateway
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 # Lint, types and the core's tests.
@@ -25,16 +25,18 @@ test-lowest: .venv/.installed-dev
 	.venv/lowest/bin/pytest -n 3 --dist worksteal \
 		tests/hosting/test_internals.py tests/hosting/test_same_as_langgraph.py tests/gate $(ARGS)
 
-check: .venv/.installed-dev
+check: .venv/.installed-dev .venv/.installed-gateway
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	cd client && ../$(BIN)/mypy --strict --python-executable ../.venv/gateway/bin/python \
+		--follow-imports silent sayso_client/gateway
 	$(BIN)/lint-imports
 
 chaos: .venv/.installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-bench: .venv/.installed-dev
+bench: .venv/.installed-dev .venv/.installed-gateway
 	$(BIN)/python -m tests.bench $(ARGS)
 
 wheel-check: .venv/.installed-dev
@@ -65,3 +67,13 @@ $(BIN)/python:
 	@echo "Installing Sayso and its test tools into .venv ..."
 	@$(INSTALL) -e '.[dev]'
 	@touch $@ .venv/.installed
+
+# The gateway, and the reference servers and clients that it is tested with. The last need Node.
+.venv/.installed-gateway: client/pyproject.toml tests/gateway/requirements.txt tests/gateway/package.json | $(BIN)/python
+	@echo "Installing the MCP gateway into .venv/gateway ..."
+	@$(BIN)/python -m venv --without-pip .venv/gateway
+	@$(if $(UV),uv pip install --compile-bytecode --python,$(BIN)/python -m pip --python) .venv/gateway/bin/python \
+		$(if $(UV),,install) --quiet -r tests/gateway/requirements.txt -e './client[mcp]'
+	@cp tests/gateway/package.json .venv/gateway/
+	@if command -v npm >/dev/null; then cd .venv/gateway && npm install --silent --no-package-lock --no-audit; fi
+	@touch $@

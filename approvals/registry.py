@@ -1,5 +1,6 @@
 """The features that are installed, and how the core finds what each of them adds."""
 
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -11,9 +12,11 @@ FEATURES = (
     "receipts",
     "register",
     "rule_editor",
+    "tool_servers",
 )
 
 
+@cache
 def offered(module: str, name: str) -> list[Any]:
     """Give the attribute `name` of this module of each feature that has both."""
     paths = (f"approvals.features.{feature}.{module}" for feature in FEATURES)

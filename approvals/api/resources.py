@@ -104,6 +104,7 @@ class Review(BaseModel):
     agent: str
     kind: ReviewKind
     name: str
+    server: str | None = Field(description="The tool server, if it came through the gateway.")
     args: dict[str, Any] | None
     value: Any
     status: ReviewStatus
@@ -141,6 +142,7 @@ class Review(BaseModel):
             agent=review.agent.name,
             kind=ReviewKind(review.kind),
             name=review.name,
+            server=review.server or None,
             args=None if review.is_question else content,
             value=content if review.is_question else None,
             status=ReviewStatus(review.status),

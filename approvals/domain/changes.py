@@ -24,6 +24,7 @@ class ChangeKind(StrEnum):
     ADD_WEBHOOK = "add_webhook"
     SWITCH_WEBHOOK = "switch_webhook"
     DELETE_WEBHOOK = "delete_webhook"
+    ALLOW_TOOLS = "allow_tools"
     ERASE = "erase"
 
 
@@ -44,6 +45,7 @@ _TITLES = {
     ChangeKind.ADD_WEBHOOK: gettext_noop("Send webhooks to {name}"),
     ChangeKind.SWITCH_WEBHOOK: gettext_noop("Turn the webhooks to {name} on or off"),
     ChangeKind.DELETE_WEBHOOK: gettext_noop("Delete the webhooks to {name}"),
+    ChangeKind.ALLOW_TOOLS: gettext_noop("Allow tools of {name}"),
     ChangeKind.ERASE: gettext_noop("Erase a customer's data"),
 }
 

@@ -53,6 +53,17 @@ class MessageCode(StrEnum):
     STALE = gettext_noop("The approval was not used in time, so it is asked again.")
     TIGHTENED = gettext_noop("A rule became stricter before this had started, so it needs more.")
     NOT_ALLOWED = gettext_noop("A rule would have allowed this, but no rule passes such a warning.")
+    TOOL_CHANGED = gettext_noop(
+        "The server has changed what it says of this tool. No rule allows it until an admin has "
+        "accepted that."
+    )
+    OTHER_SERVER = gettext_noop(
+        "A rule allows a tool of this name, but several servers have one, and it does not say "
+        "that it means this server's."
+    )
+    NEVER_HEARD = gettext_noop(
+        "The same call was started more than a day ago, and the agent never heard how it ended."
+    )
     FORK = gettext_noop("This run is a fork. The original has done nothing irreversible so far.")
     FORK_AFTER = gettext_noop(
         "This run is a fork. The original, or another fork, already did this: {titles}."
@@ -71,6 +82,7 @@ class MessageCode(StrEnum):
     REPLACED = gettext_noop("The call changed before it ran, so it was asked again.")
     FORBIDDEN_SINCE = gettext_noop("A rule forbade it before it started.")
     RUN_ENDED = gettext_noop("The run ended before it got there.")
+    LAPSED = gettext_noop("The agent did not come back for it within 24 hours.")
     WENT_ON = gettext_noop("The agent went on without it.")
 
     # Why an outcome is unknown, or a run failed.

@@ -21,6 +21,7 @@ from approvals.hosting import database
 from approvals.hosting.queues import Queue
 from approvals.models import Heartbeat, RuleChange
 from approvals.notifications import signed_heads
+from approvals.registry import offered
 from approvals.reviews import deadlines
 from approvals.reviews.agents import services as agents
 from approvals.reviews.decisions import turns
@@ -47,6 +48,7 @@ def housekeeping(queue: Queue, sign: Heartbeat) -> Iterator[None]:
         (5, partial(database.call, agents.wake_unpaused)),
         (5, partial(database.call, agents.beat, sign)),
         (60, partial(database.call, turns.refresh_stale)),
+        *((60, partial(database.call, each)) for each in offered("chores", "every_minute")),
     ]
     threads = [
         threading.Thread(target=_repeat, args=(*each, stopping), daemon=True) for each in chores

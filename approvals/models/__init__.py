@@ -21,6 +21,7 @@ from approvals.models.shared_lists import ListSegment
 from approvals.models.signatures import Signature
 from approvals.models.submissions import FormSubmission
 from approvals.models.threads import Thread
+from approvals.models.tool_servers import HeldCall, ServerTool, ToolServer
 from approvals.models.votes import Confirmation, UsedCode
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "FileContent",
     "FormSubmission",
     "Heartbeat",
+    "HeldCall",
     "KnownValue",
     "ListSegment",
     "Mention",
@@ -53,12 +55,14 @@ __all__ = [
     "Revision",
     "RuleChange",
     "Run",
+    "ServerTool",
     "Signature",
     "Step",
     "StepCall",
     "StoredRule",
     "Thread",
     "Token",
+    "ToolServer",
     "Transcript",
     "UnsealedEvent",
     "UsedCode",

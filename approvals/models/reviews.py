@@ -83,6 +83,7 @@ class Review(models.Model):
     # What is asked.
     kind = models.CharField(max_length=16, choices=choices(ReviewKind))
     name = AnyTextField()
+    server = AnyTextField(blank=True, help_text="The tool server that it is for, in words.")
     schema = ExactJSONField()
     fingerprint = models.CharField(
         max_length=64, blank=True, help_text="Of the step's own schema, if that was at hand."

@@ -56,6 +56,7 @@ class StepCall(models.Model):
     key = models.CharField(max_length=80)
     kind = models.CharField(max_length=16, choices=choices(StepKind))
     name = AnyTextField()
+    server = models.CharField(max_length=64, blank=True, help_text="The key of a gateway's.")
     args = ExactJSONField(help_text="Only the short ones, as last edited.")
     digests = ExactJSONField(default=dict, help_text="What stands for each long one.")
     units = ExactJSONField(default=dict, help_text="The currency and units of each amount.")

@@ -38,6 +38,7 @@ class Subject:
     """Gives the user name and the address of the account that the requester names."""
     evidence: Evidence = field(default_factory=dict)
     is_new: Callable[[str], bool | None] = lambda name: True
+    server: str = ""
 
     def origin(self, name: str) -> str:
         if not self.evidence:

@@ -56,6 +56,7 @@ def _eased_terms(before: Rule, after: Rule) -> Iterator[str]:
 def _covers(wide: Rule, narrow: Rule) -> bool:
     """Whether every call that matches `narrow` is sure to match `wide`."""
     has_its_steps = wide.kind == narrow.kind and wide.questions_only <= narrow.questions_only
+    has_its_steps &= wide.server in (None, narrow.server)
     if not (
         has_its_steps and wide.agent in (ANY, narrow.agent) and wide.step in (ANY, narrow.step)
     ):

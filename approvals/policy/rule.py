@@ -152,6 +152,7 @@ class Rule(Strict):
     tool: Name | None = None
     node: Name | None = None
     action: Name | None = None
+    server: Name | None = None
     when: Annotated[Text, AfterValidator(_condition)] | None = None
     then: Annotated[Literal["review", "allow", "deny"], BeforeValidator(lowered)] = "review"
     groups: Annotated[Names, Field(min_length=1)] = (REVIEWERS,)
@@ -177,6 +178,8 @@ class Rule(Strict):
     def _is_coherent(self) -> Self:
         if sum(getattr(self, selector) is not None for selector in SELECTORS) != 1:
             raise ValueError("Give exactly one of tool, node and action.")
+        if self.server and self.node:
+            raise ValueError("server is for a tool or an action.")
         if bool(self.escalate_after) != bool(self.escalate_to):
             raise ValueError(_("Escalation needs both a time and a group."))
         times = [durations.parse(each) for each in (self.escalate_after, self.expires_in) if each]
@@ -228,6 +231,9 @@ class Rule(Strict):
     def bars_requester(self) -> bool:
         stated = self.requester_may_approve
         return self.approvals > 1 if stated is None else not stated
+
+    def is_about(self, call: conditions.Subject) -> bool:
+        return self.covers(call.agent, call.kind, call.name) and self.server in (None, call.server)
 
     def covers(self, agent: str, kind: StepKind, name: str) -> bool:
         """Whether the rule is about this step, whatever its condition says."""

@@ -84,6 +84,8 @@ def _routing(rule: Rule) -> list[str]:
 def _event(rule: Rule) -> str:
     agent = _("any agent") if rule.agent == ANY else agent_label(rule.agent, _("the {agent} agent"))
     step = _(_ANY_STEP[rule.kind]) if rule.step == ANY else rule.step
+    if rule.server:
+        step = _("{step} on the server {server}").format(step=step, server=rule.server)
     if rule.questions_only:
         words = _("{agent} asks a question at {step}")
     else:

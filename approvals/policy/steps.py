@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from approvals.domain import summaries
+from approvals.domain.code import KEYWORD as CODE
+from approvals.domain.code import LANGUAGES
 from approvals.domain.states import StepKind
 from approvals.policy.described import Answers
 from approvals.policy.rule import (
@@ -35,6 +37,16 @@ def _currency(text: str) -> str:
     if (code := money.currency_code(text)) is None:
         raise ValueError(_("Enter a currency's code, such as EUR."))
     return code
+
+
+def _language(text: str) -> str:
+    if text.lower() not in LANGUAGES:
+        known = ", ".join(dict.fromkeys(LANGUAGES.values()))
+        raise ValueError(_("Enter one of: {choices}.").format(choices=known))
+    return LANGUAGES[text.lower()]
+
+
+Language = Annotated[Name, AfterValidator(_language)]
 
 
 class Amount(Strict):
@@ -72,6 +84,7 @@ class StepDescription(Strict):
     summary: Annotated[Text, Field(max_length=200)] | None = None
     money: Annotated[dict[Name, Amount], Field(max_length=100)] = {}
     secret: Names = ()
+    code: Annotated[dict[Name, Language], Field(max_length=100)] = {}
     choices: Annotated[tuple[Choice, ...], Field(max_length=MAX_CHOICES)] = ()
     answers: Answers | None = None
     varies: Names = ()
@@ -133,7 +146,7 @@ class StepDescription(Strict):
         currencies = filter(None, (each.currency_field for each in self.money.values()))
         shown = summaries.PLACEHOLDER.findall(self.summary or "")
         sent = self.answers.fields if self.answers else []
-        named = [*shown, *self.money, *currencies, *self.secret, *sent, *self.varies]
+        named = [*shown, *self.money, *currencies, *self.secret, *self.code, *sent, *self.varies]
         named += [name.partition(".")[0] for name in self.once_per or ()]
         return list(dict.fromkeys(named))
 
@@ -158,6 +171,8 @@ class StepDescription(Strict):
         for name in known & self.money.keys():
             if money.KEYWORD not in (field := outlined.get(name, {})):
                 added[name] = {money.KEYWORD: self.money[name].mark(field)}
+        for name in known & self.code.keys() - added.keys():
+            added[name] = {CODE: self.code[name]}
         for name in known & set(self.secret):
             own = fields.get(name, {})
             is_plain = outlined.get(name, {}).get("type") == "string" and "format" not in own

@@ -91,7 +91,7 @@ def judge(rules: Iterable[Rule], *subjects: Subject, needs_person: bool) -> Verd
     """Apply every rule to each view of one call: deny beats review, and review beats allow."""
     matched: dict[str, list[Requirement]] = {"deny": [], "review": [], "allow": []}
     for rule, subject in product(rules, subjects):
-        if not rule.covers(subject.agent, subject.kind, subject.name):
+        if not rule.is_about(subject):
             continue
         requirement = Requirement.of(rule, subject.args)
         try:
@@ -118,7 +118,7 @@ def strictest(
     required = {
         each.identity: each.model_copy(update={"because": because})
         for rule, subject in product(rules, subjects)
-        if rule.then == "review" and rule.covers(subject.agent, subject.kind, subject.name)
+        if rule.then == "review" and rule.is_about(subject)
         for each in [Requirement.of(rule, subject.args)]
     }
     # A `deny` that cannot be checked sends it to that rule's people as well.

@@ -25,6 +25,7 @@ from approvals.models.shared_lists import ListKind
 from approvals.notifications import events
 from approvals.policy.totals import Tally
 from approvals.policy.verdicts import DEFAULT, Requirement, Verdict, kept
+from approvals.registry import offered
 from approvals.reviews import closing, redaction, send_backs
 from approvals.reviews.agents.steps import as_described
 from approvals.reviews.forks import inheritance as forks
@@ -170,8 +171,9 @@ def _attach_transcript(review: Review, messages: Sequence[Message], known: Colle
 
 def audit_proposal(review: Review, actor: Actor) -> None:
     about = {"name": review.name, "template": review.summary, "requester": review.requester}
-    verified = {"requester_is_verified": True} if review.requester_is_verified else {}
-    audit.about(review, "review.proposed", actor, agent=review.agent.name, **about, **verified)
+    more = {"requester_is_verified": review.requester_is_verified, "server": review.server}
+    given = {name: value for name, value in more.items() if value}
+    audit.about(review, "review.proposed", actor, agent=review.agent.name, **about, **given)
 
 
 def _with_a_person(review: Review, verdict: Verdict, also_asked: list[Requirement]) -> Verdict:
@@ -243,10 +245,8 @@ def obey(review: Review, verdict: Verdict) -> None:
         is_fork or DecisionType.APPROVE not in review.allowed
     ):
         verdict = Verdict("review", [DEFAULT])
-    if verdict.outcome == "allow" and forbids_allowing(review):
-        verdict = Verdict("review", [verdicts.fallback_for(review)])
-        review.notices = [*review.notices, MessageCode.NOT_ALLOWED.coded()]
-        review.save(update_fields=["notices"])
+    if verdict.outcome == "allow":
+        verdict = _unless_held_back(review, verdict)
     if verdict.outcome == "review" and review.run and is_fork:
         inherited = forks.inherited_requirements(review.run)
         # "Any reviewer" adds nothing beside the people whom the original needed.
@@ -262,6 +262,20 @@ def obey(review: Review, verdict: Verdict) -> None:
     if verdict.outcome == "deny":
         return closing.deny(review, verdict.rules[0])
     return closing.allow(review, verdict.rules[0].name if verdict.rules else "")
+
+
+def _unless_held_back(review: Review, verdict: Verdict) -> Verdict:
+    """A warning keeps every `allow` from releasing a call, and a feature may keep any one."""
+    reasons = [MessageCode.NOT_ALLOWED] if forbids_allowing(review) else []
+    for rule in () if reasons else verdict.rules:
+        checks = offered("allowing", "why_not")
+        if (why := next(filter(None, (check(review, rule) for check in checks)), None)) is None:
+            return Verdict("allow", [rule, *(each for each in verdict.rules if each != rule)])
+        reasons.append(why)
+    if reasons[0].coded() not in review.notices:
+        review.notices = [*review.notices, reasons[0].coded()]
+        review.save(update_fields=["notices"])
+    return Verdict("review", [verdicts.fallback_for(review)])
 
 
 def schema_for(agent: Agent, request: Request) -> JsonObject | None:

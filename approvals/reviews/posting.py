@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
@@ -26,7 +27,7 @@ from sayso_client.shared.values import Json, JsonObject
 
 def prepared_request(actor: Actor, request: Request, messages: Json, attached: Json) -> Request:
     """Call it before `post_review`, outside any transaction: all of this can take a while."""
-    agent = _require_agent(actor)
+    agent = require_agent(actor)
     if request.schema is not None:
         check_posted(request.schema)
         if request.kind == ReviewKind.ACTION:
@@ -39,7 +40,7 @@ def prepared_request(actor: Actor, request: Request, messages: Json, attached: J
     return replace(request, evidence=request.evidence and {**request.evidence, "own_account": True})
 
 
-def _require_agent(actor: Actor) -> Agent:
+def require_agent(actor: Actor) -> Agent:
     if actor.agent is None:
         raise Forbidden("Only an agent's token can post a review.")
     return actor.agent
@@ -54,12 +55,15 @@ def post_review(
     expires_in: timedelta | None = None,
     metadata: JsonObject | None = None,
     revises: UUID | None = None,
+    server_key: str = "",
+    **details: Any,
 ) -> Review:
     """The rules choose who decides. The agent's own deadline can only bring theirs forward."""
-    own = Review.objects.filter(agent=_require_agent(actor), run=None, sent_back=True)
+    own = Review.objects.filter(agent=require_agent(actor), run=None, sent_back=True)
     if revises and not (request.kind == ReviewKind.ACTION and own.filter(pk=revises).exists()):
         raise Invalid.field("revises", "An action can revise one of yours that was sent back.")
-    call = StepCall(agent=_require_agent(actor), kind=StepKind(request.kind), name=request.name)
+    call = StepCall(agent=require_agent(actor), kind=StepKind(request.kind), name=request.name)
+    call.server = server_key
     fields = request.content if isinstance(request.content, dict) else {}
     call.count_as(Tally.of(fields, request.schema if request.kind == ReviewKind.ACTION else None))
     call.save(force_insert=True)
@@ -72,6 +76,7 @@ def post_review(
         wanted_by=timezone.now() + expires_in if expires_in else None,
         metadata=metadata or {},
         revises_id=revises,
+        **details,
     )
 
 

@@ -1,6 +1,5 @@
 """Template tags and filters, loaded as `approvals`."""
 
-from bisect import bisect_left
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -30,8 +29,10 @@ from approvals.reviews.queries import approvers_of, decider
 from approvals.reviews.rules.checks import orphans
 from approvals.web import facts, prose, row_pages, run_titles, statuses, subrequests, tables
 from approvals.web.confirmations import is_at_an_address
+from approvals.web.highlighting import highlighted
 from approvals.web.labels import channel_words, duration, event_label, number, status_word
 from approvals.web.locale import preferences_of
+from approvals.web.long_tables import LongTable
 from approvals.web.pages import actor_of, logout_url
 from approvals.web.queue import shown_count
 from sayso_client.shared import values
@@ -43,6 +44,7 @@ register.filter("agent_label", summaries.agent_label)
 register.filter("approvers", approvers_of)
 register.filter(channel_words)
 register.filter(duration)
+register.filter(highlighted)
 register.filter(event_label)
 register.filter(number)
 register.filter("headline", run_titles.headline)
@@ -126,6 +128,11 @@ def requested_for(review: Review) -> str:
 
 
 @register.filter
+def on_server(review: Review) -> str:
+    return _("on {server}").format(server=flat(review.server))
+
+
+@register.filter
 def is_auditor(request: HttpRequest) -> bool:
     return actor_of(request).is_auditor
 
@@ -205,7 +212,7 @@ def takes_passkeys(context: Any) -> bool:
 @register.filter
 def byline(review: Review) -> str:
     """Say which agent asks, for whom, and who has decided."""
-    parts = [summaries.agent_label(review.agent.name)]
+    parts = [summaries.agent_label(review.agent.name), *[on_server(review)] * bool(review.server)]
     between = "; " if any(vote.on_behalf_of_id for vote in review.counted_votes) else ", "
     voters, last = (
         between.join(dict.fromkeys(map(decider, review.counted_votes))),
@@ -233,21 +240,28 @@ def long_list(context: Any, rows: facts.LongList) -> dict[str, Any]:
     request, in_form = context["request"], context.get("in_form")
     asked = request.POST if in_form else request.GET
     name = row_pages.name_for(rows.contents, rows.only_changes)
-    size = rows.count if asked.get(name) == row_pages.ALL else _ROWS_PER_PAGE
-    page = row_pages.RowPage.asked_for(asked, name, rows.count, size)
+    table = LongTable(rows, *(asked.get(f"{name}-{part}", "")[:200] for part in ("sort", "filter")))
+    places = table.places()
+    size = max(len(places), 1) if asked.get(name) == row_pages.ALL else _ROWS_PER_PAGE
+    page = row_pages.RowPage.asked_for(asked, name, len(places), size)
+    changed = set(rows.changed)
+    later = (n + 1 for n in range(page.last, len(places)) if places[n] in changed)
     query = request.GET.copy()
     query.pop(name, None)
     query[name] = ""  # Last, so that a row's number can be put after it.
-    path, later = context.get("rows_path", request.path), bisect_left(rows.changed, page.last)
+    path = context.get("rows_path", request.path)
     return {
         "request": request,
         "in_form": in_form,
         "rows_path": path,
         "list": rows,
         "page": page,
-        "rows": [*map(rows.row, page.places)],
+        "long_table": table,
+        "totals": list(table.totals(places)),
+        "is_in_order": places == list(range(rows.count)),
+        "rows": [rows.row(places[n]) for n in page.places],
         "link": None if in_form else f"{path}?{query.urlencode()}",
-        "next_change": later < len(rows.changed) and rows.changed[later] + 1,
+        "next_change": next(later, None),
     }
 
 

@@ -65,6 +65,7 @@ def consequences(review: Review, change: Change) -> Iterator[str]:
             yield _("This address would hear of requests and their outcomes.")
         case Change(is_transactional=False):
             yield _("This cannot be undone.")
+    yield from change.consequences()
 
 
 def _of_a_rule(old: Rule | None, new: Rule | None) -> Iterator[str]:

@@ -57,10 +57,17 @@ class Tracing:
 
     def annotated(self, fact: Fact, at: str) -> Fact:
         if long := fact.long:
-            row = long.row
-            return replace(
-                fact, long=replace(long, row=lambda n: self.annotated(row(n), f"{at}/{n}"))
+            inside = (
+                where.removeprefix(f"{at}/").partition("/")[0]
+                for where, findings in self._findings.items()
+                if where.startswith(f"{at}/") and any(each["code"] != "new" for each in findings)
             )
+            rows = replace(
+                long,
+                row=lambda n: self.annotated(long.row(n), f"{at}/{n}"),
+                warned={int(place) for place in inside if place.isdecimal()},
+            )
+            return replace(fact, long=rows)
         if fact.parts:
             parts = [self.annotated(each, at + pointer(each.name)) for each in fact.parts]
             return replace(fact, parts=parts)

@@ -1,25 +1,26 @@
 """Laying out JSON for people. Every field appears, and none is cut short. Long lists are paged."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from approvals.domain import alignment, files
+from approvals.domain import alignment, before_and_after, code, files
 from approvals.domain.summaries import label_for
 from approvals.models import Revision
 from approvals.web.labels import file_label, number
 from approvals.web.tool_results import for_people
 from sayso_client.shared import money, schemas, secrets
 from sayso_client.shared.annotations import MESSAGES
-from sayso_client.shared.values import Json, JsonObject, changed_fields, dumps
+from sayso_client.shared.values import Json, JsonObject, changed_fields, dumps, is_same
 
 _MAX_DEPTH = 12
 _LONG_TEXT = 60
 _LONG_LIST = 50
+_LONG_TABLE = 20
 _PLAIN_BLOCKS = ("text", "reasoning", "thinking", "function_call", "tool_use", "tool_call")
 _MOST_WORDS_COMPARED = 10_000
 
@@ -36,6 +37,10 @@ class LongList:
     changed: Sequence[int] = ()
     only_changes: bool = False
     changes: "LongList | None" = None
+    objects: Sequence[JsonObject] = ()
+    """Its items, if they are all objects."""
+    item_schema: JsonObject = field(default_factory=dict)
+    warned: Collection[int] = ()
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,15 @@ class Fact:
     name: str = ""
     long: LongList | None = None
     notes: Sequence["Note"] = ()
+    language: str = ""
+    side: str = ""
+    """`del` or `ins`, for one of two fields that hold a value before and after."""
+
+    @property
+    def diff(self) -> str | None:
+        """For code that changed."""
+        is_code = self.was and self.language and self.was.style != "absent"
+        return before_and_after.diff_of(self.was.text, self.text) if is_code and self.was else None
 
     @property
     def wording(self) -> list[tuple[str, str]]:
@@ -111,8 +125,7 @@ def _fields(
         if name not in source:
             return Fact(label, _("Not set"), "absent", name=name)
         described = fields.get(name, {})
-        found = _fact(label, source[name], described, source, depth)
-        return replace(found, name=name, read_only=_has_fixed_part(described))
+        return replace(_field(name, source, described, depth), read_only=_has_fixed_part(described))
 
     def compared(name: str) -> Fact:
         now, was = row(name, value, fields), row(name, before, old_fields)
@@ -125,12 +138,47 @@ def _fields(
             return replace(now, was=was)
         items = [each.get(name, {}).get("items", {}) for each in (old_fields, fields)]
         rows = [each.long.row if each.long else each.parts.__getitem__ for each in (was, now)]
-        return replace(now, long=_edited_list(old, new, rows, items, depth))
+        return replace(now, long=_edited_list(now.long, old, new, rows, items, depth))
 
     differing = set(changed)
     shown = {**value, **dict.fromkeys(changed)}
     names = [name for name in {**fields, **shown} if name in shown]
-    return [compared(name) if name in differing else row(name, value, fields) for name in names]
+    rows = [compared(name) if name in differing else row(name, value, fields) for name in names]
+    return _paired(rows, value)
+
+
+def _field(name: str, source: JsonObject, schema: JsonObject, depth: int) -> Fact:
+    found = replace(_fact(label_for(name, schema), source[name], schema, source, depth), name=name)
+    is_text = found.style == "text" and isinstance(source[name], str | list)
+    if is_text and (language := code.language_of(name, found.text, schema, source)):
+        return replace(found, style="code", language=language)
+    return found
+
+
+def _paired(rows: list[Fact], value: JsonObject) -> list[Fact]:
+    """Make an old and a new text into one diff, and mark any other value that is to change."""
+    by_name = {row.name: row for row in rows}
+    for names in before_and_after.pairs_among(value):
+        if not all(name in by_name for name in names):
+            continue
+        (old, new), texts = (by_name[name] for name in names), [value[name] for name in names]
+        if old.was or new.was or old.parts or new.parts or is_same(*texts):
+            continue
+        is_plain = {old.style, new.style} <= {"text", "code", "absent"}
+        is_text = is_plain and all(isinstance(each, str) for each in texts)
+        is_prose = is_text and (
+            any("\n" in each or len(each) > _LONG_TEXT for each in texts)
+            or {"text", "string", "str", "content", "code"} & {*code.words_in(new.name)}
+        )
+        # A secret's text is its mask, and so stays out of the diff.
+        shown = [each.text * (each.style != "absent") for each in (old, new)]
+        if is_prose and (diff := before_and_after.diff_of(*shown)):
+            label = f"{old.label} → {new.label}"
+            by_name[new.name] = replace(new, label=label, text=diff, style="code", language="diff")
+            del by_name[old.name]
+        else:
+            by_name |= {old.name: replace(old, side="del"), new.name: replace(new, side="ins")}
+    return list(by_name.values())
 
 
 def _has_long_list(row: Fact) -> bool:
@@ -138,6 +186,7 @@ def _has_long_list(row: Fact) -> bool:
 
 
 def _edited_list(
+    unedited: LongList,
     old: list[Json],
     new: list[Json],
     rows: Sequence[Callable[[int], Fact]],
@@ -169,6 +218,8 @@ def _edited_list(
         changes=LongList(
             (old, new), len(pairs), lambda n: row(*pairs[n]), tally, only_changes=True
         ),
+        objects=unedited.objects,
+        item_schema=unedited.item_schema,
     )
 
 
@@ -258,12 +309,8 @@ def _fact(label: str, value: Json, schema: JsonObject, siblings: Json, depth: in
     if isinstance(value, list):
         return _list(label, value, schema, siblings, depth)
     fields = schemas.properties(schema)
-    parts = [
-        replace(_fact(label_for(name, inner), item, inner, value, depth + 1), name=name)
-        for name, item in value.items()
-        for inner in [fields.get(name, {})]
-    ]
-    return Fact(label, style="object", parts=parts)
+    parts = [_field(name, value, fields.get(name, {}), depth + 1) for name in value]
+    return Fact(label, style="object", parts=_paired(parts, value))
 
 
 def _is_a_line(item: Json, of_list: JsonObject) -> bool:
@@ -278,8 +325,10 @@ def _list(label: str, items: list[Json], schema: JsonObject, siblings: Json, dep
         found = _fact(str(place + 1), items[place], schema.get("items", {}), siblings, depth + 1)
         return replace(found, name=str(place))
 
-    if len(items) > _LONG_LIST:
-        return Fact(label, style="long", long=LongList(items, len(items), row))
+    is_table = not schema.get(MESSAGES) and all(isinstance(each, dict) for each in items)
+    if len(items) > (_LONG_TABLE if is_table else _LONG_LIST):
+        table = {"objects": items, "item_schema": schema.get("items", {})} if is_table else {}
+        return Fact(label, style="long", long=LongList(items, len(items), row, **table))
     return Fact(label, style="list", parts=[*map(row, range(len(items)))])
 
 

@@ -2,6 +2,7 @@
 
 import mimetypes
 from datetime import timedelta
+from decimal import Decimal
 
 from babel.dates import format_timedelta
 from babel.numbers import format_decimal
@@ -75,6 +76,8 @@ _EVENT_LABELS = {
     "runs.pruned": gettext_lazy("Runs pruned"),
     "review.confirmed": gettext_lazy("Approval confirmed"),
     "step.changed": gettext_lazy("Step described"),
+    "tool.accepted": gettext_lazy("Tool's change accepted"),
+    "tool.changed": gettext_lazy("Tool changed by its server"),
     "token.issued": gettext_lazy("Token issued"),
     "token.revoked": gettext_lazy("Token revoked"),
     "user.changed": gettext_lazy("User changed"),
@@ -108,7 +111,7 @@ def event_label(action: str) -> str:
     return str(_EVENT_LABELS.get(action) or AuditEvent(action=action).label)
 
 
-def number(value: float) -> str:
+def number(value: float | Decimal) -> str:
     return format_decimal(value, locale=reader.get().locale)
 
 

@@ -23,7 +23,7 @@ class RowPage:
         """Give the page that holds a row: the one in a `turn` button, else the one under `name`."""
         turned, _, row = asked.get("turn", "").partition(":")
         row = row if turned == name else asked.get(name, "")
-        number = min(max(int(row), 1), count) if row.isdecimal() and len(row) < 10 else 1
+        number = max(min(int(row), count), 1) if row.isdecimal() and len(row) < 10 else 1
         return cls(name, count, size, number - (number - 1) % size)
 
     @property

@@ -1,8 +1,8 @@
 """An action's arguments, laid out as the email or the payment that they are, with all the rest."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from approvals.domain import previews
+from approvals.domain import code, previews
 from approvals.domain.evidence.leaves import pointer
 from approvals.models import Review
 from approvals.web.evidence import Tracing
@@ -26,7 +26,7 @@ def sheet_of(review: Review) -> Sheet:
             asked = [{k: each[k] for k in ("message", "url") if k in each} for each in requests]
             own = asked[0] if len(asked) == 1 else {"requests": asked}
             content = {"tool": content.get("tool_name"), **own}
-        return Sheet(facts(content))
+        return Sheet(_runnable_first(facts(content)))
     tracing = Tracing(review)
     rows = [
         tracing.annotated(row, pointer(row.name))
@@ -38,5 +38,19 @@ def sheet_of(review: Review) -> Sheet:
     # An HTML body stays in the list as well, because what it draws need not be all that it holds.
     taken = {name for part, name in shown.items() if part != "html"}
     by_name = {row.name: row for row in rows}
-    parts = {part: by_name[name] for part, name in shown.items()}
-    return Sheet([row for row in rows if row.name not in taken], parts, payment, tracing)
+    parts = {part: by_name[name] for part, name in shown.items() if name in by_name}
+    rest = _runnable_first([row for row in rows if row.name not in taken])
+    return Sheet(rest, parts, payment, tracing)
+
+
+def _runnable_first(rows: list[Fact]) -> list[Fact]:
+    """Or a command could stand under so many other values that nobody scrolls to it."""
+    inner = [
+        replace(row, parts=_runnable_first(row.parts)) if row.style == "object" else row
+        for row in rows
+    ]
+    return sorted(inner, key=lambda row: not _holds_code_to_run(row))
+
+
+def _holds_code_to_run(row: Fact) -> bool:
+    return code.is_run(row.name, row.language) or any(map(_holds_code_to_run, row.parts))

@@ -211,7 +211,7 @@ class Asking:
                 if response.is_success:
                     answer: JsonObject = response.json()
                     return answer
-                trouble, asked = _refusal(response), response.headers.get("Retry-After", "")
+                trouble, asked = refusal_in(response), response.headers.get("Retry-After", "")
                 if not (asked or response.is_server_error):
                     raise trouble
             deadline = deadline or time.monotonic() + self.patience
@@ -246,7 +246,7 @@ def granted(review: JsonObject) -> JsonObject:
     return review
 
 
-def _refusal(response: httpx.Response) -> SaysoError:
+def refusal_in(response: httpx.Response) -> SaysoError:
     is_problem = response.headers.get("Content-Type") == "application/problem+json"
     detail = response.json()["detail"] if is_problem else f"HTTP {response.status_code}"
     return SaysoError(detail, response.status_code)

@@ -86,6 +86,7 @@ def _review(review: Review) -> JsonObject:
         "agent": review.agent.name,
         "kind": review.kind,
         "name": review.name,
+        "server": review.server or None,
         "title": review.title,
         "description": review.description,
         "requester": review.requester,

@@ -198,6 +198,7 @@ class RuleForm(PlainForm):
         given |= {"when": clauses.write(built) or given["when"], **self._editing()}
         given |= {"route": route, "stage": given.get("stage") or 1}
         where = {"agent": self.start.agent, self.start.kind.value: self.start.step}
+        where |= self.start.model_dump(include={"server"})
         try:
             self.rule = Rule.read({**where, **{k: v for k, v in given.items() if v != ""}})
         except Invalid as invalid:

@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from approvals.domain import summaries
 from approvals.domain.answers import REASON
+from approvals.domain.code import LANGUAGES
 from approvals.domain.errors import Invalid
 from approvals.policy.described import placeholders_in
 from approvals.policy.steps import MAX_CHOICES, StepDescription
@@ -69,7 +70,7 @@ class StepForm(PlainForm):
         super().__init__(data, initial=initial)
         self.start = self.step = start
         self.known = schemas.properties(schemas.outline(schema))
-        self._names = list(dict.fromkeys([*self.known, *start.money, *start.secret]))
+        self._names = list(dict.fromkeys([*self.known, *start.money, *start.secret, *start.code]))
         for name in self._names:
             self._add_field(name)
         fields: Any = self.fields
@@ -109,6 +110,7 @@ class StepForm(PlainForm):
                 n: self._amount(n, way) for n, way in ways.items() if way in ("major", "minor")
             },
             "secret": [name for name, way in ways.items() if way == "secret"],
+            "code": {name: way for name, way in ways.items() if way in LANGUAGES},
             "choices": [*filter(None, map(self._choice, range(self._choices)))],
             "answers": self._answers(),
             "once_per": self._once_per(),
@@ -148,13 +150,21 @@ class StepForm(PlainForm):
         field, amount = self.known.get(name, {}), self.start.money.get(name)
         is_marked = money.KEYWORD in field or secrets.is_secret(field)
         may_be_money = not is_marked and field.get("type") not in ("boolean", "object", "array")
-        ways = {k: w for k, w in _WAYS.items() if amount or may_be_money or k in ("", "secret")}
+        ways = {
+            k: str(w) for k, w in _WAYS.items() if amount or may_be_money or k in ("", "secret")
+        }
         way = amount.mark(field)[money.UNITS] if amount else "secret" * (name in self.start.secret)
+        way = way or self.start.code.get(name, "")
+        if name in self.start.code or (field.get("type") == "string" and not is_marked):
+            offered = dict.fromkeys(["sql", "bash", "python", "diff", *self.start.code.values()])
+            ways |= {each: _("Code: {language}").format(language=each) for each in offered}
         self.fields[f"way-{name}"] = forms.ChoiceField(
             label=name,
             required=False,
             initial=way,
-            choices=list((ways | ({"": _("As the code marks it")} if is_marked else {})).items()),
+            choices=list(
+                (ways | ({"": str(_("As the code marks it"))} if is_marked else {})).items()
+            ),
         )
         usual = "currency" if "currency" in self.known else ""
         self.fields[f"currency-{name}"] = forms.CharField(

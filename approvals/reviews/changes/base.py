@@ -36,6 +36,10 @@ class Change(BaseModel):
     def applies_at_once(self, actor: Actor) -> bool:
         return False
 
+    def consequences(self) -> list[str]:
+        """Say what it would do, where its before and after do not."""
+        return []
+
     def private(self) -> str:
         """Give what only those who decide it may see, and only while it waits."""
         return ""

@@ -43,6 +43,8 @@ def claim(*, actor: Actor, review_id: UUID, report_within: timedelta) -> Effect:
     review = _lock_own(actor, review_id)
     if review.status != ReviewStatus.APPROVED:
         raise Conflict(f"Only an approved action can be claimed. This one is {review.status}.")
+    if review.not_run:
+        raise Conflict(f"This approval no longer counts. {review.why_not_run}")
     effect = Effect.objects.filter(review=review).first()
     if effect and effect.resolution != Resolution.RETRY:
         raise Conflict(f"This action has already been claimed. Its status is {effect.status}.")
@@ -74,6 +76,13 @@ def report(
         effects.record_end(claim=effect, status=status, result=result, error=error, actor=actor)
     elif (effect.status, digest(effect.result)) != (status, digest(effects.shown(effect, result))):
         raise Conflict(f"Another outcome has already been reported: {effect.status}.")
+
+
+@write_transaction()
+def extend(*, actor: Actor, review_id: UUID, report_within: timedelta) -> None:
+    """Say that what was claimed is still running."""
+    running = Effect.objects.filter(review=_lock_own(actor, review_id), status=EffectStatus.STARTED)
+    running.update(report_by=timezone.now() + report_within)
 
 
 def unreported() -> list[Effect]:

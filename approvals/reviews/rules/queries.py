@@ -73,9 +73,8 @@ def subject_of(
 
     kind = StepKind(call.kind)
     new = cache(partial(is_new, call.agent_id, call.name, args, as_of=as_of))
-    return Subject(
-        call.agent.name, kind, call.name, args, requester, others, schema, aliases, evidence, new
-    )
+    step = call.agent.name, kind, call.name
+    return Subject(*step, args, requester, others, schema, aliases, evidence, new, call.server)
 
 
 def subject_of_review(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from django import forms
 from django.utils.translation import gettext as _
 
+from approvals.domain import code
 from sayso_client.shared import annotations, money, schemas, secrets, validation, values
 from sayso_client.shared.values import Json, JsonObject
 
@@ -58,7 +59,10 @@ def control_for(schema: JsonObject, value: Json, siblings: Json, name: str = "")
         )
         return Control(widget, "" if blank else money.plain_number(value), read)
     if kind == "string" and (blank or isinstance(value, str)):
-        return _text(schema, "" if blank else value)
+        text = "" if blank else value
+        return (
+            _code(text) if code.language_of(name, text, schema, siblings) else _text(schema, text)
+        )
     if kind == "array" and _fits_lines(schema, [] if blank else value):
         text = "" if blank else "\n".join(value)
         of_addresses = schema.get("items", {}).get("format") == "email" or name in (
@@ -180,6 +184,13 @@ def read_number(text: str) -> int | float:
     if not is_decimal or not math.isfinite(number := float(text.replace(",", "."))):
         raise ValueError(_("Enter a number without thousands marks, such as 1250 or 12.5."))
     return number
+
+
+def _code(value: str) -> Control:
+    """White space is part of it, and so are the line ends that a browser would rewrite."""
+    ending = "\r\n" if value.count("\r\n") == value.count("\n") > 0 else "\n"
+    box = _textarea(value, {"class": "code", "spellcheck": "false", "autocapitalize": "off"})
+    return Control(box, value, lambda text, siblings: text.replace("\n", ending), is_text=True)
 
 
 def _text(schema: JsonObject, value: str) -> Control:

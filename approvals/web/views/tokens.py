@@ -5,6 +5,7 @@ from uuid import uuid4
 from django.db.models import F, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.accounts import tokens
@@ -28,11 +29,11 @@ from approvals.web.pages import page, personal
 def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     """A new token is in the answer to its form and nowhere else, so it is shown once."""
     form = TokenForm(request.POST if request.method == "POST" else None, actor=actor)
-    secret, waiting = "", None
+    secret, waiting, is_an_agents = "", None, False
     if form.is_valid():
         try:
             secret, waiting = _issue(actor, form)
-            form = TokenForm(actor=actor)
+            form, is_an_agents = TokenForm(actor=actor), bool(form.cleaned_data.get("agent"))
         except Invalid as invalid:
             form.show_problems(invalid)
     own = Q() if actor.is_admin else Q(user=actor.user) | Q(requester=actor.user)
@@ -44,6 +45,8 @@ def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
         ),
         "form": form,
         "secret": secret,
+        "agent_secret": secret if is_an_agents else "",
+        "site_url": request.build_absolute_uri(reverse("approvals:inbox")),
         "waiting": waiting,
         "form_key": uuid4(),
     }

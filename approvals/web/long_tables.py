@@ -1,0 +1,86 @@
+"""Sorting, filtering and adding up a long list of objects."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from approvals.domain.evidence.leaves import leaves_of
+from approvals.domain.summaries import label_for
+from approvals.web.facts import LongList
+from approvals.web.labels import number
+from sayso_client.shared import money, schemas, secrets
+from sayso_client.shared.values import Json, JsonObject
+
+_MOST_COLUMNS = 30
+_AMOUNT_NAME = re.compile(r"amount|total|(?<![a-z])(cost|fee)s?\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class LongTable:
+    rows: LongList
+    sort: str = ""
+    """A column's name after `+` or `-`."""
+    filter: str = ""
+
+    @property
+    def columns(self) -> dict[str, JsonObject]:
+        fields = schemas.properties(self.rows.item_schema)
+        names = list({name: None for item in self.rows.objects for name in item})
+        shown = {name: fields.get(name, {}) for name in names[:_MOST_COLUMNS]}
+        return {name: field for name, field in shown.items() if not secrets.is_secret(field)}
+
+    @property
+    def choices(self) -> list[tuple[str, str]]:
+        return [(name, label_for(name, field)) for name, field in self.columns.items()]
+
+    def places(self) -> list[int]:
+        """Give the rows to show, in order. Unless it is sorted, those with a warning come first."""
+        found = list(range(self.rows.count))
+        if self.filter and self.rows.objects:
+            words = self.filter.casefold().split()
+            texts = (self._text(self.rows.objects[place]) for place in found)
+            found = [n for n, text in enumerate(texts) if all(word in text for word in words)]
+        if (name := self.sort[1:]) in self.columns:
+            found.sort(
+                key=lambda n: self._key(self.rows.objects[n], name), reverse="-" in self.sort[0]
+            )
+            return found
+        return sorted(found, key=lambda place: place not in self.rows.warned)
+
+    def totals(self, places: Sequence[int]) -> Iterator[tuple[str, str]]:
+        """One for each column of money and each currency, which are never added together."""
+        for name, field in self.columns.items():
+            is_marked = money.KEYWORD in field
+            sums: defaultdict[str, Decimal] = defaultdict(Decimal)
+            for item in (self.rows.objects[place] for place in places):
+                amount, currency = _amount(item, name, field)
+                if amount is not None and (is_marked or _AMOUNT_NAME.search(name)):
+                    sums[currency] += amount
+                elif item.get(name) is not None:
+                    sums.clear()  # A total that leaves a row out would be taken for the whole.
+                    break
+            shown = [
+                money.show_major(total, code) if is_marked else f"{number(total)} {code}".strip()
+                for code, total in sorted(sums.items())
+            ]
+            yield from [(label_for(name, field), " + ".join(shown))] * bool(shown)
+
+    def _text(self, item: JsonObject) -> str:
+        leaves = leaves_of(item, self.rows.item_schema)
+        shown = (f"{e.value} {money.shown(e.value, e.schema, e.siblings) or ''}" for e in leaves)
+        return " ".join(shown).casefold()
+
+    def _key(self, item: JsonObject, name: str) -> tuple[bool, Decimal, str]:
+        field = schemas.properties(self.rows.item_schema).get(name, {})
+        amount, _currency = _amount(item, name, field)
+        return amount is None, amount or Decimal(), str(item.get(name, "")).casefold()
+
+
+def _amount(item: JsonObject, name: str, field: JsonObject) -> tuple[Decimal | None, str]:
+    value: Json = item.get(name)
+    if money.KEYWORD in field:
+        currency = money.currency_of(field, item) or ""
+        return money.in_major_units(value, field, currency) if currency else None, currency
+    return money.as_decimal(value), money.currency_code(item.get("currency")) or ""
