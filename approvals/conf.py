@@ -6,6 +6,7 @@ docs/django.md says what they mean.
 import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from importlib.util import find_spec
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -75,6 +76,17 @@ def _signing_key(given: str | Path) -> Ed25519PrivateKey | None:
         raise ValueError(f"is neither PEM nor a file that can be read: {error.strerror}.") from None
 
 
+def _slack_token(start: str) -> Callable[[str], str]:
+    def parse(given: str) -> str:
+        if given and not given.strip().startswith(start):
+            raise ValueError(f"must start with {start}")
+        if given and find_spec("slack_bolt") is None:
+            raise ValueError("needs Sayso installed with its [slack] extra.")
+        return given.strip()
+
+    return parse
+
+
 class Conf:
     CONFIG = _setting("CONFIG", lambda given: _path(given) if given else None, "")
     DATA_DIR = _setting("DATA_DIR", _path, ".sayso")
@@ -95,6 +107,10 @@ class Conf:
     NOTICE_SECONDS = _setting("NOTICE_SECONDS", lambda given: given and _limit(given), 300)
     CHAT_URLS = _setting("CHAT_URLS", lambda given: dict[str, str](given), {})
     WEBHOOK_NETWORKS = _setting("WEBHOOK_NETWORKS", _networks, [])
+
+    SLACK_BOT_TOKEN = _setting("SLACK_BOT_TOKEN", _slack_token("xoxb-"), "")
+    SLACK_APP_TOKEN = _setting("SLACK_APP_TOKEN", _slack_token("xapp-"), "")
+    SLACK_API_URL = _setting("SLACK_API_URL", _url, "https://slack.com/api")
 
     load_errors: Sequence[str] = ()
     """With `serve --reload`, what is wrong with the project. Every page shows it."""

@@ -12,6 +12,7 @@ FEATURES = (
     "receipts",
     "register",
     "rule_editor",
+    "slack",
     "tool_servers",
 )
 

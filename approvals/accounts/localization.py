@@ -1,14 +1,17 @@
 """Writing for one person: their language, number format and time zone."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, lru_cache
+from typing import Any
 from zoneinfo import available_timezones
 
 from babel import Locale, UnknownLocaleError
+from django.conf import settings
 from django.utils import timezone, translation
 
 from approvals.conf import LANGUAGES
+from approvals.models import Preferences
 from sayso_client.shared.language import Reader, written_for
 
 
@@ -21,6 +24,12 @@ def localized(language: str, time_zone: str, region: str = "") -> Iterator[None]
         written_for(Reader(_locale(region or language), translation.gettext)),
     ):
         yield
+
+
+def localized_for(user: Any) -> AbstractContextManager[None]:
+    """For a message, which has no browser to ask."""
+    chosen = Preferences.objects.filter(user=user).first() or Preferences()
+    return localized(spoken([chosen.language, settings.LANGUAGE_CODE]), chosen.time_zone)
 
 
 def spoken(wanted: Iterable[str]) -> str:

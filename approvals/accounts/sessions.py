@@ -19,6 +19,7 @@ from approvals.accounts import people
 from approvals.accounts.tokens import revoke_tokens_of
 from approvals.db.transactions import write_transaction
 from approvals.models import Preferences
+from approvals.registry import offered
 
 
 def sign_out_if_ended(request: HttpRequest) -> None:
@@ -46,3 +47,5 @@ def _end_access(
             ended = {"signed_out_at": timezone.now()}
             Preferences.objects.update_or_create(user_id=instance.pk, defaults=ended)
             revoke_tokens_of(instance)
+            for end_access in offered("accounts", "end_access"):
+                end_access(instance)

@@ -61,7 +61,7 @@ class Decision(BaseModel):
     stage: int = Field(description="0 for an edit by someone whom a later stage needs.")
     counts: bool = Field(description="False for a vote that brought no rule closer.")
     confirmed_with: str | None
-    channel: str = Field(description="browser or token. A rule's is worker, a shell's command.")
+    channel: str = Field(description="browser, token or slack. Else worker or command.")
     rule: str | None
     value: Any
     message: str

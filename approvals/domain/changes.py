@@ -25,6 +25,7 @@ class ChangeKind(StrEnum):
     SWITCH_WEBHOOK = "switch_webhook"
     DELETE_WEBHOOK = "delete_webhook"
     ALLOW_TOOLS = "allow_tools"
+    SLACK_DETAIL = "slack_detail"
     ERASE = "erase"
 
 
@@ -46,6 +47,7 @@ _TITLES = {
     ChangeKind.SWITCH_WEBHOOK: gettext_noop("Turn the webhooks to {name} on or off"),
     ChangeKind.DELETE_WEBHOOK: gettext_noop("Delete the webhooks to {name}"),
     ChangeKind.ALLOW_TOOLS: gettext_noop("Allow tools of {name}"),
+    ChangeKind.SLACK_DETAIL: gettext_noop("Change what is sent to Slack"),
     ChangeKind.ERASE: gettext_noop("Erase a customer's data"),
 }
 

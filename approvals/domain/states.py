@@ -103,6 +103,7 @@ class Channel(StrEnum):
 
     WEB = "web"
     API = "api"
+    SLACK = "slack"
     COMMAND = "command"
     WORKER = "worker"
 

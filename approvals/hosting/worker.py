@@ -14,6 +14,7 @@ from approvals.hosting.runner import Runner
 from approvals.hosting.self_test import require_working_gate
 from approvals.hosting.storage import open_storage
 from approvals.models import Agent
+from approvals.registry import offered
 from approvals.reviews.agents.services import host_agents
 from approvals.reviews.runs.recovery import recover_jobless
 
@@ -35,5 +36,7 @@ def hosting(project: Project) -> Iterator[list[Agent]]:
         stack.enter_context(pubsub.subscribed(runner.hear))
         stack.enter_context(delivering())
         stack.enter_context(housekeeping(queue, sign))
+        for running in offered("worker", "running"):
+            stack.enter_context(running())
         stack.enter_context(queue.delivering())
         yield descriptions

@@ -19,6 +19,7 @@ from approvals.models.rules import RuleChange, StepCall, StoredRule
 from approvals.models.runs import Run
 from approvals.models.shared_lists import ListSegment
 from approvals.models.signatures import Signature
+from approvals.models.slack import SlackAccount, SlackCode, SlackConnection, SlackItem, SlackMessage
 from approvals.models.submissions import FormSubmission
 from approvals.models.threads import Thread
 from approvals.models.tool_servers import HeldCall, ServerTool, ToolServer
@@ -57,6 +58,11 @@ __all__ = [
     "Run",
     "ServerTool",
     "Signature",
+    "SlackAccount",
+    "SlackCode",
+    "SlackConnection",
+    "SlackItem",
+    "SlackMessage",
     "Step",
     "StepCall",
     "StoredRule",

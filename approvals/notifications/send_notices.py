@@ -5,7 +5,6 @@ from contextlib import closing
 from functools import partial
 from uuid import UUID
 
-from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -13,7 +12,7 @@ from django.utils.translation import gettext_lazy, ngettext
 
 from approvals.accounts import people
 from approvals.accounts.actors import Actor
-from approvals.accounts.localization import localized, spoken
+from approvals.accounts.localization import localized_for
 from approvals.conf import conf
 from approvals.domain.states import Channel, EffectStatus, Notice
 from approvals.domain.visible import flat
@@ -49,7 +48,7 @@ def by_email(deliveries: Sequence[Delivery]) -> Send | None:
     pending, seen = (rows(actor).filter(pk__in=ids) for rows in (waiting_for, visible_reviews))
     if not (news := _news(deliveries, pending, {Notice.UNKNOWN: unknown, Notice.MENTIONED: seen})):
         return None
-    with localized(spoken([chosen.language, settings.LANGUAGE_CODE]), chosen.time_zone):
+    with localized_for(user):
         subject, body = _wording(news)
         turn_off = _("To turn these notices off: {url}").format(
             url=absolute_url(reverse("approvals:preferences"))

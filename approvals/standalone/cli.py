@@ -33,6 +33,7 @@ Puts a person between an AI agent and anything irreversible.
   audit     Verify or export the audit trail, or print the key that signs it
   receipt   Verify a signed receipt
   erase     Find a customer's name or address, and remove it
+  slack     Print the Slack app's manifest, or link an account
   backup    Copy the data, while the server runs
   transfer  Move the data from SQLite to PostgreSQL
   prune     Delete the checkpoints of runs that ended long ago

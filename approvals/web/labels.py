@@ -75,6 +75,9 @@ _EVENT_LABELS = {
     "run.succeeded": gettext_lazy("Run succeeded"),
     "runs.pruned": gettext_lazy("Runs pruned"),
     "review.confirmed": gettext_lazy("Approval confirmed"),
+    "slack.linked": gettext_lazy("Slack account linked"),
+    "slack.unlinked": gettext_lazy("Slack account unlinked"),
+    "slack.detail_changed": gettext_lazy("What Slack is shown changed"),
     "step.changed": gettext_lazy("Step described"),
     "tool.accepted": gettext_lazy("Tool's change accepted"),
     "tool.changed": gettext_lazy("Tool changed by its server"),
@@ -94,6 +97,7 @@ _EVENT_LABELS = {
 _CHANNEL_WORDS = {
     "web": gettext_lazy("in the browser"),
     "api": gettext_lazy("with a token"),
+    "slack": gettext_lazy("in Slack"),
     "command": gettext_lazy("from the command line"),
 }
 

@@ -26,7 +26,12 @@ _DONE = {
     "send_back": "sent back",
     "retry": "approved for another try",
 }
-_CHANNELS = {"web": " in the browser", "api": " with a token", "command": " from the command line"}
+_CHANNELS = {
+    "web": " in the browser",
+    "api": " with a token",
+    "slack": " in Slack",
+    "command": " from the command line",
+}
 _ENDED = {"started": "had not ended", "suspended": "had not ended", "unknown": "ended unclearly"}
 
 

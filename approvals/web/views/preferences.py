@@ -27,6 +27,7 @@ def preferences(request: HttpRequest, actor: Actor) -> HttpResponse:
     context = {
         "form": form,
         "sends_mail": conf.sends_mail,
+        "has_slack": bool(conf.SLACK_BOT_TOKEN),
         "email": actor.user and email_of(actor.user),
     }
     return render(

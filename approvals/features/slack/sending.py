@@ -1,0 +1,125 @@
+"""Bringing one message in Slack up to date."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError
+
+from approvals.accounts.actors import Actor
+from approvals.accounts.localization import localized_for
+from approvals.db.transactions import write_transaction
+from approvals.domain.states import Channel
+from approvals.features.slack import blocks
+from approvals.features.slack.offers import Offer
+from approvals.features.slack.web_api import code_of, note
+from approvals.models import Review, SlackAccount, SlackConnection, SlackMessage
+from approvals.reviews.queries import visible_reviews, waiting_for
+from sayso_client.shared.values import JsonObject, digest
+
+_GONE = ("message_not_found", "channel_not_found")
+_TOO_LATE = ("edit_window_closed", "cant_update_message")
+_LONGEST_PAUSE = 3_600
+
+
+def send(slack: WebClient, message: SlackMessage, state: SlackConnection) -> None:
+    """Raise if it is Slack that is in trouble, and not this one message."""
+    try:
+        if message.may_be_posted and not message.ts:
+            _find(slack, message)
+        _send(slack, message, state)
+    except SlackApiError as error:
+        if error.response.status_code != 200:
+            raise
+        note(error=code_of(error))
+        put_off(message)
+
+
+def put_off(message: SlackMessage) -> None:
+    pause = timedelta(seconds=min(2 ** (message.failures + 1), _LONGEST_PAUSE))
+    _save(message, due_at=timezone.now() + pause, failures=min(message.failures + 1, 20))
+
+
+def _send(slack: WebClient, message: SlackMessage, state: SlackConnection) -> None:
+    with localized_for(message.user):
+        drawn, is_wanted = _drawn(message, state)
+        # This is what a notification shows, and Slack reads it as mrkdwn, so it is Sayso's alone.
+        text = _("A request in Sayso needs you.") if is_wanted else _("A request in Sayso.")
+    drawn[0] = drawn[0] | {"block_id": f"{message.id}:{digest(drawn)[:16]}"}
+    if not (message.ts or is_wanted):
+        with write_transaction():
+            message.delete()
+        return
+    if not message.ts:
+        _post(slack, message, text, drawn)
+    elif digest(drawn) != message.shown:
+        _update(slack, message, text, drawn)
+    with write_transaction():
+        own = SlackMessage.objects.filter(pk=message.pk)
+        own.update(shown=digest(drawn), failures=0)
+        SlackConnection.objects.exclude(error="").update(error="")
+        own.filter(due_at=message.due_at).update(due_at=None)  # Unless it has fallen behind again.
+
+
+def _post(slack: WebClient, message: SlackMessage, text: str, drawn: list[JsonObject]) -> None:
+    _save(message, may_be_posted=True)
+    try:
+        posted = slack.chat_postMessage(
+            channel=message.member, text=text, blocks=drawn, unfurl_links=False, unfurl_media=False
+        )
+    except SlackApiError as error:
+        _save(message, may_be_posted=error.response.status_code >= 500)
+        raise
+    _save(message, channel=posted["channel"], ts=posted["ts"])
+
+
+def _update(slack: WebClient, message: SlackMessage, text: str, drawn: list[JsonObject]) -> None:
+    try:
+        slack.chat_update(channel=message.channel, ts=message.ts, text=text, blocks=drawn)
+    except SlackApiError as error:
+        if code_of(error) in _TOO_LATE:  # It must not go on showing what is erased, or untrue.
+            slack.chat_delete(channel=message.channel, ts=message.ts)
+        elif code_of(error) not in _GONE:
+            raise
+
+
+def _find(slack: WebClient, message: SlackMessage) -> None:
+    """A try whose answer was lost may have arrived. A second message would never be updated."""
+    try:
+        channel = slack.conversations_open(users=message.member)["channel"]["id"]
+        oldest = f"{message.created_at.timestamp() - 300:.6f}"
+        history = slack.conversations_history(channel=channel, oldest=oldest, limit=200)
+    except SlackApiError as error:
+        if error.response.status_code != 200:
+            raise
+        return  # Told twice is better than not told.
+    for each in history.get("messages", [{}]):
+        if any(b.get("block_id", "").startswith(str(message.id)) for b in each.get("blocks", ())):
+            _save(message, channel=channel, ts=each["ts"])
+
+
+def _drawn(message: SlackMessage, state: SlackConnection) -> tuple[list[JsonObject], bool]:
+    """Give its blocks, and whether anything in it waits for its reader."""
+    actor, ids = Actor(Channel.SLACK, user=message.user), message.items.values("review")
+    linked = SlackAccount.objects.filter(user=message.user, member=message.member, team=state.team)
+    is_theirs = message.user.is_active and linked.exists()
+    waiting = waiting_for(actor).filter(pk__in=ids) if is_theirs else Review.objects.none()
+    turns = set(waiting.prefetch_related(None).values_list("pk", flat=True))
+    with write_transaction():
+        message.items.filter(is_their_turn=True).exclude(review__in=turns).update(
+            is_their_turn=False
+        )
+    seen = visible_reviews(actor).filter(pk__in=ids).order_by("created_at")
+    if not (reviews := list(seen[: blocks.LISTED]) if is_theirs else []):
+        return [blocks.section(_("You can no longer see this request here."))], False
+    if message.is_digest:
+        return blocks.for_digest(reviews, seen.count(), len(turns)), bool(turns)
+    offer = Offer(actor, reviews[0], state.titles_only)
+    return blocks.for_request(offer, is_their_turn=bool(turns)), bool(turns)
+
+
+@write_transaction()
+def _save(message: SlackMessage, **fields: object) -> None:
+    vars(message).update(fields)
+    message.save(update_fields=list(fields))

@@ -1,0 +1,181 @@
+"""Slack on loopback: the Web API and the socket, with the limits that slack_sdk states."""
+
+import json
+import threading
+from itertools import count
+from urllib.parse import parse_qsl, urlsplit
+
+from slack_sdk.models.blocks import Block
+from slack_sdk.models.views import View
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.server import serve
+
+from tests.support.loopback import Handler, LoopbackServer
+from tests.support.waiting import eventually
+
+TEAM, BOT_TOKEN, APP_TOKEN = "T1", "xoxb-test", "xapp-test"
+
+
+def objects_in(value):
+    if isinstance(value, dict):
+        yield value
+    for each in (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    ):
+        yield from objects_in(each)
+
+
+def check_blocks(blocks, most=50):
+    assert 0 < len(blocks) <= most
+    for block in Block.parse_all(blocks):
+        block.to_dict()  # This runs the SDK's own checks of each length.
+    for block in blocks:
+        assert all(len(field["text"]) <= 2_000 for field in block.get("fields", ()))
+        actions = [each["action_id"] for each in objects_in(block) if "action_id" in each]
+        assert len(actions) == len({*actions})
+    for each in objects_in(blocks):
+        assert each.get("type") != "plain_text" or each["text"].strip()
+        assert each.get("url", "http").startswith("http")
+
+
+def texts(message):
+    return [
+        each["text"] for each in objects_in(message["blocks"]) if each.get("type") == "plain_text"
+    ]
+
+
+def button(message, action):
+    return next((e for e in objects_in(message["blocks"]) if e.get("action_id") == action), None)
+
+
+class Api(Handler):
+    def do_POST(self):
+        slack, method = self.server, urlsplit(self.path).path.rpartition("/")[2]
+        is_json = "json" in self.headers.get("Content-Type", "")
+        given = json.loads(self.body() or "{}") if is_json else dict(parse_qsl(self.body()))
+        slack.calls.append((method, given))
+        if slack.is_down:
+            return self.reply(503, "Down", "text/html")
+        if slack.limits.pop(method, None):
+            self.send_response(429)
+            self.send_header("Retry-After", "600")
+            self.end_headers()
+            return self.wfile.write(b'{"ok": false, "error": "ratelimited"}')
+        token = APP_TOKEN if method.startswith("apps.") else BOT_TOKEN
+        try:
+            assert self.headers["Authorization"] == f"Bearer {token}"
+            answer = {"ok": True, **(getattr(slack, method.replace(".", "_").lower())(given) or {})}
+        except Exception as error:
+            slack.faults.append((method, error))
+            answer = {"ok": False, "error": "invalid_arguments"}
+        return None if slack.loses.pop(method, None) else self.reply(200, json.dumps(answer))
+
+
+class FakeSlack(LoopbackServer):
+    def __init__(self):
+        super().__init__(Api)
+        self.calls, self.faults, self.messages, self.whispers, self.modals = [], [], [], [], []
+        self.is_down, self.limits, self.loses = False, {}, {}
+        self.sockets, self.acks, self._numbers = [], {}, count(1)
+        self._listener = serve(self._listen, "127.0.0.1", 0, ping_interval=None, close_timeout=0)
+        threading.Thread(target=self._listener.serve_forever, daemon=True).start()
+        self.env = {
+            "SAYSO_SLACK_BOT_TOKEN": BOT_TOKEN,
+            "SAYSO_SLACK_APP_TOKEN": APP_TOKEN,
+            "SAYSO_SLACK_API_URL": f"{self.url}/api/",
+        }
+
+    def __exit__(self, *error):
+        self._listener.shutdown()
+        super().__exit__(*error)
+
+    def _listen(self, socket):
+        socket.send(json.dumps({"type": "hello"}))
+        self.sockets.append(socket)
+        try:
+            for ack in map(json.loads, socket):
+                self.acks[ack["envelope_id"]] = ack.get("payload") or {}
+        except ConnectionClosed:
+            pass
+        self.sockets.remove(socket)
+
+    def auth_test(self, given):
+        return {"team_id": TEAM, "team": "Acme", "user_id": "UBOT", "bot_id": "B1", "url": self.url}
+
+    def apps_connections_open(self, given):
+        return {"url": f"ws://127.0.0.1:{self._listener.socket.getsockname()[1]}/link"}
+
+    def conversations_open(self, given):
+        return {"channel": {"id": f"D{given['users']}"}}
+
+    def conversations_history(self, given):
+        return {"messages": [each for each in self.messages if each["channel"] == given["channel"]]}
+
+    def chat_postmessage(self, given):
+        if "blocks" in given:
+            check_blocks(given["blocks"])
+        where = {"channel": f"D{given['channel']}", "ts": f"{next(self._numbers)}.000100"}
+        self.messages.append({"blocks": [], **given, **where})
+        return where
+
+    def chat_update(self, given):
+        check_blocks(given["blocks"])
+        where = given["channel"], given["ts"]
+        next(each for each in self.messages if (each["channel"], each["ts"]) == where).update(given)
+
+    def chat_postephemeral(self, given):
+        self.whispers.append(given["text"])
+
+    def views_open(self, given):
+        View(**given["view"]).to_dict()
+        check_blocks(given["view"]["blocks"], most=100)
+        self.modals.append(given["view"])
+
+    def to(self, member):
+        return [each for each in self.messages if each["channel"] == f"D{member}"]
+
+    def message(self, member, saying=""):
+        """Wait for one to this person that says this."""
+
+        def look():
+            assert not self.faults
+            return next((m for m in self.to(member)[::-1] if saying in "\n".join(texts(m))), None)
+
+        return eventually(look)
+
+    def deliver(self, kind, payload):
+        """Give what it was acknowledged with."""
+        key = str(next(self._numbers))
+        envelope = {"envelope_id": key, "type": kind, "payload": payload}
+        eventually(lambda: self.sockets)[-1].send(json.dumps(envelope))
+        eventually(lambda: key in self.acks)
+        return self.acks[key]
+
+    def _from(self, member, team):
+        trigger = str(next(self._numbers))
+        return {
+            "user": {"id": member, "team_id": team},
+            "team": {"id": TEAM},
+            "trigger_id": trigger,
+        }
+
+    def click(self, pressed, member, team=TEAM):
+        action = pressed | {"block_id": "b", "action_ts": str(next(self._numbers))}
+        payload = {"type": "block_actions", "channel": {"id": f"D{member}"}, "actions": [action]}
+        self.deliver("interactive", payload := payload | self._from(member, team))
+        return payload
+
+    def refusal(self, act):
+        """Give what the person is told when they do this."""
+        before = len(self.whispers)
+        act()
+        return eventually(lambda: self.whispers[before:])[0]
+
+    def submit(self, modal, member, reason):
+        view = modal | {"id": "V1", "state": {"values": {"reason": {"reason": {"value": reason}}}}}
+        payload = {"type": "view_submission", "view": view, **self._from(member, TEAM)}
+        return self.deliver("interactive", payload)
+
+    def command(self, text, member, team=TEAM):
+        payload = {"command": "/sayso", "text": text, "user_id": member, "team_id": team}
+        return self.deliver("slash_commands", payload)["text"]
