@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 FEATURES = (
+    "autonomy",
     "erasure",
     "insights",
     "protocol",

@@ -68,6 +68,7 @@ class NewReview(Body):
     description: Annotated[str, Field(max_length=100_000, pattern=r"^[^\x00]*$")] | None = None
     json_schema: dict[str, Any] | None = Field(None, alias="schema")
     requester: Name | None = None
+    model: Name | None = Field(None, description="The model that proposed it.")
     revises: Annotated[UUID, Field(strict=False)] | None = Field(
         None, description="The review that was sent back, and that this answers."
     )

@@ -119,6 +119,7 @@ class Review(BaseModel):
     released_by: UUID | None = Field(description="For a step left unknown: the answer it ran on.")
     sent_back: bool = Field(description="It was rejected with a question, or to be changed.")
     can_be_sent_back: bool
+    spot_check: bool | None = Field(description="Null until it is decided.")
     stage: int = Field(description="The one that is open.")
     choices: list[dict[str, Any]] = Field(description="Answers that an admin has set.")
     not_run: str | None = Field(description="Why it was approved, and yet never ran.")
@@ -157,6 +158,7 @@ class Review(BaseModel):
             released_by=review.released_by_id,
             sent_back=review.sent_back,
             can_be_sent_back=review.is_pending and review.can_be_sent_back,
+            spot_check=None if review.is_pending else review.spot_check,
             stage=review.stage,
             choices=[each.model_dump() for each in review.answers],
             not_run=review.why_not_run or None,

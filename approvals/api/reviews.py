@@ -62,6 +62,7 @@ def post_review(
             expires_in=body.expires_in,
             metadata=body.metadata,
             revises=body.revises,
+            model=body.model or "",
         )
 
     return Status(201, Review.of(once(request, key, body, create, get_review), request.auth))

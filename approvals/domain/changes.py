@@ -26,6 +26,7 @@ class ChangeKind(StrEnum):
     DELETE_WEBHOOK = "delete_webhook"
     ALLOW_TOOLS = "allow_tools"
     SLACK_DETAIL = "slack_detail"
+    RESTORE_RULE = "restore_rule"
     ERASE = "erase"
 
 
@@ -48,6 +49,7 @@ _TITLES = {
     ChangeKind.DELETE_WEBHOOK: gettext_noop("Delete the webhooks to {name}"),
     ChangeKind.ALLOW_TOOLS: gettext_noop("Allow tools of {name}"),
     ChangeKind.SLACK_DETAIL: gettext_noop("Change what is sent to Slack"),
+    ChangeKind.RESTORE_RULE: gettext_noop("Restore the rule “{name}”"),
     ChangeKind.ERASE: gettext_noop("Erase a customer's data"),
 }
 

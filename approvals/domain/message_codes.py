@@ -64,6 +64,7 @@ class MessageCode(StrEnum):
     NEVER_HEARD = gettext_noop(
         "The same call was started more than a day ago, and the agent never heard how it ended."
     )
+    OVER_CAP = gettext_noop("A rule would have allowed this, but it does not fit in its daily cap.")
     FORK = gettext_noop("This run is a fork. The original has done nothing irreversible so far.")
     FORK_AFTER = gettext_noop(
         "This run is a fork. The original, or another fork, already did this: {titles}."
@@ -106,6 +107,11 @@ class MessageCode(StrEnum):
     TAMPERED = gettext_noop(
         "The stored arguments are not the ones that were approved, so the step was not run."
     )
+
+    # Why a rule was suspended.
+    CHECK_FAILED = gettext_noop("A spot check was not approved as it was proposed.")
+    SCHEMA_CHANGED = gettext_noop("The step's fields have changed.")
+    MODEL_CHANGED = gettext_noop("The agent is using another model.")
 
     # Why a condition could not be checked.
     NO_FIELD = gettext_noop("there is no field {name}")

@@ -3,7 +3,8 @@
 Each names the fields that it shows, so that the page can list all the others beside it.
 """
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Context, Decimal
 
@@ -22,6 +23,7 @@ _EMAIL = {
     "body": ("body", "text", "content", "message"),
     "html": ("html", "html_body", "body_html"),
 }
+_AMOUNT = re.compile(r"(?i:(^|_)(amount|total|price|cost|fee|importe|monto)(_|$))|[a-z]Amount")
 _EXACT = Context(prec=1_000)
 _PAYEES = ("payee", "recipient", "to", "vendor", "beneficiary")
 
@@ -90,6 +92,12 @@ def payment_in(args: Json, schema: JsonObject | None) -> Payment | None:
         return Payment(amount, currency, True, fields)
     code = money.currency_code(args.get(_field(args, chosen, "currency", ["currency"])))
     return Payment(number, code or "", False, fields) if code or chosen else None
+
+
+def amount_fields(names: Iterable[str], fields: Mapping[str, JsonObject]) -> list[str]:
+    """Give those that are marked as money or, with none, those that are named like it."""
+    marked = [name for name in names if money.KEYWORD in fields.get(name, {})]
+    return marked or [name for name in names if _AMOUNT.search(name)]
 
 
 def totals(payments: Iterable[Payment]) -> list[Payment]:

@@ -151,6 +151,7 @@ class Notice(StrEnum):
     UNKNOWN = "unknown"
     HANDED = "handed"
     MENTIONED = "mentioned"
+    SUSPENDED = "suspended"
 
 
 class Event(StrEnum):

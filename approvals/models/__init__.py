@@ -15,7 +15,7 @@ from approvals.models.pauses import Pause
 from approvals.models.releases import ReleasedStep
 from approvals.models.request_keys import RequestKey
 from approvals.models.reviews import Review
-from approvals.models.rules import RuleChange, StepCall, StoredRule
+from approvals.models.rules import RuleChange, StepCall, StoredRule, WatchedCall
 from approvals.models.runs import Run
 from approvals.models.shared_lists import ListSegment
 from approvals.models.signatures import Signature
@@ -72,4 +72,5 @@ __all__ = [
     "Transcript",
     "UnsealedEvent",
     "UsedCode",
+    "WatchedCall",
 ]

@@ -61,6 +61,7 @@ class Decision(Vote):
     findings = ExactJSONField(default=list, help_text="The warnings that stood beside the values.")
     counts = models.BooleanField(default=True, help_text="Towards what the rules ask.")
     by_requester = models.BooleanField(default=False, help_text="They had asked for it.")
+    seconds_open = models.FloatField(null=True, help_text="How long its own page had been open.")
     channel = models.CharField(max_length=16, choices=choices(Channel))
     created_at = models.DateTimeField(default=timezone.now)
 

@@ -92,6 +92,7 @@ class Review(models.Model):
         default=None, help_text="A tool's arguments before validation, secrets included."
     )
     allowed = ExactJSONField(help_text="The types of decision on offer.")
+    model = models.CharField(max_length=200, blank=True, help_text="That proposed it, if known.")
     summary = AnyTextField(blank=True, help_text="A template over the arguments.")
     button = AnyTextField(blank=True, help_text="A template over the arguments.")
     declared = ExactJSONField(default=dict, help_text="The `once_per` and `varies` of its code.")
@@ -125,6 +126,7 @@ class Review(models.Model):
     requester_is_verified = models.BooleanField(default=False, help_text="The token names them.")
     needs_person = models.BooleanField(default=True, help_text="Even when no rule matches.")
     automatic = models.BooleanField(default=False, help_text="The rules settled it unseen.")
+    spot_check = models.BooleanField(default=False, help_text="Told to nobody while it waits.")
     requirements = ExactJSONField(default=list, help_text="The rules that apply, as they stood.")
     rules_version = models.PositiveBigIntegerField(
         default=0, help_text="The rules that it has met."
@@ -172,6 +174,9 @@ class Review(models.Model):
             models.Index(fields=["amount", "created_at"], name="review_all_amounts"),
             models.Index(fields=["deadline", "created_at"], name="review_all_urgency"),
             models.Index(fields=["agent", "created_at"], name="review_all_of_an_agent"),
+            models.Index(
+                fields=["agent", "name", "automatic", "created_at"], name="review_of_a_step"
+            ),
             models.Index(fields=["agent", "status", "created_at"], name="review_of_an_agent"),
             models.Index(
                 fields=["agent", "name", "duplicate_recipe", "duplicate_key"],

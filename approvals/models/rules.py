@@ -6,16 +6,20 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from approvals.domain.message_codes import MessageCode, worded
 from approvals.domain.states import Channel, Fate, StepKind
 from approvals.models.agents import Agent
 from approvals.models.fields import AnyTextField, ExactJSONField, choices
 from approvals.models.runs import Run
-from approvals.policy.rule import Rule
+from approvals.policy.rule import Rule, SuspendedRule
 from approvals.policy.totals import Tally
 from sayso_client.shared.values import dumps
 
+
 # Rules are read before every step, and seldom change.
-parsed_rule = lru_cache(maxsize=4096)(Rule.model_validate_json)
+@lru_cache(maxsize=4096)
+def parsed_rule(text: str, *, is_suspended: bool = False) -> Rule:
+    return (SuspendedRule if is_suspended else Rule).model_validate_json(text)
 
 
 class RuleChange(models.Model):
@@ -35,6 +39,11 @@ class StoredRule(models.Model):
     definition = ExactJSONField(help_text="The rule as the rule file writes it.")
     position = models.PositiveIntegerField()
     version = models.PositiveBigIntegerField(default=0, help_text="When it last changed.")
+    suspended_for = models.CharField(max_length=32, blank=True, help_text="A remark's code.")
+    suspended_by = models.ForeignKey(
+        "approvals.Review", models.PROTECT, null=True, related_name="+"
+    )
+    restored_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["position"]
@@ -46,6 +55,10 @@ class StoredRule(models.Model):
     @property
     def rule(self) -> Rule:
         return parsed_rule(dumps(self.definition))
+
+    @property
+    def why_suspended(self) -> str:
+        return self.suspended_for and worded([MessageCode[self.suspended_for].coded()])
 
 
 class StepCall(models.Model):
@@ -76,3 +89,24 @@ class StepCall(models.Model):
 
     def count_as(self, tally: Tally) -> None:
         self.args, self.digests, self.units = tally.args, tally.digests, tally.units
+
+
+class WatchedCall(models.Model):
+    """A call that a rule with a cap or with spot checks allowed, or sent to be checked."""
+
+    rule = models.ForeignKey(StoredRule, models.CASCADE, related_name="calls", db_index=False)
+    review = models.ForeignKey("approvals.Review", models.CASCADE, related_name="+")
+    is_check = models.BooleanField()
+    has_passed = models.BooleanField(null=True, help_text="For a check, once it has closed.")
+    amount = models.DecimalField(
+        max_digits=26, decimal_places=8, help_text="What it uses of a cap."
+    )
+    unit = models.CharField(max_length=16, help_text="The digest of its field and its currency.")
+    key = models.CharField(max_length=64, help_text="The digest of all of it but its wording.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["rule", "is_check", "created_at"], name="calls_of_a_rule")]
+
+    def __str__(self) -> str:
+        return str(self.review_id)

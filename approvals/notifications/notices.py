@@ -32,7 +32,7 @@ def tell(
     recipients: list[tuple[Medium, object]] = []
     if conf.sends_mail and (groups or users):
         whom = Q(groups__in=groups) | Q(pk__in=users)
-        if notice != Notice.MENTIONED:
+        if notice not in (Notice.MENTIONED, Notice.SUSPENDED):
             away = deputyships_at(due_at).filter(person__in=people.active().filter(whom))
             whom |= Q(pk__in=away.values("deputy"))
         whom |= Q(pk__in=people.admins()) if notice == Notice.UNKNOWN else Q()

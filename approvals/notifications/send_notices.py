@@ -27,6 +27,7 @@ _LISTED = 15
 # The most urgent comes first.
 _HEADINGS = {
     Notice.UNKNOWN: gettext_lazy("Outcome unknown"),
+    Notice.SUSPENDED: gettext_lazy("A rule was suspended"),
     Notice.DEADLINE: gettext_lazy("Deadline near"),
     Notice.ESCALATED: gettext_lazy("Escalated to you"),
     Notice.HANDED: gettext_lazy("A colleague asks you"),
@@ -46,7 +47,11 @@ def by_email(deliveries: Sequence[Delivery]) -> Send | None:
     actor, ids = Actor(Channel.WORKER, user=user), _review_ids(deliveries)
     unknown = [effect.review for effect in unknown_for(actor).filter(review__in=ids)]
     pending, seen = (rows(actor).filter(pk__in=ids) for rows in (waiting_for, visible_reviews))
-    if not (news := _news(deliveries, pending, {Notice.UNKNOWN: unknown, Notice.MENTIONED: seen})):
+    others: dict[Notice, Iterable[Review]] = dict.fromkeys(
+        (Notice.MENTIONED, Notice.SUSPENDED), seen
+    )
+    others[Notice.UNKNOWN] = unknown
+    if not (news := _news(deliveries, pending, others)):
         return None
     with localized_for(user):
         subject, body = _wording(news)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterator
+from math import inf
 
 from approvals.policy import clauses
 from approvals.policy.clauses import Clause
@@ -31,7 +32,14 @@ def loosenings(before: Rule | None, after: Rule | None) -> list[str]:
             else _("It no longer refuses.")
         ]
     if after.then == "allow":
-        return [_("It may allow calls that it did not.")] * (not _covers(before, after))
+        is_wider = not _covers(before, after) or after.exception_to not in (
+            None,
+            before.exception_to,
+        )
+        is_wider |= (after.daily_cap or inf) > (before.daily_cap or inf)
+        is_less_checked = after.check_rate < before.check_rate
+        eased_allow = [_("It may allow calls that it did not.")] * is_wider
+        return eased_allow + [_("Fewer of its calls are checked.")] * is_less_checked
     misses = before.then != "allow" and not _covers(after, before)
     eased = _eased_terms(before, after) if before.then == after.then == "review" else ()
     return [*[_("It may miss calls that it held.")] * misses, *dict.fromkeys(eased)]

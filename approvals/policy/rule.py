@@ -1,6 +1,7 @@
 """One rule. docs/rules.md describes each key."""
 
 import difflib
+import re
 from functools import cached_property, partial
 from typing import Annotated, Any, Literal, Self
 
@@ -22,6 +23,7 @@ from approvals.domain.states import Factor, StepKind, strength
 from approvals.domain.text import squeezed
 from approvals.policy import conditions, durations, references
 from approvals.policy.terms import Term
+from sayso_client.shared import money
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.language import gettext_noop
 from sayso_client.shared.values import Json, JsonObject, dumps
@@ -64,6 +66,22 @@ def _duration(text: str) -> str:
 def _condition(text: str) -> str:
     conditions.compiled(text)
     return text
+
+
+def _share(given: Any) -> str | None:
+    found = re.fullmatch(r"(\d{1,3}(?:[.,]\d{1,2})?)\s*%", str(given).strip())
+    if given is not None and not (found and 0 < float(found[1].replace(",", ".")) <= 100):
+        raise ValueError(_("Give a share with its sign, such as 10%."))
+    return found and f"{float(found[1].replace(',', '.')):g}%"
+
+
+def _cap(given: Any) -> int | float | None:
+    if given is None:
+        return None
+    cap = money.parse_major(given, None) if isinstance(given, str) else money.as_decimal(given)
+    if cap is None or not 0 < cap < 10**18:
+        raise ValueError(_("Give a number above 0."))
+    return money.as_json_number(cap)
 
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2_000)]
@@ -173,11 +191,16 @@ class Rule(Strict):
     caller_answers: Annotated[bool, Term(min, CALLERS)] = False
     repeatable: Annotated[bool, Term(min, _REPEATS)] = False
     dynamic: bool = False
+    spot_check: Annotated[str | None, BeforeValidator(_share)] = None
+    daily_cap: Annotated[int | FiniteFloat | None, BeforeValidator(_cap)] = None
+    exception_to: Name | None = None
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         if sum(getattr(self, selector) is not None for selector in SELECTORS) != 1:
             raise ValueError("Give exactly one of tool, node and action.")
+        if self.is_watched and self.then != "allow":
+            raise ValueError(_("spot_check, daily_cap and exception_to are for allow rules."))
         if self.server and self.node:
             raise ValueError("server is for a tool or an action.")
         if bool(self.escalate_after) != bool(self.escalate_to):
@@ -228,6 +251,21 @@ class Rule(Strict):
         return self.then == "deny" and self.written().keys() == {"name", "agent", "then", self.kind}
 
     @property
+    def is_watched(self) -> bool:
+        """Whether each call that it allows is counted, and may suspend it."""
+        return bool(self.spot_check or self.daily_cap or self.exception_to)
+
+    @property
+    def check_rate(self) -> float:
+        return float(self.spot_check.rstrip("%")) / 100 if self.spot_check else 0
+
+    @property
+    def takes_exceptions(self) -> bool:
+        """No `allow` gets round a rule that asks for more than one person's word."""
+        is_one_word = self.approvals == self.stage == 1 and not self.confirm
+        return self.then == "review" and is_one_word
+
+    @property
     def bars_requester(self) -> bool:
         stated = self.requester_may_approve
         return self.approvals > 1 if stated is None else not stated
@@ -245,6 +283,13 @@ class Rule(Strict):
         # What a graph asks about by itself is usually a tool call, so tool rules reach it too.
         is_tool_call = (self.kind, kind) == (StepKind.TOOL, StepKind.ACTION)
         return (self.kind == kind or is_tool_call) and not self.questions_only
+
+
+class SuspendedRule(Rule):
+    """An `allow` that sends its calls to people, until an admin restores it."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rule) and self.written() == other.written()
 
 
 def _fault_in_condition(source: str) -> str:

@@ -1,8 +1,9 @@
 """A rule, read back as a sentence."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
+from approvals.domain.previews import amount_fields
 from approvals.domain.states import Factor, StepKind
 from approvals.domain.summaries import agent_label
 from approvals.policy import clauses, durations
@@ -10,7 +11,7 @@ from approvals.policy.clauses import Clause
 from approvals.policy.quorum import Progress
 from approvals.policy.rule import ANY, Bound, Rule
 from approvals.policy.verdicts import Requirement
-from sayso_client.shared import money
+from sayso_client.shared import money, schemas
 from sayso_client.shared.language import all_of, any_of, gettext_noop
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.values import Json, JsonObject, dumps
@@ -25,7 +26,7 @@ _ANY_STEP = {
 def sentence(rule: Rule, schema: JsonObject, *, beside: Iterable[Rule] = ()) -> str:
     event = all_of([_event(rule), *(_conditions(rule.when, schema) if rule.when else ())])
     if rule.then == "allow":
-        return _allowing(rule, event, beside)
+        return " ".join([_allowing(rule, event, beside), *_watching(rule, schema)])
     if rule.then == "deny":
         return _("When {event}, it is refused.").format(event=event)
     if rule.questions_only:
@@ -175,6 +176,19 @@ def _fact(clause: Clause, function: str) -> str:
     return words.format(subject=_("the {field}"), value=_(clauses.ORIGINS[clause.value]))
 
 
+def _watching(rule: Rule, schema: JsonObject) -> Iterator[str]:
+    if rule.exception_to:
+        yield _("It is an exception to “{rule}”.").format(rule=rule.exception_to)
+    if rule.spot_check:
+        yield _("A random {share} still go to a person.").format(share=rule.spot_check)
+    if rule.daily_cap:
+        fields = schemas.properties(schemas.outline(schema))
+        field = fields.get(next(iter(amount_fields(fields, fields)), ""), {})
+        currency = clauses.currency_in(clauses.read(rule.when or "") or [], field)
+        cap = _amount(rule.daily_cap, field, currency) or rule.daily_cap
+        yield _("It allows at most {cap} in all in 24 hours.").format(cap=cap)
+
+
 def _allowing(rule: Rule, event: str, beside: Iterable[Rule]) -> str:
     """A stricter rule wins, so beside one, "runs without review" would be untrue."""
 
@@ -182,6 +196,7 @@ def _allowing(rule: Rule, event: str, beside: Iterable[Rule]) -> str:
         return wide.covers(narrow.agent, narrow.kind, narrow.step)
 
     others = (each for each in beside if each.then != "allow" and each.name != rule.name)
+    others = (e for e in others if not (e.name == rule.exception_to and e.takes_exceptions))
     stricter = [each for each in others if covers(each, rule) or covers(rule, each)]
     if always := [each for each in stricter if each.when is None and covers(each, rule)]:
         words = _("When {event}, this would allow it, but {rules} always applies, and wins.")

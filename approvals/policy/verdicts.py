@@ -10,7 +10,7 @@ from approvals.domain.errors import Invalid, Problem
 from approvals.domain.message_codes import MessageCode, translated, worded
 from approvals.policy import conditions
 from approvals.policy.conditions import Subject
-from approvals.policy.rule import ANY, REVIEWERS, Bound, Names, Rule
+from approvals.policy.rule import ANY, REVIEWERS, Bound, Names, Rule, SuspendedRule
 from approvals.policy.terms import terms_of
 from approvals.policy.totals import Undecidable
 from sayso_client.shared import numbers
@@ -85,23 +85,41 @@ class Verdict:
     """`run` means that no rule matched and the step needs nobody."""
     rules: list[Requirement]
     """The rules that led to this outcome."""
+    instead: Sequence[Requirement] = ()
+    """For `allow`, the review rule that it is an exception to."""
 
 
 def judge(rules: Iterable[Rule], *subjects: Subject, needs_person: bool) -> Verdict:
-    """Apply every rule to each view of one call: deny beats review, and review beats allow."""
+    """Apply every rule to each view of one call: deny beats review, and review beats allow.
+
+    An `allow` beats only the review rule that it names as `exception_to`, if no other applies.
+    """
     matched: dict[str, list[Requirement]] = {"deny": [], "review": [], "allow": []}
+    suspended = set()
     for rule, subject in product(rules, subjects):
         if not rule.is_about(subject):
             continue
+        suspended |= {rule.name} if isinstance(rule, SuspendedRule) else set()
         requirement = Requirement.of(rule, subject.args)
         try:
             if rule.when is None or _applies(rule.then, conditions.outcomes(rule.when, subject)):
                 matched[rule.then].append(requirement)
         except Undecidable as why:
             matched["review"].append(requirement.doubted(why))
-    for outcome in ("deny", "review", "allow"):
-        if matched[outcome]:
-            return Verdict(outcome, list({r.identity: r for r in matched[outcome]}.values()))
+    denying, asking, allowing = (
+        list({each.identity: each for each in found}.values()) for found in matched.values()
+    )
+    if denying:
+        return Verdict("deny", denying)
+    if any(each.name in suspended for each in allowing):
+        # Also where the step needs nobody, or a suspension would let it run unchecked.
+        return Verdict("review", asking or [DEFAULT])
+    if asking:
+        is_open = len(asking) == 1 and asking[0].takes_exceptions and not asking[0].doubt
+        excepted = [each for each in allowing if is_open and each.exception_to == asking[0].name]
+        return Verdict("allow", excepted, asking) if excepted else Verdict("review", asking)
+    if allowing:
+        return Verdict("allow", allowing)
     return Verdict("review", [DEFAULT]) if needs_person else Verdict("run", [])
 
 

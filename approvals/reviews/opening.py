@@ -17,6 +17,7 @@ from approvals.domain import previews, search
 from approvals.domain.evidence.messages import Message
 from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import DecisionType, Fate, ReviewKind, ReviewStatus, StepKind
+from approvals.domain.visible import flat
 from approvals.evidence import rekeying as duplicates
 from approvals.evidence.duplicates import set_key
 from approvals.evidence.findings import forbids_allowing
@@ -124,6 +125,8 @@ def open_review(
         details["answer_choices"] = step.written().get("choices", [])
     known = set(details["run"].secrets if details.get("run") else ())
     known |= secrets.found_in(request.content, schema) | secrets.found_in(request.written, schema)
+    named = (each["model"] for each in reversed(request.messages) if "model" in each)
+    details["model"] = flat(details.get("model") or next(named, ""))[:200]
     rules, versions = versioned_rules()
     review = Review(
         rules_version=max(versions, default=0),
@@ -182,7 +185,8 @@ def _with_a_person(review: Review, verdict: Verdict, also_asked: list[Requiremen
         return verdict
     earlier = review.follows
     held = earlier.required if earlier and not earlier.automatic else []
-    asking = [each for each in verdict.rules if verdict.outcome == "review" and not each.is_default]
+    named = verdict.rules if verdict.outcome == "review" else verdict.instead
+    asking = [each for each in named if not each.is_default]
     if review.revises and not (asking or held):
         held = review.revises.required
     is_unruled = verdict.rules == [DEFAULT]
@@ -244,7 +248,7 @@ def obey(review: Review, verdict: Verdict) -> None:
     if verdict.outcome in ("allow", "run") and (
         is_fork or DecisionType.APPROVE not in review.allowed
     ):
-        verdict = Verdict("review", [DEFAULT])
+        verdict = Verdict("review", list(verdict.instead or [DEFAULT]))
     if verdict.outcome == "allow":
         verdict = _unless_held_back(review, verdict)
     if verdict.outcome == "review" and review.run and is_fork:
@@ -265,17 +269,31 @@ def obey(review: Review, verdict: Verdict) -> None:
 
 
 def _unless_held_back(review: Review, verdict: Verdict) -> Verdict:
-    """A warning keeps every `allow` from releasing a call, and a feature may keep any one."""
-    reasons = [MessageCode.NOT_ALLOWED] if forbids_allowing(review) else []
-    for rule in () if reasons else verdict.rules:
-        checks = offered("allowing", "why_not")
-        if (why := next(filter(None, (check(review, rule) for check in checks)), None)) is None:
-            return Verdict("allow", [rule, *(each for each in verdict.rules if each != rule)])
-        reasons.append(why)
-    if reasons[0].coded() not in review.notices:
-        review.notices = [*review.notices, reasons[0].coded()]
+    """A warning keeps every `allow` from releasing a call, and so may a feature.
+
+    A feature's `why_not` takes one rule away, and its `hold` sends the call to people.
+    """
+    if forbids_allowing(review):
+        return _held(
+            review, MessageCode.NOT_ALLOWED, verdict.instead or [verdicts.fallback_for(review)]
+        )
+    # Those who would be asked if there were no such rule.
+    usual = verdict.instead or [DEFAULT if review.needs_person else verdicts.fallback_for(review)]
+    checks = offered("allowing", "why_not")
+    reasons = [[*filter(None, (check(review, rule) for check in checks))] for rule in verdict.rules]
+    if not (rules := [rule for rule, why in zip(verdict.rules, reasons, strict=True) if not why]):
+        return _held(review, reasons[0][0], usual)
+    for hold in offered("allowing", "hold"):
+        if (why := hold(review, rules)) or review.spot_check:
+            return _held(review, why, usual)
+    return Verdict("allow", rules)
+
+
+def _held(review: Review, why: MessageCode | None, people: Sequence[Requirement]) -> Verdict:
+    if why and why.coded() not in review.notices:
+        review.notices = [*review.notices, why.coded()]
         review.save(update_fields=["notices"])
-    return Verdict("review", [verdicts.fallback_for(review)])
+    return Verdict("review", list(people))
 
 
 def schema_for(agent: Agent, request: Request) -> JsonObject | None:

@@ -31,6 +31,7 @@ Puts a person between an AI agent and anything irreversible.
   unpause   Let them go on
   changes   List or decide the changes that wait for a second admin
   audit     Verify or export the audit trail, or print the key that signs it
+  decisions Export what agents proposed and what people decided, as test cases
   receipt   Verify a signed receipt
   erase     Find a customer's name or address, and remove it
   slack     Print the Slack app's manifest, or link an account

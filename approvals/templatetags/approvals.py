@@ -22,7 +22,7 @@ from approvals.conf import conf
 from approvals.domain import message_codes, summaries
 from approvals.domain.states import StepKind
 from approvals.domain.visible import flat
-from approvals.models import AuditEvent, Preferences, ReleasedStep, Review, Run
+from approvals.models import AuditEvent, Preferences, ReleasedStep, Review, Run, StoredRule
 from approvals.policy.rule import ANY, Rule
 from approvals.reviews.agents.queries import all_paused
 from approvals.reviews.queries import approvers_of, decider
@@ -61,6 +61,7 @@ register.filter("has_socket", subrequests.is_marked)
 register.simple_tag(lambda: all_paused().exists(), name="all_paused")
 register.simple_tag(logout_url)
 register.simple_tag(orphans)
+register.simple_tag(lambda: StoredRule.objects.exclude(suspended_for=""), name="suspended_rules")
 register.simple_tag(lambda: conf.load_errors, name="load_errors")
 
 _STEP_STATUS_WORDS = {

@@ -37,6 +37,7 @@ class Terms(TypedDict, total=False):
     description: str
     schema: JsonObject
     requester: str
+    model: str
     expires_in: timedelta | float | str
     metadata: JsonObject
     messages: Sequence[Any]

@@ -29,6 +29,7 @@ class Message(TypedDict):
     args: NotRequired[Json]
     """What the tool was called with."""
     failed: NotRequired[bool]
+    model: NotRequired[str]
     calls: NotRequired[list[JsonObject]]
     parts: NotRequired[list[Json]]
     """Whatever is not text, such as files."""
@@ -83,6 +84,9 @@ def _read(message: JsonObject, calls: dict[str, JsonObject]) -> Iterator[Message
     if made:
         found["calls"] = [*map(_call, made)]
         calls.update(zip((str(each.get("id")) for each in made), found["calls"], strict=True))
+    about = _part(message, "response_metadata")
+    if model := about.get("model_name") or about.get("model") or message.get("model"):
+        found["model"] = str(model)
     if parts:
         found["parts"] = parts
     if found["text"] or parts or made or role == "tool":

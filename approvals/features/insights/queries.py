@@ -22,6 +22,8 @@ class Shares:
     agent: str
     name: str
     counts: Counter[str] = field(default_factory=Counter)
+    edited_fields: list[tuple[str, int]] = field(default_factory=list)
+    reasons: list[tuple[str, int]] = field(default_factory=list)
 
     @property
     def total(self) -> int:
@@ -47,6 +49,7 @@ class Insights:
     allowed: int
     usual_wait: timedelta | None
     actions: list[Shares]
+    start: datetime
 
 
 def insights(actor: Actor, *, days: int) -> Insights:
@@ -99,6 +102,7 @@ def insights(actor: Actor, *, days: int) -> Insights:
         allowed=by_rules["allowed"],
         usual_wait=_median(every_wait),
         actions=sorted(actions.values(), key=lambda shares: -shares.total)[:50],
+        start=start,
     )
 
 

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from approvals.accounts.actors import Actor
+from approvals.features.insights.decisions import add_disputes, reviewers
 from approvals.features.insights.queries import Shares, insights
 from approvals.web.labels import duration, number
 from approvals.web.pages import page
@@ -36,7 +37,10 @@ def charts(request: HttpRequest, actor: Actor) -> HttpResponse:
     days = request.GET["days"] if request.GET.get("days") in _PERIODS else _PERIODS[1]
     found = insights(actor, days=int(days))
     waits = {day: wait.total_seconds() if wait else 0 for day, wait in found.waits.items()}
+    add_disputes(actor, found.start, found.actions)
     context = {
+        "reviewers": reviewers(actor, found.start),
+        "sees_everyone": actor.reads_all,
         "days": days,
         "periods": _PERIODS,
         "found": found,

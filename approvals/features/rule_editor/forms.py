@@ -25,6 +25,7 @@ from sayso_client.shared.values import Json, JsonObject, dumps
 
 _SPARE_CLAUSES = 2
 _ONLY_FOR_REVIEW = ("groups", "approvals", "stage", "route", "route_by")
+_ONLY_FOR_ALLOW = ("spot_check", "daily_cap", "exception_to")
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
 _EDITING = {
     "any": _("May edit"),
@@ -151,6 +152,22 @@ class RuleForm(PlainForm):
         label=_("This step is made at run time, so its name cannot be checked"), required=False
     )
 
+    spot_check = forms.CharField(
+        label=_("Share of calls that a person still checks"),
+        required=False,
+        widget=forms.TextInput({"class": "short", "placeholder": "10%"}),
+        help_text=_("If one is changed or refused, the rule is suspended."),
+    )
+    daily_cap = forms.CharField(
+        label=_("Most that it allows in 24 hours"),
+        required=False,
+        widget=forms.TextInput({"class": "short", "inputmode": "decimal"}),
+        help_text=_("In the units of the amount's own field. With no amount, it counts calls."),
+    )
+    exception_to = forms.CharField(
+        label=_("The review rule that it is an exception to"), required=False, max_length=150
+    )
+
     def __init__(self, data: Any = None, *, start: Rule) -> None:
         super().__init__(data, initial=start.model_dump())
         self.start = self.rule = start
@@ -197,6 +214,7 @@ class RuleForm(PlainForm):
         given = {k: v for k, v in self.cleaned_data.items() if k in Rule.model_fields}
         given |= {"when": clauses.write(built) or given["when"], **self._editing()}
         given |= {"route": route, "stage": given.get("stage") or 1}
+        given |= {} if given["then"] == "allow" else dict.fromkeys(_ONLY_FOR_ALLOW, "")
         where = {"agent": self.start.agent, self.start.kind.value: self.start.step}
         where |= self.start.model_dump(include={"server"})
         try:

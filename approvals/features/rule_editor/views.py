@@ -15,7 +15,7 @@ from approvals.domain.summaries import humanize
 from approvals.features.rule_editor.forms import RuleForm
 from approvals.features.rule_editor.picture import step_url, steps_of
 from approvals.models import Agent, StoredRule
-from approvals.policy.rule import ANY, SELECTORS, Rule
+from approvals.policy.rule import ANY, SELECTORS, Rule, SuspendedRule
 from approvals.policy.sentences import sentence
 from approvals.reviews import changes
 from approvals.reviews.agents import services as agents
@@ -48,6 +48,7 @@ class Reading:
     sentence: str
     orphaned: str
     warnings: list[str]
+    is_suspended: bool
 
     @classmethod
     def of(cls, rule: Rule) -> "Reading":
@@ -56,6 +57,7 @@ class Reading:
     @classmethod
     def of_each(cls, rules: Iterable[tuple[Rule, int | None]]) -> "list[Reading]":
         checker, beside = RuleChecker(), current_rules()
+        suspended = {each.name for each in beside if isinstance(each, SuspendedRule)}
         return [
             cls(
                 rule,
@@ -63,6 +65,7 @@ class Reading:
                 sentence(rule, schema_for(rule), beside=beside),
                 checker.unknown_step(rule),
                 checker.warnings_about(rule),
+                rule.name in suspended,
             )
             for rule, pk in rules
         ]

@@ -37,7 +37,7 @@ def take_click(actor: Actor, value: str, mark: str) -> Click:
     found = _VALUE.fullmatch(value)
     locks.lock("slack clicks", actor)
     theirs = SlackItem.objects.filter(message__user=actor.user, message__is_digest=False)
-    items = list(theirs.filter(review=found[1])) if found else []
+    items = list(theirs.filter(review=UUID(found[1]))) if found else []
     if not (found and items):
         raise Forbidden(_("This message was not sent to you."))
     if any(mark in item.clicks for item in items):

@@ -94,7 +94,7 @@ def _find(slack: WebClient, message: SlackMessage) -> None:
         if error.response.status_code != 200:
             raise
         return  # Told twice is better than not told.
-    for each in history.get("messages", [{}]):
+    for each in history["messages"] or ():
         if any(b.get("block_id", "").startswith(str(message.id)) for b in each.get("blocks", ())):
             _save(message, channel=channel, ts=each["ts"])
 

@@ -190,7 +190,7 @@ def _if_outdated(run: Run, step: StepRequest, review: Review) -> Review | None:
 def _open_first(run: Run, step: StepRequest, rules: Sequence[Rule]) -> Review | None:
     request = step.request
     call = note_call(run, step.place.key, step.kind, request)
-    if not (step.needs_person or any(rule.step == request.name for rule in rules)):
+    if not (step.needs_person or any(r.step == request.name or r.is_watched for r in rules)):
         schema = as_described(run.agent, step.kind, request).schema
         subject = subject_of(
             call, request.content, run.started_by, schema, evidence=request.evidence

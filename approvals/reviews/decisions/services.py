@@ -62,6 +62,7 @@ class DecisionInput:
     message: str
     confirmation: Confirmation | None
     varies: Sequence[str]
+    seconds_open: float | None
 
 
 def decide(
@@ -76,6 +77,7 @@ def decide(
     stop_run: bool = False,
     varies: Sequence[str] | None = None,
     confirmation: Confirmation | None = None,
+    seconds_open: float | None = None,
 ) -> Review:
     """Record a decision. `content` is an edit's whole argument set, or an answer.
 
@@ -112,7 +114,8 @@ def decide(
         if added := [each for each in files if each not in review.files]:
             review.files += added
             review.save(update_fields=["files"])
-        _apply(review, DecisionInput(actor, seat, kind, message, confirmation, varies), content)
+        word = DecisionInput(actor, seat, kind, message, confirmation, varies, seconds_open)
+        _apply(review, word, content)
         if stop_run and review.run and review.run.is_unfinished:
             lifecycle.end(review.run, RunStatus.REJECTED, actor)
     return review
@@ -300,6 +303,7 @@ def _record(review: Review, word: DecisionInput, factor: str = "", value: Json =
         value=value,
         message=word.message,
         varies=word.varies,
+        seconds_open=word.seconds_open,
         channel=actor.channel,
         rule=word.seat.as_caller,
         caller=actor.agent.name if actor.agent else "",

@@ -90,6 +90,11 @@ class RuleChecker:
                 )
             )
             warnings.append(words.format(needed=rule.approvals, groups=any_of(groups), have=have))
+        if rule.exception_to and not any(
+            each.name == rule.exception_to and each.takes_exceptions for each in current_rules()
+        ):
+            words = _("It is no exception to “{rule}”, which is not a review rule for one person.")
+            warnings.append(words.format(rule=rule.exception_to))
         schema = self._schema(rule.agent, rule.kind, rule.step)
         return warnings + _unknown_names(rule, schema) + _amounts_without_currency(rule, schema)
 

@@ -34,7 +34,8 @@ def current_rules() -> list[Rule]:
 
 def versioned_rules() -> tuple[list[Rule], list[int]]:
     rows = _stored_rules()
-    return [parsed_rule(text) for text, _ in rows], [version for _, version in rows]
+    rules = [parsed_rule(text, is_suspended=bool(why)) for text, _, why in rows]
+    return rules, [version for _, version, _ in rows]
 
 
 def rules_covering(agent: str, kind: StepKind, name: str) -> list[Rule]:
@@ -138,4 +139,6 @@ def _within(calls: QuerySet[StepCall], call: StepCall, start: datetime) -> list[
 @prepared
 def _stored_rules() -> QuerySet[StoredRule, Any]:
     """As text, which is all that it takes to find a rule that has been parsed before."""
-    return StoredRule.objects.values_list(Cast("definition", TextField()), "version")
+    return StoredRule.objects.values_list(
+        Cast("definition", TextField()), "version", "suspended_for"
+    )

@@ -20,6 +20,7 @@ from approvals.domain.states import EffectStatus, Fate, ReviewKind, ReviewStatus
 from approvals.models import ChangeRequest, Effect, Review, Run, StepCall
 from approvals.models.agents import bulky
 from approvals.notifications import events
+from approvals.registry import offered
 from approvals.reviews.agents.queries import all_paused
 from approvals.reviews.effects.queries import effect_of
 from approvals.reviews.queries import get_review, in_run, review_by_id
@@ -206,6 +207,8 @@ def close(review: Review, status: ReviewStatus, fate: Fate) -> None:
         ChangeRequest.objects.filter(review=review).update(arguments=None)
     else:
         events.review_closed(review)
+    for note_check in offered("allowing", "note_check") if review.spot_check else ():
+        note_check(review)
     if fate != Fate.RAN:
         StepCall(pk=review.call_id, fate=fate).save(update_fields=["fate"])
 

@@ -25,6 +25,7 @@ from approvals.reviews.agents.queries import hosted_agents
 from approvals.reviews.changes.accounts import ChangePerson
 from approvals.reviews.rules.services import replace_rules
 from approvals.reviews.runs.services import start_run
+from approvals.standalone.demo import history
 
 AGENTS = [
     "refund",
@@ -68,6 +69,7 @@ def seed() -> None:
     """On the first start, make the accounts and really run the agents on their examples."""
     if nobody_can_sign_in():
         _populate()
+        history.make_up()
         _propose_a_change()
     deadline = time.monotonic() + _SECONDS_TO_WAIT
     while Run.objects.filter(status__in=BUSY).exists() and time.monotonic() < deadline:

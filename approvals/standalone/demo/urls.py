@@ -9,5 +9,6 @@ urlpatterns = [
     path("accounts/login/", views.choose_account),
     path("demo/sign-in/<str:name>/", views.sign_in, name="demo_sign_in"),
     path("demo/", views.outside_world, name="demo_outside_world"),
+    path("demo/samples/", views.more_samples, name="demo_more_samples"),
     *urls.urlpatterns,
 ]

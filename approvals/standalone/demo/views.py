@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from approvals.accounts.actors import Actor
 from approvals.accounts.people import user_named
-from approvals.standalone.demo import mailbox
+from approvals.standalone.demo import history, mailbox
 from approvals.standalone.demo.samples import ACCOUNTS
 from approvals.web.pages import page
 from sayso_client.shared import money
@@ -56,3 +56,10 @@ def outside_world(request: HttpRequest, actor: Actor) -> HttpResponse:
         "mail": mailbox.received(),
     }
     return render(request, "approvals/demo/outside_world.html", context)
+
+
+@require_POST
+@page
+def more_samples(request: HttpRequest, actor: Actor) -> HttpResponse:
+    history.ask_until_one_waits()
+    return redirect("approvals:inbox")

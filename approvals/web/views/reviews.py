@@ -7,6 +7,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.clickjacking import xframe_options_sameorigin
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
@@ -78,6 +79,7 @@ def review_page(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResp
                 stop_run="stop_run" in request.POST,
                 varies=request.POST.getlist("varies") or None,
                 confirmation=confirming.given(),
+                seconds_open=_seconds_open(request),
             )
             return redirect(_afterwards(request, actor, review))
     except Unconfirmed as need:
@@ -192,6 +194,12 @@ def _afterwards(request: HttpRequest, actor: Actor, review: Review) -> str:
     following = next_after(actor, filters.selection, review)
     path = following.get_absolute_url() if following else reverse("approvals:inbox")
     return path + filters.query(after=review.id)
+
+
+def _seconds_open(request: HttpRequest) -> float | None:
+    opened = request.POST.get("opened", "")
+    is_a_time = opened.isdecimal() and len(opened) < 12
+    return timezone.now().timestamp() - int(opened) if is_a_time else None
 
 
 def _revision(request: HttpRequest) -> int:
