@@ -2,7 +2,7 @@
 
 import re
 
-from approvals.domain import files, previews, visible
+from approvals.domain import code, files, previews, visible
 from sayso_client.functions import PLACEHOLDER as PLACEHOLDER
 from sayso_client.shared import money, schemas
 from sayso_client.shared.language import gettext as _
@@ -46,6 +46,13 @@ def summarize(name: str, template: str, args: JsonObject, schema: JsonObject | N
         payee = shorten(args[payment.fields["payee"]])
         what = _("{amount} to {payee}").format(amount=payment, payee=payee)
         return visible.flat(f"{humanize(name)}: {what}")
+    to_run = {
+        key: " ⏎ ".join(filter(str.strip, value[:_READ].splitlines()))  # Or it joins a comment.
+        for key, value in args.items()
+        if isinstance(value, str)
+        and code.is_run(key, code.language_of(key, value, fields.get(key, {}), args))
+    }
+    args = to_run | args | to_run
     short = [
         key
         for key, value in args.items()
@@ -90,7 +97,7 @@ def title_for(name: str, schema: JsonObject) -> str:
     title = str(schema.get("title", ""))
     if _letters(title) in ("", _letters(name)) or "properties" in schema or "enum" in schema:
         words = humanize(re.sub(r"(?<=[a-z])[A-Z](?=[a-z])", lambda m: f" {m[0].lower()}", name))
-        return re.sub(r"\b(?:[Ii]d|[Ii]ban|[Bb]ic|[Uu]rl)\b", lambda m: m[0].upper(), words)
+        return re.sub(r"\b(?:[Ii]d|[Ii]ban|[Bb]ic|[Uu]rl|[Ss]ql)\b", lambda m: m[0].upper(), words)
     return title
 
 

@@ -213,7 +213,7 @@ def takes_passkeys(context: Any) -> bool:
 @register.filter
 def byline(review: Review) -> str:
     """Say which agent asks, for whom, and who has decided."""
-    parts = [summaries.agent_label(review.agent.name), *[on_server(review)] * bool(review.server)]
+    parts = [*[on_server(review)] * bool(review.server), summaries.agent_label(review.agent.name)]
     between = "; " if any(vote.on_behalf_of_id for vote in review.counted_votes) else ", "
     voters, last = (
         between.join(dict.fromkeys(map(decider, review.counted_votes))),
@@ -258,7 +258,8 @@ def long_list(context: Any, rows: facts.LongList) -> dict[str, Any]:
         "list": rows,
         "page": page,
         "long_table": table,
-        "totals": list(table.totals(places)),
+        "totals": list(table.totals().items()),
+        "filtered_totals": list(table.totals(places).items()) if table.filter else [],
         "is_in_order": places == list(range(rows.count)),
         "rows": [rows.row(places[n]) for n in page.places],
         "link": None if in_form else f"{path}?{query.urlencode()}",

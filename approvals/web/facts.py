@@ -41,6 +41,8 @@ class LongList:
     """Its items, if they are all objects."""
     item_schema: JsonObject = field(default_factory=dict)
     warned: Collection[int] = ()
+    sides: Sequence[Sequence[JsonObject]] = ()
+    """For the changes to a list of objects: all of them before, and after."""
 
 
 @dataclass(frozen=True)
@@ -216,7 +218,13 @@ def _edited_list(
         tally,
         list(origins),
         changes=LongList(
-            (old, new), len(pairs), lambda n: row(*pairs[n]), tally, only_changes=True
+            (old, new),
+            len(pairs),
+            lambda n: row(*pairs[n]),
+            tally,
+            only_changes=True,
+            item_schema=unedited.item_schema,
+            sides=(old, new) if all(isinstance(each, dict) for each in (*old, *new)) else (),
         ),
         objects=unedited.objects,
         item_schema=unedited.item_schema,

@@ -1,9 +1,10 @@
 """Sorting, filtering and adding up a long list of objects."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from approvals.domain.evidence.leaves import leaves_of
@@ -39,7 +40,7 @@ class LongTable:
         """Give the rows to show, in order. Unless it is sorted, those with a warning come first."""
         found = list(range(self.rows.count))
         if self.filter and self.rows.objects:
-            words = self.filter.casefold().split()
+            words = _folded(self.filter).split()
             texts = (self._text(self.rows.objects[place]) for place in found)
             found = [n for n, text in enumerate(texts) if all(word in text for word in words)]
         if (name := self.sort[1:]) in self.columns:
@@ -49,12 +50,23 @@ class LongTable:
             return found
         return sorted(found, key=lambda place: place not in self.rows.warned)
 
-    def totals(self, places: Sequence[int]) -> Iterator[tuple[str, str]]:
+    def totals(self, places: Sequence[int] | None = None) -> dict[str, str]:
+        """Of all rows or of these, by label. A list of changes gives those before and after."""
+        if not self.rows.only_changes:
+            objects = self.rows.objects
+            return dict(self._sums(objects if places is None else [objects[n] for n in places]))
+        before, after = (
+            LongTable(replace(self.rows, only_changes=False, objects=each)).totals()
+            for each in self.rows.sides or ([], [])
+        )
+        return {label: f"{before.get(label, '?')} → {total}" for label, total in after.items()}
+
+    def _sums(self, items: Sequence[JsonObject]) -> Iterator[tuple[str, str]]:
         """One for each column of money and each currency, which are never added together."""
         for name, field in self.columns.items():
             is_marked = money.KEYWORD in field
             sums: defaultdict[str, Decimal] = defaultdict(Decimal)
-            for item in (self.rows.objects[place] for place in places):
+            for item in items:
                 amount, currency = _amount(item, name, field)
                 if amount is not None and (is_marked or _AMOUNT_NAME.search(name)):
                     sums[currency] += amount
@@ -70,12 +82,18 @@ class LongTable:
     def _text(self, item: JsonObject) -> str:
         leaves = leaves_of(item, self.rows.item_schema)
         shown = (f"{e.value} {money.shown(e.value, e.schema, e.siblings) or ''}" for e in leaves)
-        return " ".join(shown).casefold()
+        return _folded(" ".join(shown))
 
     def _key(self, item: JsonObject, name: str) -> tuple[bool, Decimal, str]:
         field = schemas.properties(self.rows.item_schema).get(name, {})
         amount, _currency = _amount(item, name, field)
         return amount is None, amount or Decimal(), str(item.get(name, "")).casefold()
+
+
+def _folded(text: str) -> str:
+    """Without letter case, accents, or the marks inside a number."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return re.sub(r"[\u0300-\u036f]|(?<=\d)[.,](?=\d)", "", letters)
 
 
 def _amount(item: JsonObject, name: str, field: JsonObject) -> tuple[Decimal | None, str]:

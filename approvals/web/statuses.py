@@ -29,7 +29,7 @@ def of_review(review: Review) -> Badge:
         case Effect(is_abandoned=True):
             return "cancelled", _("Abandoned")
         case Effect(status="failed"):
-            return "failed", _("Not done")
+            return "failed", "" if review.server else _("Not done")
         case Effect(status="started"):
             return "running", ""
     return review.status, ""

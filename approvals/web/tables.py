@@ -25,6 +25,8 @@ def table_of(rows: Sequence[Fact]) -> Table | None:
     names = [{part.name for part in row.parts} - {""} for row in rows]
     if has_keys and not (len(rows) > 1 and set.intersection(*names)):
         return None
+    if any(part.language for row in rows for part in row.parts):
+        return None  # Code needs the whole width.
     columns = {(part.name, part.label): None for row in rows for part in row.parts}
     if not 0 < len(columns) <= _MOST_COLUMNS or any(p.long for row in rows for p in row.parts):
         return None

@@ -25,6 +25,7 @@ def page(bot, signed_in):
         url = f"/reviews/{bot.ask('act', args, **more)['id']}/"
         html = signed_in.get(url).text
         show.again = lambda **asked: signed_in.get(url, listed(html, asked)).text
+        show.whole = html
         return html.partition("What will run")[2]
 
     return show
@@ -73,6 +74,7 @@ def test_what_cannot_be_seen_is_marked_and_padding_cannot_pass_for_a_comment():
 
 def test_what_will_run_comes_first(page):
     html = page({f"option_{n}": n for n in range(200)} | {"job": {"a": 1, "command": "rm -rf /x"}})
+    assert "Act: command a ⏎ rm b, n 1" in words(page({"n": 1, "command": "a\nrm b"}) + page.whole)
     assert html.index("rm") < html.index("Option 0")
     assert '<pre class="value code">' in html
 
@@ -110,10 +112,16 @@ class TestALongTable:
         html = page({"rows": self.ROWS}, schema=self.SCHEMA)
         assert ("of 300" in html, "€300.00 + ¥15,150" in html) == (True, True)
         assert self.payees(page.again(sort="-amount"))[:2] == ["P300", "P297"]
-        found = page.again(filter="p29 eur", sort="+payee")
+        found = page.again(filter="Ṗ29 eur", sort="+payee")
         assert self.payees(found)[:2] == ["P29", "P290"]
-        assert "Rows that match: 8 of 300. A decision is on all of them." in found
-        assert "Rows that match: 0 of 300" in page.again(filter="nobody", sort="+nothing")
+        assert "shows 8 of 300 rows" in found
+        assert "<dd>€300.00 + ¥15,150</dd>" in found
+        assert "shows 0 of 300" in page.again(filter="nobody", sort="+nothing")
+
+    def test_dropping_rows_shows_the_total_before_and_after(self, bot, api, signed_in):
+        review = bot.ask("act", {"rows": self.ROWS}, schema=self.SCHEMA)
+        api.send_decision(review, "edit", args={"rows": self.ROWS[:-1]})
+        assert "¥15,150 → €300.00 + ¥14,850" in signed_in.get(f"/reviews/{review['id']}/").text
 
     def test_no_total_leaves_a_row_out(self, page):
         assert "in all" in page({"rows": self.ROWS})

@@ -1,5 +1,6 @@
 """A call through the gateway. Made again, it finds the same review until its end was heard."""
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -19,7 +20,7 @@ from approvals.reviews import posting
 from approvals.reviews.effects.queries import effect_of
 from approvals.reviews.runs import lifecycle
 from sayso_client.dialects import Request
-from sayso_client.shared.values import JsonObject, digest
+from sayso_client.shared.values import JsonObject, digest, dumps
 
 KEPT_FOR = timedelta(hours=24)
 """For an approval that is unused, and a result that is unheard."""
@@ -45,10 +46,13 @@ def post_call(
                 return review
             notices += [MessageCode.NEVER_HEARD.coded()] * len(effect_of(review.id))
             mark_heard(actor=actor, review_ids=[review.id])
+        sent_back = _sent_back(row)
+        revised = next((each.id for each in sent_back if _is_alike(each.args, args)), None)
+        notices += [MessageCode.SENT_BACK_BEFORE.coded()] * bool(sent_back and not revised)
         review = posting.post_review(
             actor=actor,
             request=request,
-            revises=_sent_back(row),
+            revises=revised,
             server_key=row.server.key,
             server=str(row.server),
             for_people=bool(notices),
@@ -99,12 +103,18 @@ def _is_old(moment: datetime | None) -> bool:
     return moment is not None and timezone.now() - moment > KEPT_FOR
 
 
-def _sent_back(tool: ServerTool) -> UUID | None:
-    """MCP has no way to say that a call answers a request, so the tool's next call is taken to."""
+def _sent_back(tool: ServerTool) -> list[Review]:
+    """Give the tool's calls that were lately sent back, and have had no new proposal."""
     lately = Review.objects.filter(agent=tool.server.agent_id, status=ReviewStatus.REJECTED)
     unanswered = lately.filter(sent_back=True, name=tool.name, revised_by=None)
     found = unanswered.filter(call__server=tool.server.key, closed_at__gt=timezone.now() - KEPT_FOR)
-    return found.order_by("closed_at").values_list("pk", flat=True).first()
+    return list(found.order_by("-closed_at")[:10])
+
+
+def _is_alike(one: JsonObject, other: JsonObject) -> bool:
+    """MCP cannot say that a call answers a request. This only chooses what is shown beside it."""
+    words, others = (set(re.findall(r"\w+", dumps([*each.values()]))) for each in (one, other))
+    return 2 * len(words & others) >= max(len(words), len(others))
 
 
 @write_transaction()

@@ -66,8 +66,8 @@ class AllowTools(Change):
 
 def rule_for(tool: ServerTool) -> Rule:
     server = tool.server
-    mark = digest([server.agent.name, server.key, tool.name])[:6]
-    name = f"Allow {tool.name[:90]} on {server.key[:-17]} ({mark})"
+    name = f"Allow {tool.name} on {server.key[:-17]} ({server.key[-6:]}) for {server.agent.name}"
+    name = name if len(name) <= 150 else f"{name[:140]}…{digest(name)[:8]}"
     return Rule(
         name=name, agent=server.agent.name, action=tool.name, server=server.key, then="allow"
     )

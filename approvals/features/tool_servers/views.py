@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
@@ -13,7 +14,7 @@ from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import StepKind
 from approvals.features.tool_servers.allowing import why_not_for
 from approvals.features.tool_servers.change import AllowTools
-from approvals.models import ServerTool, ToolServer
+from approvals.models import ServerTool, StoredRule, ToolServer
 from approvals.policy.rule import Rule
 from approvals.reviews import changes
 from approvals.reviews.rules.queries import current_rules
@@ -48,6 +49,10 @@ class Row:
     def shown(self) -> str:
         """What its boxes send, so that they never stand for a definition that nobody saw."""
         return f"{digest(self.tool.definition)}:{self.tool.name}"
+
+    @property
+    def stored_rules(self) -> QuerySet[StoredRule]:
+        return StoredRule.objects.filter(name__in=[rule.name for rule in self.rules])
 
     @property
     def fields(self) -> list[str]:

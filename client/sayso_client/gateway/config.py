@@ -86,7 +86,14 @@ def from_file(path: Path) -> list[ServerConfig]:
     for name, server in servers.items():
         server.env, server.headers = _expanded(server.env), _expanded(server.headers)
         server.name = server.label = name
-        server.id = _identity([name, server.command, server.args, server.cwd, server.url])
+        # A new password leaves it the same server. Another database does not.
+        where = {
+            k: v for k, v in (server.env | server.headers).items() if not _SECRET_FLAG.search(k)
+        }
+        parts = json.dumps(
+            [server.command, server.args, server.cwd, server.url, where], sort_keys=True
+        )
+        server.id = _identity([name, re.sub(r'(//[^/:"]*):[^@"]*@', r"\1@", parts)])
     return list(servers.values())
 
 

@@ -12,6 +12,7 @@ from sayso_client.errors import SaysoError
 from sayso_client.gateway import results
 from sayso_client.gateway.sayso import Caller, is_outage
 from sayso_client.gateway.server import Gateway
+from sayso_client.gateway.upstream import Unreachable
 from sayso_client.shared import values
 
 _MOST_BYTES = 4 * 1024 * 1024
@@ -59,6 +60,10 @@ async def _verify(gateway: Gateway, token: str) -> None:
     agent = (await Caller(gateway.sayso, token).get("/gateway/caller"))["agent"]
     if (agents := gateway.upstream.config.agents) is not None and agent not in agents:
         raise SaysoError(f"The agent {agent} may not use this server.", 403)
+    try:
+        await gateway.start()  # It may have been down when the gateway started.
+    except Unreachable as error:
+        raise SaysoError(error.message, 503) from None
 
 
 async def _refusal(error: SaysoError, receive: Receive) -> JSONResponse:

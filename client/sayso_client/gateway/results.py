@@ -35,7 +35,8 @@ def unknown(url: str) -> types.CallToolResult:
 def refusal(review: JsonObject) -> types.CallToolResult:
     reason = review["decisions"][-1]["message"] if review["decisions"] else ""
     if review["sent_back"]:
-        return error(notices.request_notice(review["name"], reason))
+        words = "If the call is still right, or once you have changed it, make it again."
+        return not_run(f"A reviewer has a request first: {reason}\n{words}")
     if review["status"] == "rejected":
         return error(notices.rejection_notice(review["name"], reason))
     return not_run(review["not_run"] or f"Its request for approval is {review['status']}.")

@@ -40,6 +40,7 @@ class Gateway(Server[Any]):
         )
         self.upstream, self.sayso = upstream, sayso
         self._tasks, self._hold, self._token = tasks, hold, token
+        self._has_started = False
         self._prefix = "" if token else f"{upstream.config.name}/"
         self._heard: defaultdict[str, set[str]] = defaultdict(set)
         """By token, the reviews whose end has reached a client, until Sayso knows that too."""
@@ -51,8 +52,11 @@ class Gateway(Server[Any]):
 
     async def start(self) -> None:
         """Offer what the server behind it offers."""
+        if self._has_started:
+            return
         client = await self.upstream.client()
         self.instructions, offers = client.instructions, client.server_capabilities
+        self._has_started = True
         paged = types.PaginatedRequestParams
         if offers.resources:
             self._pass("resources/list", paged, "list_resources", _page)

@@ -49,11 +49,16 @@ async def serve_http(
             each.name: Gateway(Upstream(each, tasks, patience), sayso, tasks, hold=hold)
             for each in configs
         }
+        down = []
         for name, gateway in gateways.items():
             try:
                 await gateway.start()
             except Unreachable:
-                return f"{name} did not answer as an MCP server."
+                down.append(f"{name} did not answer as an MCP server.")
+        if len(down) == len(gateways):
+            return " ".join(down)
+        for words in down:
+            print(words, "It is tried again when it is asked for.", file=sys.stderr)
         app = App(gateways)
         for name, manager in app.managers.items():
             await stack.enter_async_context(manager.run())

@@ -95,7 +95,9 @@ class Upstream:
                 await done.wait()
                 listening.cancel_scope.cancel()
         except Exception as error:
-            logger.error("The connection to %s failed: %r", self.config.label, error)
+            logger.error(
+                "The connection to %s failed: %r", self.config.command or self.config.label, error
+            )
             if client is None:
                 task_status.started(None)
             else:

@@ -145,6 +145,8 @@ def test_the_call_after_a_send_back_goes_to_a_person(bot, api):
     first = call(bot)
     ok(api.send_decision(first, "send_back", message="Add a limit."))
     set_rules(ALLOW)
+    other = call(bot, "DELETE FROM users")
+    assert (other["status"], other["revises"]) == ("pending", None)
     revised = call(bot, "SELECT 1 LIMIT 1")
     assert (revised["status"], revised["revises"]) == ("pending", first["id"])
 

@@ -190,13 +190,14 @@ class TestOverHttp:
 
     def test_each_request_needs_an_agents_token(self, gateways, api):
         servers = {"db": self.database(gateways), "kept": self.database(gateways, agents=["x"])}
-        url = gateways.http(servers)
+        url = gateways.http(servers | {"broken": {"command": "/no/such"}})
         http, read = (
             self.session(gateways, f"{url}db", gateways.env["SAYSO_TOKEN"]),
             message("resources/read", uri="db://schema"),
         )
         assert "orders" in http.post(f"{url}db", json=read).text
         assert http.post(f"{url}kept", json=read).status_code == 403
+        assert http.post(f"{url}broken", json=read).status_code == 503
         for wrong in ("", "Bearer nonsense", api.headers["Authorization"]):
             answer = http.post(f"{url}db", json=read, headers={"Authorization": wrong})
             assert answer.status_code == 403
