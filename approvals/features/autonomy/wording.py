@@ -41,11 +41,12 @@ def case_for(finding: Finding, suggestion: Suggestion) -> str:
         which = _("Of {count} requests where {field} is {value}")
         terms |= {"field": value.operand.removeprefix("args."), "value": dumps(value.value)}
     words = _(
-        "{which}, people changed or refused {disputed}. With 95% confidence, fewer than "
-        "1 in {odds} would be. This would have spared {share} of reviews."
+        "{which}, people changed or refused {disputed}. With {level} confidence, fewer "
+        "than 1 in {odds} would be. This would have spared {share} of reviews."
     )
     return words.format(
         which=which.format(**terms),
+        level="95%",
         disputed=suggestion.disagreements or _("none"),
         odds=one_in(suggestion.error_bound),
         share=f"{suggestion.spared / suggestion.out_of:.0%}",
