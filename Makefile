@@ -49,7 +49,7 @@ pins:
 
 # Brings the Spanish catalogue in line with the source, and compiles it. Needs GNU gettext.
 messages: .venv/.installed
-	$(BIN)/python manage.py makemessages --locale es --no-location --no-obsolete --ignore tests --ignore agents
+	$(BIN)/python manage.py makemessages --locale es --no-location --no-obsolete --ignore tests --ignore 'agents/*.*'
 	msgattrib --clear-fuzzy --empty --clear-previous --no-wrap $(SPANISH).po -o $(SPANISH).tmp
 	grep -v '^"POT-Creation-Date:' $(SPANISH).tmp > $(SPANISH).po && rm $(SPANISH).tmp
 	msgfmt --check-format --statistics $(SPANISH).po -o $(SPANISH).mo

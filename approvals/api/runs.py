@@ -12,6 +12,7 @@ from approvals.api.idempotency import Key, once
 from approvals.api.long_polls import wait_while
 from approvals.api.resources import Checkpoint, Listing, Run
 from approvals.db.paging import paginate
+from approvals.reviews.forks import services as forks
 from approvals.reviews.queries import pending_in, with_details
 from approvals.reviews.runs import services as runs
 from approvals.reviews.runs.history import get_checkpoint, page_of_states
@@ -86,7 +87,7 @@ def fork_run(request: ApiRequest, run_id: UUID, body: NewFork, key: Key = None) 
     """Go on from a checkpoint as a new run, in which every irreversible step asks a person."""
 
     def create() -> models.Run:
-        return runs.fork_run(
+        return forks.fork_run(
             actor=request.auth, run_id=run_id, checkpoint=body.checkpoint, values=body.values or {}
         )
 

@@ -121,6 +121,7 @@ class StreamMode(StrEnum):
     MESSAGES = "messages"
     MESSAGES_TUPLE = "messages-tuple"
     CUSTOM = "custom"
+    EVENTS = "events"
     SUBGRAPHS = "subgraphs"
     REPLY = "reply"
     """The text that a model is writing, for the run's page."""

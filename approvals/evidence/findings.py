@@ -51,7 +51,8 @@ def sources_for(run: Run, messages: Sequence[Message]) -> list[Source]:
     """From the tables alone, for a run that is waiting."""
     inputs, steps = past_of(run)
     declared = [step.name for step in run.agent.descriptions if step.source]
-    return list(sources_of([*inputs, run.own_input, run.context], [], steps, messages, declared))
+    given = [*inputs, run.own_input, run.context, run.fork_edits]
+    return list(sources_of(given, [], steps, messages, declared))
 
 
 def findings_on(review: Review, revision: Revision | None = None) -> list[Finding]:

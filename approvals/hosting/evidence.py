@@ -79,7 +79,7 @@ class Collector:
         inputs, earlier = self._past
         steps = {step.id: step for step in (*earlier, *attempt.trace.succeeded.copy())}
         declared = [step.name for step in attempt.resume.descriptions if step.source]
-        given, said = [*inputs, run.own_input, run.context], attempt.resume.said
+        given, said = [*inputs, run.own_input, run.context, run.fork_edits], attempt.resume.said
         return [*sources_of(given, said, [*steps.values()], self._messages, declared, self._shown)]
 
 

@@ -1,10 +1,12 @@
-"""Starting a fork's thread from a copy of one of its parent's checkpoints."""
+"""Starting a fork from a copy of one of its parent's checkpoints."""
 
 import asyncio
 import logging
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import Checkpoint
+from langgraph.constants import START
 from langgraph.graph.state import CompiledStateGraph
 
 from approvals.hosting import internals
@@ -31,6 +33,13 @@ async def begin(
     branches = graph.builder.branches if isinstance(graph, CompiledStateGraph) else {}
     marked = {**config["metadata"], STOPS_FIRST: resume.stops_first}
     real_edits = await asyncio.to_thread(_with_secrets, saver, run)
+    # No gate stands before the input is applied, so the stop is put just after it.
+    if resume.stops_first and isinstance(graph, CompiledStateGraph):
+        copy = await asyncio.to_thread(_copy, graph, saver, run, real_edits, {})
+        if START in copy["channel_values"]:
+            given = copy["channel_values"][START]
+            await graph.aupdate_state({**config, "metadata": marked}, given, START)
+            return
     # An edit may change the way ahead, as to a manager's approval for a larger amount.
     if run.fork_edits and any(branches.get(node) for node in resume.before_fork):
         if len(resume.before_fork) == 1:
@@ -65,12 +74,17 @@ def _source(run: Run) -> RunnableConfig:
     return {"configurable": at}
 
 
-def _copy(graph: Graph, saver: Saver, run: Run, edits: JsonObject, metadata: Any) -> None:
+def _copy(graph: Graph, saver: Saver, run: Run, edits: JsonObject, metadata: Any) -> Checkpoint:
     if (copied := internals.edited_copy(graph, _source(run), edits)) is None:
         raise LookupError("The checkpoint that this run was forked from is no longer stored.")
+    if run.is_follow_up:
+        internals.make_latest(graph, copied.checkpoint)
+    if run.has_own_input:
+        internals.give_input(graph, copied.checkpoint, run.graph_input)
     saver.put(
         {"configurable": {"thread_id": run.thread_id, "checkpoint_ns": ""}},
         copied.checkpoint,
         {"source": "fork", "step": copied.metadata["step"], "parents": {}, **metadata},
         copied.checkpoint["channel_versions"],
     )
+    return copied.checkpoint

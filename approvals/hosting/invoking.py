@@ -101,7 +101,7 @@ async def _invoke_either_way(
     streamer: Streamer | None,
 ) -> Any:
     """Go async, as LangGraph's server does, unless the agent has sync-only middleware."""
-    if run.parent and _RUN not in agent.storage.saver.latest(run.thread_id)[1]:
+    if run.parent and agent.storage.saver.latest(run.thread_id)[1].get(_RUN) != str(run.id):
         config = _config(run)
         config["metadata"] |= {_RUN: str(run.id)}
         await forking.begin(graph, cast(Saver, graph.checkpointer), run, attempt.resume, config)

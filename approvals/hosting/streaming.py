@@ -2,10 +2,15 @@
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessageChunk, BaseMessage, message_chunk_to_message
+from langchain_core.messages import (
+    AIMessageChunk,
+    BaseMessage,
+    ToolMessage,
+    message_chunk_to_message,
+)
 from langgraph.types import GraphOutput
 
 from approvals.db import frame_relay, pubsub
@@ -18,7 +23,7 @@ from sayso_client.shared.values import JsonObject
 
 logger = logging.getLogger(__name__)
 
-_TOKENS = {StreamMode.MESSAGES, StreamMode.MESSAGES_TUPLE, StreamMode.REPLY}
+_TOKENS = {StreamMode.MESSAGES, StreamMode.MESSAGES_TUPLE, StreamMode.EVENTS, StreamMode.REPLY}
 _LONGEST_REPLY = 4_000
 """Characters. The run's page shows the end of a longer one until it is whole."""
 
@@ -82,6 +87,10 @@ class Streamer:
             self._publish(StreamMode.MESSAGES_TUPLE, namespace, pair, "messages")
         if self._wants(StreamMode.MESSAGES, namespace):
             self._so_far(namespace, message, about)
+        if self._wants(StreamMode.EVENTS, namespace):
+            for name, data in _events_of(message):
+                said = {"event": name, "data": data, "metadata": about}
+                self._publish(StreamMode.EVENTS, namespace, self._mask.value(said))
         if isinstance(message, AIMessageChunk):
             reply = (self._replies.get(message.id, "") + message.text)[-_LONGEST_REPLY:]
             self._replies[message.id] = reply
@@ -104,6 +113,16 @@ class Streamer:
     def _publish(self, mode: str, namespace: Sequence[str], data: Any, event: str = "") -> None:
         name = " ".join("|".join([event or mode, *namespace]).splitlines())
         frame_relay.publish(Frame(self._topic, self._run, mode, name, json.dumps(data)))
+
+
+def _events_of(message: BaseMessage) -> Iterator[tuple[str, JsonObject]]:
+    """Give those of LangChain's events that a chat page draws."""
+    if isinstance(message, ToolMessage):
+        yield "on_tool_end", {"output": message}
+    if isinstance(message, AIMessageChunk):
+        yield "on_chat_model_stream", {"chunk": message}
+        if message.chunk_position == "last":
+            yield "on_chat_model_end", {}
 
 
 def _is_interrupt(kind: str, data: object) -> bool:

@@ -21,7 +21,7 @@ from approvals.models.shared_lists import ListSegment
 from approvals.models.signatures import Signature
 from approvals.models.slack import SlackAccount, SlackCode, SlackConnection, SlackItem, SlackMessage
 from approvals.models.submissions import FormSubmission
-from approvals.models.threads import Thread
+from approvals.models.threads import RemoteCall, Thread
 from approvals.models.tool_servers import HeldCall, ServerTool, ToolServer
 from approvals.models.votes import Confirmation, UsedCode
 
@@ -50,6 +50,7 @@ __all__ = [
     "Preferences",
     "Presence",
     "ReleasedStep",
+    "RemoteCall",
     "RequestKey",
     "RetryVote",
     "Review",

@@ -57,3 +57,7 @@ class Checkpoint(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+    @property
+    def is_between_runs(self) -> bool:
+        return self.next in ([], ["__start__"])

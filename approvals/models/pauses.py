@@ -47,8 +47,9 @@ class Pause(models.Model):
     rounds = ExactJSONField(
         default=dict, help_text="Once its answer has released steps: where each task around it was."
     )
-    resumed_with = models.CharField(
-        max_length=64, blank=True, help_text="The digest of a caller's resume that decided it."
+    sent_to = ExactJSONField(
+        default=dict,
+        help_text="When LangGraph's protocol first showed it to each token, by digest.",
     )
     used_by = models.CharField(
         max_length=64, blank=True, help_text="The key of the tool call that ran on this approval."

@@ -58,6 +58,7 @@ class Run(models.Model):
     family = models.UUIDField(null=True, help_text="Shared by a run and all that descend from it.")
     forked_at = models.CharField(max_length=64, blank=True, help_text="The parent's checkpoint.")
     fork_edits = ExactJSONField(default=dict)
+    has_own_input = models.BooleanField(default=False, help_text="It is a fork with a new input.")
     is_follow_up = models.BooleanField(default=False, help_text="Its thread had an earlier run.")
     left_undone = models.BooleanField(
         default=False, help_text="It ended with an action that was refused, failed or never ran."

@@ -53,6 +53,11 @@ class Stream(ABC):
         self._looked_at = self._spoke_at = time.monotonic()
         self.listener = Listener(thread_id, self.wants)
 
+    def listen_to(self, thread_id: str) -> None:
+        """In place of the thread that it was made for."""
+        self.listener.close()
+        self.listener = Listener(thread_id, self.wants)
+
     def __enter__(self) -> Self:
         return self
 

@@ -10,7 +10,7 @@ from approvals.accounts import users
 from approvals.accounts.actors import OPERATOR
 from approvals.domain.states import Event
 from approvals.hosting.project import read_project
-from approvals.models import Agent, StoredRule
+from approvals.models import Agent, StoredRule, ToolServer
 from approvals.notifications import webhooks
 from approvals.reviews.agents import services as agents
 from approvals.web.urls import urlpatterns
@@ -61,6 +61,9 @@ def paths(host, done, api, bot):
     users.add_user(actor=OPERATOR, name="second", admin=True)
     change = fill(browser_of("second"), f"/rules/{StoredRule.objects.get().pk}/", approvals="1")
     agents.set_paused(actor=OPERATOR, agent=None, paused=True)
+    tools = [{"name": "run_sql", "description": "Runs SQL.", "inputSchema": {"type": "object"}}]
+    server = {"id": "staging", "name": "db", "label": "staging"}
+    ok(bot.post("/gateway/tools", json={"server": server, "tools": tools}))
     return [
         change["Location"][1:],
         *("", "decided/", "insights/", "preferences/", "runs/", "start/", "start/inbox/"),
@@ -91,6 +94,8 @@ def paths(host, done, api, bot):
         ),
         *("register/", "exceptions/", "erase/"),
         *("webhooks/", f"webhooks/{endpoint.pk}/", "accounts/2fa/"),
+        *("mcp-servers/", f"mcp-servers/{ToolServer.objects.get().pk}/", "slack/", "suggestions/"),
+        f"rules/{StoredRule.objects.get().pk}/record/",
     ]
 
 

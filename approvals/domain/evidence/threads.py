@@ -42,9 +42,16 @@ def sources_of(
 
     yield from (Source("input", shown(_without_messages(given))) for given in inputs)
     yield from (Source("person", answer) for answer in answers)
-    written = ((written_by(step), _results_in(shown(step.changes))) for step in steps)
-    given = [(None, _results_in(shown(first))) for first in inputs[:1] if isinstance(first, dict)]
-    yield from in_order(sources_in(messages), chain(given, written))
+    written = [(written_by(step), _results_in(shown(step.changes))) for step in steps]
+    first, *later = [_results_in(shown(each)) if type(each) is dict else [] for each in inputs]
+    written.insert(0, (None, first))
+    # A thread may open with a history. Any result that a caller or a fork adds later is their word.
+    claimed = set(chain(*later)) - {text for _source, results in written for text in results}
+    told = (
+        Source("input", each.content) if each.by == "tool" and each.given in claimed else each
+        for each in sources_in(messages)
+    )
+    yield from in_order(told, written)
 
 
 def _results_in(changes: Json) -> list[str]:

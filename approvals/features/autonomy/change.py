@@ -29,7 +29,7 @@ class RestoreRule(Change):
 
     def consequences(self) -> list[str]:
         why = StoredRule.objects.get(pk=self.pk).why_suspended
-        return [f"{why} {_('The rule would let calls run unseen again.')}"]
+        return [why, _("The rule would let calls run unseen again.")]
 
     @write_transaction()
     def apply(self, actor: Actor) -> None:

@@ -116,13 +116,32 @@ def _as_checkpoint(given: Any) -> Any:
     return {"checkpoint_id": given}
 
 
+class HistoryFilter(Body):
+    step: Annotated[int, Field(ge=-1, le=10**9)] | None = None
+
+
 class HistoryQuery(StateQuery):
     limit: int = Field(10, ge=1, le=1000)
     before: Annotated[Checkpoint, BeforeValidator(_as_checkpoint)] = Checkpoint()
+    metadata: HistoryFilter = HistoryFilter()
+
+
+class StateUpdate(Body):
+    values: JsonObject = {}
+    checkpoint: Checkpoint = Checkpoint()
+    checkpoint_id: Key | None = None
+    as_node: str = ""
 
 
 class Command(Body):
     resume: Any = None
+    goto: Listed = []
+
+    @model_validator(mode="after")
+    def _is_supported(self) -> Any:
+        if self.goto and (self.goto != ["__end__"] or self.resume is not None):
+            raise unsupported("goto, which could skip a gate. Alone and to __end__, it cancels")
+        return self
 
 
 class NewRun(Body):
@@ -149,7 +168,9 @@ class NewRun(Body):
     @model_validator(mode="after")
     def _is_supported(self) -> Any:
         require_among("stream_mode", self.stream_mode, MODES)
-        require_among("multitask_strategy", [self.multitask_strategy], ["reject"])
+        # A resume is for the thread's own run, so there is no other run to interrupt.
+        strategies = ["reject", "interrupt"] if self.command else ["reject"]
+        require_among("multitask_strategy", [self.multitask_strategy], strategies)
         require_among("on_completion", [self.on_completion], ["keep"])
         return self
 

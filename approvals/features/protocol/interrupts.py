@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
-
 from approvals.models import Review, Run
 from approvals.models.reviews import details
 from approvals.reviews.queries import pending_in
@@ -49,16 +47,13 @@ class Interrupt:
         return is_same(shown, [[each.name, each.proposed] for each in self.reviews])
 
 
-def with_pauses(reviews: QuerySet[Review]) -> QuerySet[Review]:
-    return reviews.select_related("pause").order_by("created_at").prefetch_related(*details())
-
-
 def interrupts_of(run: Run) -> list[Interrupt]:
     keys = {each.pause.key for each in pending_in(run.id)}
-    return interrupts_among(with_pauses(run.reviews.filter(pause__key__in=keys))) if keys else []
+    reviews = run.reviews.filter(pause__key__in=keys).select_related("pause")
+    return _interrupts_among(reviews.order_by("created_at").prefetch_related(*details()))
 
 
-def interrupts_among(reviews: Iterable[Review]) -> list[Interrupt]:
+def _interrupts_among(reviews: Iterable[Review]) -> list[Interrupt]:
     batches: defaultdict[str, list[Review]] = defaultdict(list)
     for review in (each for each in reviews if not each.pause.superseded):
         batches[review.pause.key].append(review)

@@ -1,7 +1,7 @@
 """What the routes read from a request, beside its body."""
 
-from collections.abc import Callable
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import Self, TypeVar
 
 from django.http import HttpRequest
 from django.urls import reverse
@@ -9,12 +9,11 @@ from ninja.security import APIKeyHeader
 from pydantic import BaseModel, ValidationError
 
 from approvals.accounts.actors import Actor
-from approvals.api.auth import TokenAuth
+from approvals.api.auth import ApiRequest, TokenAuth
 from approvals.domain.errors import Invalid, Problem
 from approvals.notifications.links import absolute_url
 
 Query = TypeVar("Query", bound=BaseModel)
-Link = Callable[[str], str]
 
 _NO = ("", "0", "false", "False")
 
@@ -35,22 +34,35 @@ class KeyAuth(APIKeyHeader):
         return BearerAuth().authenticate(request, key) if key else None
 
 
-def token_of(request: HttpRequest) -> str:
-    return str(vars(request)["sayso_token"])
-
-
 def query_of(request: HttpRequest, shape: type[Query]) -> Query:
     """Ninja would drop a parameter that it does not know."""
     given = {name: each[0] if len(each) == 1 else each for name, each in request.GET.lists()}
     fields = shape.model_fields
     said = {k: v for k, v in given.items() if v != "" and (k in fields or v not in _NO)}
+    return validated(shape, said)
+
+
+def validated(shape: type[Query], said: object) -> Query:
     try:
         return shape.model_validate(said)
     except ValidationError as error:
         raise Invalid(Problem(each["loc"], f"{each['msg']}.") for each in error.errors()) from None
 
 
-def linker(request: HttpRequest) -> Link:
-    """Give what makes a page's path a whole address, also once the request is over."""
-    home = request.build_absolute_uri(absolute_url(reverse("approvals:inbox")))
-    return lambda path: home + path.removeprefix(reverse("approvals:inbox"))
+@dataclass(frozen=True)
+class Client:
+    """Whoever is being answered. A stream keeps it once the request is over."""
+
+    actor: Actor
+    token: str = field(repr=False)
+    home: str
+    is_a_page: bool
+
+    @classmethod
+    def of(cls, request: ApiRequest) -> Self:
+        home = request.build_absolute_uri(absolute_url(reverse("approvals:inbox")))
+        is_a_page = "Origin" in request.headers or "Sec-Fetch-Site" in request.headers
+        return cls(request.auth, vars(request)["sayso_token"], home, is_a_page)
+
+    def link(self, path: str) -> str:
+        return self.home + path.removeprefix(reverse("approvals:inbox"))

@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from approvals.domain.states import EffectStatus, ReviewStatus, RunStatus
 from approvals.features.protocol.bodies import require_among
 from approvals.features.protocol.interrupts import Interrupt, interrupts_of
-from approvals.features.protocol.requests import Link
-from approvals.models import Run
+from approvals.features.protocol.requests import Client
+from approvals.features.protocol.turns import is_their_turn, waiting_for
+from approvals.models import Review, Run
 from approvals.reviews.runs.lifecycle import effects_in
+from sayso_client.dialects.langchain import PER_CALL
 from sayso_client.shared.values import Json, JsonObject
 
 RUN_STATUSES = {
@@ -61,21 +63,21 @@ def error_of(run: Run) -> JsonObject | None:
     return {"error": "Failed", "message": run.error} if run.status == RunStatus.FAILED else None
 
 
-def pauses_of(run: Run | None, link: Link) -> dict[str, list[JsonObject]]:
+def pauses_of(run: Run | None, client: Client) -> dict[str, list[JsonObject]]:
     """Give the interrupts of a waiting run, by the task of its own graph: `node:id`."""
     if run is None or run.status != RunStatus.WAITING:
         return {}
     found: dict[str, list[JsonObject]] = {}
     for interrupt in interrupts_of(run):
         task = interrupt.reviews[0].pause.task.partition("|")[0]
-        found.setdefault(task, []).append(_interrupt(interrupt, link))
+        found.setdefault(task, []).append(_interrupt(interrupt, client))
     for effect in effects_in(run.id, EffectStatus.UNKNOWN):
         review = effect.review
         value = {"type": "unknown_outcome", "name": effect.name, "review_id": str(review.id)}
-        value |= {"url": link(review.get_absolute_url())}
+        value |= {"url": client.link(review.get_absolute_url())}
         task = review.pause.task.partition("|")[0]
         found.setdefault(task, []).append({"id": effect.id.hex, "value": value})
-    held_back = {"type": "held_back", "url": link(run.get_absolute_url())}
+    held_back = {"type": "held_back", "url": client.link(run.get_absolute_url())}
     return found or {f"sayso:{run.id}": [{"id": run.id.hex, "value": held_back}]}
 
 
@@ -89,12 +91,32 @@ def with_interrupts(values: Json, interrupts: list[JsonObject]) -> Json:
     return {**(values if isinstance(values, dict) else {}), "__interrupt__": interrupts}
 
 
-def _interrupt(interrupt: Interrupt, link: Link) -> JsonObject:
+def _interrupt(interrupt: Interrupt, client: Client) -> JsonObject:
     reviews = [
-        {"review_id": str(each.id), "url": link(each.get_absolute_url())}
+        {"review_id": str(each.id), "url": client.link(each.get_absolute_url())}
         for each in interrupt.reviews
     ]
     first = interrupt.reviews[0]
     held = {"type": "tool_approval", "name": first.name, "args": first.args, **reviews[0]}
     payload = interrupt.payload or {"value": held | {"description": first.title}}
-    return {"id": interrupt.id, **payload, "reviews": reviews}
+    shown = {"id": interrupt.id, **payload, "reviews": reviews}
+    value = shown["value"]
+    if is_their_turn(client.actor, interrupt):
+        if interrupt.dialect is PER_CALL:
+            shown["value"] = value | _with_buttons(first, value)
+        return shown
+    shown["status"] = waiting_for(interrupt)
+    if isinstance(value, dict) and (client.is_a_page or not interrupt.payload):
+        without_buttons = {name: each for name, each in value.items() if name != "review_configs"}
+        shown["value"] = {"status": shown["status"], **without_buttons}
+    return shown
+
+
+def _with_buttons(review: Review, value: JsonObject) -> JsonObject:
+    """Chat pages draw buttons only for the batched dialect, which has these."""
+    asked = {"name": review.name, "args": value["args"], "description": review.title}
+    allowed = [each for each in ("approve", "edit", "reject") if each in review.allowed]
+    return {
+        "action_requests": [asked],
+        "review_configs": [{"action_name": review.name, "allowed_decisions": allowed}],
+    }

@@ -1,21 +1,24 @@
 """A caller's `Command(resume=...)`, taken as their decisions on what they were shown."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from approvals.accounts.actors import Actor
 from approvals.db.transactions import lazy_write_transaction
-from approvals.domain.errors import Conflict, Invalid
+from approvals.domain.errors import Conflict, Forbidden, Invalid
 from approvals.domain.states import DecisionType, ReviewStatus
-from approvals.features.protocol.interrupts import Interrupt, interrupts_among, with_pauses
+from approvals.features.protocol.interrupts import Interrupt, interrupts_of
+from approvals.features.protocol.requests import Client
+from approvals.features.protocol.sightings import SECONDS_TO_READ, has_had_time_to_read
+from approvals.features.protocol.turns import waiting_for
 from approvals.models import Review, Run
 from approvals.reviews.decisions import callers, eligibility
 from approvals.reviews.decisions import services as decisions
-from approvals.reviews.runs.queries import started
 from sayso_client.dialects.base import Said
 from sayso_client.shared import numbers
-from sayso_client.shared.values import Json, digest, is_same
+from sayso_client.shared.values import Json, JsonObject, is_same, loads
 
 _ID = re.compile("[0-9a-f]{32}")
 _NAME_IT = 'Name the interrupt, as in {"resume": {ID: VALUE}}.'
@@ -25,21 +28,18 @@ _AS_DECIDED = {
 }
 
 
-def resume_run(*, actor: Actor, run: Run, value: Json, link: Callable[[str], str]) -> None:
-    """Make all of its decisions, or none. The actor must be one who may see the run."""
-    # Its starter knows that the thread's earlier runs are over. Anyone else may be late for one.
-    scope = {"run": run} if started(actor, run) else {"run__thread_id": run.thread_id}
-    reviews = list(with_pauses(Review.objects.filter(**scope)))
-    waiting = interrupts_among(reviews)
+def resume_run(*, client: Client, run: Run, value: Json) -> None:
+    """Make all of its decisions, or none. The client must be one who may see the run."""
+    actor, waiting = client.actor, interrupts_of(run)
     try:
-        answers = _named(value, waiting) or [(_meant(actor, run, value, waiting, reviews), value)]
-        said = [each for answer in answers for each in _decisions(actor, *answer)]
-        _decide(actor, said, digest(value))
+        answers = _named(value, waiting) or [(_meant(client, run, waiting), value)]
+        _decide(actor, [each for answer in answers for each in _decisions(actor, *answer)])
     except Conflict as conflict:
-        named = [each for each in reviews if isinstance(value, dict) and each.id.hex in value]
+        ids = [*filter(_ID.fullmatch, value)][:10] if isinstance(value, dict) else []
+        named = Review.objects.filter(run__thread_id=run.thread_id, pk__in=ids)
         pending = [review for each in waiting for review in each.pending]
         pages = [each.get_absolute_url() for each in dict.fromkeys([*named, *pending])][:10]
-        where = " ".join(map(link, pages or [run.get_absolute_url()]))
+        where = " ".join(map(client.link, pages or [run.get_absolute_url()]))
         raise Conflict(f"{conflict} See {where}") from None
 
 
@@ -52,37 +52,40 @@ def _named(value: Json, waiting: Sequence[Interrupt]) -> list[tuple[Interrupt, J
     return [(by_id[key], answer) for key, answer in value.items()]
 
 
-def _meant(
-    actor: Actor, run: Run, value: Json, waiting: Sequence[Interrupt], reviews: Sequence[Review]
-) -> Interrupt:
+def _meant(client: Client, run: Run, waiting: Sequence[Interrupt]) -> Interrupt:
     """Give the one interrupt that a resume without an id can have been meant for."""
     if not waiting:
         raise Conflict("The run is not waiting for a decision.")
-    _require_theirs(actor, waiting[0])
+    _require_theirs(client.actor, waiting[0])
     if len(waiting) > 1 or run.is_busy:
         raise Conflict(f"The run may be waiting on several interrupts. {_NAME_IT}")
-    earlier = [r for r in reviews if r.closed_at and not (r.automatic or r in waiting[0].reviews)]
-    if digest(value) in {each.pause.resumed_with for each in earlier}:
-        raise Conflict(f"This very resume has decided an earlier pause. {_NAME_IT}")
-    earlier.sort(key=lambda review: review.closed_at or review.created_at, reverse=True)
-    if any(_fits(value, each) for each in takewhile(lambda r: not _resumed(actor, r), earlier)):
-        raise Conflict(f"This may be meant for an earlier pause, which is over. {_NAME_IT}")
+    if not has_had_time_to_read(client, waiting[0]):
+        raise Conflict(
+            "A resume with no id counts only if this token was sent the interrupt at least "
+            f"{SECONDS_TO_READ} seconds before. Read it, and send this again. Or: {_NAME_IT}"
+        )
     return waiting[0]
-
-
-def _resumed(actor: Actor, review: Review) -> bool:
-    own = (d.user == actor.user and (d.user or d.caller) for d in review.all_decisions)
-    return bool(review.pause.resumed_with) and any(own)
-
-
-def _fits(value: Json, review: Review) -> bool:
-    return any(review.pause.adapter.hear(value))
 
 
 def _require_theirs(actor: Actor, interrupt: Interrupt) -> None:
     for review in interrupt.pending:
         if not callers.rule_that_lets_answer(actor, review):
-            eligibility.require_member(actor, review)
+            try:
+                eligibility.require_member(actor, review)
+            except Forbidden as refusal:
+                raise Forbidden(f"{waiting_for(interrupt)}. {refusal}") from None
+
+
+def _as_typed(edit: JsonObject, proposed: JsonObject) -> JsonObject:
+    """A chat page edits every value in a text box, and sends what is in it."""
+
+    def typed(given: Json, was: Json) -> Json:
+        if isinstance(given, str) and not isinstance(was, str | None):
+            with suppress(ValueError):
+                return loads(given)
+        return given
+
+    return {name: typed(given, proposed.get(name)) for name, given in edit.items()}
 
 
 def _decisions(actor: Actor, interrupt: Interrupt, value: Json) -> Iterator[tuple[Review, Said]]:
@@ -98,6 +101,8 @@ def _decisions(actor: Actor, interrupt: Interrupt, value: Json) -> Iterator[tupl
             raise Conflict("This has been edited or asked again, and a resume names no revision.")
         if review.follows_id and not review.is_question:
             raise Conflict("This has been asked before, and its page says what is different.")
+        if said.type == DecisionType.EDIT and isinstance(said.content, dict):
+            said = replace(said, content=_as_typed(said.content, review.proposed))
         if review.is_described and said.type == DecisionType.EDIT:
             args = review.proposed | said.content
             is_edit = not numbers.read_alike(args, review.proposed)
@@ -116,9 +121,9 @@ def _require_same_action(review: Review, said: Said) -> None:
 
 
 @lazy_write_transaction()
-def _decide(actor: Actor, said: Sequence[tuple[Review, Said]], resumed_with: str) -> None:
+def _decide(actor: Actor, said: Sequence[tuple[Review, Said]]) -> None:
     for seen, each in said:
-        review = decisions.decide(
+        decisions.decide(
             actor=actor,
             review=seen,
             revision=1,
@@ -126,4 +131,3 @@ def _decide(actor: Actor, said: Sequence[tuple[Review, Said]], resumed_with: str
             content=each.content,
             message=each.message,
         )
-        review.pause.change(resumed_with=resumed_with)

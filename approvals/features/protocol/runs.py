@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 from urllib.parse import quote, urlencode
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from django.http import HttpResponse, JsonResponse
 from ninja import Router
@@ -13,9 +13,9 @@ from approvals.domain.errors import NotFound
 from approvals.domain.states import StreamMode
 from approvals.features.protocol import bodies
 from approvals.features.protocol.bodies import MODES, Key, NewRun, require_among
-from approvals.features.protocol.requests import query_of
+from approvals.features.protocol.requests import Client, query_of
 from approvals.features.protocol.resources import RUN_STATUSES, run_of
-from approvals.features.protocol.starting import start_or_resume
+from approvals.features.protocol.starting import RunRequest
 from approvals.features.protocol.streams import RunStream, Wait
 from approvals.features.protocol.thread_queries import get_thread
 from approvals.features.protocol.threads import states_of
@@ -29,22 +29,23 @@ router = Router()
 
 
 def _create(request: ApiRequest, body: NewRun, thread_id: str | None) -> HttpResponse:
-    run = start_or_resume(
-        request, body, thread_id or str(uuid4()), body.modes, is_new=not thread_id
-    )
+    run = RunRequest(Client.of(request), body, thread_id, body.modes).carry_out()
     return JsonResponse(run_of(run), headers={"Content-Location": _path(run)})
 
 
 def _wait(request: ApiRequest, body: NewRun, thread_id: str | None) -> Any:
-    with Wait(request, key := thread_id or str(uuid4()), ()) as stream:
-        run = start_or_resume(request, body, key, (), is_new=not thread_id)
-        return _respond(request, stream, run)
+    return _follow(request, body, thread_id, Wait(request, thread_id or "", ()))
 
 
 def _stream(request: ApiRequest, body: NewRun, thread_id: str | None) -> Any:
-    with RunStream(request, key := thread_id or str(uuid4()), body.modes) as stream:
-        run = start_or_resume(request, body, key, body.modes, is_new=not thread_id)
-        return _respond(request, stream, run)
+    return _follow(request, body, thread_id, RunStream(request, thread_id or "", body.modes))
+
+
+def _follow(request: ApiRequest, body: NewRun, thread_id: str | None, stream: RunStream) -> Any:
+    with stream:
+        asked = RunRequest(stream.client, body, thread_id, stream.modes)
+        stream.is_a_remote_call = asked.outer_step is not None
+        return _respond(request, stream, asked.carry_out(stream.listen_to))
 
 
 @router.post("/runs")

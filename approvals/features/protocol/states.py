@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from uuid import NAMESPACE_OID, uuid5
 
-from approvals.accounts.actors import Actor
 from approvals.domain.errors import NotFound
 from approvals.domain.states import RunStatus
-from approvals.features.protocol.requests import Link
+from approvals.features.protocol.requests import Client
 from approvals.features.protocol.resources import (
     THREAD_STATUSES,
     error_of,
@@ -16,7 +15,13 @@ from approvals.features.protocol.resources import (
     pauses_of,
     selected,
 )
-from approvals.features.protocol.thread_queries import checkpoints_of, current_values, get_thread
+from approvals.features.protocol.sightings import note_sent
+from approvals.features.protocol.thread_queries import (
+    checkpoints_of,
+    current_values,
+    get_thread,
+    with_parents,
+)
 from approvals.models import Checkpoint
 from approvals.reviews.runs.history import page_of_states
 from sayso_client.shared.values import Json, JsonObject
@@ -25,10 +30,10 @@ _GOES_NO_FURTHER = (RunStatus.SUCCEEDED, RunStatus.REJECTED, RunStatus.CANCELLED
 
 
 class States:
-    def __init__(self, actor: Actor, key: str, link: Link) -> None:
-        seen = get_thread(actor, key)
-        self.row, self.run, self._link = seen.row, seen.run, link
-        self._rows = checkpoints_of(actor, seen)
+    def __init__(self, client: Client, key: str) -> None:
+        seen = get_thread(client.actor, key)
+        self.row, self.run, self._client = seen.row, seen.run, client
+        self._rows = checkpoints_of(client.actor, seen)
 
     @cached_property
     def head(self) -> Checkpoint | None:
@@ -36,7 +41,17 @@ class States:
 
     @cached_property
     def _pauses(self) -> dict[str, list[JsonObject]]:
-        return pauses_of(self.run, self._link)
+        return pauses_of(self.run, self._client)
+
+    def checkpoint(self, key: str) -> Checkpoint:
+        if found := self._rows.filter(key=key).first():
+            return found
+        raise NotFound("This thread has no such checkpoint.")
+
+    def _sent(self, fields: JsonObject, *, is_head: bool) -> JsonObject:
+        if is_head and fields.keys() & {"interrupts", "tasks"}:
+            note_sent(self._client, flat(self._pauses))
+        return fields
 
     def values(self) -> Json:
         return current_values(self.run, self.head)
@@ -52,50 +67,57 @@ class States:
             "values": lambda: self.values() if run else None,
             "interrupts": lambda: {t.partition(":")[2]: i for t, i in self._pauses.items()},
         }
-        return selected(fields, select)
+        return self._sent(selected(fields, select), is_head=True)
 
     def at(self, key: str | None, select: Sequence[str]) -> JsonObject:
         if key is None and self.head is None:
-            return selected(self._state(None, None, self.values()), select)
-        if not (found := self.history(limit=1, select=select, at=key)):
-            raise NotFound("This thread has no such checkpoint.")
-        return found[0]
+            return self._state(None, None, self.values(), select)
+        return self.history(limit=1, select=select, at=key and self.checkpoint(key).key)[0]
 
     def history(
-        self, *, limit: int, select: Sequence[str], at: str | None, before: str | None = None
+        self,
+        *,
+        limit: int,
+        select: Sequence[str],
+        at: str | None,
+        before: str | None = None,
+        step: int | None = None,
     ) -> list[JsonObject]:
         rows = self._rows.filter(key__lt=before) if before else self._rows
-        found = list((rows.filter(key__lte=at) if at else rows)[: 2 if at else limit + 1])
-        if at and [each.key for each in found[:1]] != [at]:
-            return []
-        if not (found or at or before or self.run is None):  # Its checkpoints were pruned.
-            return [self.at(None, select)]
-        if found and not (at or before):
-            self.head = found[0]  # The run may have gone on since that was read.
-        wanted = found[: 1 if at else limit]
+        rows = rows.filter(key=at) if at else rows
+        rows = rows if step is None else rows.filter(number=step)
+        wanted, is_from_the_head = list(with_parents(rows)[:limit]), not (at or before)
+        if is_from_the_head and step is None and self.run:
+            if not wanted:  # Its checkpoints were pruned.
+                return [self.at(None, select)]
+            self.head = wanted[0]  # The run may have gone on since that was read.
         has_values = not select or "values" in select
         page = page_of_states(wanted) if has_values else ((row, {}) for row in wanted)
-        states = (
-            self._state(row, parent, self.values() if row == self.head else values)
-            for (row, values), parent in zip(page, [*found[1:], None], strict=False)
-        )
-        return [selected(each, select) for each in states]
+        return [
+            self._state(
+                row, vars(row)["parent"], self.values() if row == self.head else state, select
+            )
+            for row, state in page
+        ]
 
-    def _state(self, row: Checkpoint | None, parent: Checkpoint | None, values: Json) -> JsonObject:
+    def _state(
+        self, row: Checkpoint | None, parent: str | None, values: Json, select: Sequence[str]
+    ) -> JsonObject:
         is_head = row == self.head
         is_over = is_head and self.run is not None and self.run.status in _GOES_NO_FURTHER
         due = row.next if row and not is_over else []
         tasks = self._tasks(row, due, is_head)
-        return {
+        fields = {
             "values": values,
             "next": [task["name"] for task in tasks if task["name"] in due],
             "tasks": tasks,
             "interrupts": flat(self._pauses) if is_head else [],
-            "checkpoint": self._named(row),
-            "parent_checkpoint": self._named(parent) if parent else None,
+            "checkpoint": self.named(row.key if row else None),
+            "parent_checkpoint": self.named(parent) if parent else None,
             "metadata": {"step": row.number, "run_id": str(row.run_id)} if row else {},
             "created_at": row and row.created_at,
         }
+        return self._sent(selected(fields, select), is_head=is_head)
 
     def _tasks(self, row: Checkpoint | None, due: list[str], is_head: bool) -> list[JsonObject]:
         error = error_of(self.run) if is_head and self.run else None
@@ -108,6 +130,5 @@ class States:
         ids = (str(uuid5(NAMESPACE_OID, f"{row}:{name}")) for name in due)
         return paused or [{"id": i, "name": n, **blank} for i, n in zip(ids, due, strict=True)]
 
-    def _named(self, row: Checkpoint | None) -> JsonObject:
-        key = row.key if row else None
+    def named(self, key: str | None) -> JsonObject:
         return {"thread_id": self.row.key, "checkpoint_ns": "", "checkpoint_id": key}

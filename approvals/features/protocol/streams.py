@@ -3,6 +3,7 @@
 import json
 from abc import abstractmethod
 from collections.abc import Collection
+from dataclasses import replace
 from uuid import UUID
 
 from approvals.accounts.actors import Actor, valid_token
@@ -10,8 +11,11 @@ from approvals.api.auth import ApiRequest
 from approvals.db.frames import GAP, Frame
 from approvals.domain.errors import Refusal
 from approvals.domain.states import Channel, RunStatus, StreamMode
-from approvals.features.protocol.requests import linker, token_of
+from approvals.features.protocol.remote_calls import note_stop
+from approvals.features.protocol.requests import Client
 from approvals.features.protocol.resources import error_of, flat, pauses_of, with_interrupts
+from approvals.features.protocol.sightings import note_sent
+from approvals.features.protocol.states import States
 from approvals.features.protocol.thread_queries import SeenThread, get_thread, is_owner
 from approvals.models import Run
 from approvals.reviews.runs import services as runs
@@ -24,7 +28,7 @@ _HAS_OUTPUT = (RunStatus.WAITING, RunStatus.SUCCEEDED)
 
 class Following(Stream):
     def __init__(self, request: ApiRequest, thread_id: str, modes: Collection[str]) -> None:
-        self.modes, self._token, self._link = {*modes}, token_of(request), linker(request)
+        self.modes, self.client = {*modes}, Client.of(request)
         self._values: int | None = None
         """The hash of the last that were sent, which may be megabytes."""
         super().__init__(thread_id)
@@ -42,8 +46,10 @@ class Following(Stream):
 
     def look(self) -> None:
         try:
-            token = valid_token(self._token)
-            self.read(Actor(Channel.API, user=token.user, agent=token.agent))
+            token = valid_token(self.client.token)
+            actor = Actor(Channel.API, user=token.user, agent=token.agent)
+            self.client = replace(self.client, actor=actor)
+            self.read(actor)
         except Refusal as refusal:
             self.fail({"error": type(refusal).__name__, "message": str(refusal)})
             self.is_over = True
@@ -65,10 +71,15 @@ class Following(Stream):
             self.unsent.append(event(StreamMode.VALUES, text))
 
     def interrupts_of(self, run: Run) -> list[JsonObject]:
-        return flat(pauses_of(run, self._link))
+        return flat(pauses_of(run, self.client))
 
     def say_outcome(self, run: Run, interrupts: list[JsonObject]) -> None:
+        if self.modes & {StreamMode.VALUES, StreamMode.UPDATES}:
+            note_sent(self.client, interrupts)
         self.say_values(run.state if run.status in _HAS_OUTPUT else None)
+        if self.client.is_a_page and run.status not in _HAS_OUTPUT:
+            # Or the page would keep showing the last interrupt that it was sent.
+            self.say_values(States(self.client, run.thread_id).values())
         if interrupts and StreamMode.UPDATES in self.modes:
             self.say(StreamMode.UPDATES, {"__interrupt__": interrupts})
         if interrupts:
@@ -78,9 +89,14 @@ class Following(Stream):
 
 
 class RunStream(Following):
-    """It ends where LangGraph's would: at the run's next pause, or its end."""
+    """It ends where LangGraph's would: at the run's next pause, or its end.
+
+    A page's stays open through a pause that is someone else's, and so goes on by itself.
+    """
 
     run_id: UUID | None = None
+    is_a_remote_call = False
+    _told: Json = None
 
     def follow(self, run: Run) -> None:
         self.run_id = run.id
@@ -96,9 +112,25 @@ class RunStream(Following):
         if (run := get_run(actor, self.run_id)).is_busy:
             return
         interrupts = self.interrupts_of(run)
-        if not (self.is_overtaken() or _has_gone_on(actor, run)):
+        if (
+            self.is_overtaken()
+            or has_gone_on(actor, run)
+            or (interrupts and self._told == interrupts)
+        ):
+            return
+        if self.is_a_remote_call and run.status != RunStatus.SUCCEEDED:
+            note_stop(run)
+        if self.is_a_remote_call and run.status == RunStatus.CANCELLED:
+            # The outer graph would take silence for a result.
+            self.fail({"error": "Cancelled", "message": "The run was cancelled."})
+        else:
             self.say_outcome(run, interrupts)
-            self.is_over = True
+        self.is_over = not self.stays_through(interrupts)
+        self._told = interrupts
+
+    def stays_through(self, interrupts: list[JsonObject]) -> bool:
+        is_theirs = any("reviews" in each and "status" not in each for each in interrupts)
+        return self.client.is_a_page and bool(interrupts) and not is_theirs
 
 
 class Wait(RunStream):
@@ -107,6 +139,9 @@ class Wait(RunStream):
     content_type, heartbeat = "application/json", "\n"
 
     def wants(self, frame: Frame) -> bool:
+        return False
+
+    def stays_through(self, interrupts: list[JsonObject]) -> bool:
         return False
 
     def begin(self, run_id: object) -> None:
@@ -118,6 +153,7 @@ class Wait(RunStream):
     def say_outcome(self, run: Run, interrupts: list[JsonObject]) -> None:
         if error := error_of(run):
             return self.fail(error)
+        note_sent(self.client, interrupts)
         values = {} if run.state is None else run.state
         return self.unsent.append(json.dumps(with_interrupts(values, interrupts)))
 
@@ -153,7 +189,7 @@ class ThreadStream(Following):
             return
         interrupts = self.interrupts_of(run)
         outcome = (run.id, run.status, run.ended_at, [each["id"] for each in interrupts])
-        if outcome == self._told or self.is_overtaken() or _has_gone_on(actor, run):
+        if outcome == self._told or self.is_overtaken() or has_gone_on(actor, run):
             return
         self._told = outcome
         # Whoever comes to a pause is waiting for what follows it. They may also come too late.
@@ -171,6 +207,6 @@ class ThreadStream(Following):
             self.begin(run_id)
 
 
-def _has_gone_on(actor: Actor, run: Run) -> bool:
+def has_gone_on(actor: Actor, run: Run) -> bool:
     """It may have been decided between the reading of the run and that of its reviews."""
     return run.is_unfinished and get_run(actor, run.id).status != run.status

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField
-from django.db.models.functions import Cast
+from django.db.models import Case, OuterRef, Q, QuerySet, Subquery, TextField, When
+from django.db.models.functions import Cast, Coalesce
 
 from approvals.accounts.actors import Actor
 from approvals.domain.errors import NotFound
@@ -86,6 +86,15 @@ def checkpoints_of(actor: Actor, thread: SeenThread) -> QuerySet[Checkpoint]:
     """Newest first, without their states."""
     runs = visible_runs(actor).filter(thread_id=thread.row.key).values("pk")
     return Checkpoint.objects.filter(run__in=runs).order_by("-key").defer("replaced", "extended")
+
+
+def with_parents(checkpoints: QuerySet[Checkpoint]) -> QuerySet[Checkpoint]:
+    """Give each the key of its `parent`. Where a thread went back, that is not the one before."""
+    earlier = Checkpoint.objects.filter(key__lt=OuterRef("key")).order_by("-key").values("key")
+    in_run = earlier.filter(run=OuterRef("run"))[:1]
+    in_thread = earlier.filter(run__thread_id=OuterRef("run__thread_id"))[:1]
+    forked_at = Case(When(~Q(run__forked_at=""), run__is_follow_up=True, then="run__forked_at"))
+    return checkpoints.annotate(parent=Coalesce(Subquery(in_run), forked_at, Subquery(in_thread)))
 
 
 def current_values(run: Run | None, head: Checkpoint | None) -> Json:

@@ -8,8 +8,9 @@ from ninja import Router
 from approvals.api.auth import ApiRequest
 from approvals.domain.states import StreamMode
 from approvals.features.protocol import bodies
-from approvals.features.protocol.bodies import Key, require_among
-from approvals.features.protocol.requests import linker, query_of
+from approvals.features.protocol.bodies import Key, require_among, unsupported
+from approvals.features.protocol.echoes import changed_fields
+from approvals.features.protocol.requests import Client, query_of
 from approvals.features.protocol.resources import THREAD_STATUSES
 from approvals.features.protocol.states import States
 from approvals.features.protocol.streams import ThreadStream
@@ -54,6 +55,22 @@ def read_state(request: ApiRequest, thread_id: Key) -> JsonObject:
     return states_of(request, thread_id).at(None, query_of(request, bodies.StateQuery).select)
 
 
+@router.post("/threads/{sayso_thread:thread_id}/state")
+def update_state(request: ApiRequest, thread_id: Key, body: bodies.StateUpdate) -> JsonObject:
+    """CopilotKit writes a checkpoint's own values back to it, and then runs from there."""
+    thread = states_of(request, thread_id)
+    state = thread.at(body.checkpoint_id or body.checkpoint.checkpoint_id, ["values", "checkpoint"])
+    schema = thread.run.agent.state_schema if thread.run else {}
+    if changed := changed_fields(body.values, state["values"], schema):
+        raise unsupported(
+            f"state updates that change a value ({changed[0][:50]}), which could pass for an "
+            "approval or a tool's result. Edit the request or the message, or have an admin fork"
+        )
+    if body.as_node not in ("", "__start__"):
+        raise unsupported("as_node, which could skip a gate")
+    return {"checkpoint": state["checkpoint"], "configurable": state["checkpoint"]}
+
+
 @router.post("/threads/{sayso_thread:thread_id}/state/checkpoint")
 def find_state(request: ApiRequest, thread_id: Key, body: bodies.StateQuery) -> JsonObject:
     return states_of(request, thread_id).at(body.checkpoint.checkpoint_id, body.select)
@@ -74,6 +91,7 @@ def find_history(
         select=body.select,
         at=body.checkpoint.checkpoint_id,
         before=body.before.checkpoint_id,
+        step=body.metadata.step,
     )
 
 
@@ -95,4 +113,4 @@ def follow(request: ApiRequest, thread_id: Key) -> Any:
 
 
 def states_of(request: ApiRequest, key: str) -> States:
-    return States(request.auth, key, linker(request))
+    return States(Client.of(request), key)

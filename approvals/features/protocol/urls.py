@@ -14,7 +14,7 @@ from ninja import NinjaAPI
 
 from approvals.api import problems
 from approvals.api.root import StrictParser, handle_errors
-from approvals.features.protocol import assistants, runs, threads
+from approvals.features.protocol import assistants, commands, runs, threads
 from approvals.features.protocol.bodies import unsupported
 from approvals.features.protocol.converters import THREAD_ID
 from approvals.features.protocol.requests import BearerAuth, KeyAuth
@@ -23,15 +23,11 @@ from sayso_client.shared.values import JsonObject
 _UNSUPPORTED = {
     rf"\w+ (threads/{THREAD_ID}/)?runs/crons.*": "crons",
     r"\w+ store/.*": "the store's routes",
-    rf"(POST|PATCH) threads/{THREAD_ID}/state": (
-        "state updates, which could change what was approved"
-    ),
     rf"POST threads/{THREAD_ID}/copy": "copying a thread",
-    rf"PATCH threads/{THREAD_ID}": "updating a thread",
+    rf"PATCH threads/{THREAD_ID}(/state)?": "updating a thread",
     r"DELETE threads/.*|POST threads/prune": "deleting threads or runs",
     r"POST (threads|assistants)/count": "count",
     r"POST runs/(batch|cancel)": "a batch of runs, to create or to cancel",
-    rf"\w+ threads/{THREAD_ID}/(commands|stream/.*)": "threads.stream(). Use runs.stream()",
     r"GET assistants/[^/]+/subgraphs.*": "listing subgraphs",
     r"(PATCH|DELETE) assistants/.*|POST assistants(/[^/]+/(versions|latest))?": (
         "making, changing or versioning assistants. Each agent is one"
@@ -45,7 +41,7 @@ api = NinjaAPI(
     openapi_url=None,
 )
 handle_errors(api)
-for module in (assistants, threads, runs):
+for module in (assistants, threads, runs, commands):
     api.add_router("", module.router)
 
 

@@ -4,7 +4,13 @@ The hooks are process-wide, because a graph can hide another anywhere, as inside
 They do nothing outside a hosted run.
 """
 
-from approvals.hosting.internals.checkpoints import edited_copy, hook_rounds, typed
+from approvals.hosting.internals.checkpoints import (
+    edited_copy,
+    give_input,
+    hook_rounds,
+    make_latest,
+    typed,
+)
 from approvals.hosting.internals.graphs import (
     WHOLE_STATE,
     Level,
@@ -61,6 +67,7 @@ __all__ = [
     "fields_given_back",
     "from_the_top",
     "function_of",
+    "give_input",
     "handed_over",
     "has_own_code",
     "hook_graphs",
@@ -75,6 +82,7 @@ __all__ = [
     "interrupt_id",
     "is_langchains_own",
     "is_task_result",
+    "make_latest",
     "model_arguments",
     "nodes_of",
     "pause_for",

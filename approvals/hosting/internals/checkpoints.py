@@ -1,11 +1,19 @@
 """Checkpoints: seeing each one go by, and making an edited copy of one."""
 
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from typing import Any, cast
 
+from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import LastValue
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, copy_checkpoint
+from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
+    Checkpoint,
+    CheckpointTuple,
+    copy_checkpoint,
+)
+from langgraph.checkpoint.base.id import uuid6
 from langgraph.constants import END, START
 from langgraph.pregel import Pregel
 from langgraph.pregel._checkpoint import channels_from_checkpoint
@@ -62,6 +70,30 @@ def edited_copy(
             if name in edits or name not in versions:
                 versions[name] = saver.get_next_version(versions.get(name), None)
     return CheckpointTuple(at, checkpoint, saved.metadata)
+
+
+def make_latest(graph: Pregel[Any, Any, Any, Any], copy: Checkpoint) -> None:
+    """Let a copy be saved on its original's thread, where ids and versions name what is stored."""
+    copy["id"], copy["ts"] = str(uuid6()), datetime.now(UTC).isoformat()
+    for name in copy["channel_values"].keys() & _fields(graph.stream_channels_asis):
+        _renew(graph, copy, name)
+
+
+def give_input(graph: Pregel[Any, Any, Any, Any], copy: Checkpoint, given: Any) -> None:
+    """Put this in the place of the input that is yet to be applied, if there is one."""
+    before = copy["channel_values"].get(START)
+    said = before.get("messages") if isinstance(before, dict) else None
+    # These close the calls that the run before left open. A caller's own are plain JSON.
+    closing = [each for each in said if isinstance(each, ToolMessage)] if type(said) is list else []
+    if closing and isinstance(given, dict) and isinstance(given.get("messages"), list):
+        given = {**given, "messages": [*closing, *given["messages"]]}
+    copy["channel_values"][START], copy["updated_channels"] = given, [START]
+    _renew(graph, copy, START)
+
+
+def _renew(graph: Pregel[Any, Any, Any, Any], copy: Checkpoint, name: str) -> None:
+    versions, saver = copy["channel_versions"], cast(Any, graph.checkpointer)
+    versions[name] = saver.get_next_version(max(versions.values()), None)
 
 
 def typed(graph: Pregel[Any, Any, Any, Any], edits: Mapping[str, Any]) -> dict[str, Any]:

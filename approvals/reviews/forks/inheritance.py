@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from approvals.domain.states import StepKind
+from approvals.domain.states import ReviewStatus, StepKind
 from approvals.models import Review, Run
 from approvals.policy.rule import Rule
 from approvals.policy.verdicts import Requirement
@@ -24,7 +24,15 @@ def inherited_requirements(run: Run) -> list[Requirement]:
     edited = is_edited(run)
     answers = answers_in_state(run, edited=edited)
     changed = answers if edited else []
-    return _needed_by(answers) + _every_rule(run, changed, skippable_questions(run), run.fork_edits)
+    values = run.input if run.has_own_input and isinstance(run.input, dict) else run.fork_edits
+    return _needed_by(answers) + _every_rule(run, changed, skippable_questions(run), values)
+
+
+def ended_at_its_stop(run: Run) -> bool:
+    """Whether this fork left an earlier yes in its thread's state, and nobody let it go on."""
+    if run.parent_id is None or run.reviews.filter(status=ReviewStatus.APPROVED).exists():
+        return False
+    return bool(inherited_requirements(run))
 
 
 def needed_to_change_state(run: Run, values: JsonObject) -> list[Requirement]:

@@ -64,7 +64,7 @@ def _is_the_graphs_own(run: Run) -> Q:
 
 
 def is_edited(run: Run) -> bool:
-    return bool(run.fork_edits or (run.parent and is_edited(run.parent)))
+    return bool(run.fork_edits or run.has_own_input or (run.parent and is_edited(run.parent)))
 
 
 def skippable_questions(run: Run, *, edited_later: bool = False) -> list[str]:

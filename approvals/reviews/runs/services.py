@@ -1,4 +1,4 @@
-"""What a caller can do with a run: start, cancel, retry and fork it."""
+"""What a caller can do with a run: start, cancel and retry it."""
 
 from collections.abc import Collection
 from uuid import UUID, uuid4
@@ -6,19 +6,19 @@ from uuid import UUID, uuid4
 from django.utils import timezone
 
 from approvals import audit
-from approvals.accounts.actors import Actor, refuse_auditor, require_admin
+from approvals.accounts.actors import Actor, refuse_auditor
 from approvals.db import locks
 from approvals.db.transactions import write_transaction
 from approvals.domain import run_inputs
 from approvals.domain.errors import Conflict, Forbidden, Invalid
 from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import RunStatus
-from approvals.models import Agent, Checkpoint, Run
+from approvals.models import Agent, Run
 from approvals.reviews import redaction
 from approvals.reviews.agents.queries import require_may_start, startable_agent
 from approvals.reviews.calls import reruns
+from approvals.reviews.forks.inheritance import ended_at_its_stop
 from approvals.reviews.runs import lifecycle, threads
-from approvals.reviews.runs.history import get_checkpoint
 from approvals.reviews.runs.queries import get_run, may_control, started
 from sayso_client.shared import secrets
 from sayso_client.shared.language import gettext as _
@@ -39,7 +39,7 @@ def start_run(
     refuse_auditor(actor)
     require_may_start(actor, agent_name)
     agent = startable_agent(agent_name)
-    earlier = _latest_on(thread_id) if thread_id else None
+    earlier = latest_on(thread_id) if thread_id else None
     if earlier:
         _require_continuable(earlier, actor, agent)
     config = config or {}
@@ -61,11 +61,11 @@ def start_run(
     with write_transaction():
         if thread_id:
             locks.lock("thread", thread_id)
-            if earlier := _latest_on(thread_id):
+            if earlier := latest_on(thread_id):
                 _require_continuable(earlier, actor, agent)
             threads.note_run(run)
             run.is_follow_up, run.created_at = earlier is not None, timezone.now()
-        _insert(run)
+        insert(run)
         inherited = earlier.secrets if earlier else ()
         redaction.learn(run, {*inherited, *secrets.found_in(graph_input, agent.input_schema)})
         details = {"agent": agent.name, "digest": digest(graph_input)}
@@ -74,7 +74,7 @@ def start_run(
     return run
 
 
-def _insert(run: Run) -> None:
+def insert(run: Run) -> None:
     run.index()
     lifecycle.add_job(run)
     run.save(force_insert=True)
@@ -99,9 +99,9 @@ def retry_run(*, actor: Actor, run_id: UUID) -> None:
     if run.status != RunStatus.FAILED:
         words = _("Only a failed run can be retried. This one's status is {status}.")
         raise Conflict(words.format(status=_(run.status)))
-    if _latest_on(run.thread_id) != run:
+    if latest_on(run.thread_id) != run:
         raise Conflict(_("A later run has continued this thread, so this one cannot be retried."))
-    _require_checkpoints(run)
+    require_checkpoints(run)
     run.error, run.crash_count = "", 0
     run.reviews.filter(not_run=MessageCode.RUN_ENDED.name, pause__superseded=False).update(
         not_run=""
@@ -109,52 +109,6 @@ def retry_run(*, actor: Actor, run_id: UUID) -> None:
     reruns.allow_retry(run, actor)
     lifecycle.set_status(run, RunStatus.QUEUED)
     audit.record("run.retried", actor, run_id=run.id)
-
-
-def fork_run(*, actor: Actor, run_id: UUID, checkpoint: str, values: JsonObject) -> Run:
-    """Go on from one of a run's checkpoints, as a new run. The parent is untouched."""
-    parent = get_run(actor, run_id)
-    require_admin(actor)
-    require_may_start(actor, parent.agent.name)
-    _require_checkpoints(parent)
-    agent, at = startable_agent(parent.agent.name), get_checkpoint(parent, checkpoint)
-    run_inputs.check_edits(values, agent.state_schema)
-    return _fork(actor, parent, agent, at, values)
-
-
-@write_transaction()
-def _fork(actor: Actor, seen: Run, agent: Agent, at: Checkpoint, values: JsonObject) -> Run:
-    locks.lock("thread", seen.thread_id)
-    _require_checkpoints(parent := lifecycle.lock_run(seen.id))
-    parent.family = parent.family or parent.id
-    parent.save(update_fields=["family"])
-    run = Run(
-        agent=agent,
-        thread_id=str(uuid4()),
-        started_by_user=actor.user,
-        requester=parent.requester,
-        requester_is_verified=parent.requester_is_verified,
-        input=parent.input,
-        secrets=parent.secrets,
-        context=parent.context,
-        config=parent.config,
-        parent=parent,
-        family=parent.family,
-        forked_at=at.key,
-        fork_edits=values,
-    )
-    _insert(run)
-    edits = {"edited": list(values), "digest": digest(values)}
-    audit.record(
-        "run.forked",
-        actor,
-        run_id=run.id,
-        review_id=None,
-        parent=parent.id,
-        checkpoint=at.key,
-        **edits,
-    )
-    return run
 
 
 def ask_to_stream(*, run: Run, modes: Collection[str]) -> None:
@@ -166,14 +120,14 @@ def ask_to_stream(*, run: Run, modes: Collection[str]) -> None:
             run.save(update_fields=["stream_modes"])
 
 
-def _require_checkpoints(run: Run) -> None:
+def require_checkpoints(run: Run) -> None:
     if run.pruned:
         raise Conflict(
             _("This thread's checkpoints have been pruned or erased, so it cannot go on.")
         )
 
 
-def _latest_on(thread_id: str) -> Run | None:
+def latest_on(thread_id: str) -> Run | None:
     return Run.objects.filter(thread_id=thread_id).order_by("created_at").last()
 
 
@@ -183,9 +137,13 @@ def _require_continuable(earlier: Run, actor: Actor, agent: Agent) -> None:
         raise threads.taken()
     if earlier.is_unfinished:
         raise Conflict(_("This thread has an unfinished run: {id}.").format(id=earlier.id))
-    _require_checkpoints(earlier)
+    require_checkpoints(earlier)
     if earlier.agent_id != agent.pk:
         raise Invalid.field("thread_id", f"This thread belongs to the agent {earlier.agent}.")
+    if ended_at_its_stop(earlier):
+        raise Conflict(
+            _("This thread went back to an earlier answer, and nobody approved going on from it.")
+        )
 
 
 def _lock_own(actor: Actor, run_id: UUID) -> Run:

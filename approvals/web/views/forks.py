@@ -9,8 +9,8 @@ from django.views.decorators.http import require_http_methods
 from approvals.accounts.actors import Actor, require_admin
 from approvals.domain.errors import Invalid
 from approvals.reviews import request_keys
+from approvals.reviews.forks import services as forks
 from approvals.reviews.forks.queries import done_in_family
-from approvals.reviews.runs import services as runs
 from approvals.reviews.runs.history import get_checkpoint, states_at
 from approvals.reviews.runs.queries import get_run
 from approvals.web.forms.forks import ForkForm
@@ -35,7 +35,7 @@ def fork(request: HttpRequest, actor: Actor, run_id: UUID, key: str) -> HttpResp
                 key=request.POST.get("form_key"),
                 request=[request.path, edits],
                 create=lambda: (
-                    runs.fork_run(actor=actor, run_id=run.id, checkpoint=key, values=edits).id
+                    forks.fork_run(actor=actor, run_id=run.id, checkpoint=key, values=edits).id
                 ),
             )
             return redirect("approvals:run", fork_id)

@@ -289,13 +289,16 @@ def test_every_page_opens_afterwards(host, api, api_as, admin_api, as_admin, bot
 NEVER_A_CUSTOMERS = {
     "Agent", "Confirmation", "Endpoint", "File", "FileContent", "Heartbeat", "Mention",
     "Preferences", "RetryVote", "Signature", "StoredRule", "Token", "UnsealedEvent",
+    "SlackConnection", "SlackAccount", "SlackCode", "SlackMessage", "SlackItem", "ToolServer",
+    "ServerTool", "HeldCall", "WatchedCall", "RemoteCall",
     "ChangeRequest",  # It is emptied when its review closes.
 }  # fmt: skip
 OUR_OWN_WORDS = """
     action actor allowed caller channel checkpoint confirmed_with dialect digest ending event fate
     fingerprint forked_at groups hash key kind medium next not_run path payment previous_hash
-    recipient request_digest resolution resumed_with slot status stream_modes task tool_call type
+    recipient request_digest resolution sent_to slot status stream_modes task tool_call type
     used_by node tool rounds consents distance waits_for duplicate_key duplicate_recipe first_key
+    server model
 """
 
 

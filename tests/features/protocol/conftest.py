@@ -2,6 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from approvals.features.protocol import sightings
 from tests.features.protocol.parts import sync_client
 
 
@@ -15,3 +16,9 @@ def sdk_as(site):
 @pytest.fixture
 def sdk(sdk_as, api):
     return sdk_as(api)
+
+
+@pytest.fixture
+def slow_readers(monkeypatch):
+    """So that "at once" does not depend on how fast this machine is."""
+    monkeypatch.setattr(sightings, "SECONDS_TO_READ", 600)

@@ -6,6 +6,8 @@ import httpx
 import pytest
 from langgraph_sdk import get_sync_client
 
+from approvals.models import Pause
+
 APPROVE = {"type": "approve"}
 
 
@@ -15,6 +17,15 @@ def token_of(api):
 
 def sync_client(site, api):
     return get_sync_client(url=f"{site}langgraph", api_key=token_of(api), timeout=60)
+
+
+def let_time_pass(seconds=3600):
+    for pause in Pause.objects.all():
+        pause.change(sent_to={token: at - seconds for token, at in pause.sent_to.items()})
+
+
+def paid(done):
+    return [each["paid"] for each in done() if "paid" in each]
 
 
 class Chat:
@@ -28,6 +39,12 @@ class Chat:
         return self.sdk.runs.wait(self.id, self.agent, input=given, **options)
 
     def resume(self, value, **options):
+        """As a person would, who has looked at the thread for a while."""
+        self.sdk.threads.get_state(self.id)
+        let_time_pass()
+        return self.resume_at_once(value, **options)
+
+    def resume_at_once(self, value, **options):
         return self.sdk.runs.wait(self.id, self.agent, command={"resume": value}, **options)
 
     def stream(self, given=None, **options):

@@ -143,7 +143,8 @@ def test_the_async_client(host, site, api, done):
             given = chat('[{"to": "Ash", "amount": 5}]')
             parts = [p async for p in sdk.runs.stream(thread, "batched", input=given, version="v2")]
             assert parts[-1]["interrupts"][0]["value"]["action_requests"][0]["name"] == "transfer"
-            resume = {"resume": {"decisions": [{"type": "approve"}]}}
+            named = parts[-1]["interrupts"][0]["id"]
+            resume = {"resume": {named: {"decisions": [{"type": "approve"}]}}}
             return await sdk.runs.wait(thread, "batched", command=resume)
 
     assert (said(asyncio.run(drive()))[-1], done()) == ("done", [{"paid": 5, "to": "Ash"}])
@@ -180,14 +181,17 @@ def test_what_is_not_supported_is_named_and_changes_nothing(host, sdk, api, done
         "webhook": {"webhook": "https://hooks.invalid/"},
         "after_seconds": {"after_seconds": 5},
         "on_completion": {"on_completion": "delete"},
-        "checkpoint": {"checkpoint": earlier, "command": {"resume": {"type": "approve"}}},
+        "checkpoint": {"checkpoint": before["checkpoint"] | {"checkpoint_ns": "inner"}},
         "input": {"input": {"amount": 1}, "command": {"resume": {"type": "approve"}}},
         "context": {"context": {"a": 1}, "command": {"resume": {"type": "approve"}}},
     }
     for name, given in options.items():
         with refused(422, name):
             sdk.runs.create(thread.id, "payer", **given)
+    with refused(409, "gone on"):
+        thread.resume({"type": "approve"}, checkpoint=earlier)
     calls = {
+        "as_node": lambda: sdk.threads.update_state(thread.id, None, as_node="pay"),
         "state updates": lambda: sdk.threads.update_state(thread.id, {"amount": 1}, as_node="pay"),
         "crons": lambda: sdk.crons.create("payer", schedule="* * * * *"),
         "store": lambda: sdk.store.get_item(["a"], "b"),

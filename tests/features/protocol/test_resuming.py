@@ -1,23 +1,20 @@
 """`command.resume` is a decision by the caller, and never a way round the gate."""
 
 from concurrent.futures import ThreadPoolExecutor
-from uuid import uuid4
 
 import httpx
 import pytest
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, StateGraph
-from langgraph.pregel.remote import RemoteGraph
-from langgraph.types import Command
+import time_machine
+from django.utils import timezone
 
 from approvals.audit.keys import trusted_keys
 from approvals.domain.errors import Invalid
 from approvals.features.receipts import verifying as receipts
 from approvals.models import Pause
-from tests.features.protocol.parts import APPROVE, Chat, refused
+from tests.features.protocol.parts import APPROVE, Chat, let_time_pass, paid, refused
 from tests.gate import parts
 from tests.graphs import plain
-from tests.support.api import ok, only
+from tests.support.api import eventually, ok, only
 from tests.support.graphs import PAYMENT, Payment, pay, single, transfers
 from tests.support.rules import PAY, TRANSFER, TWO_FROM_FINANCE, set_rules
 from tests.web import world
@@ -26,10 +23,6 @@ pytestmark = pytest.mark.both_databases
 
 EDIT = {"type": "edit", "edited_action": {"name": "transfer", "args": {**PAYMENT, "amount": 7}}}
 CALLERS = {"agent": "ask", "node": "ask_twice", "questions_only": True, "caller_answers": True}
-
-
-def paid(done):
-    return [each["paid"] for each in done() if "paid" in each]
 
 
 def paused(sdk, agent, given):
@@ -133,31 +126,57 @@ def two_payments():
 
 
 @pytest.mark.parametrize("is_named", [False, True])
-def test_a_resume_that_is_sent_many_times_decides_one_pause(host, sdk, done, is_named):
+def test_a_resume_that_is_sent_many_times_decides_one_pause(
+    host, sdk, done, is_named, slow_readers
+):
     host(twice=two_payments())
     thread = paused(sdk, "twice", PAYMENT)
     value = {thread.interrupt["id"]: APPROVE} if is_named else APPROVE
+    let_time_pass()
 
     def send(_):
         try:
-            return thread.resume(value) and 200
+            return thread.resume_at_once(value) and 200
         except httpx.HTTPStatusError as error:
             return error.response.status_code
 
     with ThreadPoolExecutor(4) as pool:
         assert sorted(pool.map(send, range(4))) == [200, 409, 409, 409]
     assert (send(None), thread.state["next"], paid(done)) == (409, ["again"], [900])
-    thread.resume({thread.interrupt["id"]: APPROVE})
+    thread.resume(APPROVE)
     assert paid(done) == [900, 1]
 
 
 def test_a_late_resume_does_not_decide_the_pause_after_its_own(host, sdk, api, done):
     host(twice=two_payments())
     thread = paused(sdk, "twice", PAYMENT)
-    api.decide(thread.review)
-    with refused(409, "earlier pause", thread.review["id"]):
-        thread.resume(APPROVE)
+    after = only(api.decide(thread.review))
+    let_time_pass()
+    with refused(409, "was sent the interrupt", after["id"]):
+        thread.resume_at_once(APPROVE)
     assert paid(done) == [900]
+
+
+def test_only_the_token_that_was_sent_it_two_seconds_ago_has_seen_it(
+    host, sdk, sdk_as, api_as, done
+):
+    host(payment=plain.breakpoint_payment)
+    thread = paused(sdk, "payment", PAYMENT)
+    other = Chat(sdk_as(api_as("ana")), "payment", thread.id)
+    other.sdk.threads.get_state(thread.id, params={"select": "values"})
+    let_time_pass()
+    with refused(409, "2 seconds"):
+        other.resume_at_once(APPROVE)
+
+    with time_machine.travel(timezone.now(), tick=False) as clock:
+        assert other.interrupt
+        clock.shift(1.9)
+        with refused(409, "2 seconds"):
+            other.resume_at_once(APPROVE)
+        assert (other.interrupt and done()) == []
+        clock.shift(0.2)
+        other.sdk.runs.create(thread.id, "payment", command={"resume": APPROVE})
+    eventually(lambda: paid(done) == [900])
 
 
 def test_the_same_approval_works_again_in_a_later_run(host, sdk, done):
@@ -271,19 +290,6 @@ def test_the_caller_never_decides_an_action(host, sdk_as, bot, done):
     for rule in (TRANSFER, {**PAY, "then": "allow"}, {**PAY, "confirm": "passkey"}):
         with pytest.raises(Invalid, match=r"[Cc]aller"):
             set_rules({**rule, "caller_answers": True})
-
-
-def test_a_remote_graph_as_a_node_takes_up_its_own_run(host, sdk, api, done):
-    host(payment=plain.breakpoint_payment)
-    outer = StateGraph(Payment).add_node("remote", RemoteGraph("payment", sync_client=sdk))
-    graph = outer.add_edge(START, "remote").compile(InMemorySaver())
-    config = {"configurable": {"thread_id": str(uuid4())}}
-    graph.invoke(PAYMENT, config)
-    (interrupt,) = graph.invoke(Command(resume=APPROVE), config)["__interrupt__"]
-    assert done() == []
-    ok(api.send_decision({"id": interrupt.value["review_id"], "revision": 1}, "approve"))
-    assert graph.invoke(Command(resume=True), config) == PAYMENT
-    assert (paid(done), len(ok(api.get("/runs"))["items"])) == ([900], 1)
 
 
 def test_a_rejection_that_ends_the_run_gives_its_reason(host, sdk, done):

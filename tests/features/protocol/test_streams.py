@@ -84,7 +84,9 @@ def test_a_pause_ends_the_stream_and_a_resume_streams_on(host, sdk, done):
         each["__interrupt__"] for each in [part.data for part in parts] if "__interrupt__" in each
     ]
     assert (text_of(parts), told, done()) == ("Paying. ", [[thread.interrupt]] * 2, [])
-    parts = list(thread.stream(command={"resume": APPROVE}, stream_mode=ALL))
+    parts = list(
+        thread.stream(command={"resume": {thread.interrupt["id"]: APPROVE}}, stream_mode=ALL)
+    )
     assert (text_of(parts), done()) == ("sent 5 to Ash", [{"paid": 5, "to": "Ash"}])
     assert of("values", parts)[-1] == thread.state["values"]
 
@@ -215,7 +217,7 @@ def test_secrets_stay_masked_however_tokens_split_them(host, sdk, middleware):
     parts = list(thread.stream(chat("Pay"), stream_mode=ALL))
     calls = [call for token, _ in of("messages", parts) for call in token["tool_calls"]]
     assert [call["args"] for call in calls] == [{"to": "Ash", "pin": "**********"}]
-    parts += thread.stream(command={"resume": APPROVE}, stream_mode=ALL)
+    parts += thread.stream(command={"resume": {thread.interrupt["id"]: APPROVE}}, stream_mode=ALL)
     assert text_of(parts) == "Sure. With **********, yes"
     everything = [parts, sdk.threads.get_history(thread.id), [*Pause.objects.values("payload")]]
     assert not any(piece in str(everything) for piece in ("hunt", "ter2", "r2hu"))

@@ -16,7 +16,7 @@ def test_a_thread_whose_id_has_slashes_is_reached_by_every_route(host, sdk, key)
     first = sdk.threads.get_history(key)[-1]["checkpoint"]["checkpoint_id"]
     assert sdk.threads.get_state(key, checkpoint_id=first)["next"]
     with refused(422, "state updates"):
-        sdk.threads.update_state(key, {})
+        sdk.threads.update_state(key, {"messages": ["Hi"]})
 
 
 def test_an_id_that_would_be_read_as_another_thread_s_route_is_refused(sdk):

@@ -1,0 +1,64 @@
+"""Knowing a `RemoteGraph`'s call again, when the step of the outer graph that makes it runs again.
+
+A call is the outer task, the agent, and its place among the task's calls. The client says which
+task it is in and whether that may be a repeat, but not where a repeat begins.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from approvals.accounts.actors import Actor
+from approvals.db import locks
+from approvals.db.transactions import write_transaction
+from approvals.features.protocol.bodies import NewRun
+from approvals.models import RemoteCall, Run
+from sayso_client.shared.values import digest
+
+
+@dataclass(frozen=True)
+class OuterStep:
+    key: str
+    input_digest: str
+    may_be_a_repeat: bool
+
+    @classmethod
+    def of(cls, actor: Actor, body: NewRun, agent: str, thread_id: str | None) -> Self | None:
+        about, given = (body.config.get(name) for name in ("metadata", "configurable"))
+        if not (isinstance(about, dict) and (task := about.get("langgraph_checkpoint_ns"))):
+            return None
+        given = given if isinstance(given, dict) else {}
+        tool_call = given.get("lc_tool_call_id") or about.get("lc_tool_call_id")
+        key = digest([caller_key(actor), thread_id, task, tool_call, agent])
+        return cls(key, digest([body.input, body.context]), bool(given.get("__pregel_resuming")))
+
+    def earlier_run(self) -> Run | None:
+        """Give the run of this call, if it has been made before. It needs a transaction."""
+        locks.lock("remote call", self.key)
+        calls = RemoteCall.objects.filter(step=self.key).order_by("pk")
+        if not (self.may_be_a_repeat and (found := self._among(calls))):
+            return None
+        if found.is_made:  # So the step has begun again, as after a pause or an error of its own.
+            calls.update(is_made=False)
+        calls.filter(pk=found.pk).update(is_made=True)
+        return found.run
+
+    def note(self, run: Run) -> None:
+        RemoteCall.objects.create(run=run, step=self.key, digest=self.input_digest)
+
+    def _among(self, calls: Iterable[RemoteCall]) -> RemoteCall | None:
+        """Calls made side by side come in any order. An input may differ, as by the time in it."""
+        due_first = sorted(calls, key=lambda call: call.is_made)
+        same = [each for each in due_first if each.digest == self.input_digest]
+        return next(iter(same or [each for each in due_first if not each.is_made]), None)
+
+
+def caller_key(actor: Actor) -> str:
+    return f"user {actor.user.pk}" if actor.user else f"agent {actor.agent and actor.agent.pk}"
+
+
+@write_transaction()
+def note_stop(run: Run) -> None:
+    """The client raises at a pause or an error, so the step's next call is its first again."""
+    step = RemoteCall.objects.filter(run=run).values("step")
+    RemoteCall.objects.filter(step__in=step).update(is_made=False)
