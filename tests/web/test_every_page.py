@@ -24,6 +24,7 @@ NOT_OPENED_BY_A_LINK = {
     *("socket", "bulk", "cancel", "comment", "decided", "delete_group", "delete_rule", "follow_up"),
     *("presence", "preview", "redeliver", "resolve", "retry", "revoke_token"),
     *("pause_all", "remove_deputy", "reply", "set_up_factor", "register_export", "audit_export"),
+    *("tool_server", "rule_record"),  # Their features' tests open them.
 }
 
 

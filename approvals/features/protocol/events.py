@@ -17,7 +17,7 @@ from approvals.db.frames import Frame, Listener
 from approvals.domain.errors import NotFound
 from approvals.domain.states import RunStatus, StreamMode
 from approvals.features.protocol.message_events import MessageEvents
-from approvals.features.protocol.resources import error_of
+from approvals.features.protocol.resources import error_of, with_interrupts
 from approvals.features.protocol.sightings import note_sent
 from approvals.features.protocol.states import States
 from approvals.features.protocol.streams import Following, has_gone_on
@@ -49,8 +49,8 @@ class EventStream(Following):
         self._key, self._channels = thread_id, {each.partition(":")[0] for each in channels}
         self._messages, self._said = MessageEvents(), set[str]()
         self._run, self._sees_all, self._asked = "", False, set[str]()
-        self._is_yet_to_exist, self._unchecked = False, deque[Frame](maxlen=10_000)
-        """Frames that came before it was known whose thread this is."""
+        self._is_idle, self._unchecked = True, deque[Frame](maxlen=10_000)
+        """Frames that wait until the tables say whose run has begun."""
         modes = [mode for mode, channel in _CHANNELS.items() if channel in self._channels]
         super().__init__(request, thread_id, modes)
         self.unsent.append(self.heartbeat)
@@ -63,10 +63,13 @@ class EventStream(Following):
         self.catch_up()
 
     def hear(self, frame: Frame) -> None:
-        if self._is_yet_to_exist:
+        if self._is_idle:
             self.listener.is_stale = True
             self._unchecked.append(frame)
-            return
+        else:
+            self._pass_on(frame)
+
+    def _pass_on(self, frame: Frame) -> None:
         if not (frame.mode in self.modes and (self._sees_all or frame.run == self._run)):
             return
         data = json.loads(frame.data)
@@ -83,13 +86,13 @@ class EventStream(Following):
         try:
             thread = States(self.client, self._key)
         except NotFound:  # A client may listen before it starts the thread's first run.
-            self._sees_all, self._is_yet_to_exist = False, True
+            self._sees_all, self._is_idle = False, True
             self._unchecked.clear()
             return
         self._sees_all = is_owner(actor, thread.row) or actor.reads_all
         if (run := thread.run) is None:
             return
-        self._run, self._is_yet_to_exist = str(run.id), False
+        self._run, self._is_idle = str(run.id), not run.is_busy
         if not actor.is_auditor:
             runs.ask_to_stream(run=run, modes=self.modes)
         interrupts = self.interrupts_of(run)
@@ -100,7 +103,7 @@ class EventStream(Following):
             self._asked -= gone
         self._tell_once(leg, "lifecycle", {"event": "running"})
         while self._unchecked:
-            self.hear(self._unchecked.popleft())
+            self._pass_on(self._unchecked.popleft())
         if not (run.is_busy or self.is_overtaken() or has_gone_on(actor, run)):
             self._tell_outcome(
                 thread, run, interrupts, f"{leg}:{digest(interrupts)}:{run.ended_at}"
@@ -115,7 +118,7 @@ class EventStream(Following):
         for each in self._messages.finish():
             self._tell("messages", each)
         if "values" in self._channels:
-            self._tell("values", thread.values())
+            self._tell("values", with_interrupts(thread.values(), interrupts))
         for each in interrupts:
             asked = {"interrupt_id": each["id"], "payload": each["value"]}
             self._tell_once(mark, "input.requested", asked)

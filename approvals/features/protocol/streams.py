@@ -105,6 +105,7 @@ class RunStream(Following):
 
     def hear(self, frame: Frame) -> None:
         if frame.run == str(self.run_id):
+            self._take_back_interrupts()
             super().hear(frame)
 
     def read(self, actor: Actor) -> None:
@@ -118,6 +119,7 @@ class RunStream(Following):
             or (interrupts and self._told == interrupts)
         ):
             return
+        self._take_back_interrupts()
         if self.is_a_remote_call and run.status != RunStatus.SUCCEEDED:
             note_stop(run)
         if self.is_a_remote_call and run.status == RunStatus.CANCELLED:
@@ -127,6 +129,12 @@ class RunStream(Following):
             self.say_outcome(run, interrupts)
         self.is_over = not self.stays_through(interrupts)
         self._told = interrupts
+
+    def _take_back_interrupts(self) -> None:
+        """`useStream` keeps those of one stream, until it is told null."""
+        if self._told:
+            self._told = None
+            self.say_values({"__interrupt__": None})
 
     def stays_through(self, interrupts: list[JsonObject]) -> bool:
         is_theirs = any("reviews" in each and "status" not in each for each in interrupts)

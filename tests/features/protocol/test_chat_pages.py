@@ -88,7 +88,9 @@ def test_whoever_may_not_decide_waits_and_goes_on(host, sdk, api_as, done, agent
     with refused(403, "Waiting for Finance"):
         click(thread)
     ok(finance.send_decision(thread.review, "approve"))
-    assert ("__interrupt__" in list(parts)[-1].data, paid(done)) == (False, [5])
+    first, *_, last = parts
+    assert (first.data, "__interrupt__" in last.data) == ({"__interrupt__": None}, False)
+    assert paid(done) == [5]
 
 
 def test_a_run_that_ends_in_an_error_leaves_the_page_no_interrupt(host, sdk):

@@ -75,6 +75,8 @@ def test_it_streams_pauses_and_resumes(page_of, api, done):
     assert [page.command("input.respond", **answer).status_code for _ in "12"] == [200, 409]
     after = to_the(events, "completed")
     assert [each["event"] for each in of("lifecycle", after)] == ["running", "completed"]
+    methods = [each["method"] for each in after]
+    assert methods.index("lifecycle") < methods.index("messages")
     assert (len(of("values", after)[-1]["messages"]), paid(done)) == (4, [5])
 
 
