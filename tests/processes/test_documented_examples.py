@@ -6,12 +6,18 @@ import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import TypedDict
 
+from approvals.models import Run
 from tests.support.api import ok, only
 from tests.support.graphs import PAYMENT, Payment, pay, single
 from tests.support.waiting import eventually
 
 DOCS = Path(__file__).parents[2] / "docs"
+
+
+class News(TypedDict):
+    topic: str
 
 
 def blocks(page, language):
@@ -112,7 +118,7 @@ def test_langgraphs_client_follows_the_first_agent_through_a_decision(sayso, tok
         (sayso.folder / name).write_text(*blocks("bring-your-own-agent.md", language))
     sayso.start("serve")
     env = os.environ | {"SAYSO_URL": sayso.url, "SAYSO_TOKEN": token, "no_proxy": "127.0.0.1"}
-    command = [sys.executable, "-uc", *blocks("clients.md", "python")]
+    command = [sys.executable, "-uc", blocks("clients.md", "python")[0]]
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as program:
         try:
             next(line for line in program.stdout if "__interrupt__" in line)
@@ -121,3 +127,15 @@ def test_langgraphs_client_follows_the_first_agent_through_a_decision(sayso, tok
             assert "'accepted': True" in program.communicate(timeout=60)[0]
         finally:
             program.kill()
+
+
+def test_cron_and_a_webhook_start_one_run_for_each_event(host, site, bot, monkeypatch):
+    host(news=single(News, lambda state: {}))
+    token = bot.headers["Authorization"].split()[1]
+    for name, value in {"SAYSO_URL": site, "SAYSO_TOKEN": token, "no_proxy": "127.0.0.1"}.items():
+        monkeypatch.setenv(name, value)
+    exec(blocks("clients.md", "python")[1], handler := {})
+    for event in ("a", "a", "b"):
+        subprocess.run(["bash", "-c", *blocks("clients.md", "sh")], check=True)
+        handler["on_event"]({"id": event, "topic": event})
+    assert sorted(run.input["topic"] for run in Run.objects.all()) == ["a", "b", "today"]
