@@ -13,7 +13,7 @@ from approvals.db import locks
 from approvals.db.transactions import write_transaction
 from approvals.features.protocol.bodies import NewRun
 from approvals.models import RemoteCall, Run
-from sayso_client.shared.values import digest
+from sayso_client.shared.values import Json, digest, is_same
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,12 @@ class OuterStep:
             calls.update(is_made=False)
         calls.filter(pk=found.pk).update(is_made=True)
         return found.run
+
+    def adopt(self, run: Run, given: Json) -> bool:
+        """Take for this call a run that was unfinished at the upgrade from 0.2.0, with no step."""
+        is_alike = self.may_be_a_repeat and is_same(given, run.graph_input)
+        unclaimed = RemoteCall.objects.filter(run=run, step="")
+        return is_alike and bool(unclaimed.update(step=self.key, digest=self.input_digest))
 
     def note(self, run: Run) -> None:
         RemoteCall.objects.create(run=run, step=self.key, digest=self.input_digest)

@@ -101,7 +101,7 @@ def _decisions(actor: Actor, interrupt: Interrupt, value: Json) -> Iterator[tupl
             raise Conflict("This has been edited or asked again, and a resume names no revision.")
         if review.follows_id and not review.is_question:
             raise Conflict("This has been asked before, and its page says what is different.")
-        if said.type == DecisionType.EDIT and isinstance(said.content, dict):
+        if said.type == DecisionType.EDIT and type(said.content) is type(review.proposed) is dict:
             said = replace(said, content=_as_typed(said.content, review.proposed))
         if review.is_described and said.type == DecisionType.EDIT:
             args = review.proposed | said.content

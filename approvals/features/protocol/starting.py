@@ -64,6 +64,9 @@ class RunRequest:
             return get_run(self.client.actor, earlier.id)
         locks.lock("thread", self.thread_id)
         thread = self._thread(key := self._thread_key())
+        if thread and thread.run and step.adopt(thread.run, self.body.input):
+            listen(key)
+            return thread.run
         if thread and thread.run and thread.run.is_unfinished:  # With a call made beside this one.
             key, thread = str(uuid4()), None
         listen(key)

@@ -1,11 +1,13 @@
 """Each call of a `RemoteGraph` gets its own result, once, however often its step runs."""
 
 import operator
+from importlib import import_module
 from itertools import count
 from typing import Annotated, TypedDict
 from uuid import uuid4
 
 import pytest
+from django.apps import apps
 from langchain.agents import create_agent
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
@@ -14,7 +16,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.pregel.remote import RemoteException, RemoteGraph
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 
-from approvals.models import Review, Run
+from approvals.models import RemoteCall, Review, Run
 from tests.features.protocol.parts import APPROVE, paid
 from tests.gate import parts
 from tests.graphs import plain
@@ -144,3 +146,14 @@ def test_a_cancelled_run_is_no_result(remote, api):
     ok(api.post(f"/runs/{Run.objects.get().id}/cancel"))
     with pytest.raises(RemoteException, match="cancelled"):
         graph.invoke(Command(resume=True), config)
+
+
+def test_a_call_that_waited_through_the_upgrade_is_not_made_again(remote, api, done):
+    graph = StateGraph(Payment).add_node("remote", remote()).add_edge(START, "remote")
+    graph, config = graph.compile(InMemorySaver()), {"configurable": {"thread_id": "outer"}}
+    (waiting,) = graph.invoke(PAYMENT, config)["__interrupt__"]
+    RemoteCall.objects.all().delete()
+    import_module("approvals.migrations.0025_calls_from_before").mark_unfinished_runs(apps, None)
+    ok(api.send_decision({"id": waiting.value["review_id"], "revision": 1}, "approve"))
+    assert graph.invoke(Command(resume=True), config) == PAYMENT
+    assert (paid(done), Run.objects.count()) == ([900], 1)
