@@ -6,9 +6,9 @@ from django.db import migrations
 
 
 def mark_unfinished_runs(apps: Any, schema_editor: Any) -> None:
-    Run, RemoteCall = (apps.get_model("approvals", name) for name in ("Run", "RemoteCall"))
-    unfinished = Run.objects.filter(ended_at=None).values_list("pk", flat=True)
-    RemoteCall.objects.bulk_create([RemoteCall(run_id=pk) for pk in unfinished], batch_size=500)
+    run, call = (apps.get_model("approvals", name) for name in ("Run", "RemoteCall"))
+    unfinished = run.objects.filter(ended_at=None).values_list("pk", flat=True)
+    call.objects.bulk_create([call(run_id=pk) for pk in unfinished], batch_size=500)
 
 
 class Migration(migrations.Migration):
