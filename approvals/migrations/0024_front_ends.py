@@ -52,6 +52,10 @@ class Migration(migrations.Migration):
                     models.BooleanField(default=True, help_text="Since the step last began."),
                 ),
                 (
+                    "is_awaited",
+                    models.BooleanField(default=False, help_text="The step stopped at its pause."),
+                ),
+                (
                     "run",
                     models.OneToOneField(
                         on_delete=django.db.models.deletion.CASCADE,

@@ -40,6 +40,7 @@ class RemoteCall(models.Model):
     )
     digest = models.CharField(max_length=64, help_text="Of the input.")
     is_made = models.BooleanField(default=True, help_text="Since the step last began.")
+    is_awaited = models.BooleanField(default=False, help_text="The step stopped at its pause.")
 
     def __str__(self) -> str:
         return f"Call {self.pk}"

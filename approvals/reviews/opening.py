@@ -85,8 +85,8 @@ def open_in_run(
         if not details["revises_id"]:
             details["for_people"] = True
             details["notices"] = [*details.get("notices", ()), MessageCode.SENT_BACK_BEFORE.coded()]
-    if run.family and request.kind == ReviewKind.ACTION:
-        details["fork_notices"] = fork_notices.notices_for(run)
+    if run.family:
+        details["fork_notices"] = fork_notices.notices_for(run, request.kind)
     pause.run, pause.task, pause.key = run, place.task, place.key
     pause.tool_call_id = request.tool_call_id
     return open_review(

@@ -23,6 +23,7 @@ MEASURES = {
     "one-of-many": fan_outs.one_among_many,
     "bulk": fan_outs.in_bulk,
     "pages": scale.pages,
+    "suggestions": scale.suggestions,
     "lists": long_lists.measure,
     "exports": exports.measure,
     "tracing": tracing.measure,

@@ -44,6 +44,19 @@ def pages(cluster):
             report(f"{name} page, 100,000 reviews against 1,000", figures, "at most 2", is_met)
 
 
+def suggestions(cluster):
+    with serving(cluster) as rig:
+        rig.script("reviews", 112_000)
+        inbox, admin = rig.browser(rig.script("sessions", 1)[0]), rig.script("admin_session")
+        visits = [partial(inbox.fetch, "/"), partial(rig.browser(admin).fetch, "/suggestions/")]
+        assert b"Decisions by amount" in visits[1]()
+        rounds = [[timed(visit) for visit in visits] for _ in range(10)]
+        plain, ours = (p50(each) for each in zip(*rounds, strict=True))
+        figures = f"{ours:.0f} ms against {plain:.0f} ms: {ours / plain:.1f} times"
+        name = "Suggestions over 100,000 decisions, against the inbox"
+        report(name, figures, "at most 10", ours <= 10 * plain)
+
+
 def dashboards(cluster):
     """Each is another person's, and has the new row once the message is in. It is the 50th."""
     with serving(cluster) as rig:

@@ -9,6 +9,8 @@ from math import exp, lgamma, log, log1p
 
 RISK = 0.05
 """That a bound is wrong."""
+_COMPANY = 10
+"""How many decisions must lie between half of a limit and the limit."""
 
 
 def upper_bound(disputed: int, count: int, risk: float = RISK) -> float:
@@ -49,9 +51,15 @@ def safe_limit(decisions: Sequence[tuple[Decimal, bool]], error: float) -> Decim
         if count < needed(disputed[count], error) or count - start < needed(near, error):
             # What made it fail began below it, so the rule ends before that too.
             first = next(amount for amount, bad in [*ordered[start:count], (limit, True)] if bad)
-            return max((each for each in passed if each < first), default=next(iter(passed), None))
+            passed = [each for each in passed if each < first] or passed[:1]
+            break
         passed.append(limit)
-    return passed[-1] if passed else None
+    return max((each for each in passed if _has_company(each, amounts)), default=None)
+
+
+def _has_company(limit: Decimal, amounts: Sequence[Decimal]) -> bool:
+    """One large amount, far above the rest, says nothing of the range in between."""
+    return bisect_right(amounts, limit) - bisect_left(amounts, limit / 2) >= _COMPANY
 
 
 def _at_most(disputed: int, count: int, rate: float) -> float:

@@ -10,6 +10,7 @@ from approvals.domain.errors import Conflict
 from approvals.features.protocol import events
 from approvals.features.protocol.bodies import Body, Checkpoint, Key, Listed, NewRun, unsupported
 from approvals.features.protocol.requests import Client, validated
+from approvals.features.protocol.sightings import require_on_the_page
 from approvals.features.protocol.starting import RunRequest
 from approvals.features.protocol.thread_queries import get_thread
 from approvals.web import streams
@@ -80,5 +81,7 @@ def _resume(client: Client, thread_id: str, params: JsonObject) -> NewRun:
     if (run := get_thread(client.actor, thread_id).run) is None:
         raise Conflict("There is no run on this thread to resume.")
     resume = {each.interrupt_id: each.response for each in said.responses}
+    if client.is_a_page:
+        require_on_the_page(client, run, resume)
     asked = {"assistant_id": run.agent.name, "config": said.config, "metadata": said.metadata}
     return validated(NewRun, asked | {"command": {"resume": resume}})

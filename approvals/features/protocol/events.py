@@ -118,13 +118,16 @@ class EventStream(Following):
         for each in self._messages.finish():
             self._tell("messages", each)
         if "values" in self._channels:
-            self._tell("values", with_interrupts(thread.values(), interrupts))
+            values = with_interrupts(thread.values(), interrupts)
+            # The hook keeps an interrupt that someone else answered. A page can tell from this.
+            is_for_a_hook = self.client.is_a_page and isinstance(values, dict)
+            self._tell("values", {"__interrupt__": []} | values if is_for_a_hook else values)
         for each in interrupts:
             asked = {"interrupt_id": each["id"], "payload": each["value"]}
             self._tell_once(mark, "input.requested", asked)
             self._asked.add(each["id"])
         if "input" in self._channels:
-            note_sent(self.client, interrupts)
+            note_sent(self.client, interrupts, as_event=True)
         if error := error_of(run):
             ended = {"event": "failed", "error": error["message"]}
         else:

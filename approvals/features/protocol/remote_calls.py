@@ -1,17 +1,20 @@
 """Knowing a `RemoteGraph`'s call again, when the step of the outer graph that makes it runs again.
 
-A call is the outer task, the agent, and its place among the task's calls. The client says which
-task it is in and whether that may be a repeat, but not where a repeat begins.
+A call is the outer task, the agent, the input, and its place among those that share all three. The
+client says which task it is in and whether that may be a repeat, but not where a repeat begins.
 """
 
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Self
 
 from approvals.accounts.actors import Actor
 from approvals.db import locks
 from approvals.db.transactions import write_transaction
+from approvals.domain.errors import Conflict
 from approvals.features.protocol.bodies import NewRun
+from approvals.features.protocol.echoes import messages_with_ids
 from approvals.models import RemoteCall, Run
 from sayso_client.shared.values import Json, digest, is_same
 
@@ -30,7 +33,7 @@ class OuterStep:
         given = given if isinstance(given, dict) else {}
         tool_call = given.get("lc_tool_call_id") or about.get("lc_tool_call_id")
         key = digest([caller_key(actor), thread_id, task, tool_call, agent])
-        return cls(key, digest([body.input, body.context]), bool(given.get("__pregel_resuming")))
+        return cls(key, _digest_of(body), bool(given.get("__pregel_resuming")))
 
     def earlier_run(self) -> Run | None:
         """Give the run of this call, if it has been made before. It needs a transaction."""
@@ -40,7 +43,7 @@ class OuterStep:
             return None
         if found.is_made:  # So the step has begun again, as after a pause or an error of its own.
             calls.update(is_made=False)
-        calls.filter(pk=found.pk).update(is_made=True)
+        calls.filter(pk=found.pk).update(is_made=True, is_awaited=False)
         return found.run
 
     def adopt(self, run: Run, given: Json) -> bool:
@@ -53,10 +56,22 @@ class OuterStep:
         RemoteCall.objects.create(run=run, step=self.key, digest=self.input_digest)
 
     def _among(self, calls: Iterable[RemoteCall]) -> RemoteCall | None:
-        """Calls made side by side come in any order. An input may differ, as by the time in it."""
-        due_first = sorted(calls, key=lambda call: call.is_made)
-        same = [each for each in due_first if each.digest == self.input_digest]
-        return next(iter(same or [each for each in due_first if not each.is_made]), None)
+        same = [each for each in calls if each.digest == self.input_digest]
+        if not same and (awaited := [each.run_id for each in calls if each.is_awaited]):
+            # As that call it would get another's result, and as a new one it might act twice.
+            raise Conflict(
+                f"This step paused in a call with another input: the run {awaited[0]}. "
+                "It must make that call again, with the same input, before any new one."
+            )
+        return min(same, key=lambda call: call.is_made, default=None)
+
+
+def _digest_of(body: NewRun) -> str:
+    """A message that is made in the step has a new id each time."""
+    given = deepcopy(body.input)
+    for message in messages_with_ids(given):
+        del message["id"]
+    return digest([given, body.context])
 
 
 def caller_key(actor: Actor) -> str:
@@ -64,7 +79,8 @@ def caller_key(actor: Actor) -> str:
 
 
 @write_transaction()
-def note_stop(run: Run) -> None:
-    """The client raises at a pause or an error, so the step's next call is its first again."""
-    step = RemoteCall.objects.filter(run=run).values("step")
-    RemoteCall.objects.filter(step__in=step).update(is_made=False)
+def note_pause(run: Run) -> None:
+    """The client raises at a pause, so the step's next call is its first again."""
+    own = RemoteCall.objects.filter(run=run)
+    own.update(is_awaited=True)
+    RemoteCall.objects.filter(step__in=own.values("step")).update(is_made=False)

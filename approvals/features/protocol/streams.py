@@ -11,7 +11,7 @@ from approvals.api.auth import ApiRequest
 from approvals.db.frames import GAP, Frame
 from approvals.domain.errors import Refusal
 from approvals.domain.states import Channel, RunStatus, StreamMode
-from approvals.features.protocol.remote_calls import note_stop
+from approvals.features.protocol.remote_calls import note_pause
 from approvals.features.protocol.requests import Client
 from approvals.features.protocol.resources import error_of, flat, pauses_of, with_interrupts
 from approvals.features.protocol.sightings import note_sent
@@ -120,8 +120,8 @@ class RunStream(Following):
         ):
             return
         self._take_back_interrupts()
-        if self.is_a_remote_call and run.status != RunStatus.SUCCEEDED:
-            note_stop(run)
+        if self.is_a_remote_call and interrupts:
+            note_pause(run)
         if self.is_a_remote_call and run.status == RunStatus.CANCELLED:
             # The outer graph would take silence for a result.
             self.fail({"error": "Cancelled", "message": "The run was cancelled."})

@@ -11,9 +11,11 @@ from sayso_client.shared.language import ENGLISH, written_for
 _TITLES = 5
 
 
-def notices_for(run: Run) -> list[Coded]:
+def notices_for(run: Run, kind: str) -> list[Coded]:
     with written_for(ENGLISH):
         done = [_named(each) for each in done_in_family(run) if not each.is_pending]
+    if kind == ReviewKind.QUESTION and not done:
+        return []
     titles = "; ".join(done[:_TITLES]) + "; …" * (len(done) > _TITLES)
     if run.parent_id:
         return [MessageCode.FORK_AFTER.coded(titles=titles) if done else MessageCode.FORK.coded()]
@@ -31,7 +33,8 @@ def tell_relatives(run: Run) -> None:
     """Call it when one of the run's actions has been approved, or has ended."""
     if run.family is None:
         return
-    waiting = Review.objects.filter(run__family=run.family, closed_at=None, kind=ReviewKind.ACTION)
+    waiting = Review.objects.filter(run__family=run.family, closed_at=None)
     for other in Run.objects.filter(pk__in=waiting.values("run")).exclude(pk=run.pk):
-        waiting.filter(run=other).update(fork_notices=notices_for(other))
+        for kind in (ReviewKind.ACTION, ReviewKind.QUESTION):
+            waiting.filter(run=other, kind=kind).update(fork_notices=notices_for(other, kind))
         publish(pubsub.changed(other.id))

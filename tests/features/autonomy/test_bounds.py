@@ -30,3 +30,9 @@ def test_small_clean_amounts_do_not_vouch_for_large_bad_ones(seed):
 
 def test_equal_amounts_are_judged_together():
     assert safe_limit([(Decimal(5), n >= 180) for n in range(200)], 0.02) is None
+
+
+def test_a_limit_stops_where_the_decisions_thin_out():
+    small = [(Decimal(5 + n % 46), False) for n in range(190)]
+    large = [(Decimal(amount), amount > 450) for amount in (414, 446, 454, 488)]
+    assert safe_limit(small + large, 0.02) == safe_limit(small + large[:2], 0.02) == 50

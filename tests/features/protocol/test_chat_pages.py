@@ -167,6 +167,19 @@ def test_only_its_starter_takes_a_thread_back_and_only_between_runs(thread, sdk_
     assert Run.objects.get().status == "waiting"
 
 
+def test_a_question_that_is_asked_again_says_what_its_answer_did(host, sdk, done):
+    def ask_and_pay(state: Voucher):
+        interrupt("Pay?") and plain.record(paid=state["amount"])
+
+    host(asks=plain.chain(Voucher, ask_and_pay))
+    (thread := Chat(sdk, "asks")).send({"amount": 5})
+    asking = thread.state["checkpoint"]
+    thread.resume(True)
+    thread.send(None, checkpoint=asking)
+    review = Review.objects.get(pk=thread.review["id"])
+    assert (paid(done), "FORK_AFTER" in str(review.fork_notices)) == ([5], True)
+
+
 class Voucher(TypedDict, total=False):
     amount: int
     is_approved: bool

@@ -6,8 +6,9 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from tests.features.protocol.parts import APPROVE, paid, until
-from tests.features.protocol.test_chat_pages import paying, saying
+from tests.features.protocol.parts import APPROVE, let_time_pass, paid, until
+from tests.features.protocol.test_chat_pages import PAGE, paying, saying
+from tests.features.protocol.test_resuming import two_payments
 from tests.graphs import chats, plain
 from tests.support.api import ok
 from tests.support.rules import TRANSFER, set_rules
@@ -20,7 +21,10 @@ ALL = ["values", "checkpoints", "lifecycle", "input", "messages", "tools"]
 class Page:
     def __init__(self, stack, site, api):
         url = f"{site}langgraph/threads/chat/"
-        self.stack, self.http = stack, httpx.Client(base_url=url, headers=api.headers, timeout=60)
+        self.stack, self.http = (
+            stack,
+            httpx.Client(base_url=url, headers={**api.headers, **PAGE}, timeout=60),
+        )
         stack.enter_context(self.http)
 
     def command(self, method, **params):
@@ -38,7 +42,7 @@ class Page:
 
 @pytest.fixture
 def page_of(host, site):
-    host(assistant=chats.assistant, payment=plain.breakpoint_payment)
+    host(assistant=chats.assistant, payment=plain.breakpoint_payment, twice=two_payments())
     set_rules({**TRANSFER, "requester_may_approve": True})
     with ExitStack() as stack:
         yield lambda api: Page(stack, site, api)
@@ -87,7 +91,37 @@ def test_a_rejection_in_the_inbox_reaches_the_page(page_of, api, done):
     ok(api.send_decision(review, "reject", message="No!"))
     after = to_the(events, "failed")
     assert of("input.answered", after) == [{"interrupt_ids": [asked["interrupt_id"]]}]
+    assert of("values", after)[-1]["__interrupt__"] == []
     assert (data(after[-1])["error"].endswith("No!"), done()) == (True, [])
+
+
+@pytest.mark.parametrize("by_a_colleague", [False, True])
+def test_respond_approves_nothing_that_the_page_did_not_show(
+    page_of, api, api_as, done, slow_readers, by_a_colleague
+):
+    (page := page_of(api)).start({"to": "Ash", "amount": 5}, "twice")
+    events = page.listen()
+
+    def respond(asked):
+        return page.command("input.respond", interrupt_id=asked["interrupt_id"], response=APPROVE)
+
+    (first,) = of("input.requested", to_the(events, "interrupted"))
+    if by_a_colleague:
+        review = {"id": first["payload"]["review_id"], "revision": 1}
+        ok(api_as("ana").send_decision(review, "approve"))
+    else:
+        ok(respond(first))
+    (second,) = of("input.requested", to_the(events, "interrupted"))
+    assert respond(second).status_code == 409
+    if by_a_colleague:
+        let_time_pass()
+        assert ("Reload" in respond(second).text, paid(done)) == (True, [5])
+        ok(page.http.get("state"))
+    else:
+        let_time_pass()
+    ok(respond(second))
+    to_the(events, "completed")
+    assert paid(done) == [5, 1]
 
 
 def test_listening_to_anothers_thread_gives_nothing(page_of, api, bot):

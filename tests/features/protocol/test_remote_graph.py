@@ -1,11 +1,13 @@
 """Each call of a `RemoteGraph` gets its own result, once, however often its step runs."""
 
 import operator
+from contextlib import suppress
 from importlib import import_module
 from itertools import count
 from typing import Annotated, TypedDict
 from uuid import uuid4
 
+import httpx
 import pytest
 from django.apps import apps
 from langchain.agents import create_agent
@@ -82,16 +84,44 @@ def test_a_later_node_gets_no_old_result_and_no_other_agents(remote, finish, don
     assert (finish(outer, PAYMENT)["amount"], paid(done)) == (1800, [900, 900])
 
 
-@pytest.mark.parametrize("is_volatile", [False, True])
-def test_several_calls_in_one_step(remote, finish, done, is_volatile):
-    ticks = count()
+@pytest.mark.parametrize("skips_what_is_paid", [False, True])
+def test_several_calls_in_one_step(remote, finish, done, skips_what_is_paid):
+    unpaid, heard = [1, 2, 3], {}
 
     def calls(state, config):
-        given = ({"to": f"a{is_volatile and next(ticks)}", "amount": n} for n in (1, 2, 3))
-        return {"results": [remote().invoke(each, config)["amount"] for each in given]}
+        for amount in [*unpaid]:
+            given = {**PAYMENT, "amount": amount, "messages": [{"id": str(uuid4())}]}
+            heard[amount] = remote().invoke(given, config)["amount"]
+            skips_what_is_paid and unpaid.remove(amount)
 
-    assert finish(step(calls), {})["results"] == paid(done) == [1, 2, 3]
-    assert Run.objects.count() == 3
+    finish(step(calls), {})
+    assert (heard, paid(done), Run.objects.count()) == ({1: 1, 2: 2, 3: 3}, [1, 2, 3], 3)
+
+
+def test_an_input_that_changed_over_the_pause_is_refused(remote, finish, done):
+    amounts = count(100)
+
+    def call(state, config):
+        remote().invoke({**PAYMENT, "amount": next(amounts)}, config)
+
+    with pytest.raises(httpx.HTTPStatusError, match="another input"):
+        finish(step(call), {})
+    assert (paid(done), Run.objects.count()) == ([100], 1)
+
+
+def test_a_rejection_that_was_caught_is_not_the_next_calls(remote, api, done):
+    def calls(state, config):
+        for amount in (1, 2):
+            with suppress(RemoteException):
+                remote().invoke({**PAYMENT, "amount": amount}, config)
+
+    graph, config = step(calls).compile(InMemorySaver()), {"configurable": {"thread_id": "outer"}}
+    result = graph.invoke({}, config)
+    for decision in ("reject", "approve"):
+        review = {"id": result["__interrupt__"][0].value["review_id"], "revision": 1}
+        ok(api.send_decision(review, decision))
+        result = graph.invoke(Command(resume=True), config)
+    assert ("__interrupt__" in result, paid(done)) == (False, [2])
 
 
 def test_a_retry_or_the_steps_own_pause_proposes_nothing_again(remote, finish, done):
