@@ -30,6 +30,8 @@ async def begin(
 
     The last write carries the config's metadata, so that until then this is done again.
     """
+    if run.is_follow_up and any(_remembers(each) for _, each in graph.get_subgraphs(recurse=True)):
+        raise ValueError("This thread cannot go back, since a subgraph keeps a memory of its own.")
     branches = graph.builder.branches if isinstance(graph, CompiledStateGraph) else {}
     marked = {**config["metadata"], STOPS_FIRST: resume.stops_first}
     real_edits = await asyncio.to_thread(_with_secrets, saver, run)
@@ -55,6 +57,10 @@ async def begin(
                 return
         marked[STOPS_FIRST] = True
     await asyncio.to_thread(_copy, graph, saver, run, real_edits, marked)
+
+
+def _remembers(subgraph: object) -> bool:
+    return getattr(subgraph, "checkpointer", None) is True
 
 
 def _with_secrets(saver: Saver, run: Run) -> JsonObject:

@@ -153,3 +153,27 @@ def test_one_admin_proposes_a_rule_and_the_other_approves_it(sayso, samples, win
     second.goto(f"{sayso.url}rules/")
     second.get_by_role("button", name="Stop everything").click()
     expect(first.get_by_text("Everything is stopped")).to_be_visible()
+
+
+def test_a_suggestion_is_accepted_and_a_failed_check_suspends_it(sayso, window, samples):
+    sayso.start("demo")
+    admin, second = window(), window()
+    for page, role in ((admin, "admin"), (second, "second admin")):
+        page.goto(sayso.url)
+        page.get_by_role("button", name=f"Sign in as {role}").click()
+    admin.goto(f"{sayso.url}suggestions/")
+    admin.get_by_role("button", name="Accept this rule").click()
+    admin.wait_for_url("**/reviews/*/")
+    second.goto(admin.url)
+    second.get_by_role("button", name="Approve and make this change").click()
+    expect(admin.get_by_text("The change was made")).to_be_visible()
+
+    admin.goto(f"{sayso.url}suggestions/")
+    admin.get_by_role("link", name="Earned: Sample refund").click()
+    admin.get_by_role("button", name="Ask for more sample refunds").click()
+    admin.get_by_text("Sample: refund").click()
+    admin.get_by_role("link", name="Reject", exact=True).click()
+    admin.get_by_label("Reason").fill("Too much.")
+    admin.get_by_role("button", name="Reject").click()
+    admin.get_by_role("link", name="See why, or restore it").click()
+    expect(admin.get_by_role("button", name="Restore the rule")).to_be_visible()

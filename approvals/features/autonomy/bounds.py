@@ -9,7 +9,7 @@ from math import exp, lgamma, log, log1p
 
 RISK = 0.05
 """That a bound is wrong."""
-_COMPANY = 10
+_COMPANY = 5
 """How many decisions must lie between half of a limit and the limit."""
 
 

@@ -1,5 +1,6 @@
 import io
 import json
+import random
 import re
 from datetime import timedelta
 from html import unescape
@@ -59,6 +60,19 @@ def later(**length):
 
 
 class TestSuggestions:
+    @pytest.mark.slow
+    def test_small_clean_refunds_are_spared_and_larger_doubtful_ones_are_not(
+        self, bot, api, admin_api
+    ):
+        pick = random.Random(1)
+        larger = [pick.randint(5_001, 50_000) for _ in range(100)]
+        agree(bot, api, [*(pick.randint(100, 5_000) for _ in range(500)), *larger[15:]])
+        for amount in larger[:15]:
+            ok(api.send_decision(ask(bot, amount), "reject"))
+        (found,) = suggested(admin_api, 0.02)
+        limit = int(found["rule"]["when"].split()[2])
+        assert (found["spared"] >= 350, limit < sorted(larger[:15])[1]) == (True, True)
+
     @pytest.mark.both_databases
     def test_from_decisions_to_a_rule_and_back(
         self, bot, api, admin_api, as_admin, draws, settings

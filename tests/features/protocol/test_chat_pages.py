@@ -5,6 +5,7 @@ from typing import TypedDict
 from uuid import uuid4
 
 import pytest
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
 from approvals.models import Review, Run
@@ -178,6 +179,14 @@ def test_a_question_that_is_asked_again_says_what_its_answer_did(host, sdk, done
     thread.send(None, checkpoint=asking)
     review = Review.objects.get(pk=thread.review["id"])
     assert (paid(done), "FORK_AFTER" in str(review.fork_notices)) == ([5], True)
+
+
+def test_a_subgraphs_own_memory_cannot_go_back(host, sdk):
+    inner = chats.echo.builder.compile(checkpointer=True)
+    host(nested=StateGraph(MessagesState).add_node("inner", inner).add_edge(START, "inner"))
+    (thread := Chat(sdk, "nested")).send(saying("One"))
+    ended = thread.send(saying("Two"), checkpoint=before(thread, 0), raise_error=False)
+    assert ("cannot go back" in ended["__error__"]["message"], texts(thread)) == (True, ["One"] * 2)
 
 
 class Voucher(TypedDict, total=False):
