@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any
 from uuid import UUID
 
-from django.db.models import OuterRef, QuerySet, Subquery, TextField
+from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.functions import Cast
 from django.utils import timezone
 
@@ -31,6 +31,8 @@ from sayso_client.shared.values import JsonObject, dumps, loads
 
 LATEST = 2_000
 """Older decisions say less about today's agent, and reading them all would take too long."""
+_WAITING = 50
+"""Read apart from those, or a backlog would push the decisions out."""
 UNHURRIED = 3
 """Seconds for which a page must have been open before its approval says anything."""
 _DISPUTES = (DecisionType.EDIT, DecisionType.RESPOND, *REFUSALS)
@@ -93,7 +95,12 @@ def history_of(agent: Agent, name: str, rules: Sequence[Rule]) -> History:
         "call__server",
         "requirements",
     )
-    rows = list(proposals(latest[:LATEST], *columns))[::-1]
+    is_waiting = Q(status=ReviewStatus.PENDING)
+    rows = [
+        *proposals(latest.exclude(is_waiting)[:LATEST], *columns),
+        *proposals(latest.filter(is_waiting)[:_WAITING], *columns),
+    ]
+    rows.sort(key=lambda row: row[7])  # By `created_at`.
     history, step = History(agent, name, read=len(rows)), Step()
     if not rows:
         return history

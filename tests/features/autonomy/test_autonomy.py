@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from approvals.accounts.actors import OPERATOR
 from approvals.domain.errors import Invalid
-from approvals.features.autonomy import allowing
+from approvals.features.autonomy import allowing, history
 from approvals.models import Delivery, Review, StoredRule
 from approvals.policy.file import read_file, write_rules
 from approvals.policy.rule import Rule
@@ -152,6 +152,12 @@ class TestSuggestions:
         assert len(suggested(admin_api)) == 1
         ask(bot, 1, **change)
         assert suggested(admin_api) == []
+
+    def test_a_backlog_does_not_hide_the_decisions(self, bot, api, admin_api, monkeypatch):
+        monkeypatch.setattr(history, "LATEST", ENOUGH)
+        agree(bot, api, range(1, ENOUGH + 1))
+        ask(bot, 1)
+        assert len(suggested(admin_api)) == 1
 
     def test_never_an_exception_to_several_people(self, bot, api, admin_api):
         agree(bot, api, range(1, ENOUGH + 1))
