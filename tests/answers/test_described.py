@@ -150,7 +150,8 @@ def test_a_chat_page_resumes_it_in_the_agents_own_words(support, api, done):
     load("rules: []" + STEPS)
     run = start(api)
     resume = {"approved": True, "amount": 100, "email_draft": "Hi"}
-    body = {"assistant_id": "support", "command": {"resume": resume}}
+    named = {only(run)["id"].replace("-", ""): resume}
+    body = {"assistant_id": "support", "command": {"resume": named}}
     ok(api.post(f"http://testserver/langgraph/threads/{run['thread_id']}/runs/wait", json=body))
     assert done() == [{"paid": 100, "mailed": "Hi"}]
 
