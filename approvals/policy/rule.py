@@ -94,6 +94,17 @@ class Strict(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
+class AboutAStep(Strict):
+    """An entry of the rule file. It names its step in one of the `SELECTORS`."""
+
+    def written(self) -> JsonObject:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    @property
+    def kind(self) -> StepKind:
+        return next(selector for selector in SELECTORS if getattr(self, selector) is not None)
+
+
 class Bound(Strict):
     """How far an edit may move a number."""
 
@@ -164,7 +175,7 @@ _TIME = Term(
 )
 
 
-class Rule(Strict):
+class Rule(AboutAStep):
     name: Name
     agent: Name
     tool: Name | None = None
@@ -228,13 +239,6 @@ class Rule(Strict):
         if why := _fault_in_condition(rule.when or ""):
             raise Invalid.field("when", why)
         return rule
-
-    def written(self) -> JsonObject:
-        return self.model_dump(mode="json", exclude_defaults=True)
-
-    @property
-    def kind(self) -> StepKind:
-        return next(selector for selector in SELECTORS if getattr(self, selector) is not None)
 
     @property
     def step(self) -> str:

@@ -13,6 +13,7 @@ from approvals.policy.described import Answers
 from approvals.policy.rule import (
     ANY,
     SELECTORS,
+    AboutAStep,
     Name,
     Names,
     Rule,
@@ -76,7 +77,7 @@ class Choice(Strict):
         return digest([self.label, self.value])
 
 
-class StepDescription(Strict):
+class StepDescription(AboutAStep):
     agent: Name
     tool: Name | None = None
     node: Name | None = None
@@ -119,13 +120,6 @@ class StepDescription(Strict):
             keys = [*cls.model_fields, *Amount.model_fields, *Choice.model_fields]
             keys += Answers.model_fields
             raise invalid(error, keys) from None
-
-    def written(self) -> JsonObject:
-        return self.model_dump(mode="json", exclude_defaults=True)
-
-    @property
-    def kind(self) -> StepKind:
-        return next(selector for selector in SELECTORS if getattr(self, selector) is not None)
 
     @property
     def name(self) -> str:

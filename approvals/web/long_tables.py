@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 
 from approvals.domain.evidence.leaves import leaves_of
 from approvals.domain.summaries import label_for
@@ -25,7 +26,7 @@ class LongTable:
     """A column's name after `+` or `-`."""
     filter: str = ""
 
-    @property
+    @cached_property
     def columns(self) -> dict[str, JsonObject]:
         fields = schemas.properties(self.rows.item_schema)
         names = list({name: None for item in self.rows.objects for name in item})

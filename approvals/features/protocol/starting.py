@@ -53,7 +53,8 @@ class RunRequest:
         if thread and thread.run and (at := self._earlier_checkpoint(thread)):
             self._require_same_settings(thread.run)
             actor, given = self.client.actor, self.body.input
-            given = echoes.without_known_messages(given, states_at([at])[at.key])
+            if echoes.messages_with_ids(given):
+                given = echoes.without_known_messages(given, states_at([at])[at.key])
             return rewind_thread(actor=actor, at=at, graph_input=given, stream_modes=self.modes)
         return self._start(key, thread)
 

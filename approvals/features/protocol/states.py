@@ -86,8 +86,8 @@ class States:
         rows = self._rows.filter(key__lt=before) if before else self._rows
         rows = rows.filter(key=at) if at else rows
         rows = rows if step is None else rows.filter(number=step)
-        wanted, is_from_the_head = list(with_parents(rows)[:limit]), not (at or before)
-        if is_from_the_head and step is None and self.run:
+        wanted = list(with_parents(rows)[:limit])
+        if self.run and not (at or before) and step is None:
             if not wanted:  # Its checkpoints were pruned.
                 return [self.at(None, select)]
             self.head = wanted[0]  # The run may have gone on since that was read.
@@ -112,8 +112,8 @@ class States:
             "next": [task["name"] for task in tasks if task["name"] in due],
             "tasks": tasks,
             "interrupts": flat(self._pauses) if is_head else [],
-            "checkpoint": self.named(row.key if row else None),
-            "parent_checkpoint": self.named(parent) if parent else None,
+            "checkpoint": self._named(row.key if row else None),
+            "parent_checkpoint": self._named(parent) if parent else None,
             "metadata": {"step": row.number, "run_id": str(row.run_id)} if row else {},
             "created_at": row and row.created_at,
         }
@@ -130,5 +130,5 @@ class States:
         ids = (str(uuid5(NAMESPACE_OID, f"{row}:{name}")) for name in due)
         return paused or [{"id": i, "name": n, **blank} for i, n in zip(ids, due, strict=True)]
 
-    def named(self, key: str | None) -> JsonObject:
+    def _named(self, key: str | None) -> JsonObject:
         return {"thread_id": self.row.key, "checkpoint_ns": "", "checkpoint_id": key}

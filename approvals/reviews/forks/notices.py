@@ -35,6 +35,7 @@ def tell_relatives(run: Run) -> None:
         return
     waiting = Review.objects.filter(run__family=run.family, closed_at=None)
     for other in Run.objects.filter(pk__in=waiting.values("run")).exclude(pk=run.pk):
-        for kind in (ReviewKind.ACTION, ReviewKind.QUESTION):
-            waiting.filter(run=other, kind=kind).update(fork_notices=notices_for(other, kind))
+        own = waiting.filter(run=other)
+        for kind in set(own.values_list("kind", flat=True)):
+            own.filter(kind=kind).update(fork_notices=notices_for(other, kind))
         publish(pubsub.changed(other.id))
