@@ -1,7 +1,9 @@
-"""Slack on loopback: the Web API and the socket, with the limits that slack_sdk states."""
+"""Slack on loopback: the Web API and the socket, with the limits that its reference states."""
 
 import json
+import re
 import threading
+import time
 from itertools import count
 from urllib.parse import parse_qsl, urlsplit
 
@@ -10,10 +12,28 @@ from slack_sdk.models.views import View
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
+from approvals.features.slack.command import MANIFEST
 from tests.support.loopback import Handler, LoopbackServer
 from tests.support.waiting import eventually
 
 TEAM, BOT_TOKEN, APP_TOKEN = "T1", "xoxb-test", "xapp-test"
+SCOPES = {
+    "apps.connections.open": None,  # It takes the app's token, which the manifest does not make.
+    "auth.test": None,
+    "chat.delete": "chat:write",
+    "chat.postEphemeral": "chat:write",
+    "chat.postMessage": "chat:write",
+    "chat.update": "chat:write",
+    "conversations.history": "im:history",
+    "conversations.open": "im:write",
+    "views.open": None,
+}
+GRANTED = MANIFEST["oauth_config"]["scopes"]["bot"]
+LONGEST = {"block_id": 255, "action_id": 255, "value": 2_000, "url": 3_000}
+
+
+class SlackError(Exception):
+    """One that Slack may answer with through no fault of Sayso's."""
 
 
 def objects_in(value):
@@ -29,12 +49,20 @@ def check_blocks(blocks, most=50):
     assert 0 < len(blocks) <= most
     for block in Block.parse_all(blocks):
         block.to_dict()  # This runs the SDK's own checks of each length.
+    names = [block["block_id"] for block in blocks if "block_id" in block]
+    assert len(names) == len({*names})
     for block in blocks:
         assert all(len(field["text"]) <= 2_000 for field in block.get("fields", ()))
         actions = [each["action_id"] for each in objects_in(block) if "action_id" in each]
         assert len(actions) == len({*actions})
     for each in objects_in(blocks):
-        assert each.get("type") != "plain_text" or each["text"].strip()
+        if each.get("type") == "plain_text":
+            assert each["text"].strip()
+            assert len(each["text"]) <= 3_000
+            assert not re.search(r"[<>]|&(?!amp;|lt;|gt;)", each["text"])
+        for key, longest in LONGEST.items():
+            assert len(each.get(key, "")) <= longest
+        assert 1 <= each.get("max_length", 1) <= 3_000
         assert each.get("url", "http").startswith("http")
 
 
@@ -54,6 +82,10 @@ class Api(Handler):
         is_json = "json" in self.headers.get("Content-Type", "")
         given = json.loads(self.body() or "{}") if is_json else dict(parse_qsl(self.body()))
         slack.calls.append((method, given))
+        if method == "response_url":
+            assert (given["response_type"], given["replace_original"]) == ("ephemeral", False)
+            slack.whispers.append(given["text"])
+            return self.reply(200, "ok", "text/plain")
         if slack.is_down:
             return self.reply(503, "Down", "text/html")
         if slack.limits.pop(method, None):
@@ -64,7 +96,12 @@ class Api(Handler):
         token = APP_TOKEN if method.startswith("apps.") else BOT_TOKEN
         try:
             assert self.headers["Authorization"] == f"Bearer {token}"
+            assert SCOPES[method] in (None, *GRANTED)
+            if code := slack.refuses.pop(method, None):
+                raise SlackError(code)
             answer = {"ok": True, **(getattr(slack, method.replace(".", "_").lower())(given) or {})}
+        except SlackError as error:
+            answer = {"ok": False, "error": str(error)}
         except Exception as error:
             slack.faults.append((method, error))
             answer = {"ok": False, "error": "invalid_arguments"}
@@ -75,7 +112,8 @@ class FakeSlack(LoopbackServer):
     def __init__(self):
         super().__init__(Api)
         self.calls, self.faults, self.messages, self.whispers, self.modals = [], [], [], [], []
-        self.is_down, self.limits, self.loses = False, {}, {}
+        self.is_down, self.limits, self.loses, self.refuses = False, {}, {}, {}
+        self._triggers = set()
         self.sockets, self.acks, self._numbers = [], {}, count(1)
         self._listener = serve(self._listen, "127.0.0.1", 0, ping_interval=None, close_timeout=0)
         threading.Thread(target=self._listener.serve_forever, daemon=True).start()
@@ -103,6 +141,8 @@ class FakeSlack(LoopbackServer):
         return {"team_id": TEAM, "team": "Acme", "user_id": "UBOT", "bot_id": "B1", "url": self.url}
 
     def apps_connections_open(self, given):
+        assert MANIFEST["settings"]["socket_mode_enabled"]
+        assert len(self.sockets) < 10
         return {"url": f"ws://127.0.0.1:{self._listener.socket.getsockname()[1]}/link"}
 
     def conversations_open(self, given):
@@ -112,22 +152,41 @@ class FakeSlack(LoopbackServer):
         return {"messages": [each for each in self.messages if each["channel"] == given["channel"]]}
 
     def chat_postmessage(self, given):
-        if "blocks" in given:
-            check_blocks(given["blocks"])
-        where = {"channel": f"D{given['channel']}", "ts": f"{next(self._numbers)}.000100"}
+        self._check_message(given)
+        ts = f"{time.time():.0f}.{next(self._numbers):06}"
+        where = {"channel": f"D{given['channel']}", "ts": ts}
         self.messages.append({"blocks": [], **given, **where})
         return where
 
     def chat_update(self, given):
-        check_blocks(given["blocks"])
-        where = given["channel"], given["ts"]
-        next(each for each in self.messages if (each["channel"], each["ts"]) == where).update(given)
+        self._check_message(given)
+        self._posted(given).update(given)
+
+    def chat_delete(self, given):
+        self.messages.remove(self._posted(given))
 
     def chat_postephemeral(self, given):
+        self._check_message(given)
+        assert given["channel"] == f"D{given['user']}"
         self.whispers.append(given["text"])
 
+    def _check_message(self, given):
+        assert MANIFEST["features"]["app_home"]["messages_tab_enabled"]
+        assert 0 < len(given["text"]) <= 4_000
+        if "blocks" in given:
+            check_blocks(given["blocks"])
+
+    def _posted(self, given):
+        assert given["channel"].startswith("D")
+        for each in self.messages:
+            if (each["channel"], each["ts"]) == (given["channel"], given["ts"]):
+                return each
+        raise SlackError("message_not_found")
+
     def views_open(self, given):
+        self._triggers.remove(given["trigger_id"])  # Each works once.
         View(**given["view"]).to_dict()
+        assert len(json.dumps(given["view"])) <= 250_000
         check_blocks(given["view"]["blocks"], most=100)
         self.modals.append(given["view"])
 
@@ -147,12 +206,15 @@ class FakeSlack(LoopbackServer):
         """Give what it was acknowledged with."""
         key = str(next(self._numbers))
         envelope = {"envelope_id": key, "type": kind, "payload": payload}
+        envelope["accepts_response_payload"] = payload.get("type") != "block_actions"
         eventually(lambda: self.sockets)[-1].send(json.dumps(envelope))
         eventually(lambda: key in self.acks)
+        assert envelope["accepts_response_payload"] or not self.acks[key]
         return self.acks[key]
 
     def _from(self, member, team):
-        trigger = str(next(self._numbers))
+        assert MANIFEST["settings"]["interactivity"]["is_enabled"]
+        self._triggers.add(trigger := str(next(self._numbers)))
         return {
             "user": {"id": member, "team_id": team},
             "team": {"id": TEAM},
@@ -162,6 +224,7 @@ class FakeSlack(LoopbackServer):
     def click(self, pressed, member, team=TEAM):
         action = pressed | {"block_id": "b", "action_ts": str(next(self._numbers))}
         payload = {"type": "block_actions", "channel": {"id": f"D{member}"}, "actions": [action]}
+        payload["response_url"] = f"{self.url}/response_url"
         self.deliver("interactive", payload := payload | self._from(member, team))
         return payload
 
@@ -177,5 +240,7 @@ class FakeSlack(LoopbackServer):
         return self.deliver("interactive", payload)
 
     def command(self, text, member, team=TEAM):
-        payload = {"command": "/sayso", "text": text, "user_id": member, "team_id": team}
+        assert "commands" in GRANTED
+        (command,) = (each["command"] for each in MANIFEST["features"]["slash_commands"])
+        payload = {"command": command, "text": text, "user_id": member, "team_id": team}
         return self.deliver("slash_commands", payload)["text"]

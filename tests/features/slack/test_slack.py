@@ -208,6 +208,24 @@ def test_messages_follow_an_outage_once_and_retry_after_is_obeyed(live, bot):
         live.message("URITA", "€2.00")
 
 
+def test_a_refusal_is_told_after_slack_renews_the_socket_and_without_the_channel(live, bot):
+    bot.ask_to_pay(100)
+    approve = button(live.message("URITA"), "approve")
+    old = eventually(lambda: live.sockets[:1])[0]
+    old.send(json.dumps({"type": "disconnect", "reason": "refresh_requested"}))
+    eventually(lambda: live.sockets and old not in live.sockets)
+    live.refuses["chat.postEphemeral"] = "user_not_in_channel"
+    assert "not linked" in live.refusal(lambda: live.click(approve, "USTRANGER"))
+
+
+def test_a_message_that_is_too_old_to_edit_is_deleted(live, bot, api):
+    review = bot.ask_to_pay(100)
+    live.message("URITA")
+    live.refuses["chat.update"] = "edit_window_closed"
+    ok(api.send_decision(review, "approve"))
+    eventually(lambda: not live.messages)
+
+
 @pytest.mark.skipif("erasure" not in FEATURES, reason="It erases.")
 def test_erasure_reaches_what_was_sent(live, bot, api):
     review = bot.ask_to_pay(100, payee="Maria Okonkwo")
