@@ -154,7 +154,8 @@ class FakeSlack(LoopbackServer):
     def chat_postmessage(self, given):
         self._check_message(given)
         ts = f"{time.time():.0f}.{next(self._numbers):06}"
-        where = {"channel": f"D{given['channel']}", "ts": ts}
+        assert given["channel"].startswith("D")  # The reference gives a user's id two meanings.
+        where = {"channel": given["channel"], "ts": ts}
         self.messages.append({"blocks": [], **given, **where})
         return where
 

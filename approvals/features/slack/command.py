@@ -24,7 +24,7 @@ MANIFEST = {
             }
         ],
     },
-    # The last two let it see whether a message arrived whose answer was lost.
+    # With `im:history` it sees whether a message arrived whose answer was lost.
     "oauth_config": {"scopes": {"bot": ["chat:write", "commands", "im:history", "im:write"]}},
     "settings": {
         "interactivity": {"is_enabled": True},

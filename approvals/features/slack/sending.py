@@ -13,7 +13,7 @@ from approvals.db.transactions import write_transaction
 from approvals.domain.states import Channel
 from approvals.features.slack import blocks
 from approvals.features.slack.offers import Offer
-from approvals.features.slack.web_api import code_of, note
+from approvals.features.slack.web_api import channel_with, code_of, note
 from approvals.models import Review, SlackAccount, SlackConnection, SlackMessage
 from approvals.reviews.queries import visible_reviews, waiting_for
 from sayso_client.shared.values import JsonObject, digest
@@ -63,10 +63,11 @@ def _send(slack: WebClient, message: SlackMessage, state: SlackConnection) -> No
 
 
 def _post(slack: WebClient, message: SlackMessage, text: str, drawn: list[JsonObject]) -> None:
+    message.channel = message.channel or channel_with(slack, message.member)
     _save(message, may_be_posted=True)
     try:
         posted = slack.chat_postMessage(
-            channel=message.member, text=text, blocks=drawn, unfurl_links=False, unfurl_media=False
+            channel=message.channel, text=text, blocks=drawn, unfurl_links=False, unfurl_media=False
         )
     except SlackApiError as error:
         _save(message, may_be_posted=error.response.status_code >= 500)
@@ -87,7 +88,7 @@ def _update(slack: WebClient, message: SlackMessage, text: str, drawn: list[Json
 def _find(slack: WebClient, message: SlackMessage) -> None:
     """A try whose answer was lost may have arrived. A second message would never be updated."""
     try:
-        channel = slack.conversations_open(users=message.member)["channel"]["id"]
+        message.channel = channel = channel_with(slack, message.member)
         oldest = f"{message.created_at.timestamp() - 300:.6f}"
         history = slack.conversations_history(channel=channel, oldest=oldest, limit=200)
     except SlackApiError as error:

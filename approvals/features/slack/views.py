@@ -51,7 +51,8 @@ def slack(request: HttpRequest, actor: Actor) -> HttpResponse:
 def _send_test(account: SlackAccount) -> str:
     try:
         text = _("This is a test from Sayso. Requests for you will arrive here.")
-        web_api.client().chat_postMessage(channel=account.member, text=text)
+        client = web_api.client()
+        client.chat_postMessage(channel=web_api.channel_with(client, account.member), text=text)
     except Exception as error:
         return web_api.code_of(error)
     return ""

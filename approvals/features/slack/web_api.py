@@ -24,6 +24,11 @@ def client() -> "WebClient":
     return WebClient(conf.SLACK_BOT_TOKEN, base_url=url, timeout=TIMEOUT, retry_handlers=[])
 
 
+def channel_with(slack: "WebClient", member: str) -> str:
+    """What is posted to a person's own id may land in their conversation with Slack itself."""
+    return str(slack.conversations_open(users=member)["channel"]["id"])
+
+
 def code_of(error: Exception) -> str:
     """Give Slack's own word for what went wrong, such as `invalid_auth`."""
     response: Any = getattr(error, "response", None)
