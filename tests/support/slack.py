@@ -100,6 +100,8 @@ class Api(Handler):
             if code := slack.refuses.pop(method, None):
                 raise SlackError(code)
             answer = {"ok": True, **(getattr(slack, method.replace(".", "_").lower())(given) or {})}
+            if code := slack.fails_after.pop(method, None):
+                raise SlackError(code)
         except SlackError as error:
             answer = {"ok": False, "error": str(error)}
         except Exception as error:
@@ -113,7 +115,7 @@ class FakeSlack(LoopbackServer):
         super().__init__(Api)
         self.calls, self.faults, self.messages, self.whispers, self.modals = [], [], [], [], []
         self.is_down, self.limits, self.loses, self.refuses = False, {}, {}, {}
-        self._triggers = set()
+        self.fails_after, self._triggers = {}, set()
         self.sockets, self.acks, self._numbers = [], {}, count(1)
         self._listener = serve(self._listen, "127.0.0.1", 0, ping_interval=None, close_timeout=0)
         threading.Thread(target=self._listener.serve_forever, daemon=True).start()
@@ -149,7 +151,16 @@ class FakeSlack(LoopbackServer):
         return {"channel": {"id": f"D{given['users']}"}}
 
     def conversations_history(self, given):
-        return {"messages": [each for each in self.messages if each["channel"] == given["channel"]]}
+        """Newest first, and one at a time, since a page may be shorter than was asked for."""
+        assert 0 < int(given["limit"]) < 1_000
+        found = [
+            each
+            for each in self.messages[::-1]
+            if each["channel"] == given["channel"] and float(each["ts"]) > float(given["oldest"])
+        ]
+        end = int(given.get("cursor", 0)) + 1
+        cursor = str(end) if found[end:] else ""
+        return {"messages": found[end - 1 : end], "response_metadata": {"next_cursor": cursor}}
 
     def chat_postmessage(self, given):
         self._check_message(given)

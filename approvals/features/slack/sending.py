@@ -1,6 +1,7 @@
 """Bringing one message in Slack up to date."""
 
 from datetime import timedelta
+from itertools import islice
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -20,7 +21,8 @@ from sayso_client.shared.values import JsonObject, digest
 
 _GONE = ("message_not_found", "channel_not_found")
 _TOO_LATE = ("edit_window_closed", "cant_update_message")
-_LONGEST_PAUSE = 3_600
+_MAY_HAVE_WORKED = ("internal_error", "fatal_error")
+_LONGEST_PAUSE, _MOST_PAGES = 3_600, 3
 
 
 def send(slack: WebClient, message: SlackMessage, state: SlackConnection) -> None:
@@ -70,7 +72,8 @@ def _post(slack: WebClient, message: SlackMessage, text: str, drawn: list[JsonOb
             channel=message.channel, text=text, blocks=drawn, unfurl_links=False, unfurl_media=False
         )
     except SlackApiError as error:
-        _save(message, may_be_posted=error.response.status_code >= 500)
+        is_unsure = error.response.status_code >= 500 or code_of(error) in _MAY_HAVE_WORKED
+        _save(message, may_be_posted=is_unsure)
         raise
     _save(message, channel=posted["channel"], ts=posted["ts"])
 
@@ -90,14 +93,15 @@ def _find(slack: WebClient, message: SlackMessage) -> None:
     try:
         message.channel = channel = channel_with(slack, message.member)
         oldest = f"{message.created_at.timestamp() - 300:.6f}"
-        history = slack.conversations_history(channel=channel, oldest=oldest, limit=200)
+        pages = slack.conversations_history(channel=channel, oldest=oldest, limit=200)
+        for each in (each for page in islice(pages, _MOST_PAGES) for each in page["messages"]):
+            names = (block.get("block_id", "") for block in each.get("blocks", ()))
+            if any(name.startswith(str(message.id)) for name in names):
+                _save(message, channel=channel, ts=each["ts"])
+                return
     except SlackApiError as error:
-        if error.response.status_code != 200:
+        if error.response.status_code != 200:  # Otherwise, told twice is better than not told.
             raise
-        return  # Told twice is better than not told.
-    for each in history["messages"] or ():
-        if any(b.get("block_id", "").startswith(str(message.id)) for b in each.get("blocks", ())):
-            _save(message, channel=channel, ts=each["ts"])
 
 
 def _drawn(message: SlackMessage, state: SlackConnection) -> tuple[list[JsonObject], bool]:

@@ -23,7 +23,7 @@ from approvals.models import SlackConnection, SlackMessage
 logger = logging.getLogger(__name__)
 
 SIGN_OF_LIFE = timedelta(seconds=10)
-_LEASE = timedelta(seconds=4 * web_api.TIMEOUT)
+_LEASE = timedelta(seconds=6 * web_api.TIMEOUT)
 """Longer than the calls for one message can take."""
 _TICK, _LOOK_ANYWAY, _LONGEST_PAUSE = 0.3, 60, 30
 """A turn also comes by the clock, as when a deputy's dates begin."""

@@ -16,7 +16,7 @@ from approvals.domain.errors import Forbidden
 from approvals.domain.states import Channel
 from approvals.features.slack import accounts, outbox, worker
 from approvals.features.slack.offers import Offer
-from approvals.models import AuditEvent, Review, SlackAccount, SlackConnection
+from approvals.models import AuditEvent, Review, SlackAccount, SlackConnection, SlackMessage
 from approvals.registry import FEATURES
 from tests.support.api import ok, only
 from tests.support.graphs import PAYMENT
@@ -224,6 +224,15 @@ def test_a_message_that_is_too_old_to_edit_is_deleted(live, bot, api):
     live.refuses["chat.update"] = "edit_window_closed"
     ok(api.send_decision(review, "approve"))
     eventually(lambda: not live.messages)
+
+
+def test_a_message_that_arrived_despite_an_error_is_found_behind_a_later_one(live, bot):
+    live.fails_after["chat.postMessage"] = "internal_error"
+    bot.ask_to_pay(100)
+    live.message("URITA")
+    live.chat_postmessage({"channel": "DURITA", "text": "Hello?"})
+    assert eventually(lambda: SlackMessage.objects.get().ts) == live.messages[0]["ts"]
+    assert len(live.messages) == 2
 
 
 @pytest.mark.skipif("erasure" not in FEATURES, reason="It erases.")
