@@ -116,6 +116,7 @@ class FakeSlack(LoopbackServer):
         self.calls, self.faults, self.messages, self.whispers, self.modals = [], [], [], [], []
         self.is_down, self.limits, self.loses, self.refuses = False, {}, {}, {}
         self.fails_after, self._triggers = {}, set()
+        self.most_text = 12_000  # Slack names the error, but not the number.
         self.sockets, self.acks, self._numbers = [], {}, count(1)
         self._listener = serve(self._listen, "127.0.0.1", 0, ping_interval=None, close_timeout=0)
         threading.Thread(target=self._listener.serve_forever, daemon=True).start()
@@ -187,6 +188,8 @@ class FakeSlack(LoopbackServer):
         assert 0 < len(given["text"]) <= 4_000
         if "blocks" in given:
             check_blocks(given["blocks"])
+            if sum(map(len, texts(given))) > self.most_text:
+                raise SlackError("msg_blocks_too_long")
 
     def _posted(self, given):
         assert given["channel"].startswith("D")

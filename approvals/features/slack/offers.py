@@ -31,12 +31,14 @@ class Offer:
     actor: Actor
     review: Review
     titles_only: bool
+    is_too_long: bool = False
+    """Slack has refused it whole, by a limit that it does not publish."""
 
     @cached_property
     def rows(self) -> list[Row]:
         """Those that fit. None is cut, since a part of a value can read as another value."""
         rows, room = [], _MOST_TEXT
-        for row in self._all_rows[:MOST_ROWS] if not self.titles_only else ():
+        for row in self._all_rows[:MOST_ROWS] if not (self.titles_only or self.is_too_long) else ():
             label, value = (len(escaped(each)) for each in row)
             if label <= _LONGEST_LABEL and value <= min(_LONGEST_VALUE, room):
                 rows.append(row)

@@ -21,6 +21,7 @@ from sayso_client.shared.values import JsonObject, digest
 
 _GONE = ("message_not_found", "channel_not_found")
 _TOO_LATE = ("edit_window_closed", "cant_update_message")
+_TOO_LONG = ("msg_blocks_too_long", "msg_too_long")
 _MAY_HAVE_WORKED = ("internal_error", "fatal_error")
 _LONGEST_PAUSE, _MOST_PAGES = 3_600, 3
 
@@ -30,7 +31,12 @@ def send(slack: WebClient, message: SlackMessage, state: SlackConnection) -> Non
     try:
         if message.may_be_posted and not message.ts:
             _find(slack, message)
-        _send(slack, message, state)
+        try:
+            _send(slack, message, state, is_too_long=False)
+        except SlackApiError as error:
+            if code_of(error) not in _TOO_LONG:
+                raise
+            _send(slack, message, state, is_too_long=True)
     except SlackApiError as error:
         if error.response.status_code != 200:
             raise
@@ -43,9 +49,11 @@ def put_off(message: SlackMessage) -> None:
     _save(message, due_at=timezone.now() + pause, failures=min(message.failures + 1, 20))
 
 
-def _send(slack: WebClient, message: SlackMessage, state: SlackConnection) -> None:
+def _send(
+    slack: WebClient, message: SlackMessage, state: SlackConnection, *, is_too_long: bool
+) -> None:
     with localized_for(message.user):
-        drawn, is_wanted = _drawn(message, state)
+        drawn, is_wanted = _drawn(message, state, is_too_long=is_too_long)
         # This is what a notification shows, and Slack reads it as mrkdwn, so it is Sayso's alone.
         text = _("A request in Sayso needs you.") if is_wanted else _("A request in Sayso.")
     drawn[0] = drawn[0] | {"block_id": f"{message.id}:{digest(drawn)[:16]}"}
@@ -104,7 +112,9 @@ def _find(slack: WebClient, message: SlackMessage) -> None:
             raise
 
 
-def _drawn(message: SlackMessage, state: SlackConnection) -> tuple[list[JsonObject], bool]:
+def _drawn(
+    message: SlackMessage, state: SlackConnection, *, is_too_long: bool
+) -> tuple[list[JsonObject], bool]:
     """Give its blocks, and whether anything in it waits for its reader."""
     actor, ids = Actor(Channel.SLACK, user=message.user), message.items.values("review")
     linked = SlackAccount.objects.filter(user=message.user, member=message.member, team=state.team)
@@ -116,11 +126,11 @@ def _drawn(message: SlackMessage, state: SlackConnection) -> tuple[list[JsonObje
             is_their_turn=False
         )
     seen = visible_reviews(actor).filter(pk__in=ids).order_by("created_at")
-    if not (reviews := list(seen[: blocks.LISTED]) if is_theirs else []):
+    if not (reviews := list(seen[: 1 if is_too_long else blocks.LISTED]) if is_theirs else []):
         return [blocks.section(_("You can no longer see this request here."))], False
     if message.is_digest:
         return blocks.for_digest(reviews, seen.count(), len(turns)), bool(turns)
-    offer = Offer(actor, reviews[0], state.titles_only)
+    offer = Offer(actor, reviews[0], state.titles_only, is_too_long)
     return blocks.for_request(offer, is_their_turn=bool(turns)), bool(turns)
 
 

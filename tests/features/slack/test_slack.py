@@ -235,6 +235,13 @@ def test_a_message_that_arrived_despite_an_error_is_found_behind_a_later_one(liv
     assert len(live.messages) == 2
 
 
+def test_a_message_that_slack_finds_too_long_comes_without_its_values(live, bot):
+    live.most_text = 2_000
+    bot.ask("pay", {"note": "word " * 500})
+    message = live.message("URITA", "does not fit")
+    assert (button(message, "approve"), len(live.messages)) == (None, 1)
+
+
 @pytest.mark.skipif("erasure" not in FEATURES, reason="It erases.")
 def test_erasure_reaches_what_was_sent(live, bot, api):
     review = bot.ask_to_pay(100, payee="Maria Okonkwo")
