@@ -115,7 +115,7 @@ class FakeSlack(LoopbackServer):
         super().__init__(Api)
         self.calls, self.faults, self.messages, self.whispers, self.modals = [], [], [], [], []
         self.is_down, self.limits, self.loses, self.refuses = False, {}, {}, {}
-        self.fails_after, self._triggers = {}, set()
+        self.fails_after, self.enterprise, self._triggers = {}, None, set()
         self.most_text = 12_000  # Slack names the error, but not the number.
         self.sockets, self.acks, self._numbers = [], {}, count(1)
         self._listener = serve(self._listen, "127.0.0.1", 0, ping_interval=None, close_timeout=0)
@@ -233,6 +233,7 @@ class FakeSlack(LoopbackServer):
         return {
             "user": {"id": member, "team_id": team},
             "team": {"id": TEAM},
+            "enterprise": self.enterprise,
             "trigger_id": trigger,
         }
 
@@ -249,10 +250,11 @@ class FakeSlack(LoopbackServer):
         act()
         return eventually(lambda: self.whispers[before:])[0]
 
-    def submit(self, modal, member, reason):
+    def submit(self, modal, member, reason, team=TEAM):
         view = modal | {"id": "V1", "state": {"values": {"reason": {"reason": {"value": reason}}}}}
-        payload = {"type": "view_submission", "view": view, **self._from(member, TEAM)}
-        return self.deliver("interactive", payload)
+        view["app_installed_team_id"] = TEAM
+        payload = {"type": "view_submission", "view": view, **self._from(member, team)}
+        return self.deliver("interactive", payload | {"team": {"id": team}})
 
     def command(self, text, member, team=TEAM):
         assert "commands" in GRANTED

@@ -87,9 +87,11 @@ def _on_command(ack: Ack, command: JsonObject) -> None:
 @contextmanager
 def _as_sender(body: JsonObject, say_why: Callable[[str], Any]) -> Iterator[Callable[[], Actor]]:
     """Give the way to find who clicked, in whose language the rest is then said."""
-    team = (body.get("team") or {}).get("id", "")
-    # In a shared channel, `team` may be the app's workspace, and only this is the person's.
-    home = body["user"].get("team_id", team)
+    seen_in = (body.get("team") or {}).get("id", "")
+    team = (body.get("view") or {}).get("app_installed_team_id") or seen_in
+    # In a shared channel, `team` may be the app's workspace, and only `team_id` is the person's.
+    # In an Enterprise organization that is any one of theirs, and their id is the same in all.
+    home = team if body.get("enterprise") else body["user"].get("team_id", seen_in)
 
     with closing(connection), ExitStack() as stack:
 

@@ -86,9 +86,20 @@ def test_a_rejection_takes_a_reason(live, bot, api):
     modal = eventually(lambda: live.modals)[0]
     assert "Say why" in live.submit(modal, "URITA", " ")["errors"]["reason"]
     assert "not linked" in live.submit(modal, "UOTHER", "No")["errors"]["reason"]
+    assert "not linked" in live.submit(modal, "URITA", "No", team="T2")["errors"]["reason"]
     assert live.submit(modal, "URITA", "Wrong payee") == {}
     assert api.review(review)["decisions"][0]["message"] == "Wrong payee"
     live.message("URITA", "Rejected: Wrong payee")
+
+
+def test_in_an_enterprise_organization_a_person_may_be_of_several_workspaces(live, bot, api):
+    review = bot.ask_to_pay(1)
+    reject = button(live.message("URITA"), "reject")
+    live.enterprise = {"id": "E1"}
+    assert "not linked" in live.refusal(lambda: live.click(reject, "USTRANGER", team="T2"))
+    live.click(reject, "URITA", team="T2")
+    assert live.submit(eventually(lambda: live.modals)[0], "URITA", "No", team="T2") == {}
+    assert api.review(review)["status"] == "rejected"
 
 
 def test_no_other_click_changes_anything(live, bot, api, api_as):
