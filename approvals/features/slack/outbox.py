@@ -62,8 +62,20 @@ def follow_trail(state: SlackConnection) -> bool:
     with write_transaction():
         for each in behind:
             mark_behind(SlackMessage.objects.filter(each))
+        if "slack.detail_changed" in actions and SlackConnection.current().titles_only:
+            _mark_the_rest_behind()
         note(followed=latest[-1][0])
     return is_of_people or reviews.filter(status=ReviewStatus.PENDING).exists()
+
+
+def _mark_the_rest_behind() -> None:
+    """Spread out, so that new messages do not wait for them. Slack takes 50 edits a minute."""
+    now, rest = timezone.now(), SlackMessage.objects.filter(is_digest=False, due_at=None)
+    messages = [
+        SlackMessage(pk=pk, due_at=now + timedelta(seconds=2 * number))
+        for number, pk in enumerate(rest.order_by("-created_at").values_list("pk", flat=True))
+    ]
+    SlackMessage.objects.bulk_update(messages, ["due_at"], batch_size=500)
 
 
 @dataclass

@@ -253,6 +253,16 @@ def test_a_message_that_slack_finds_too_long_comes_without_its_values(live, bot)
     assert (button(message, "approve"), len(live.messages)) == (None, 1)
 
 
+def test_titles_only_takes_the_values_from_decided_requests_too(live, bot, api, as_admin):
+    for amount in (100, 200):
+        review = bot.ask_to_pay(amount)
+        live.message("URITA", f"€{amount // 100}.00")
+        ok(api.send_decision(review, "reject", message=f"Not {amount}"))
+        live.message("URITA", f"Not {amount}")
+    as_admin.post("/slack/", {"do": "detail:titles"})
+    eventually(lambda: [texts(each)[2:] for each in live.messages] == [["Rejected"]] * 2)
+
+
 @pytest.mark.skipif("erasure" not in FEATURES, reason="It erases.")
 def test_erasure_reaches_what_was_sent(live, bot, api):
     review = bot.ask_to_pay(100, payee="Maria Okonkwo")
