@@ -56,7 +56,7 @@ def approve_or_answer(click: Click) -> None:
     """Under the review's lock, so that nothing comes between the conditions and the vote."""
     review = lifecycle.lock_visible(click.actor, click.review_id)
     policy_reevaluation.catch_up(review)
-    decisions.require_open(click.actor, review, click.revision)
+    _require_as_shown(click, review)
     offer = Offer(click.actor, review, SlackConnection.current().titles_only)
     if offer.why_not_here:
         raise Forbidden(f"{offer.why_not_here} {_('Open it in Sayso to decide.')}")
@@ -74,6 +74,7 @@ def approve_or_answer(click: Click) -> None:
 
 def review_to_reject(click: Click) -> Review:
     review = get_review(click.actor, click.review_id)
+    _require_as_shown(click, review)
     decisions.require_possible(click.actor, review, click.revision, DecisionType.REJECT)
     return review
 
@@ -88,3 +89,9 @@ def reject(click: Click, reason: str) -> None:
         kind=DecisionType.REJECT,
         message=reason.strip(),
     )
+
+
+def _require_as_shown(click: Click, review: Review) -> None:
+    decisions.require_open(click.actor, review, review.revision)
+    if click.revision != review.revision:
+        raise Conflict(_("The request has changed since this message was written. Look again."))
