@@ -77,7 +77,7 @@ class _Statement:
         self.model = rows.model if rows.query.default_cols else None
         if self.model:
             own = compiler.klass_info["select_fields"]
-            self.names = [columns[index].target.attname for index in own]
+            self.names = dict.fromkeys(columns[index].target.attname for index in own)
             self.annotations = compiler.annotation_col_map
             related = vars(query)["get_related_populators"]
             self.populators = related(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)

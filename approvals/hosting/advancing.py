@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 _LOOK_EVERY = 0.25
 """Seconds between saves of the steps taken, which is how closely the run page follows."""
-_BUSY = 5
+_BUSY = 2
 """With more attempts than this under way, each saves its steps that much less often."""
 _CHECK_EVERY = 1.0
 """Seconds between checks that the run has not been ended, in case the message was lost."""

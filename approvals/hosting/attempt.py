@@ -184,6 +184,10 @@ class Attempt:
         self.calls.append(call)
 
     @property
+    def has_no_checkpoint(self) -> bool:
+        return self.resume.is_new_thread and not self.trace.has_begun
+
+    @property
     def secrets(self) -> frozenset[str]:
         return self.resume.secrets
 

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, partial, wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
 import tenacity
@@ -70,13 +70,26 @@ def _leave_the_pool_to_tools() -> None:
 
 
 def retry_on_disconnect(may_pass: Callable[[BaseException], bool]) -> Callable[[F], F]:
-    retrying: Any = tenacity.retry(
+    retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(may_pass),
         stop=tenacity.stop_after_delay(_SECONDS_TO_COME_BACK),
         wait=tenacity.wait_fixed(0.25),
         reraise=True,
     )
-    return cast(Callable[[F], F], retrying)
+
+    def decorate(function: F) -> F:
+        @wraps(function)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return function(*args, **kwargs)  # Setting tenacity up costs as much as a query.
+            except Exception as error:
+                if not may_pass(error):
+                    raise
+            return retrying.copy()(function, *args, **kwargs)
+
+        return cast(F, wrapper)
+
+    return decorate
 
 
 def _may_pass(error: BaseException) -> bool:

@@ -136,8 +136,8 @@ def _has_yet_to_begin(agent: HostedAgent, run: Run) -> bool:
 def _arguments(
     agent: HostedAgent, graph: Graph, run: Run, given: Any, attempt: Attempt, control: RunControl
 ) -> dict[str, Any]:
-    is_new = attempt.resume.is_new_thread and not attempt.trace.has_begun
-    checkpoint_id, metadata = (None, {}) if is_new else agent.storage.saver.latest(run.thread_id)
+    latest = agent.storage.saver.latest
+    checkpoint_id, metadata = (None, {}) if attempt.has_no_checkpoint else latest(run.thread_id)
     if metadata.get(forking.STOPS_FIRST):
         attempt.resume.stop_at = checkpoint_id
     begun = metadata.get(_RUN) == str(run.id)

@@ -5,12 +5,14 @@ Django's own ASGI handler makes a thread, and so a database connection, for ever
 
 import asyncio
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from io import BytesIO
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from a2wsgi import WSGIMiddleware
+from a2wsgi.wsgi import WSGIMiddleware, WSGIResponder
 from django.apps import apps
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
@@ -49,11 +51,30 @@ class ThreadPools:
     def __init__(self) -> None:
         django: Any = get_wsgi_application()
         self._pools: dict[tuple[str, ...], Any] = {_DOWNLOADS: Downloads(django)}
-        self._pools |= {start: WSGIMiddleware(django, count) for start, count in _THREADS.items()}
+        self._pools |= {start: Pool(django, count) for start, count in _THREADS.items()}
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         pool = next(pool for start, pool in self._pools.items() if scope["path"].startswith(start))
         await pool(scope, receive, send)
+
+
+class Pool:
+    def __init__(self, django: Any, threads: int) -> None:
+        self._django, self._threads = django, ThreadPoolExecutor(threads, "WSGI")
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        await _Responder(self._django, self._threads, send_queue_size=0)(scope, receive, send)
+
+
+class _Responder(WSGIResponder):
+    """The request and its response are both in memory, so the thread never waits for the loop."""
+
+    def wsgi(self, environ: Any, start_response: Any) -> None:
+        body = BytesIO(environ["asgi.scope"]["body"])
+        super().wsgi(environ | {"wsgi.input": body}, start_response)
+
+    def send(self, message: Any) -> None:
+        self.loop.call_soon_threadsafe(self.send_queue.put_nowait, message)
 
 
 class Downloads:
@@ -106,7 +127,7 @@ class WholeBody:
             if len(body) > most:
                 await _refuse(send)
                 return
-        unread = [{"type": "http.request", "body": bytes(body)}]
+        unread = [{"type": "http.request", "body": (whole := bytes(body))}]
 
         async def replay() -> Any:
             return unread.pop() if unread else await receive()
@@ -114,7 +135,7 @@ class WholeBody:
         # With an underscore, a header could pass in Django for the one with a hyphen.
         headers = [(k, v) for k, v in scope["headers"] if b"_" not in k and k != b"content-length"]
         headers.append((b"content-length", b"%d" % len(body)))
-        await self.app({**scope, "headers": headers}, replay, send)
+        await self.app({**scope, "headers": headers, "body": whole}, replay, send)
 
 
 async def _refuse(send: Any) -> None:

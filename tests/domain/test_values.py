@@ -1,6 +1,8 @@
 import hashlib
+import random
 
 import pytest
+import rfc8785
 
 from approvals.domain import summaries, visible
 from sayso_client.shared import schemas, validation, values
@@ -9,6 +11,26 @@ from sayso_client.shared import schemas, validation, values
 def test_a_digest_is_the_sha256_of_the_rfc8785_form():
     expected = hashlib.sha256('{"a":[1,"é"],"b":null}'.encode()).hexdigest()
     assert values.digest({"b": None, "a": [1, "é"]}) == expected
+
+
+def test_a_digest_agrees_with_the_reference_writer_on_any_value():
+    dice = random.Random(8785)
+    letters = [*map(chr, range(0x82)), "é", "\u2028", "\ufb33", "\uffff", "😀"]
+
+    def text(alphabet):
+        return "".join(dice.choices(alphabet, k=dice.randrange(4))).lstrip("$")
+
+    def made_up(depth):
+        size, alphabet = dice.randrange(4), dice.choice([letters[:128], letters[-3:]])
+        leaves = [None, True, False, dice.randint(-(2**52), 2**52), text(letters), 1.0, 1e21]
+        if depth == 0 or dice.random() < 0.2:
+            return dice.choice(leaves)
+        if dice.random() < 0.3:
+            return [made_up(depth - 1) for _ in range(size)]
+        return {text(alphabet): made_up(depth - 1) for _ in range(size)}
+
+    for value in (made_up(3) for _ in range(3_000)):
+        assert values.digest(value) == hashlib.sha256(rfc8785.dumps(value)).hexdigest()
 
 
 def test_values_that_differ_have_different_digests():

@@ -69,6 +69,9 @@ class Saver(BaseCheckpointSaver[str]):
         await database.off_the_loop(partial(self.put_writes, config, writes, task_id, task_path))
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        attempt = current_attempt.get()
+        if attempt and attempt.has_no_checkpoint:
+            return None
         return await asyncio.to_thread(self.get_tuple, config)
 
     async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[CheckpointTuple]:

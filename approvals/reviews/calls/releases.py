@@ -263,8 +263,9 @@ def end(*, run_id: UUID, attempt: UUID, rows: Sequence[ReleasedStep], ending: En
 def settle(finished: Sequence[ReleasedStep], cut_off: Sequence[ReleasedStep]) -> None:
     """Record the ends that could wait for their attempt's. The run must be locked."""
     if finished:
-        done = ReleasedStep.objects.filter(pk__in=[row.pk for row in finished])
-        done.filter(status=EffectStatus.STARTED).update(status=EffectStatus.SUCCEEDED)
+        keys = [row.pk for row in finished]
+        done = ReleasedStep.objects.filter(pk__in=keys, status=EffectStatus.STARTED)
+        done.update(status=EffectStatus.SUCCEEDED)
     for row in finished:
         row.status = EffectStatus.SUCCEEDED
     record([*finished, *cut_off])

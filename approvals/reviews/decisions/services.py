@@ -85,7 +85,7 @@ def decide(
     `varies` names the fields in which the call may come back changed, and still be this one.
     """
     seen = review
-    require_possible(actor, seen, revision, kind, in_bulk=in_bulk)
+    _require_on_offer(actor, seen, revision, kind, in_bulk=in_bulk)
     check_message(message)
     if kind == DecisionType.SEND_BACK and not message.strip():
         raise Invalid.field("message", _("Say what the agent should answer or change."))
@@ -95,6 +95,7 @@ def decide(
     # A schema can be slow to check. A revision never changes, so this needs no lock.
     files = []
     if kind == DecisionType.EDIT:
+        seat_for(actor, seen, kind)  # Or its files would be kept for a decision that is refused.
         content = edits.checked_edit(seen, content)
         files = Gatherer().kept_with(content, seen.schema)
     elif kind == DecisionType.RESPOND:
@@ -187,9 +188,17 @@ def require_possible(
     actor: Actor, review: Review, revision: int, kind: DecisionType, *, in_bulk: bool = False
 ) -> Seat:
     """Refuse unless this actor can make this decision now."""
+    rule = _require_on_offer(actor, review, revision, kind, in_bulk=in_bulk)
+    return Seat(as_caller=rule) if rule else seat_for(actor, review, kind)
+
+
+def _require_on_offer(
+    actor: Actor, review: Review, revision: int, kind: DecisionType, *, in_bulk: bool
+) -> str:
+    """Check all but the votes so far. Name the rule, if one lets them answer as its caller."""
     if kind == DecisionType.RESPOND and (rule := callers.rule_that_lets_answer(actor, review)):
         require_current(review, revision)
-        return Seat(as_caller=rule)
+        return rule
     require_open(actor, review, revision)
     if in_bulk and not review.allows_bulk:
         raise Forbidden(_("A rule says that this must be opened to be decided."))
@@ -203,7 +212,7 @@ def require_possible(
     if kind not in (*review.allowed, *review.offered, DecisionType.SEND_BACK):
         kinds = ", ".join(map(_, review.allowed))
         raise Invalid.field("type", _("This review allows only: {kinds}.").format(kinds=kinds))
-    return seat_for(actor, review, kind)
+    return ""
 
 
 def seat_for(actor: Actor, review: Review, kind: DecisionType) -> Seat:
@@ -284,7 +293,7 @@ def _answer(review: Review, word: DecisionInput, value: Json) -> None:
 
 
 def _release_if_approved(review: Review, actor: Actor) -> bool:
-    if is_approved := not (progress := progress_of(review)).needed:
+    if is_approved := not (progress := progress_of(review, known=actor)).needed:
         turns.count_votes(review, progress)
         fate = Fate.EDITED if review.is_edited else Fate.RAN
         status = ReviewStatus.ANSWERED if review.is_question else ReviewStatus.APPROVED

@@ -135,9 +135,11 @@ def usable(schema: Json) -> JsonObject | None:
 
 def check(value: Json, schema: JsonObject | None, *, at: str) -> None:
     """Raise Invalid, naming each field below `at`, unless the value fits the schema."""
+    if not schema:
+        return
     # The empty registry stops it fetching a remote `$ref`.
     validator = _Validator(
-        upgraded(schema or {}), registry=Registry(), format_checker=schema_text.FORMATS
+        upgraded(schema), registry=Registry(), format_checker=schema_text.FORMATS
     )
     problems: dict[Path, Problem] = {}
     _deadline.set(time.thread_time() + _CHECK_SECONDS)

@@ -25,6 +25,8 @@ MAX_DEPTH = 64
 MAX_DIGITS = 100
 _BRIEF = 2_000
 _LARGEST_ARRAY = 100_000
+_PLAIN = (str, int, type(None))
+_COMPACT = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 _LARGEST_EXACT = 2**53 - 1
 
 
@@ -170,7 +172,16 @@ def loads(text: str | bytes, *, depth: int = MAX_DEPTH) -> Json:
 
 def digest(value: Json) -> str:
     """SHA-256 of the value's RFC 8785 form, so key order and spacing do not matter."""
-    return hashlib.sha256(rfc8785.dumps(within_rfc8785(value))).hexdigest()
+    form = within_rfc8785(value)
+    written = _COMPACT.encode(form).encode() if _is_plain(form) else rfc8785.dumps(form)
+    return hashlib.sha256(written).hexdigest()
+
+
+def _is_plain(value: Json) -> bool:
+    """Python's quicker writer differs from RFC 8785 only in floats, and in how other keys sort."""
+    if isinstance(value, dict):
+        return "".join(value).isascii() and all(map(_is_plain, value.values()))
+    return all(map(_is_plain, value)) if isinstance(value, list) else isinstance(value, _PLAIN)
 
 
 def is_same(one: Json, other: Json) -> bool:
