@@ -13,6 +13,7 @@ from langgraph.prebuilt import ToolNode
 from approvals.sdk import about
 
 from .models import chat_model, notice_for
+from .offline_sums import OfflineCalculator
 from .prompts import UnusableReply, finished
 
 INSTRUCTIONS = """\
@@ -62,7 +63,7 @@ def _message(text: str) -> dict[str, Any]:
     return {"messages": [{"role": "user", "content": text}]}
 
 
-model = chat_model()
+model = chat_model(OfflineCalculator)
 builder = StateGraph(State)
 builder.add_node(think).add_node("tools", ToolNode(TOOLS))
 builder.add_edge(START, "think")

@@ -1,7 +1,6 @@
 """A rule-based stand-in for a chat model, so that the agents run with no key. It is not an LLM.
 
-It goes by what it is offered: it fills in a form that it must return, works out a sum with tools
-that take numbers, and otherwise writes. The agents that pay each have an `OfflineClerk` instead.
+This one writes, and fills in forms. An agent with tools has a subclass that says what to call next.
 """
 
 import re
@@ -15,93 +14,68 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from . import offline_reading as reading
-from . import offline_sums as sums
 from . import offline_writing as writing
 from .offline_reading import Facts
+
+Results = list[ToolMessage]
+"""Of the tools that have run since the person's last message."""
 
 
 class OfflineModel(BaseChatModel):
     can_do: ClassVar[str] = "It understands English that is worded like the examples."
+    can_change: ClassVar[dict[str, str]] = {}
+    """By tool, the requests of a reviewer's that it can follow."""
 
     @property
     def _llm_type(self) -> str:
         return "rule-based stand-in"
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[Any, AIMessage]:
-        described = [convert_to_openai_tool(tool)["function"] for tool in tools]
-        return self.bind(tools=described, must_call=bool(kwargs.get("tool_choice")))
+        form = convert_to_openai_tool(tools[0])["function"] if kwargs.get("tool_choice") else None
+        return self.bind(form=form)
+
+    def next_step(self, request: str, results: Results, said: list[str]) -> AIMessage:
+        return AIMessage(writing.compose(request))
+
+    def corrected(self, tool: str, args: Facts, wish: str, results: Results) -> Facts | None:
+        """Give the arguments that a reviewer's request changes, or None if it is not understood."""
+        raise NotImplementedError
+
+    def not_understood(self) -> AIMessage:
+        return AIMessage(f"I did not understand that, so I have proposed nothing. {self.can_do}")
 
     def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
-        reply = self.reply(messages, kwargs.get("tools", []), kwargs.get("must_call", False))
+        start = max((n for n, m in enumerate(messages) if isinstance(m, HumanMessage)), default=0)
+        request, last = messages[start].text, messages[-1]
+        results = [m for m in messages[start:] if isinstance(m, ToolMessage)]
+        replies = [m for m in messages if isinstance(m, AIMessage)]
+        if form := kwargs.get("form"):
+            reply = call(form["name"], writing.fill_in(form["parameters"]["properties"], request))
+        elif isinstance(last, ToolMessage) and last.status == "error":
+            reply = self._after_error(replies[-1].tool_calls[0]["args"], results)
+        else:
+            reply = self.next_step(request, results, [each.text for each in replies])
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
-    def reply(self, messages: list[BaseMessage], tools: list[Facts], must_call: bool) -> AIMessage:
-        start = max((i for i, m in enumerate(messages) if isinstance(m, HumanMessage)), default=0)
-        request = messages[start].text
-        results = [message for message in messages[start:] if isinstance(message, ToolMessage)]
-        if results and results[-1].status == "error":
-            return AIMessage(why_it_stopped(results[-1]))
-        if not tools:
-            return AIMessage(writing.compose(request))
-        if must_call:
-            return call(tools[0]["name"], _form(tools[0]["parameters"], request))
-        return _calculate(request, results, tools, messages[:start])
-
-
-def reviewers_request(result: ToolMessage) -> str | None:
-    """Give a reviewer's own words, if they sent this call back."""
-    found = re.match(r"This call to \S+ has not run\. [^:]+: (.*)\n", result.text, re.DOTALL)
-    return found[1] if found else None
-
-
-def why_it_stopped(result: ToolMessage) -> str:
-    """An error result is written for a model. Only its reason is for people."""
-    step = str(result.name).replace("_", " ")
-    if reviewers_request(result) is not None:
-        return f"I cannot change “{step}”, so I have stopped here. Please ask again in full."
-    if not re.match(r"This call to \S+ was rejected", result.text):
-        reason = result.text.removeprefix(f"{result.name} did nothing.")
-        return f"I have stopped here, because “{step}” was not done. {reason.strip()}"
-    reason = "".join(result.text.partition("Reason: ")[1:])
-    return f"I have stopped here, because “{step}” was rejected. {reason}".strip()
+    def _after_error(self, args: Facts, results: Results) -> AIMessage:
+        """An error result is written for a model. Only its reason is for people."""
+        tool, error = str(results[-1].name), results[-1].text
+        stopped = f"I have stopped here, because “{tool.replace('_', ' ')}”"
+        if re.match(r"This call to \S+ was rejected", error):
+            reason = "".join(error.partition("Reason: ")[1:])
+            return AIMessage(f"{stopped} was rejected. {reason}".strip())
+        sent_back = re.match(r"This call to \S+ has not run\. [^:]+: (.*)\n", error, re.DOTALL)
+        if not sent_back:
+            reason = error.removeprefix(f"{tool} did nothing.")
+            return AIMessage(f"{stopped} was not done. {reason.strip()}")
+        if tool not in self.can_change:
+            return AIMessage(f"{stopped} is a step that I cannot change. Please ask again in full.")
+        # It proposes the call again either way. A call that was sent back always goes to a person.
+        if changes := self.corrected(tool, args, sent_back[1], results):
+            return call(tool, args | changes, "I have changed it as you ask.")
+        unchanged = "I did not understand that, so this is unchanged."
+        return call(tool, args, f"{unchanged} I can follow {self.can_change[tool]}.")
 
 
 def call(name: str, args: Facts, words: str = "") -> AIMessage:
     return AIMessage(words, tool_calls=[{"name": name, "args": args, "id": uuid4().hex}])
-
-
-def _form(schema: Facts, request: str) -> Facts:
-    """Fill each field by its type or, for text, by its name."""
-    sections = reading.sections(request)
-    text = sections.get("draft") or "\n".join(sections.values()) or request
-    known: Facts = {
-        "points": writing.points(text),
-        "problems": writing.problems(text),
-        "headline": writing.headline(text),
-    }
-    for name, field in schema["properties"].items():
-        if "enum" in field:
-            known[name] = reading.choose(field["enum"], field.get("description", ""), text)
-        elif "properties" in field.get("items", {}):
-            known[name], known["unclear"] = reading.payments(text)
-    return reading.arguments(schema, known)
-
-
-def _calculate(
-    request: str, results: list[ToolMessage], tools: list[Facts], before: list[BaseMessage]
-) -> AIMessage:
-    parameters = {tool["name"]: tool["parameters"]["properties"] for tool in tools}
-    # After a reviewer's edit, a result starts with a note of what ran.
-    values = [float(result.text.split()[-1]) for result in results]
-    said = "\n".join(message.text for message in before if isinstance(message, AIMessage))
-    answers = re.findall(r"^The answer is (\S+)\.$", said, re.M)
-    match sums.next_step(request, values, answers[-1] if answers else ""):
-        case None:
-            return AIMessage("I could not read that as a sum. Try “Add 2 and 3, then double it”.")
-        case sums.Step(name, operands) if name in parameters:
-            return call(name, dict(zip(parameters[name], operands, strict=False)))
-        case sums.Step(name):
-            return AIMessage(f"I have no tool to {name} with.")
-        case answer:
-            return AIMessage(f"The answer is {answer:.15g}.")

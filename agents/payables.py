@@ -14,7 +14,7 @@ from approvals.sdk import Money, NotDone, about, idempotency_key, irreversible, 
 
 from . import invoices, ledger
 from .models import chat_model, notice_for
-from .offline_invoices import OfflineBookkeeper
+from .offline_clerks import OfflineBookkeeper
 from .prompts import ON_REVIEWS
 
 INSTRUCTIONS = f"""\

@@ -13,7 +13,7 @@ from approvals.sdk.mail import send_email
 
 from . import ledger
 from .models import chat_model, notice_for
-from .offline_refunds import OfflineShopkeeper
+from .offline_clerks import OfflineShopkeeper
 from .prompts import ON_REVIEWS
 
 INSTRUCTIONS = f"""\
