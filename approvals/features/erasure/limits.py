@@ -15,8 +15,9 @@ from approvals.domain.errors import Invalid
 from approvals.domain.evidence.tracing import Origin
 from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import UNFINISHED, EffectStatus, Resolution, ReviewKind, ReviewStatus
-from approvals.features.erasure.matching import MARK, Needle, plain
-from approvals.models import Agent, Review, Run
+from approvals.features.erasure.matching import MARK, Needle
+from approvals.models import Agent, AuditEvent, Review, Run
+from approvals.models.audit import ERASURE
 from approvals.policy import references
 from approvals.policy.verdicts import Requirement
 from approvals.reviews.rules.queries import current_rules
@@ -34,6 +35,7 @@ _OUR_WORDS = """
     result error outcome rules digest revision stage value role human user assistant content text
     calls tool_calls args label code titles data timestamp metadata contentEncoding base64
     idempotency_key on_behalf_of summary template requester duplicate other once_per varies
+    status
 """
 
 
@@ -59,9 +61,9 @@ def unfinished_posted() -> QuerySet[Review]:
 def require_specific(needle: Needle) -> None:
     # An outside agent may have put a customer into an action's name, so only a whole one counts.
     names = Review.objects.filter(name__iexact=needle.plain).values_list("name", flat=True)
-    within = (each for each in _vocabulary() if needle.plain in plain(each))
     days = (str(day) for day in Run.objects.dates("created_at", "day"))  # Checkpoints are dated.
-    if word := next(chain(within, (d for d in days if needle.plain in d)), None) or names.first():
+    # By the erasure's own matching, in which "media type" also finds "media_type".
+    if word := next(filter(needle.is_in, chain(_vocabulary(), days)), None) or names.first():
         words = _("This would match too much, as it is in “{word}”. Give more of it.")
         raise Invalid.field("text", words.format(word=word))
 
@@ -77,3 +79,6 @@ def _vocabulary() -> Iterator[str]:
     for rule in current_rules():  # Totals find earlier calls by these names.
         counted = (names for _kind, names in references.totals_in(rule.when or ""))
         yield from filter(None, chain([rule.step], *counted))
+    # Pages and receipts read an event's details by name, and each kind of event has its own.
+    details = AuditEvent.objects.exclude(action=ERASURE).values_list("details", flat=True)
+    yield from sorted({name for each in details.iterator() for name in each})

@@ -20,7 +20,7 @@ from approvals.domain import drawing
 from approvals.domain.errors import Invalid
 from sayso_client.shared import money
 from sayso_client.shared.language import gettext as _
-from sayso_client.shared.values import Json
+from sayso_client.shared.values import Json, jsonable
 
 MARK = "[erased]"
 LEAST_LETTERS, LEAST_DIGITS, MOST_CHARACTERS = 4, 6, 500
@@ -60,6 +60,9 @@ class Needle:
         self._files: dict[bytes, bool | None] = {}
         if len(text) > MOST_CHARACTERS:
             raise Invalid.field("text", _("Use at most 500 characters."))
+        if jsonable(text) != text:
+            words = _("The text holds half of a surrogate pair, which is not a character.")
+            raise Invalid.field("text", words)
         telling = unicodedata.normalize("NFC", "".join(filter(str.isalnum, self.plain)))
         # A Chinese or Korean character says as much as two letters.
         weight = sum(1 + (unicodedata.east_asian_width(each) == "W") for each in telling)

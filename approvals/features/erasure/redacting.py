@@ -1,5 +1,6 @@
 """Taking a text out of all that was found to hold it. If this is cut short, do it again."""
 
+import sqlite3
 from collections.abc import Iterable
 from typing import Any
 from uuid import uuid4
@@ -30,6 +31,7 @@ def erase(*, actor: Actor, found: Findings) -> int | None:
     """Give the number of the erasure's audit event, or None if there was nothing to erase."""
     require_authority(actor)
     if not found:
+        _compact()  # An earlier erasure may have got no further than this.
         return None
     keys.signing_key()
     _require_intact(found)
@@ -45,8 +47,20 @@ def erase(*, actor: Actor, found: Findings) -> int | None:
     for name in found.files:
         files.storage().delete(name)
     number = _redact(actor, found, threads)
-    graph_tables.compact()
+    _compact()
     return number
+
+
+def _compact() -> None:
+    """It needs each file to itself, and room on the disk for a copy."""
+    try:
+        graph_tables.compact()
+    except sqlite3.OperationalError as error:
+        words = _(
+            "The text is gone from the records, but the database files could not be rewritten "
+            "({error}), so they may still hold it. To finish, run: sayso erase TEXT --yes"
+        )
+        raise Conflict(words.format(error=error)) from error
 
 
 def _require_intact(found: Findings) -> None:

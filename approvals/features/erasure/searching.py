@@ -67,8 +67,8 @@ class Findings:
 
 def find(*, actor: Actor, text: str) -> Findings:
     require_admin(actor)
-    limits.require_specific(needle := Needle(text))
     seal()
+    limits.require_specific(needle := Needle(text))
     found = Findings(needle, not_ours_to_change=[*_not_ours_to_change(needle)])
     only_cut: dict[tuple[type[Model], Any], Topic | None] = {}
     for model in TABLES:

@@ -14,13 +14,16 @@ from approvals.features.erasure.forms import ErasureForm
 from approvals.features.erasure.listing import left_alone, to_erase
 from approvals.reviews import changes
 from approvals.web.pages import admin_page
+from sayso_client.shared.values import jsonable
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @sensitive_post_parameters("text")
 @admin_page
 def erase(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form = ErasureForm(request.POST if request.method == "POST" else None)
+    # Half of a surrogate pair can be neither searched for nor shown. Records hold it escaped too.
+    posted = {"text": jsonable(request.POST.get("text", ""))}
+    form = ErasureForm(posted if request.method == "POST" else None)
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
         try:

@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -272,6 +274,48 @@ def test_the_page_lists_and_erases(customer, as_admin):
     )
     assert sealed_events().last().actor == "user:root"
     assert as_admin.post("/erase/", {"text": "Zo"}).status_code == 422
+
+
+@pytest.mark.parametrize("text", ["sayso file", "Media-Type", "holder", "status"])
+def test_a_name_that_pages_read_is_not_erased_however_it_is_written(bot, api, as_admin, text):
+    ok(api.send_decision(review := bot.ask("book", {"scan": INVOICE}), "reject"))
+    assert as_admin.post("/erase/", {"text": text, "erase": ""}).status_code == 422
+    for path in (f"/reviews/{review['id']}/", "/exceptions/"):
+        assert as_admin.get(path).status_code == 200
+    assert as_admin.post("/erase/", {"text": NAME}).status_code == 200
+    assert not sealed_events().filter(action="data.erased").exists()
+
+
+def test_half_a_character_breaks_neither_the_page_nor_the_command(as_admin):
+    body = '--b\r\nContent-Disposition: form-data; name="text"\r\n\r\nJane +2D0-\r\n--b--\r\n'
+    kind = "multipart/form-data; boundary=b; charset=utf-7"
+    page = as_admin.generic("POST", "/erase/", body, content_type=kind)
+    assert (page.status_code, "Nothing that can be erased" in page.text) == (200, True)
+    with pytest.raises(CommandError, match="half of a surrogate pair"):
+        command("erase", "Jane \udcff")
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite's files are rewritten.")
+def test_a_file_that_cannot_be_rewritten_is_reported_and_a_second_try_finishes(
+    customer, as_admin, data_folder, monkeypatch
+):
+    def impatiently(name):
+        return closing(sqlite3.connect(data_folder / name, timeout=0.1))
+
+    def then_busy():
+        with impatiently(graph_tables.CHECKPOINTS) as other:
+            other.execute("BEGIN IMMEDIATE")
+            compact()
+
+    compact = graph_tables.compact
+    with monkeypatch.context() as patch:
+        patch.setattr(graph_tables, "_file", impatiently)
+        patch.setattr(graph_tables, "compact", then_busy)
+        page = as_admin.post("/erase/", {"text": NAME, "erase": ""})
+    assert (page.status_code, "database is locked" in page.text) == (409, True)
+    assert places_holding() == set()
+    command("erase", NAME, "--yes")
+    assert not any(b"uenneville" in each.read_bytes() for each in data_folder.glob("*.sqlite3*"))
 
 
 def test_every_page_opens_afterwards(host, api, api_as, admin_api, as_admin, bot, signed_in, done):
