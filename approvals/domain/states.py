@@ -56,7 +56,7 @@ class EffectStatus(StrEnum):
 
 
 class Distance(StrEnum):
-    """How far a step is from the answer that released it. docs/guarantees.md has the table."""
+    """How far a step is from the answer that released it. docs/questions.md has the table."""
 
     ASKED = "asked"
     NEXT = "next"

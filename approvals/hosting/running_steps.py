@@ -1,6 +1,6 @@
 """Watching over each node, `@task` and tool call, in case an answer releases it.
 
-docs/guarantees.md has the table that this enforces. A run in which nobody has answered a plain
+docs/questions.md has the table that this enforces. A run in which nobody has answered a plain
 question never goes to the database from here.
 """
 

@@ -1,4 +1,4 @@
-"""What an admin says about a step whose code says nothing. docs/rules.md describes each key."""
+"""What an admin says about a step whose code says nothing. docs/policy.md describes each key."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
