@@ -10,6 +10,7 @@ from django.utils import timezone
 from approvals.db.prepared import prepared
 from approvals.domain.states import VOTES, Channel, DecisionType
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
+from approvals.models.shared_lists import SharingJSONField
 from approvals.models.votes import Vote
 from sayso_client.shared import secrets
 from sayso_client.shared.values import Json
@@ -20,7 +21,7 @@ class Revision(models.Model):
 
     review = models.ForeignKey("approvals.Review", models.PROTECT, related_name="revisions")
     number = models.PositiveIntegerField()
-    content = ExactJSONField(help_text="An action's arguments, or a question's payload.")
+    content = SharingJSONField(help_text="An action's arguments, or a question's payload.")
     secrets = ExactJSONField(default=list, help_text="What is masked in `content`, by path.")
     evidence = ExactJSONField(default=dict, help_text="Where each value came from.")
     digest = models.CharField(max_length=64, db_index=True)

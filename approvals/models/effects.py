@@ -11,6 +11,7 @@ from approvals.domain.states import EffectStatus, Resolution, StepKind
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
 from approvals.models.reviews import Review
 from approvals.models.runs import Run
+from approvals.models.shared_lists import SharingJSONField
 from approvals.models.votes import Vote
 
 MAX_UNKNOWN_ENDS = 3
@@ -26,7 +27,7 @@ class Effect(models.Model):
     run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="effects")
     review = models.OneToOneField(Review, models.PROTECT, related_name="effect")
     name = AnyTextField()
-    args = ExactJSONField()
+    args = SharingJSONField()
     digest = models.CharField(max_length=64)
     idempotency_key = models.UUIDField(unique=True)
     repeatable = models.BooleanField(default=False)

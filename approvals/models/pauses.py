@@ -6,6 +6,7 @@ from django.db.models import Q
 from approvals.models.fields import AnyTextField, ExactJSONField
 from approvals.models.reviews import Review
 from approvals.models.runs import Run
+from approvals.models.shared_lists import SharingJSONField
 from approvals.policy.described import Answers
 from sayso_client.dialects import DIALECTS, Dialect
 from sayso_client.dialects.langchain import PER_CALL
@@ -37,7 +38,7 @@ class Pause(models.Model):
     held_output = models.BinaryField(
         null=True, help_text="At a breakpoint after a node: its output."
     )
-    payload = ExactJSONField(
+    payload = SharingJSONField(
         default=None, help_text="The graph's own interrupt, on the first pause of its batch."
     )
     node = AnyTextField(blank=True, help_text="The node or task that asked a plain question.")

@@ -38,7 +38,7 @@ class Run(models.Model):
     context = ExactJSONField(default=dict)
     config = ExactJSONField(default=dict)
     state = SharingJSONField(help_text="The graph's state when it last paused or ended.")
-    kept_outputs = ExactJSONField(default=dict, help_text="See engine/tool_results.py.")
+    kept_outputs = ExactJSONField(default=dict, help_text="See hosting/tool_results.py.")
     error = AnyTextField(blank=True)
     traceback = AnyTextField(blank=True, help_text="For admins only.")
     attempt = models.UUIDField(null=True, help_text="The one attempt that may write to this run.")

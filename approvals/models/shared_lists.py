@@ -1,6 +1,6 @@
 """Long lists, stored once for a thread however many of its rows hold them.
 
-Each turn's state, checkpoints and transcripts repeat the conversation so far. So the items go
+Each turn's state, checkpoints and requests repeat the conversation so far. So the items go
 into a log that only grows, and a row says which spans of that log make up its list.
 """
 
@@ -14,6 +14,8 @@ from uuid import UUID
 
 from django.apps import apps
 from django.db import models
+from django.db.models.functions import Cast
+from django.db.models.lookups import StartsWith
 from django.db.models.query_utils import DeferredAttribute
 
 from approvals.models.fields import ExactJSONField, choices
@@ -27,6 +29,8 @@ class ListKind(StrEnum):
     STATE = "state"
     CHECKPOINT = "checkpoint"
     TRANSCRIPT = "transcript"
+    REQUEST = "request"
+    """What was approved. Digests cover its items, so they are never changed in place."""
 
 
 class ListSegment(models.Model):
@@ -81,6 +85,16 @@ class Shared:
         return value
 
 
+def whole(value: Json) -> Json:
+    """For a `SharingJSONField` that was read without its model, as by `values_list`."""
+    return value.whole if isinstance(value, Shared) else value
+
+
+def is_shared(field: str) -> models.Q:
+    text = Cast(field, models.TextField())
+    return models.Q(StartsWith(text, _MARK))
+
+
 def _with(value: Json, place: list[int], items: list[Json]) -> Json:
     if not place:
         return items
@@ -90,8 +104,7 @@ def _with(value: Json, place: list[int], items: list[Json]) -> Json:
 
 class _WholeValue(DeferredAttribute):
     def __get__(self, instance: Any, cls: Any = None) -> Any:
-        value = super().__get__(instance, cls)
-        return value.whole if isinstance(value, Shared) else value
+        return whole(super().__get__(instance, cls))
 
     def __set__(self, instance: Any, value: Json) -> None:
         vars(instance)[self.field.attname] = value

@@ -34,7 +34,7 @@ from approvals.reviews.forks import notices as fork_notices
 from approvals.reviews.queries import in_run
 from approvals.reviews.rules import verdicts
 from approvals.reviews.rules.queries import versioned_rules
-from approvals.reviews.runs.shared_lists import share_lists
+from approvals.reviews.runs.shared_lists import share_arguments, share_lists
 from sayso_client.dialects import Request
 from sayso_client.shared import schemas, secrets, validation
 from sayso_client.shared.language import ENGLISH, written_for
@@ -148,6 +148,8 @@ def open_review(
     add_revision(review, request.content, secrets.redacted(request.evidence, known))
     if review.run:
         redaction.strike_out_of([review.pause], review.run.secrets)
+        if review.run.is_follow_up:
+            review.pause.payload = share_lists(review.run, ListKind.STATE, review.pause.payload)
         review.pause.save(force_insert=True)
     review.group_names, review.all_revisions, review.all_decisions = {}, [review.current], []
     audit_proposal(review, actor)
@@ -211,7 +213,7 @@ def add_revision(review: Review, unmasked: Json, evidence: JsonObject) -> None:
     review.current = Revision.objects.create(
         review=review,
         number=review.revision,
-        content=content,
+        content=share_arguments(review.run, content),
         secrets=hidden,
         evidence=evidence,
         digest=digest(content),

@@ -16,6 +16,7 @@ from approvals.models import (
     StepCall,
     Transcript,
 )
+from approvals.models.shared_lists import ListKind
 from sayso_client.shared.secrets import MASK, redacted
 
 _SHOWN: dict[type[Model], tuple[str, ...]] = {
@@ -42,7 +43,8 @@ def learn(run: Run, found: Collection[str]) -> None:
         return
     run.secrets = sorted({*run.secrets, *new})
     # First, or every row that shares a list would be saved with a copy of its own.
-    _strike_out_all(ListSegment.objects.filter(run__thread_id=run.thread_id), new)
+    segments = ListSegment.objects.filter(run__thread_id=run.thread_id)
+    _strike_out_all(segments.exclude(kind=ListKind.REQUEST), new)
     for each in Run.objects.filter(thread_id=run.thread_id):
         given, each.secrets = each.graph_input, run.secrets
         changed = strike_out(each, new)

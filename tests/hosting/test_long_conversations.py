@@ -16,13 +16,20 @@ from approvals.db.transactions import write_transaction
 from approvals.models import ListSegment, Review, Run
 from approvals.reviews import redaction
 from approvals.reviews.runs import retention
-from tests.support.api import chat, only
+from approvals.sdk import irreversible
+from sayso_client.shared.values import digest
+from tests.support.api import chat, ok, only
 
 pytestmark = pytest.mark.both_databases
 
 
 def reply(state):
     interrupt("May I reply?")
+    return {"messages": [AIMessage("Yes. " * 400)]}
+
+
+def show_all(state):
+    interrupt({"messages": state["messages"]})
     return {"messages": [AIMessage("Yes. " * 400)]}
 
 
@@ -50,13 +57,73 @@ def stored():
             yield from (cell for row in cursor.fetchall() for cell in row if type(cell) is str)
 
 
-def test_a_late_turn_stores_as_much_as_an_early_one(host, api):
-    host(chat=graph(reply))
+class Billing(MessagesState):
+    iban: str
+
+
+@irreversible
+def bill(state: Billing):
+    return {"messages": [AIMessage(f"Billed after {len(state['messages'])}. " * 100)]}
+
+
+def billing():
+    return StateGraph(Billing).add_node(bill).add_edge(START, "bill").compile()
+
+
+def ask_to_bill(api, turn, iban="DE89370400440532013000"):
+    return only(api.start("chat", chat(said(turn)) | {"iban": iban}, thread_id="long"))
+
+
+def approve_bills(api, turns):
+    return [api.decide(ask_to_bill(api, turn)) for turn in turns]
+
+
+@pytest.mark.parametrize(
+    ("make", "go_on"),
+    [
+        (lambda: graph(reply), converse),
+        (lambda: graph(("reply", show_all)), converse),
+        (billing, approve_bills),
+    ],
+)
+def test_a_late_turn_stores_as_much_as_an_early_one(host, api, make, go_on):
+    host(chat=make())
     sizes = []
-    for start in range(0, 16, 4):
-        converse(api, range(start, start + 4))
+    for turns in (range(6), range(6, 9), range(9, 15), range(15, 18)):
+        go_on(api, turns)
         sizes.append(sum(map(len, stored())))
     assert sizes[3] - sizes[2] < 1.1 * (sizes[1] - sizes[0])
+
+
+def test_a_protected_node_s_requests_stay_whole_and_keep_their_digests(host, api):
+    host(chat=billing())
+    runs = approve_bills(api, range(4))
+    with write_transaction():
+        redaction.learn(Run.objects.get(pk=runs[-1]["id"]), ["Quenneville"])
+    for turn, review in enumerate(Review.objects.order_by("created_at")):
+        asked = [each["content"] for each in review.args["messages"][::2]]
+        assert asked == [*map(said, range(turn + 1))]
+        assert digest(review.args) == digest(review.effect.args) == review.current.digest
+    assert ListSegment.objects.filter(kind="request").exists()
+
+
+def test_a_long_conversation_hides_no_warning_on_the_node_s_other_values(host, api):
+    host(chat=billing())
+    told = [{"role": "user", "content": f"Note {number}"} for number in range(900)]
+    review = only(api.start("chat", {"messages": told, "iban": "DE00370400440532013000"}))
+    evidence = ok(api.get(f"/reviews/{review['id']}/evidence"))["values"]
+    assert (evidence["/iban"]["origin"], evidence["/iban"]["warnings"]) == (
+        "input",
+        ["check_digits"],
+    )
+
+
+def test_an_edit_of_a_late_turn_runs_as_approved(host, api):
+    host(chat=billing())
+    approve_bills(api, range(2))
+    review, iban = ask_to_bill(api, 2), "GB82WEST12345698765432"
+    output = api.decide(review, "edit", args=review["args"] | {"iban": iban})["output"]
+    assert (output["iban"], output["messages"][-1]["content"][:15]) == (iban, "Billed after 5.")
 
 
 @pytest.mark.parametrize("nodes", [[reply], [reply, trim]])

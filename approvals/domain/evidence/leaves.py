@@ -23,6 +23,7 @@ _QUANTITY = re.compile(r"[\d.,]+[^\W\d]{1,5}")
 _WITHIN = re.compile(r"(?:://|@|\b(?=www\.))([\w-]{1,63}(?:\.[\w-]{1,63}){1,8})")
 _LONGEST, _LONGEST_PROSE, _MOST_WITHIN = 2_000, 100_000, 50
 MOST_VALUES = 5_000
+_LATEST_MESSAGES, _SPEAKERS = 10, ("human", "ai", "tool", "system")
 
 
 class Kind(StrEnum):
@@ -126,8 +127,17 @@ def leaves_of(args: Json, schema: JsonObject | None = None) -> Iterator[Leaf]:
     return walk((), args, schemas.outline(schema), None)
 
 
-def leaves_in(args: Json, schema: JsonObject | None) -> list[Leaf]:
-    return list(islice(leaves_of(args, schema), MOST_VALUES))
+def leaves_in(args: Json, schema: JsonObject | None, most: int = MOST_VALUES) -> list[Leaf]:
+    """Give those that are checked. A node's long conversation would crowd out its other values."""
+    said = args.get("messages") if isinstance(args, dict) else None
+    if isinstance(said, list):
+        earlier = [[] if _is_message(each) else each for each in said[:-_LATEST_MESSAGES]]
+        args = {**args, "messages": [*earlier, *said[-_LATEST_MESSAGES:]]}
+    return list(islice(leaves_of(args, schema), most))
+
+
+def _is_message(item: Json) -> bool:
+    return isinstance(item, dict) and "content" in item and item.get("type") in _SPEAKERS
 
 
 def pointer(*path: str | int) -> str:

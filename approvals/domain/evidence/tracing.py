@@ -4,7 +4,6 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from enum import StrEnum
-from itertools import islice
 
 from approvals.domain.evidence import checks, records
 from approvals.domain.evidence.leaves import (
@@ -12,7 +11,7 @@ from approvals.domain.evidence.leaves import (
     NEEDS_A_SOURCE,
     Kind,
     Leaf,
-    leaves_of,
+    leaves_in,
     pointer_for,
 )
 from approvals.domain.evidence.messages import Message
@@ -78,7 +77,7 @@ def trace(
     args: Json, schema: JsonObject | None, sources: Sequence[Source], *, written: Json = None
 ) -> Evidence:
     """`sources` are in the order in which they were read. `written` lacks the step's defaults."""
-    leaves = list(islice(leaves_of(args, schema), MOST_VALUES + 1))
+    leaves = leaves_in(args, schema, MOST_VALUES + 1)
     size = sum(len(each.given) for each in sources if isinstance(each.given, str))
     if (
         len(leaves) > MOST_VALUES
@@ -111,9 +110,9 @@ def carried(evidence: Evidence, before: Json, after: Json, otherwise: Origin) ->
         return evidence
     had = {
         (each.field, each.normal): evidence["values"].get(each.pointer)
-        for each in leaves_of(before)
+        for each in leaves_in(before, None)
     }
-    leaves = list(islice(leaves_of(after), MOST_VALUES + 1))
+    leaves = leaves_in(after, None, MOST_VALUES + 1)
     values = {
         each.pointer: had.get((each.field, each.normal)) or {"origin": otherwise} for each in leaves
     }

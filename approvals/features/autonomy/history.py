@@ -22,6 +22,7 @@ from approvals.domain.states import (
 )
 from approvals.features.autonomy.calls import Amount, Shape, Step, amount_in
 from approvals.models import Agent, Decision, Review, Revision
+from approvals.models.shared_lists import whole
 from approvals.policy import references
 from approvals.policy.conditions import Subject
 from approvals.policy.rule import Rule
@@ -75,7 +76,8 @@ def proposals(reviews: QuerySet[Review], *more: str) -> Iterator[tuple[Any, ...]
         proposal=Subquery(first.values("content")), schema_text=Cast("schema", TextField())
     ).values_list("proposal", "schema_text", "model", *more)
     shapes: dict[object, tuple[JsonObject, JsonObject, Shape]] = {}
-    for args, text, *rest in rows:
+    for stored, text, *rest in rows:
+        args = whole(stored)
         key = text, *((name, type(value)) for name, value in args.items())
         if key not in shapes:
             schema = (loads(text, depth=500) if text else None) or {}

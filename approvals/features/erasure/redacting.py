@@ -17,7 +17,7 @@ from approvals.domain.errors import Conflict
 from approvals.domain.files import REFERENCE
 from approvals.domain.search import words_of
 from approvals.evidence import files
-from approvals.features.erasure import limits
+from approvals.features.erasure import limits, shared_arguments
 from approvals.features.erasure.searching import Findings, Topic
 from approvals.features.erasure.tables import changes_to
 from approvals.models import AuditEvent, Effect, File, KnownValue, Mention, Review, Revision, Run
@@ -105,6 +105,7 @@ def _close_posted(review_id: Topic) -> bool:
 @write_transaction()
 def _redact(actor: Actor, found: Findings, threads: set[str]) -> int:
     locks.lock("erasure")
+    shared_arguments.unshare(threads & shared_arguments.threads_holding(found.needle))
     for thread_id in filter(found.needle.is_in, threads):
         Run.objects.filter(thread_id=thread_id).update(thread_id=f"erased-{uuid4()}")
     events, revisions, records = [], [], []

@@ -15,11 +15,22 @@ from approvals.audit.sealing import seal
 from approvals.db import graph_tables
 from approvals.domain.files import REFERENCE
 from approvals.evidence import files
-from approvals.features.erasure import limits
+from approvals.features.erasure import limits, shared_arguments
 from approvals.features.erasure.matching import Needle
 from approvals.features.erasure.tables import TABLES, changes_to
-from approvals.models import Agent, AuditEvent, Endpoint, File, Review, Run, StoredRule, Token
+from approvals.models import (
+    Agent,
+    AuditEvent,
+    Endpoint,
+    File,
+    ListSegment,
+    Review,
+    Run,
+    StoredRule,
+    Token,
+)
 from approvals.models.audit import ERASURE
+from approvals.models.shared_lists import ListKind
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.values import dumps
 
@@ -108,6 +119,9 @@ def _rows_holding(model: type[Model], needle: Needle) -> Iterator[tuple[Any, Top
             if s
         )
     ]
+    if model in shared_arguments.FIELDS:
+        sharing = shared_arguments.rows_in(shared_arguments.threads_holding(needle), model)
+        suspects = [*dict.fromkeys([*suspects, *sharing.values_list("pk", flat=True)])]
     for pk in suspects:
         row = rows.filter(pk=pk).first()
         if row and changes_to(row, needle.and_its_ends):
@@ -119,6 +133,8 @@ def _erasable(model: type[Model], needle: Needle) -> QuerySet[Any]:
     rows = model._default_manager.order_by()
     if model is AuditEvent and any(_accounts(needle)):  # The trail of who was given what stays.
         rows = rows.exclude(action__regex=r"^(user|token|deputy)\.")
+    if model is ListSegment:
+        return rows.exclude(kind=ListKind.REQUEST)
     return rows.exclude(action=ERASURE) if model is AuditEvent else rows
 
 

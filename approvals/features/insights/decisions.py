@@ -61,7 +61,8 @@ def add_disputes(actor: Actor, since: datetime, actions: Sequence[Shares]) -> No
         review__in={row[4] for row in rows if row[2] == DecisionType.EDIT}
     )
     contents = {
-        (r, n): content for r, n, content in edited.values_list("review", "number", "content")
+        (each.review_id, each.number): each.content
+        for each in edited.only("review", "number", "content")
     }
     fields, reasons = (defaultdict[tuple[str, str], Counter[str]](Counter) for _ in range(2))
     for agent, name, kind, message, review, number in rows:

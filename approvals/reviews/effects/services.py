@@ -19,6 +19,7 @@ from approvals.notifications import notices
 from approvals.reviews.effects.queries import effect_of
 from approvals.reviews.rules import verdicts
 from approvals.reviews.runs import lifecycle
+from approvals.reviews.runs.shared_lists import share_arguments
 from sayso_client.shared import secrets
 from sayso_client.shared.values import Json
 
@@ -47,7 +48,8 @@ def start(
     if effect.digest != review.current.digest:
         effect.digest = review.current.digest
         is_as_shown = args == review.current.unmasked
-        effect.args = review.current.content if is_as_shown else secrets.masked(args, review.schema)
+        shown = review.current.content if is_as_shown else secrets.masked(args, review.schema)
+        effect.args = share_arguments(review.run, shown)
         # Made from the review, so that it comes out the same again after restoring a backup.
         effect.idempotency_key = uuid5(review.id, effect.digest)
     if effect.resolution == Resolution.RETRY:

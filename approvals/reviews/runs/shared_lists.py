@@ -39,6 +39,12 @@ def share_lists(run: Run, kind: ListKind, value: Json) -> Json:
     return Shared(rest, str(run.pk), kind, references) if references else value
 
 
+def share_arguments(run: Run | None, args: Json) -> Json:
+    """Only a thread's later runs can repeat a conversation, so most requests stand alone."""
+    may_repeat = run and run.is_follow_up and run.is_unfinished
+    return share_lists(run, ListKind.REQUEST, args) if run and may_repeat else args
+
+
 def _spans_of(items: Sequence[Json], run: Run, kind: ListKind, key: str) -> list[list[int]]:
     """Find each item in the log, and add those that are new."""
     log = log_of(run.pk, kind, key)

@@ -25,7 +25,7 @@ from approvals.sdk import attachment, irreversible
 from tests.evidence.test_files import INVOICE
 from tests.gate import parts
 from tests.graphs.plain import chain
-from tests.hosting.test_long_conversations import converse, graph, reply
+from tests.hosting.test_long_conversations import approve_bills, billing, converse, graph, reply
 from tests.support.api import ok, only
 from tests.support.audit import unguarded
 from tests.support.graphs import Euros, Payment, pay
@@ -244,6 +244,16 @@ def test_what_would_match_too_much_is_refused(host, text):
     with pytest.raises(CommandError, match="match too much"):
         command("erase", text, "--yes")
     assert not sealed_events().filter(action="data.erased").exists()
+
+
+def test_requests_that_share_a_conversation_are_each_erased_and_still_verify(host, api, as_admin):
+    host(chat=billing())
+    approve_bills(api, range(4))
+    command("erase", "Turn 1, from Zoë", "--yes")
+    assert (places_holding("turn 1, from"), bool(places_holding("turn 2, from"))) == (set(), True)
+    erased = Revision.objects.order_by("pk").values_list("erased_by", flat=True)
+    assert [*map(bool, erased)] == [False, True, True, True]
+    assert "4 requests" in command("audit", "verify")
 
 
 def test_a_day_on_which_a_run_began_is_refused(host, api):
