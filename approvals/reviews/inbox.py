@@ -14,7 +14,7 @@ from approvals.domain.states import ReviewStatus
 from approvals.models import Review
 from approvals.models.agents import SAYSO
 from approvals.reviews.effects.queries import unknown_for
-from approvals.reviews.queries import visible_reviews, waiting_for
+from approvals.reviews.queries import found_by, visible_reviews, waiting_for
 
 MOST_COUNTED = 99
 """Counting a long backlog on every page would cost more than the page."""
@@ -85,10 +85,7 @@ def _selected(actor: Actor, selection: Selection) -> QuerySet[Review]:
     if selection.view == "decided":
         rows = rows.exclude(closed_at=None)
     for word in folded(selection.q).split()[:10]:
-        places = (
-            ["words"] if selection.view == "mine" else ["words", "outcome_words", "effect__words"]
-        )
-        rows = rows.filter(matching(word, *places))
+        rows = rows.filter(matching(word, "words") if selection.view == "mine" else found_by(word))
     lookups = {
         "agent__name": selection.agent,
         "name": selection.action,

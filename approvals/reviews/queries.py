@@ -3,15 +3,16 @@
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import OuterRef, Q, QuerySet, Value, prefetch_related_objects
+from django.db.models import Exists, OuterRef, Q, QuerySet, Value, prefetch_related_objects
 
 from approvals.accounts.actors import Actor, Role
 from approvals.accounts.people import email_of
 from approvals.db.expressions import RowByRowExists
 from approvals.db.prepared import prepared
+from approvals.db.search import matching
 from approvals.domain.errors import NotFound
 from approvals.domain.states import ReviewKind, ReviewStatus
-from approvals.models import ChangeRequest, Decision, Participant, Review, Run
+from approvals.models import ChangeRequest, Decision, Effect, Participant, Review, Run
 from approvals.models.agents import bulky
 from approvals.models.reviews import details
 from approvals.reviews.visibility import readable_reviews
@@ -56,6 +57,12 @@ def with_details(reviews: list[Review]) -> list[Review]:
     """For one or two, reading each one's revisions and decisions is quicker than prefetching."""
     prefetch_related_objects(reviews if len(reviews) > 2 else [], *details())
     return reviews
+
+
+def found_by(word: str) -> Q:
+    """With no join, or SQLite would work out who may see each review before it reads its words."""
+    said = Effect.objects.filter(matching(word, "words"), review=OuterRef("pk"))
+    return matching(word, "words", "outcome_words") | Q(Exists(said))
 
 
 def in_groups_of(actor: Actor, *, review: str) -> RowByRowExists:

@@ -11,7 +11,6 @@ from django.db.models.functions import Cast
 from approvals.accounts import people
 from approvals.accounts.actors import Actor, require_auditor
 from approvals.db.periods import within
-from approvals.db.search import matching
 from approvals.domain import previews
 from approvals.domain.previews import Payment
 from approvals.domain.search import folded
@@ -21,6 +20,7 @@ from approvals.features.register.anomalies import Anomaly, reviews_with
 from approvals.models import Decision, Effect, ReleasedStep, Review
 from approvals.models.agents import bulky
 from approvals.models.reviews import details
+from approvals.reviews.queries import found_by
 from sayso_client.shared import secrets, values
 from sayso_client.shared.values import Json
 
@@ -132,7 +132,7 @@ def actions(actor: Actor, selection: Selection) -> QuerySet[Review]:
     rows = rows.filter(_concerning(selection.person)) if selection.person else rows
     rows = rows.filter(reviews_with(Anomaly(selection.exception))) if selection.exception else rows
     for word in folded(selection.q).split()[:10]:
-        rows = rows.filter(matching(word, "words", "outcome_words", "effect__words"))
+        rows = rows.filter(found_by(word))
     return rows
 
 

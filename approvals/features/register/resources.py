@@ -35,7 +35,7 @@ class RegisterEntry(BaseModel):
     requester: str | None
     approvers: list[str]
     on_behalf_of: dict[str, str] = Field(description="Whom each deputy among them stood in for.")
-    channels: dict[str, str] = Field(description="How each who decided did: browser or token.")
+    channels: dict[str, str] = Field(description="How each decided: browser, token or slack.")
     rules: list[str]
     automatic: bool
     edited_fields: list[str]
