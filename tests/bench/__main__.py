@@ -1,8 +1,10 @@
 import argparse
 from contextlib import nullcontext
+from pathlib import Path
 
 from tests import bench
 from tests.bench import (
+    aegra,
     cycles,
     distance,
     exports,
@@ -41,11 +43,14 @@ MEASURES = {
 ENGINES = {"sqlite": nullcontext, "postgres": lambda: Cluster(durable=True)}
 
 parser = argparse.ArgumentParser(description=bench.__doc__)
-parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
+parser.add_argument("--only", nargs="*", choices=MEASURES, default=list(MEASURES))
 parser.add_argument("--on", nargs="+", choices=ENGINES, default=list(ENGINES))
+parser.add_argument("--aegra", type=Path, help="Its program, to compare with on PostgreSQL.")
 options = parser.parse_args()
 for engine in options.on:
     print(f"\n| On {engine} | Measured | Target | |\n|---|---|---|---|", flush=True)
     with ENGINES[engine]() as cluster:
         for name in options.only:
             MEASURES[name](cluster)
+        if options.aegra:
+            aegra.measure(cluster, options.aegra.absolute())
