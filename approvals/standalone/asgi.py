@@ -7,12 +7,14 @@ import asyncio
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from contextvars import copy_context
+from functools import partial
 from io import BytesIO
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from a2wsgi.wsgi import WSGIMiddleware, WSGIResponder
+from a2wsgi.wsgi import WSGIMiddleware, WSGIResponder, build_environ
 from django.apps import apps
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
@@ -59,22 +61,27 @@ class ThreadPools:
 
 
 class Pool:
+    """The request and its response are both in memory, so the thread never waits for the loop."""
+
     def __init__(self, django: Any, threads: int) -> None:
         self._django, self._threads = django, ThreadPoolExecutor(threads, "WSGI")
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        await _Responder(self._django, self._threads, send_queue_size=0)(scope, receive, send)
+        responder = _Responder(self._django, self._threads)
+        body: Any = BytesIO(scope["body"])
+        respond = partial(responder.wsgi, build_environ(scope, body), responder.start_response)
+        await responder.loop.run_in_executor(self._threads, copy_context().run, respond)
+        for message in responder.messages:
+            await send(message)
 
 
 class _Responder(WSGIResponder):
-    """The request and its response are both in memory, so the thread never waits for the loop."""
-
-    def wsgi(self, environ: Any, start_response: Any) -> None:
-        body = BytesIO(environ["asgi.scope"]["body"])
-        super().wsgi(environ | {"wsgi.input": body}, start_response)
+    def __init__(self, django: Any, threads: ThreadPoolExecutor) -> None:
+        super().__init__(django, threads, send_queue_size=0)
+        self.messages: list[Any] = []
 
     def send(self, message: Any) -> None:
-        self.loop.call_soon_threadsafe(self.send_queue.put_nowait, message)
+        self.messages.append(message)
 
 
 class Downloads:
