@@ -85,7 +85,10 @@ def _text(part: str | bytes | memoryview) -> str:
 def _exists(name: str, table: str) -> bool:
     if postgres.is_used():
         return postgres.call(("to_regclass(%s)", [table])) is not None
-    return (conf.DATA_DIR / name).exists()
+    if not (conf.DATA_DIR / name).exists():
+        return False
+    with _file(name) as file:  # A worker may have been killed before it made the table.
+        return bool(file.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchone())
 
 
 def _file(name: str) -> closing[sqlite3.Connection]:

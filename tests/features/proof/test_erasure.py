@@ -296,6 +296,11 @@ def test_a_name_that_pages_read_is_not_erased_however_it_is_written(bot, api, as
     assert not sealed_events().filter(action="data.erased").exists()
 
 
+def test_a_store_that_never_got_its_table_holds_nothing(as_admin, data_folder):
+    (data_folder / graph_tables.STORE).touch()
+    assert "Nothing that can be erased" in as_admin.post("/erase/", {"text": NAME}).text
+
+
 def test_half_a_character_breaks_neither_the_page_nor_the_command(as_admin):
     body = '--b\r\nContent-Disposition: form-data; name="text"\r\n\r\nJane +2D0-\r\n--b--\r\n'
     kind = "multipart/form-data; boundary=b; charset=utf-7"
