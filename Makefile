@@ -4,7 +4,7 @@ UV := $(shell command -v uv 2>/dev/null)
 INSTALL := $(if $(UV),uv pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
 SPANISH := approvals/locale/es/LC_MESSAGES/django
 
-.PHONY: demo test quick test-lowest check chaos bench wheel-check pins messages
+.PHONY: demo test quick test-core test-lowest check chaos bench wheel-check pins messages
 
 demo: .venv/.installed
 	$(BIN)/sayso demo $(if $(PORT),--port $(PORT))
@@ -15,6 +15,14 @@ test: .venv/.installed-dev .venv/.installed-gateway
 # Lint, types and the core's tests.
 quick: check
 	$(MAKE) test ARGS="-m 'not slow' tests/domain tests/hosting tests/gate tests/rules $(ARGS)"
+
+# The core's tests, in a copy of the project that has no features.
+test-core: .venv/.installed-dev
+	rm -rf .venv/core && mkdir .venv/core
+	git ls-files ':!:approvals/features/*/*' ':!:tests/features' | tar cf - -T - | tar xf - -C .venv/core
+	cd .venv/core && echo 'FEATURES = ()' >> approvals/registry.py && \
+		PYTHONPATH=$$PWD:$$PWD/client ../bin/pytest -n 3 --dist worksteal -m 'not (slow or uses_features)' \
+		--ignore tests/browser --ignore tests/gateway --ignore tests/processes $(ARGS)
 
 # The gate's tests, on the oldest Python, LangGraph and LangChain that pyproject.toml allows. Needs uv.
 test-lowest: .venv/.installed-dev

@@ -69,6 +69,7 @@ def test_verify_finds_a_cut_tail_when_given_an_earlier_head():
         audit("verify", "--head", head)
 
 
+@pytest.mark.uses_features
 def test_the_receipt_runs_from_proposal_to_outcome(review, signed_in, api_as, client):
     text = signed_in.get(f"/reviews/{review['id']}/receipt/").text
     stages = [

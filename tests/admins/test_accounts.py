@@ -48,6 +48,7 @@ def test_the_page_makes_you_choose_what_a_token_may_start(office, host, connect)
             assert [api.post("/runs", json=body).status_code for body in bodies] == expected
 
 
+@pytest.mark.uses_features
 def test_a_token_s_limit_holds_for_forks_and_through_langgraph(office, host, connect):
     host(one=single(Payment, pay), two=single(Payment, pay))
     run = office.apis["ada"].start("two", PAYMENT)
@@ -141,6 +142,7 @@ def test_an_admin_never_chooses_a_password(office):
     assert "sayso changepassword nina" in office.mal.get(f"/people/{user('nina').pk}/").text
 
 
+@pytest.mark.uses_features
 def test_every_decision_shows_its_channel(office):
     review = office.bot.ask_to_pay(5)
     office.decide("fay", review)

@@ -15,7 +15,6 @@ from approvals.audit.chain import sealed_events
 from approvals.domain import signatures
 from approvals.domain.errors import Forbidden
 from approvals.domain.states import Channel
-from approvals.features.receipts import verifying as receipts
 from approvals.models import Agent, ChangeRequest, Deputyship, Endpoint, Review, StoredRule, Token
 from approvals.notifications import webhooks
 from approvals.policy.rule import Rule
@@ -265,7 +264,10 @@ def test_a_mistake_shows_at_once_and_leaves_nothing_behind(office):
     assert (Review.objects.count(), sealed_events().count()) == (0, events)
 
 
+@pytest.mark.uses_features
 def test_its_receipt_names_both_admins_and_holds_what_was_made(office):
+    from approvals.features.receipts import verifying as receipts
+
     office.decide("ada", review := office.waiting(relax(office.mal)))
     signed = office.apis["ada"].get(f"/reviews/{review['id']}/receipt")
     said = receipts.verify(signed.text, signatures.read_public_keys(command("audit", "key")))

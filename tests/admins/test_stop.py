@@ -12,6 +12,7 @@ from tests.support.proof import command
 from tests.support.waiting import eventually
 
 
+@pytest.mark.uses_features
 def test_nothing_starts_until_it_ends_and_then_nothing_is_lost(
     host, api, api_as, as_admin, signed_in, done
 ):

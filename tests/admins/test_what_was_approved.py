@@ -144,6 +144,7 @@ def test_an_edit_after_an_answer_needs_every_rule_of_the_question(office, host, 
     assert (agree(office, review, "fred")["status"], done()[-1]) == ("succeeded", {"paid": 25_000})
 
 
+@pytest.mark.uses_features
 def test_so_does_a_result_and_the_register_shows_it(office, host, done):
     def look_up(state):
         raise KeyError(state["to"])

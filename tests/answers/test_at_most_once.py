@@ -320,6 +320,7 @@ def test_nor_past_a_step_that_was_to_apply_the_answer(host, api, done, question,
     assert (run["status"], done()) == ("succeeded" if paid else "failed", paid)
 
 
+@pytest.mark.uses_features
 def test_the_receipt_lists_each_time_that_a_step_ran(host, api, done):
     host(payer=parts.then_a_node(losing_replies(1)))
     question = only(api.start("payer", GIVEN))

@@ -39,6 +39,7 @@ def start(api, amount=129):
     return api.start("support", {**TICKET, "amount": amount})
 
 
+@pytest.mark.uses_features
 def test_small_ones_are_allowed_and_large_ones_need_two(support, api, ana, ben, admin_api, done):
     load(RULES + STEPS)
     assert start(api, 20)["output"]["outcome"] == "refunded"
@@ -146,6 +147,7 @@ def test_they_can_be_decided_in_bulk(support, api, signed_in, done):
     assert [api.settled(each["run"])["status"] for each in reviews] == ["succeeded"] * 2
 
 
+@pytest.mark.uses_features
 def test_a_chat_page_resumes_it_in_the_agents_own_words(support, api, done):
     load("rules: []" + STEPS)
     run = start(api)
@@ -156,6 +158,7 @@ def test_a_chat_page_resumes_it_in_the_agents_own_words(support, api, done):
     assert done() == [{"paid": 100, "mailed": "Hi"}]
 
 
+@pytest.mark.uses_features
 def test_an_admin_confirms_a_form_that_is_filled_in(support, api, as_admin, signed_in, done):
     question = only(start(api))
     page = f"/reviews/{question['id']}/"

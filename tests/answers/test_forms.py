@@ -352,6 +352,7 @@ def takes_a_number(state):
         (pay_if_approved, (True, False)),
     ],
 )
+@pytest.mark.uses_features
 def test_what_approve_sends_is_left_empty_where_the_code_leaves_it_in_doubt(
     host, api, as_admin, code, templates
 ):

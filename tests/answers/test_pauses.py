@@ -78,6 +78,7 @@ def test_nor_does_one_in_async_code(host, api, done, how):
 
 @pytest.mark.parametrize("place", [in_a_node, parts.in_a_tool, parts.in_a_task, parts.in_a_router])
 @pytest.mark.parametrize("then_fails", [False, True])
+@pytest.mark.uses_features
 def test_a_bare_except_loses_its_output_and_is_listed(host, api, admin_api, place, then_fails):
     def pay(state):
         try:

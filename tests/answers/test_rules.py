@@ -49,6 +49,7 @@ def test_a_rule_on_a_subgraph_covers_the_questions_inside_it(host, api, ana, ben
     assert (ben.answer(question, True)["status"], done()) == ("succeeded", [PAID])
 
 
+@pytest.mark.uses_features
 def test_an_answer_that_a_rule_then_stopped_stays_in_the_register(payer, api, admin_api):
     question = only(api.start("payer", GIVEN))
     pause(True)
@@ -223,6 +224,7 @@ def test_what_counts_as_changing_the_payload(answer, changes):
     assert changes_payload(answer, ASKED) is changes
 
 
+@pytest.mark.uses_features
 def test_the_register_the_receipt_and_the_trail_say_who_answered_what_and_what_ran(
     host, api, admin_api, as_admin
 ):
@@ -240,6 +242,7 @@ def test_the_register_the_receipt_and_the_trail_say_who_answered_what_and_what_r
     assert "Steps ran on an answer" in as_admin.get("/audit/").text
 
 
+@pytest.mark.uses_features
 def test_the_register_shows_an_answer_as_unknown_while_its_step_is(host, api, admin_api):
     host(payer=parts.then_a_node(lambda state: 1 / 0))
     effect = parts.unknown(api, api.answer(only(api.start("payer", GIVEN)), True))

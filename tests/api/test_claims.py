@@ -31,6 +31,7 @@ def report(agent, effect, outcome, **more):
     return agent.post(f"/effects/{effect['id']}/report", json={"outcome": outcome, **more})
 
 
+@pytest.mark.uses_features
 def test_it_is_claimed_once_and_its_outcome_lands_on_the_receipt(bot, approved, signed_in):
     effect = ok(claim(bot, approved), 201)
     assert (effect["args"]["amount"], effect["digest"]) == (700, approved["digest"])

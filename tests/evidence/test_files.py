@@ -59,6 +59,7 @@ def links(html):
     ],
     ids=range(6),
 )
+@pytest.mark.uses_features
 def test_a_pdf_is_shown_by_page_and_never_as_base64(bot, signed_in, body):
     review = bot.ask("pay", **{"args": {}, **body})
     download, *pages = links(page_of(signed_in, review))

@@ -84,6 +84,7 @@ def test_a_long_conversation_is_paged_with_nothing_left_out(bot, signed_in):
     assert len(set(re.findall(r"Message number \d+", signed_in.get(unescape(link)).text))) == 200
 
 
+@pytest.mark.uses_features
 def test_the_warning_is_on_the_bulk_page_and_stays_on_the_receipt(review, api, signed_in):
     chosen = {"type": "approve", "selected": f"{review['id']}:1"}
     assert "Only in the text of an email" in signed_in.post("/bulk/", chosen).text

@@ -94,6 +94,7 @@ def test_the_requester_cannot_be_asked(company):
         )
 
 
+@pytest.mark.uses_features
 def test_the_receipt_names_who_was_asked_and_whom_a_deputy_stood_in_for(company):
     stand_in("sam", "eve")
     hand_over("eli", review := company.ask(600), "ask", "oli")

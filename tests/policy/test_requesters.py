@@ -31,6 +31,7 @@ def test_the_name_chooses_no_rule(host, api, bot, done):
     assert ([rule["groups"] for rule in review["rules"]], done()) == ([["finance"]], [])
 
 
+@pytest.mark.uses_features
 def test_approving_ones_own_request_is_an_exception(host, api, bot, admin_api, done):
     host(payment=plain.breakpoint_payment)
     own, other = (only(bot.start("payment", PAYMENT, requester=n)) for n in ("rita", "ana"))

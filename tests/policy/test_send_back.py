@@ -132,6 +132,7 @@ def test_an_outside_agent_s_new_proposal_needs_whoever_was_asked_as_well(company
     assert [company.vote(name, second) for name in ("eve", "sam")] == ["pending", "approved"]
 
 
+@pytest.mark.uses_features
 def test_insights_does_not_take_it_for_a_rejection(api, bot, signed_in):
     ok(api.send_decision(bot.ask_to_pay(1), "send_back", message="Why?"))
     ok(api.send_decision(bot.ask_to_pay(2), "approve"))

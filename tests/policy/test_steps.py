@@ -112,6 +112,7 @@ def test_a_button_sends_the_value_that_it_was_shown_with(host, api, signed_in):
     assert api.settled(later["id"])["output"]["got"] is True
 
 
+@pytest.mark.uses_features
 def test_the_page_previews_and_says_which_rules_would_read_otherwise(host, api, as_admin, done):
     host(agent=parts.agent(parts.plain()))
     api.start("agent", calls(CALL))
@@ -134,6 +135,7 @@ def test_the_page_previews_and_says_which_rules_would_read_otherwise(host, api, 
     "metadata",
     [{"destructiveHint": True}, {"mcp": {"tool": {"annotations": {"destructive_hint": True}}}}],
 )
+@pytest.mark.uses_features
 def test_an_unguarded_destructive_tool_is_pointed_out(host, as_admin, metadata):
     @tool
     def transfer(to: str) -> str:

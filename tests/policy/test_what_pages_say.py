@@ -32,6 +32,7 @@ pytestmark = pytest.mark.both_databases
 ENG, OPS = ({**PAY, "name": name, "groups": [name]} for name in ("eng", "ops"))
 
 
+@pytest.mark.uses_features
 def test_a_vote_that_brought_no_rule_closer_is_no_approval(company, admin_api):
     set_rules(ENG, OPS)
     review = company.ask()
@@ -89,6 +90,7 @@ def test_it_advises_giving_it_only_to_someone_who_could_take_it(company):
     assert ("need more people" in text, "Give it to dora" in text) == (True, False)
 
 
+@pytest.mark.uses_features
 def test_someone_who_was_also_asked_and_has_left_holds_nothing_up(company):
     hand_over("eve", review := company.ask(600), "ask", "sam")
     assert company.vote("eve", review) == "pending"

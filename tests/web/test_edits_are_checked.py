@@ -15,6 +15,7 @@ def field_holding(form, value):
 
 
 @pytest.mark.parametrize("typed", [MISTYPED, THEIRS[:-1], THEIRS[:9]])
+@pytest.mark.uses_features
 def test_a_mistyped_iban_is_warned_of_first_and_recorded_as_it_was(
     host, api, signed_in, done, typed
 ):

@@ -82,6 +82,7 @@ def crawl(client, language, start):
 
 @pytest.mark.parametrize("language", ["en", "es"])
 @pytest.mark.parametrize("names", ["root", "rita ana audrey nobody"])
+@pytest.mark.uses_features
 def test_every_page_opens_and_speaks_to_people(
     host, api, api_as, admin_api, bot, signed_in, done, django_user_model, names, language
 ):

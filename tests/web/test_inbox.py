@@ -101,6 +101,7 @@ def test_spanish_with_the_reader_s_numbers_and_time_zone(signed_in, api, bot):
     assert "€12,345.50" in api.review(review)["summary"]
 
 
+@pytest.mark.uses_features
 def test_insights_count_what_people_did(as_admin, api, bot):
     assert "Nothing to chart" in as_admin.get("/insights/").text
     for _ in range(20):

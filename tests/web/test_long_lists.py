@@ -4,6 +4,7 @@ import html
 import re
 from html.parser import HTMLParser
 
+import pytest
 from django.utils.html import strip_tags
 from hypothesis import given
 from hypothesis import strategies as st
@@ -69,6 +70,7 @@ def follow(client, response, way):
     return link and client.get(html.unescape(link[1]))
 
 
+@pytest.mark.uses_features
 def test_every_row_is_reached_from_the_review_the_receipt_and_the_bulk_page(signed_in, bot):
     review = bot.ask("order", {"rows": ROWS})
     for page in (

@@ -25,6 +25,7 @@ COPY = {"csrfmiddlewaretoken": "one copy of the page"}
         ("/reviews/{id}/comment/", {"comment": "Looks right"}, Comment.objects),
     ],
 )
+@pytest.mark.uses_features
 def test_a_form_that_makes_something_makes_it_once(as_admin, bot, url, form, rows):
     url = url.format(**bot.ask_to_pay(5))
     answers = [as_admin.post(url, form | COPY, follow=True).status_code for _ in range(2)]

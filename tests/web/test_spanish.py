@@ -52,6 +52,7 @@ def placeholders(text):
     return sorted(re.findall(r"%\(\w+\)s|%|\{\w*\}|<[^>]+>", text))
 
 
+@pytest.mark.uses_features
 def test_the_catalogue_holds_exactly_what_is_marked(catalog):
     marked = {
         (context, text)
@@ -90,6 +91,7 @@ def test_the_compiled_catalogue_is_up_to_date(catalog):
         ("/nowhere/", "No encontrado"),
     ],
 )
+@pytest.mark.uses_features
 def test_pages_follow_the_browser_s_language(as_admin, bot, url, words):
     bot.ask_to_pay(100)
     assert words in as_admin.get(url, headers=SPANISH).text

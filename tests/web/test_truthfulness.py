@@ -30,6 +30,7 @@ def page_of(client, review, end=""):
     return client.get(f"/reviews/{review['id']}/{end}").text
 
 
+@pytest.mark.uses_features
 def test_a_receipt_names_who_edited_and_approved(api, bot, signed_in):
     review = bot.ask_to_pay(100)
     ok(api.send_decision(review, "edit", args={**review["args"], "amount": 5}, message="Less"))
@@ -54,6 +55,7 @@ def test_the_edit_form_says_what_the_rules_make_of_the_new_values(bot, signed_in
     ("terms", "words"),
     [({"then": "deny"}, "rejects 2 waiting requests"), ({"expires_in": "1h"}, "expires 2 waiting")],
 )
+@pytest.mark.uses_features
 def test_a_rule_that_ends_waiting_requests_says_so_before_it_is_saved(as_admin, bot, terms, words):
     for amount in (5, 900, 901):
         bot.ask_to_pay(amount)
@@ -82,6 +84,7 @@ def test_a_renamed_rule_is_not_doubled(bot, way):
     assert [rule["name"] for rule in bot.review(review)["rules"]] == ["Big"]
 
 
+@pytest.mark.uses_features
 def test_a_rule_that_was_saved_elsewhere_meanwhile_keeps_the_typing(as_admin, bot):
     bot.ask_to_pay(5)
     set_rules(PAY)
@@ -104,6 +107,7 @@ def test_a_rule_that_was_saved_elsewhere_meanwhile_keeps_the_typing(as_admin, bo
         ("$5", None),
     ],
 )
+@pytest.mark.uses_features
 def test_the_rule_editor_reads_an_amount_as_it_is_written(as_admin, bot, typed, when):
     bot.ask_to_pay(5)
     clause = {"operand-0": "args.amount", "comparison-0": ">", "value-0": typed}
@@ -142,6 +146,7 @@ def test_a_bulk_result_follows_each_request_and_is_safe_to_send_again(host, api,
     assert "Not done" in signed_in.get(first.redirect_chain[-1][0]).text
 
 
+@pytest.mark.uses_features
 def test_steps_that_always_ask_are_not_called_unchecked(host, as_admin):
     host(middleware=plain.batched, question=plain.edit_text)
     steps = [*as_admin.get("/agents/middleware/").context["steps"]]
@@ -160,6 +165,7 @@ def test_a_fork_shows_where_it_began_and_what_was_edited(host, api, admin_api, a
     )
 
 
+@pytest.mark.uses_features
 def test_insights_keeps_rules_and_expiry_apart_from_peoples_decisions(api, bot, signed_in):
     ok(api.send_decision(bot.ask_to_pay(1), "reject"))
     bot.ask_to_pay(2, expires_in=1), bot.ask_to_pay(66)
@@ -218,6 +224,7 @@ def test_a_cancelled_run_says_who_cancelled_it(host, api, admin_api, signed_in):
     assert "Cancelled by root on <time" in signed_in.get(f"/runs/{run['id']}/").text
 
 
+@pytest.mark.uses_features
 def test_an_outside_agent_can_be_paused(as_admin, bot):
     assert 'name="pause"' in as_admin.get("/agents/bot/").text
 
@@ -243,6 +250,7 @@ def test_money_that_is_not_called_an_amount_keeps_its_name(bot, signed_in, name)
     assert (f'"meta label">{name.title()}<' in page) == (name == "rent")
 
 
+@pytest.mark.uses_features
 def test_an_allow_beside_a_stricter_rule_says_which_wins(as_admin, bot):
     pay = {"agent": "bot", "action": "pay"}
     set_rules({**pay, "then": "allow"}, {**pay, "name": "Large", "when": "args.amount > 5"})
@@ -250,6 +258,7 @@ def test_an_allow_beside_a_stricter_rule_says_which_wins(as_admin, bot):
     assert ("unless “Large” applies" in text, "runs without review" in text) == (True, False)
 
 
+@pytest.mark.uses_features
 def test_insights_count_what_the_rules_settled(as_admin, bot):
     pay = {"agent": "bot", "action": "pay"}
     bot.ask_to_pay(9)
