@@ -132,6 +132,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.uses_features
 def test_it_waits_until_the_other_admin_approves(office, name):
     prepare, act = CHANGES[name]
     prepared, before = prepare and prepare(), settings_now()
@@ -150,6 +151,7 @@ def test_it_waits_until_the_other_admin_approves(office, name):
 
 
 @pytest.mark.parametrize("name", [name for name in CHANGES if "other admin" not in name])
+@pytest.mark.uses_features
 def test_the_only_admin_acts_at_once_and_is_listed_under_exceptions(office, name):
     user("ada").user_permissions.clear()
     prepare, act = CHANGES[name]
@@ -161,6 +163,7 @@ def test_the_only_admin_acts_at_once_and_is_listed_under_exceptions(office, name
     assert (unchecked["count"], unchecked["rows"][0].event.actor) == (listed + 1, "user:mal")
 
 
+@pytest.mark.uses_features
 def test_the_short_list_applies_at_once_and_is_no_exception(office):
     listed = office.mal.get("/exceptions/").context["unchecked"]["count"]
     fill(office.mal, "/agents/bot/", pause="")
@@ -177,6 +180,7 @@ def test_the_short_list_applies_at_once_and_is_no_exception(office):
     assert office.mal.get("/exceptions/").context["unchecked"]["count"] == listed
 
 
+@pytest.mark.uses_features
 def test_deactivating_the_other_admin_does_not_leave_one_to_act_alone(office):
     demotion = fill(office.mal, person_url("ada"), active=None, admin=None)["Location"]
     url = relax(office.mal)["Location"]
@@ -206,6 +210,7 @@ def test_the_services_refuse_one_admin_of_two(office):
             attempt()
 
 
+@pytest.mark.uses_features
 def test_it_shows_before_and_after_and_what_it_would_do_to_history(office):
     for amount, kind in ((1, "approve"), (2, "reject"), (900, "reject")):
         ok(office.apis["fay"].send_decision(office.bot.ask_to_pay(amount), kind))
@@ -216,6 +221,7 @@ def test_it_shows_before_and_after_and_what_it_would_do_to_history(office):
     assert "People rejected or edited 1 of those." in page
 
 
+@pytest.mark.uses_features
 def test_no_rule_deputy_edit_bulk_or_pause_reaches_it(office):
     set_rules(BIG, *({"agent": "*", kind: "*", "then": "allow"} for kind in ("action", "tool")))
     stand_in("olga", "ada")
@@ -232,6 +238,7 @@ def test_no_rule_deputy_edit_bulk_or_pause_reaches_it(office):
     assert (office.decide("ada", review), current_rules()[0].approvals) == (200, 1)
 
 
+@pytest.mark.uses_features
 def test_it_is_refused_once_its_before_has_changed(office):
     review = office.waiting(relax(office.mal))
     set_rules({**BIG, "approvals": 3})
@@ -241,12 +248,14 @@ def test_it_is_refused_once_its_before_has_changed(office):
     assert office.decide("ada", review, "reject") == 200
 
 
+@pytest.mark.uses_features
 def test_it_is_refused_once_its_proposer_is_deactivated(office):
     review = office.waiting(relax(office.mal))
     fill(office.ada, person_url("mal"), active=None)
     assert (office.decide("ada", review), current_rules()[0].approvals) == (409, 2)
 
 
+@pytest.mark.uses_features
 def test_its_proposer_can_withdraw_it_and_sending_it_twice_makes_one(office):
     review = office.waiting(relax(office.mal))
     assert office.waiting(relax(office.mal)) == review
@@ -295,6 +304,7 @@ def test_a_webhook_s_whole_address_is_only_for_those_who_decide(office, api_as):
     assert (seen, "s3cret" in str(review)) == ([True, False], False)
 
 
+@pytest.mark.uses_features
 def test_an_erasure_waits_and_keeps_no_copy_of_the_text(office):
     set_rules({**BIG, "approvals": 1})
     payment = paid(office.bot, office.apis["fay"], payee="Ximena Quill")
@@ -322,6 +332,7 @@ def test_a_group_that_makes_admins_cannot_be_deleted_alone(office):
     office.waiting(office.mal.post(f"/groups/{group.pk}/delete/"))
 
 
+@pytest.mark.uses_features
 class TestOwners:
     @pytest.fixture
     def olga(self, office, api_as):

@@ -5,6 +5,7 @@ from django.core.management import call_command
 
 from approvals.features.rule_editor.route_tables import read_table
 from approvals.models import StoredRule
+from tests.policy.conftest import company as company
 from tests.policy.parts import TABLE
 
 FILE = """\
