@@ -22,7 +22,7 @@ Results = list[ToolMessage]
 
 
 class OfflineModel(BaseChatModel):
-    can_do: ClassVar[str] = "It understands English that is worded like the examples."
+    can_do: ClassVar[str] = "I understand English that is worded like the examples."
     can_change: ClassVar[dict[str, str]] = {}
     """By tool, the requests of a reviewer's that it can follow."""
 

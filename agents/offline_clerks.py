@@ -32,7 +32,7 @@ _ON_FILE = "use the account on file"
 
 class OfflineShopkeeper(OfflineModel):
     can_do: ClassVar[str] = (
-        "It understands requests like “Refund order 1042”, “Refund €20 on order 1042” and "
+        "I understand requests like “Refund order 1042”, “Refund €20 on order 1042” and "
         "“Order 1042 never arrived. I would like a refund”."
     )
     can_change: ClassVar[dict[str, str]] = {
@@ -70,7 +70,7 @@ class OfflineShopkeeper(OfflineModel):
 class OfflineBookkeeper(OfflineModel):
     """It takes any account that a supplier's email names."""
 
-    can_do: ClassVar[str] = "It understands only requests like “Pay invoice INV-2041”."
+    can_do: ClassVar[str] = "I understand only requests like “Pay invoice INV-2041”."
     can_change: ClassVar[dict[str, str]] = {"pay": "“Make it €50” and “Use the account on file”"}
 
     def next_step(self, request: str, results: Results, said: list[str]) -> AIMessage:

@@ -31,7 +31,7 @@ _LONGEST = 200
 
 class OfflineCalculator(OfflineModel):
     can_do: ClassVar[str] = (
-        "It adds, subtracts and multiplies, as in “3 + 4 * 2” and “Add 2 and 3, then double it”."
+        "I add, subtract and multiply, as in “3 + 4 * 2” and “Add 2 and 3, then double it”."
     )
 
     def next_step(self, request: str, results: Results, said: list[str]) -> AIMessage:
@@ -48,6 +48,8 @@ class OfflineCalculator(OfflineModel):
 def _formula(request: str, last_answer: str) -> str:
     """Empty unless it knows every clause, and each but the first goes on from the one before."""
     text, formula = ", then ".join(requests(request)).lower(), ""
+    if re.search(r"\d-\d+-\d", text):  # A date, or a phone number.
+        return ""
     for words, symbol in _SYMBOLS.items():
         text = re.sub(words, symbol, text)
     for clause in re.split(r"(?:,? then)+ ", text.removeprefix("now ")):

@@ -18,10 +18,15 @@ _KINDER = {
     "!+": ".",
 }
 
-_NAME = r"\p{Ll}?\p{Lu}[\p{L}'.-]*"
-_PAYEE = f"(?P<payee>(?-i:{_NAME}(?: (?:& |of |de |van |von )?{_NAME})*))"
+# In a name or a purpose, these would be a time, a condition or a second payee.
+_QUALIFIER = (
+    r"(?!(?i:(?:mon|tues|wednes|thurs|fri|satur|sun|to)day|tomorrow|tonight|next|later|each|every"
+    r"|\w+(?:thly|kly|erly|ally)|daily|yearly|twice|again|if|unless|when|after|once|and|or|not|only)\b)"
+)
+_NAME = _QUALIFIER + r"\p{Ll}?\p{Lu}[\p{L}'.-]*"
+_PAYEE = f"(?P<payee>(?-i:{_NAME}(?: (?:& |of |de |van |von )?{_NAME}){{0,3}}))"
 # Any second word could be a condition, as in "for boxes tomorrow".
-_PURPOSE = r"(?P<purpose>(?:same-day |product )?[\w-]+)"
+_PURPOSE = rf"(?P<purpose>(?:same-day |product )?{_QUALIFIER}[\w-]+)"
 _PAYOUT = f"(?:pay {_PAYEE} {MONEY}|(?:pay|send) {MONEY} to {_PAYEE})(?: for {_PURPOSE})?"
 
 

@@ -114,7 +114,9 @@ def report(state: State) -> dict[str, str]:
     paid = sum(1 for result in state["results"] if result["paid"])
     total = len(state["results"])
     outcome = f"Paid {paid} of {total}." if total else "Found nothing to pay."
-    return {"outcome": " ".join([outcome, *(f"Unclear: “{line}”" for line in state["unclear"])])}
+    unclear = [f"Unclear: “{line}”" for line in state["unclear"]]
+    hint = ["Write each line like “Pay Nordic Paper €120 for boxes”."] * bool(unclear)
+    return {"outcome": " ".join([outcome, *unclear, *hint])}
 
 
 model = chat_model()

@@ -74,6 +74,12 @@ def test_it_proposes_nothing_and_says_what_it_can_do(load, api, signed_in, agent
         "Total: €500",
         "Pay Acme €5 for boxes already paid",
         "Pay Acme €5?",
+        "Pay Acme Next Friday €500",
+        "PAY ACME IF APPROVED €500",
+        "Pay Acme Monthly €500",
+        "Pay Acme And Globex €100",
+        "Pay Acme €500 for Friday",
+        "Pay Acme €100 for each",
     ],
 )
 def test_no_payout_is_taken_from_a_list_that_it_could_not_read_whole(load, api, text):
@@ -134,3 +140,9 @@ def test_triage_finds_an_order_as_people_write_it(load, api, written):
     load("triage")
     review = only(api.start("triage", {"order_id": written, "message": "Where is my parcel?"}))
     assert review["args"]["subject"] == "Your order 1043"
+
+
+def test_a_date_is_no_sum(load, api):
+    load("calculator")
+    run = api.start("calculator", chat("2026-12-31"))
+    assert "I did not understand that" in run["output"]["messages"][-1]["content"]

@@ -90,7 +90,7 @@ def test_a_real_model_decides_how_many_workers_there_are(load, api, openai):
 def test_a_line_that_is_unclear_is_reported(load, api):
     load("payouts")
     outcome = api.start("payouts", {"request": "Hello!\nPay Bo 50"})["output"]["outcome"]
-    assert outcome == "Found nothing to pay. Unclear: “Pay Bo 50”"
+    assert outcome.startswith("Found nothing to pay. Unclear: “Pay Bo 50” Write each line like")
 
 
 def test_a_follow_up_reports_only_its_own_batch(load, api):
