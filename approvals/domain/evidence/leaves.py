@@ -24,6 +24,10 @@ _WITHIN = re.compile(r"(?:://|@|\b(?=www\.))([\w-]{1,63}(?:\.[\w-]{1,63}){1,8})"
 _LONGEST, _LONGEST_PROSE, _MOST_WITHIN = 2_000, 100_000, 50
 MOST_VALUES = 5_000
 _LATEST_MESSAGES, _SPEAKERS = 10, ("human", "ai", "tool", "system")
+_MESSAGE_KEYS = {
+    *("type", "content", "name", "id", "status", "artifact", "tool_call_id", "tool_calls"),
+    *("invalid_tool_calls", "additional_kwargs", "response_metadata", "usage_metadata"),
+}
 
 
 class Kind(StrEnum):
@@ -128,16 +132,32 @@ def leaves_of(args: Json, schema: JsonObject | None = None) -> Iterator[Leaf]:
 
 
 def leaves_in(args: Json, schema: JsonObject | None, most: int = MOST_VALUES) -> list[Leaf]:
-    """Give those that are checked. A node's long conversation would crowd out its other values."""
+    """Give those that are checked. Of a conversation, that is what was lately said and called.
+
+    The rest of it would crowd out the step's own values, and its ids come from no record.
+    """
     said = args.get("messages") if isinstance(args, dict) else None
-    if isinstance(said, list):
-        earlier = [[] if _is_message(each) else each for each in said[:-_LATEST_MESSAGES]]
-        args = {**args, "messages": [*earlier, *said[-_LATEST_MESSAGES:]]}
+    if isinstance(said, list) and any(map(is_langchain_message, said)):
+        start = len(said) - _LATEST_MESSAGES
+        kept = [_gist(each, is_late=place >= start) for place, each in enumerate(said)]
+        args = {name: each for name, each in args.items() if name != "messages"} | {
+            "messages": kept
+        }
     return list(islice(leaves_of(args, schema), most))
 
 
-def _is_message(item: Json) -> bool:
-    return isinstance(item, dict) and "content" in item and item.get("type") in _SPEAKERS
+def is_langchain_message(item: Json) -> bool:
+    """With any other key it is not, or calling a payment a message would keep it unchecked."""
+    is_shaped_so = isinstance(item, dict) and {"content"} <= item.keys() <= _MESSAGE_KEYS
+    return is_shaped_so and item.get("type") in _SPEAKERS
+
+
+def _gist(item: Json, *, is_late: bool) -> Json:
+    if not is_langchain_message(item):
+        return item
+    calls = item["tool_calls"] if isinstance(item.get("tool_calls"), list) else []
+    asked = [{"args": each.get("args")} if isinstance(each, dict) else each for each in calls]
+    return {"content": item["content"], "tool_calls": asked} if is_late else {}
 
 
 def pointer(*path: str | int) -> str:

@@ -25,6 +25,6 @@ def payee_in(args: Json) -> str:
             path = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", leaf.field).lower()
             named[path].append(str(leaf.value))
     paths = [path for path in named if not _NOT_THEIRS.search(path)]
-    best = next((path for field in _FIELDS for path in paths if field.search(path)), "")
-    found = [*dict.fromkeys(named[best])]
+    best = next((path for field in _FIELDS for path in paths if field.search(path)), None)
+    found = [*dict.fromkeys(named[best])] if best else []
     return ", ".join(found[:_MOST] + ["…"] * (len(found) > _MOST))

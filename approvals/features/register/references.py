@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from approvals.domain.evidence.leaves import leaves_in
+from approvals.domain.evidence.leaves import Leaf, is_langchain_message, leaves_in
 from sayso_client.shared import values
 from sayso_client.shared.values import Json
 
@@ -25,11 +25,15 @@ def reference_in(result: Json, args: Json) -> str:
     if isinstance(result, str) and result.startswith(("{", "[")):
         with suppress(ValueError):
             result = values.loads(result)
+    if is_langchain_message(one := result.get("messages") if isinstance(result, dict) else None):
+        result = result | {"messages": [one]}
     given = {str(leaf.value) for leaf in leaves_in(args, None)}
     return (_named_in(result, given) or _written_in(result, given))[:_LONGEST]
 
 
 def _named_in(result: Json, given: set[str]) -> str:
+    if is_langchain_message(result):
+        return ""  # Its id is LangChain's.
     if isinstance(result, list):
         return next(filter(None, (_named_in(each, given) for each in result[:5])), "")
     if not isinstance(result, dict):
@@ -43,7 +47,12 @@ def _named_in(result: Json, given: set[str]) -> str:
 
 def _written_in(result: Json, given: set[str]) -> str:
     """Many steps answer in a sentence, such as "Sent as tr_123"."""
-    texts = (leaf.value for leaf in leaves_in(result, None)[:50] if isinstance(leaf.value, str))
+    leaves = (each for each in leaves_in(result, None)[:50] if not _is_a_messages_id(each))
+    texts = (leaf.value for leaf in leaves if isinstance(leaf.value, str))
     words = (word for text in texts for word in _WORD.findall(text[:1_000]))
     codes = (word for word in words if _CODE.fullmatch(word) and not _AN_AMOUNT.fullmatch(word))
     return next((c for c in codes if not any(c.lstrip("#") in each for each in given)), "")
+
+
+def _is_a_messages_id(leaf: Leaf) -> bool:
+    return is_langchain_message(leaf.siblings) and leaf.path[-1] != "content"

@@ -149,6 +149,9 @@ def test_an_export_makes_no_query_for_each_row(bot, api, as_auditor, django_asse
         ("re_4", "re_4"),
         ("Sent 5 to Acme", ""),
         ({"paid": True}, ""),
+        ({"messages": [{"type": "ai", "content": "Paid.", "id": "lc_1234"}]}, ""),
+        ({"messages": {"type": "ai", "content": "Paid.", "id": "lc_1234"}}, ""),
+        ({"messages": [{"type": "ai", "content": "Sent as tr_123", "id": "lc_1"}]}, "tr_123"),
     ],
 )
 def test_the_provider_s_reference(result, expected):

@@ -82,6 +82,8 @@ def test_each_amount_has_its_currencys_decimals_in_a_sheet(bot, api, as_auditor)
         ({"customer_email": "a@example.com", "valid_to": "2031"}, "a@example.com"),
         ({"lines": [{"payee": "A"}, {"payee": "B"}]}, "A, B"),
         ({"order": "7"}, ""),
+        ("Wire 250 to Acme?", ""),
+        ({"messages": [{"type": "ai", "content": "Hello", "to": "A"}] * 20}, "A"),
     ],
 )
 def test_the_payee(args, payee):
