@@ -21,6 +21,8 @@ _MAX_DEPTH = 12
 _LONG_TEXT = 60
 _LONG_LIST = 50
 _LONG_TABLE = 20
+_LATEST_MESSAGES = 2
+"""Of the conversation that a node is given. Those before them are folded away."""
 _PLAIN_BLOCKS = ("text", "reasoning", "thinking", "function_call", "tool_use", "tool_call")
 _MOST_WORDS_COMPARED = 10_000
 
@@ -333,6 +335,12 @@ def _list(label: str, items: list[Json], schema: JsonObject, siblings: Json, dep
         found = _fact(str(place + 1), items[place], schema.get("items", {}), siblings, depth + 1)
         return replace(found, name=str(place))
 
+    if schema.get(MESSAGES) and schema.get("readOnly") and len(items) > 2 * _LATEST_MESSAGES:
+        count = len(items) - _LATEST_MESSAGES
+        earlier = _list("", items[:count], {MESSAGES: True}, siblings, depth)
+        words = ngettext("{count} earlier message", "{count} earlier messages", count)
+        folded = Fact("", words.format(count=number(count)), "folded", parts=[earlier])
+        return Fact(label, style="chat", parts=[folded, *map(row, range(count, len(items)))])
     is_table = not schema.get(MESSAGES) and all(isinstance(each, dict) for each in items)
     if len(items) > (_LONG_TABLE if is_table else _LONG_LIST):
         table = {"objects": items, "item_schema": schema.get("items", {})} if is_table else {}

@@ -49,7 +49,7 @@ def _runnable_first(rows: list[Fact]) -> list[Fact]:
         replace(row, parts=_runnable_first(row.parts)) if row.style == "object" else row
         for row in rows
     ]
-    return sorted(inner, key=lambda row: not _holds_code_to_run(row))
+    return sorted(inner, key=lambda row: (not _holds_code_to_run(row), row.style == "chat"))
 
 
 def _holds_code_to_run(row: Fact) -> bool:

@@ -1,6 +1,7 @@
 """A conversation is stored once, however many runs, checkpoints and reviews hold it."""
 
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -116,6 +117,27 @@ def test_a_long_conversation_hides_no_warning_on_the_node_s_other_values(host, a
         "input",
         ["check_digits"],
     )
+
+
+def test_a_late_turn_s_page_leads_with_the_other_values_and_warns_of_no_id(host, api, signed_in):
+    host(chat=billing())
+    approve_bills(api, range(3))
+    review = ask_to_bill(api, 3)
+    evidence = ok(api.get(f"/reviews/{review['id']}/evidence"))["values"]
+    assert [at for at, each in evidence.items() if each["warnings"]] == []
+    page = signed_in.get(f"/reviews/{review['id']}/").text.partition("What will run")[2]
+    order = ["DE8937", "5 earlier messages", "Turn 0,", "Turn 2,", "</details>", "Turn 3,"]
+    assert re.search(".*".join(order), page, re.DOTALL)
+
+
+def test_an_account_in_a_message_s_call_is_still_checked(host, api):
+    host(chat=billing())
+    call = {"name": "wire", "args": {"iban": "DE00370400440532013000"}, "id": "call_123456"}
+    told = [{"role": "assistant", "content": "", "tool_calls": [call]}]
+    review = only(api.start("chat", {"messages": told, "iban": ""}))
+    evidence = ok(api.get(f"/reviews/{review['id']}/evidence"))["values"]
+    warned = {at for at, each in evidence.items() if "check_digits" in each["warnings"]}
+    assert warned == {"/messages/0/tool_calls/0/args/iban"}
 
 
 def test_an_edit_of_a_late_turn_runs_as_approved(host, api):
