@@ -89,8 +89,7 @@ class Actor:
         """The people whom the user stands in for today. Whom those stand in for does not count."""
         if self.user is None or self.is_auditor:
             return []
-        away = deputyships_at(timezone.now()).filter(deputy=self.user).values("person")
-        found = people.by_name(people.active().filter(pk__in=away))
+        found = _stood_in_for(people.key_of(self.user), timezone.now())
         return [Actor(self.channel, user=each) for each in found]
 
     @property
@@ -178,6 +177,12 @@ def _tokens(digest: str) -> QuerySet[Token]:
 def _groups_of(user: Value) -> "QuerySet[User, Any]":
     is_auditor = Exists(people.auditors().filter(pk=user))
     return people.everyone().filter(pk=user).values_list("groups", "groups__name", is_auditor)
+
+
+@prepared
+def _stood_in_for(deputy: Value, now: datetime) -> "QuerySet[User]":
+    away = deputyships_at(now).filter(deputy=deputy).values("person")
+    return people.by_name(people.active().filter(pk__in=away))
 
 
 @prepared

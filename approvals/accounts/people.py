@@ -1,7 +1,8 @@
 """The project's users, whatever their model. It needs only Django's `PermissionsMixin`."""
 
 from collections import defaultdict
-from functools import reduce
+from collections.abc import Callable
+from functools import cache, reduce, wraps
 from operator import or_
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Permission
 from django.db.models import Q, QuerySet, Value
 
+from approvals.db.prepared import prepared
 from approvals.domain import requesters
 
 if TYPE_CHECKING:
@@ -31,27 +33,41 @@ def active() -> "QuerySet[User]":
     return everyone().filter(is_active=True) if has_field("is_active") else everyone()
 
 
+def _built_once(build: "Callable[[], QuerySet[User]]") -> "Callable[[], QuerySet[User]]":
+    """Its subqueries take longer to build than to run. Each caller gets a copy, with no rows."""
+    built = cache(build)
+    return wraps(build)(lambda: built().all())
+
+
 def members() -> dict[str, set[str]]:
     """Give the keys of each group's people, and under "" all who could be in one."""
     found: defaultdict[str, set[str]] = defaultdict(set)
-    for user_id, group in may_vote().values_list("pk", "groups__name"):
+    for user_id, group in _voters():
         found[""].add(str(user_id))
         found[(group or "").casefold()].add(str(user_id))
     return found
 
 
+@_built_once
 def admins() -> "QuerySet[User]":
     """Give the superusers, and those who have `approvals.administer` or are in a group with it."""
     return everyone().filter(Q(is_superuser=True) | Q(pk__in=_holders_of(ADMINISTER)))
 
 
+@_built_once
 def auditors() -> "QuerySet[User]":
     """Give those who have `approvals.audit` likewise. An admin is not held back by it."""
     return everyone().filter(pk__in=_holders_of(AUDIT)).exclude(pk__in=admins().values("pk"))
 
 
+@_built_once
 def may_vote() -> "QuerySet[User]":
     return active().exclude(pk__in=auditors().values("pk"))
+
+
+@prepared
+def _voters() -> "QuerySet[User, tuple[Any, str | None]]":
+    return may_vote().values_list("pk", "groups__name")
 
 
 def permission(codename: str) -> Permission:

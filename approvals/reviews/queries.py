@@ -73,6 +73,14 @@ def in_groups_of(actor: Actor, *, review: str) -> RowByRowExists:
 
 def waiting_for(actor: Actor) -> QuerySet[Review]:
     """Give the pending reviews where it is the actor's turn, or that of someone they cover."""
+    # A page asks several times, and this takes longer to build than to run.
+    if "waiting" not in vars(actor):
+        vars(actor)["waiting"] = _waiting_for(actor)
+    rows: QuerySet[Review] = vars(actor)["waiting"]
+    return rows.all()
+
+
+def _waiting_for(actor: Actor) -> QuerySet[Review]:
     if actor.user is None or actor.is_auditor:
         return Review.objects.none()
     mine = _turn_of(actor) | _changes_for(actor)
