@@ -51,6 +51,9 @@ def conversation(cluster):
     for graph in ("chat", "delta_chat"):
         with serving(None, f"growing.py:{graph}") as rig:
             _converse(rig, graph)
+    with serving(None, "growing.py:delta_chat") as rig:
+        rig.require_approval("bench", "reply")
+        _converse(rig, "delta_chat, with its node protected")
 
 
 def _converse(rig, graph):
@@ -59,7 +62,10 @@ def _converse(rig, graph):
         if turn % 10 == 1:
             began = rig.cpu_seconds()
         given = {"messages": [{"role": "user", "content": f"{uuid4()} " * 4}]}
-        line.settled(line.api("/runs", {"agent": "bench", "input": given, "thread_id": "long"}))
+        run = line.api("/runs", {"agent": "bench", "input": given, "thread_id": "long"})
+        for review in line.settled(run)["reviews"]:
+            line.api(f"/reviews/{review['id']}/decisions", {"type": "approve", "revision": 1})
+            line.settled(run)
         if turn in (20, 200):
             cpu = (rig.cpu_seconds() - began) / 10
             ours.append(rig.stored_megabytes("sayso.sqlite3"))

@@ -59,8 +59,8 @@ class Rig(Sayso):
             query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
             return file.execute(query).fetchone()[0] / 1e6
 
-    def require_approval(self, agent):
-        (self.folder / "rules.yaml").write_text(f"rules: [{{agent: {agent}, node: pay}}]")
+    def require_approval(self, agent, node="pay"):
+        (self.folder / "rules.yaml").write_text(f"rules: [{{agent: {agent}, node: {node}}}]")
         self.output("rules", "import", "rules.yaml")
 
     def script(self, *arguments):

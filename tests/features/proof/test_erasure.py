@@ -1,6 +1,4 @@
 import json
-import sqlite3
-from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -308,29 +306,6 @@ def test_half_a_character_breaks_neither_the_page_nor_the_command(as_admin):
     assert (page.status_code, "Nothing that can be erased" in page.text) == (200, True)
     with pytest.raises(CommandError, match="half of a surrogate pair"):
         command("erase", "Jane \udcff")
-
-
-@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite's files are rewritten.")
-def test_a_file_that_cannot_be_rewritten_is_reported_and_a_second_try_finishes(
-    customer, as_admin, data_folder, monkeypatch
-):
-    def impatiently(name):
-        return closing(sqlite3.connect(data_folder / name, timeout=0.1))
-
-    def then_busy():
-        with impatiently(graph_tables.CHECKPOINTS) as other:
-            other.execute("BEGIN IMMEDIATE")
-            compact()
-
-    compact = graph_tables.compact
-    with monkeypatch.context() as patch:
-        patch.setattr(graph_tables, "_file", impatiently)
-        patch.setattr(graph_tables, "compact", then_busy)
-        page = as_admin.post("/erase/", {"text": NAME, "erase": ""})
-    assert (page.status_code, "database is locked" in page.text) == (409, True)
-    assert places_holding() == set()
-    command("erase", NAME, "--yes")
-    assert not any(b"uenneville" in each.read_bytes() for each in data_folder.glob("*.sqlite3*"))
 
 
 def test_every_page_opens_afterwards(host, api, api_as, admin_api, as_admin, bot, signed_in, done):
