@@ -80,7 +80,7 @@ def measure(cluster):
             ]
             return [median(each) for each in zip(*rounds, strict=True)]
 
-        (ours, theirs), least = compare(16, 0, turns=7, seconds=5), 0.21 if cluster else 0.25
+        (ours, theirs), least = compare(16, 0, turns=7, seconds=5), 0.25 if cluster else 0.27
         figures = f"{ours:.1f} against {theirs:.1f}: {ours / theirs:.2f} of the floor"
         report(
             "Cycles per second, 16 clients", figures, f"at least {least}", ours >= least * theirs
