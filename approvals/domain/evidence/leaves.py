@@ -140,9 +140,8 @@ def leaves_in(args: Json, schema: JsonObject | None, most: int = MOST_VALUES) ->
     if isinstance(said, list) and any(map(is_langchain_message, said)):
         start = len(said) - _LATEST_MESSAGES
         kept = [_gist(each, is_late=place >= start) for place, each in enumerate(said)]
-        args = {name: each for name, each in args.items() if name != "messages"} | {
-            "messages": kept
-        }
+        others = {name: each for name, each in args.items() if name != "messages"}
+        args = {**others, "messages": kept}
     return list(islice(leaves_of(args, schema), most))
 
 

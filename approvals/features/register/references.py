@@ -25,8 +25,6 @@ def reference_in(result: Json, args: Json) -> str:
     if isinstance(result, str) and result.startswith(("{", "[")):
         with suppress(ValueError):
             result = values.loads(result)
-    if is_langchain_message(one := result.get("messages") if isinstance(result, dict) else None):
-        result = result | {"messages": [one]}
     given = {str(leaf.value) for leaf in leaves_in(args, None)}
     return (_named_in(result, given) or _written_in(result, given))[:_LONGEST]
 
