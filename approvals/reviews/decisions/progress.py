@@ -18,20 +18,17 @@ def progress_of(
     review: Review,
     rules: Sequence[Requirement] | None = None,
     votes: Iterable[Decision | RetryVote] | None = None,
-    *,
-    known: Actor | None = None,
 ) -> Progress:
     """Groups are read now, so the vote of someone who has since left one no longer counts.
 
-    A deputy's dates are not: that vote stays the other person's. `known` is someone whose
-    groups have just been read.
+    A deputy's dates are not: that vote stays the other person's.
     """
     rules = _without_the_departed(review.required if rules is None else rules)
     ballots = []
     for vote in review.votes if votes is None else votes:
         holder = vote.on_behalf_of or vote.user
         if vote.user and holder and vote.user.is_active and holder.is_active:
-            seat = known if known and known.user == holder else Actor(Channel.WORKER, user=holder)
+            seat = Actor(Channel.WORKER, user=holder)
             ballots.append(ballot(review, rules, vote.user, seat, vote.stage, vote.confirmed_with))
     return Progress(rules, ballots)
 

@@ -293,7 +293,7 @@ def _answer(review: Review, word: DecisionInput, value: Json) -> None:
 
 
 def _release_if_approved(review: Review, actor: Actor) -> bool:
-    if is_approved := not (progress := progress_of(review, known=actor)).needed:
+    if is_approved := not (progress := progress_of(review)).needed:
         turns.count_votes(review, progress)
         fate = Fate.EDITED if review.is_edited else Fate.RAN
         status = ReviewStatus.ANSWERED if review.is_question else ReviewStatus.APPROVED
