@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from approvals.domain import alignment, before_and_after, code, files
+from approvals.domain.evidence.threads import is_message
 from approvals.domain.summaries import label_for
 from approvals.models import Revision
 from approvals.web.labels import file_label, number
@@ -208,7 +209,7 @@ def _edited_list(
         now = rows[1](b)
         if a is None:
             return replace(now, was=Fact("", _("Not set"), "absent"))
-        if now.style == "object" and isinstance(old[a], dict) and not _is_message(new[b]):
+        if now.style == "object" and isinstance(old[a], dict) and not is_message(new[b]):
             return replace(now, parts=_fields(new[b], items[1], old[a], items[0], depth + 2))
         return replace(now, was=rows[0](a))
 
@@ -330,7 +331,7 @@ def _is_a_line(item: Json, of_list: JsonObject) -> bool:
 
 def _list(label: str, items: list[Json], schema: JsonObject, siblings: Json, depth: int) -> Fact:
     def row(place: int) -> Fact:
-        if schema.get(MESSAGES) and _is_message(items[place]):
+        if schema.get(MESSAGES) and is_message(items[place]):
             return _message(items[place], depth)
         found = _fact(str(place + 1), items[place], schema.get("items", {}), siblings, depth + 1)
         return replace(found, name=str(place))
@@ -346,10 +347,6 @@ def _list(label: str, items: list[Json], schema: JsonObject, siblings: Json, dep
         table = {"objects": items, "item_schema": schema.get("items", {})} if is_table else {}
         return Fact(label, style="long", long=LongList(items, len(items), row, **table))
     return Fact(label, style="list", parts=[*map(row, range(len(items)))])
-
-
-def _is_message(value: Json) -> bool:
-    return isinstance(value, dict) and "content" in value and bool({"type", "role"} & value.keys())
 
 
 def _message(message: JsonObject, depth: int) -> Fact:
@@ -393,7 +390,7 @@ def state_facts(state: Json, schema: JsonObject | None = None) -> list[Fact]:
     """Lay out a run's input or state, reading any list of messages as a conversation."""
     fields = schemas.properties(schemas.outline(schema))
     for name, value in state.items() if isinstance(state, dict) else ():
-        if isinstance(value, list) and value and all(map(_is_message, value)):
+        if isinstance(value, list) and value and all(map(is_message, value)):
             fields[name] = {MESSAGES: True}
     rows = facts(state, {"properties": fields})
     return rows[0].parts if len(rows) == 1 and rows[0].style == "list" and fields else rows

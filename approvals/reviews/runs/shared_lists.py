@@ -41,8 +41,9 @@ def share_lists(run: Run, kind: ListKind, value: Json) -> Json:
 
 def share_arguments(run: Run | None, args: Json) -> Json:
     """Only a thread's later runs can repeat a conversation, so most requests stand alone."""
-    may_repeat = run and run.is_follow_up and run.is_unfinished
-    return share_lists(run, ListKind.REQUEST, args) if run and may_repeat else args
+    if run and run.is_follow_up and run.is_unfinished:
+        return share_lists(run, ListKind.REQUEST, args)
+    return args
 
 
 def _spans_of(items: Sequence[Json], run: Run, kind: ListKind, key: str) -> list[list[int]]:
