@@ -47,6 +47,16 @@ def test_a_prepared_query_gives_the_rows_of_its_queryset(bot, django_assert_num_
     assert quick(first["id"], "pay\0", timezone.now(), 1, False) == []
 
 
+def named_like(part: str):
+    return Review.objects.filter(name__contains=part).exclude(name__startswith="%(p0)s")
+
+
+def test_a_per_cent_sign_stays_text(bot):
+    names = ["100% off", "100 off", "%(p0)s 100% off"]
+    first, *_ = [bot.ask(name, {}) for name in names]
+    assert [str(each.pk) for each in prepared(named_like)("0% o")] == [first["id"]]
+
+
 def test_every_use_gives_what_the_orm_gives(
     host, api, api_as, admin_api, bot, signed_in, done, monkeypatch
 ):

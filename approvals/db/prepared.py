@@ -37,15 +37,19 @@ def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, list[T]]:
     fields = [_FIELDS.get(each.annotation) for each in inspect.signature(build).parameters.values()]
     builder: Callable[..., QuerySet[Any, T]] = build
 
+    shaping = [n for n, field in enumerate(fields) if field is None]
+
     @lru_cache(maxsize=64)
     def statement(*shape: object) -> _Statement:
-        given = (BindParameter(n, field) if field else shape[n] for n, field in enumerate(fields))
+        others = iter(shape)
+        given = [
+            BindParameter(n, field) if field else next(others) for n, field in enumerate(fields)
+        ]
         return _Statement(builder, *given)
 
     @wraps(build)
     def rows(*args: P.args, **kwargs: P.kwargs) -> list[T]:
-        shape = (None if field else value for field, value in zip(fields, args, strict=True))
-        return statement(*shape).rows(args)
+        return statement(*[args[n] for n in shaping]).rows(args)
 
     return rows
 
@@ -71,7 +75,10 @@ class _Statement:
     def __init__(self, build: Callable[..., QuerySet[Any, Any]], *given: object) -> None:
         self.build, rows = build, build(*given)
         compiler: Any = rows.query.get_compiler(DEFAULT_DB_ALIAS)
-        self.sql, self.parameters = compiler.as_sql()
+        sql, parameters = compiler.as_sql()
+        # By name, because for SQLite Django finds a bare `%s` with a slow regular expression.
+        self.parameters = {f"p{n}": each for n, each in enumerate(parameters)}
+        self.sql = sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in self.parameters)
         columns = [each[0] for each in compiler.select]
         self.converters = compiler.get_converters(columns)
         self.model = rows.model if rows.query.default_cols else None
@@ -84,12 +91,12 @@ class _Statement:
 
     def rows(self, values: Sequence[object]) -> list[Any]:
         connection = connections[DEFAULT_DB_ALIAS]
-        parameters: list[Any] = [
-            each.filled(values[each.position], connection)
+        parameters: dict[str, Any] = {
+            name: each.filled(values[each.position], connection)
             if isinstance(each, BindParameter)
             else each
-            for each in self.parameters
-        ]
+            for name, each in self.parameters.items()
+        }
         with connection.cursor() as cursor:
             cursor.execute(self.sql, parameters)
             rows = cursor.fetchall()

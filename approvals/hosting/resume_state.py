@@ -8,6 +8,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
+from approvals.db.fields import fields_except
 from approvals.db.prepared import prepared
 from approvals.domain.answers import arguments_of, is_plain_yes
 from approvals.domain.states import (
@@ -216,7 +217,10 @@ def _outcome(review: Review) -> Outcome:
 
 @prepared
 def _reviews(run_id: UUID) -> QuerySet[Review]:
-    return in_run(run_id).order_by("closed_at")
+    """A fan-out has hundreds, and most of a review is only for people to read."""
+    needed = ["run", "agent", "call", "released_by", "kind", "name", "status", "revision"]
+    needed += ["schema", "fingerprint", "written", "allowed", "declared", "created_at"]
+    return in_run(run_id).defer(*fields_except(Review, *needed)).order_by("closed_at")
 
 
 @prepared

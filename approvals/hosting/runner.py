@@ -2,10 +2,12 @@
 
 import gc
 import logging
+import sys
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Set
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from uuid import UUID
@@ -41,11 +43,13 @@ class Runner:
         self._is_stopping = False
         self._changed = threading.Condition()
         self._one_suspect = threading.Lock()
+        # The queue limits the jobs, and none may wait here behind one that hangs.
+        self._threads = ThreadPoolExecutor(sys.maxsize, "sayso-attempts")
 
     def start(self, job: Job, then: Callable[[bool], object]) -> None:
         """`then` hears whether the job was done. If not, the queue must recover the run."""
         advance = self._active[job] = Advance(job.run_id, job.token, self._agents)
-        threading.Thread(target=self._work, args=(job, advance, then), daemon=True).start()
+        self._threads.submit(self._work, job, advance, then)
 
     def run_ids(self) -> set[UUID]:
         return {job.run_id for job in self._active.copy()}

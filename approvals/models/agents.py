@@ -5,6 +5,7 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
+from approvals.db.fields import fields_except
 from approvals.domain.states import StepKind
 from approvals.models.fields import AnyTextField, ExactJSONField
 from approvals.policy.rule import SELECTORS
@@ -85,15 +86,7 @@ class Agent(models.Model):
 
 def bulky(*ways: str) -> list[str]:
     """Name the fields to leave unread when agents are joined to other rows in these ways."""
-    names = (
-        "examples",
-        "nodes",
-        "tools",
-        "fingerprints",
-        "picture",
-        "state_schema",
-        "context_schema",
-    )
+    names = fields_except(Agent, "name", "described", "paused")
     return [f"{way}__{name}" for way in ways for name in names]
 
 

@@ -102,4 +102,4 @@ def revisions_of(review_id: UUID) -> QuerySet[Revision]:
 
 @prepared
 def decisions_on(review_id: UUID) -> QuerySet[Decision]:
-    return Decision.objects.filter(review=review_id).select_related("user", "on_behalf_of")
+    return Decision.objects.filter(review=review_id).select_related("user")

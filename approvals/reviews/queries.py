@@ -44,7 +44,19 @@ def review_by_id(review_id: UUID) -> QuerySet[Review]:
 
 
 def in_run(run_id: UUID) -> QuerySet[Review]:
-    return Review.objects.filter(run=run_id).select_related("pause").defer("pause__payload")
+    return (
+        Review.objects.filter(run=run_id)
+        .select_related("pause")
+        .defer(
+            "pause__payload",
+            "words",
+            "outcome_words",
+            "amount",
+            "payment",
+            "deadline",
+            "pause__sent_to",
+        )
+    )
 
 
 @prepared

@@ -189,7 +189,8 @@ def hook_graphs(
     def gated(node: PregelNode, gate: Gated) -> PregelNode:
         is_cached = node.cache_policy and not gate.must_run()
         policy = with_own_keys(node.cache_policy) if is_cached else None
-        return node.copy({"bound": gate, "cache_policy": policy})
+        # The writers come merged, or LangGraph would merge them again in every attempt.
+        return node.copy({"bound": gate, "cache_policy": policy, "writers": node.flat_writers})
 
     def hooked(loop: PregelLoop, **kwargs: Any) -> Any:
         if attempt := current_attempt.get():

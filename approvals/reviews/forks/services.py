@@ -33,7 +33,7 @@ def fork_run(*, actor: Actor, run_id: UUID, checkpoint: str, values: JsonObject)
     run_inputs.check_edits(values, agent.state_schema)
     with write_transaction():
         locks.lock("thread", parent.thread_id)
-        require_checkpoints(parent := lifecycle.lock_run(parent.id))
+        require_checkpoints(parent := lifecycle.lock_run(parent.id, with_input=True))
         run = _fork_of(parent, agent, at, actor)
         run.fork_edits = values
         _begin(run, actor, Run.objects.filter(pk=parent.pk), values)

@@ -78,7 +78,7 @@ Ending = Finished | Paused | Failed | Stopped
 @write_transaction()
 def begin(*, run_id: UUID, job: UUID | None, token: UUID) -> Lease | None:
     """Take the run. Give None if this job is no longer wanted."""
-    run = lifecycle.lock_run(run_id)
+    run = lifecycle.lock_run(run_id, with_input=True)
     if run.job != job or (run.status != RunStatus.QUEUED and run.attempt != token):
         return None
     is_first = not run.has_begun

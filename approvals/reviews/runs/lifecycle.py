@@ -6,12 +6,14 @@ from contextvars import ContextVar
 from datetime import timedelta
 from uuid import UUID, uuid4
 
+from django.contrib.auth import get_user_model
 from django.db.models import Exists, Q, QuerySet
 from django.utils import timezone
 
 from approvals import audit
 from approvals.accounts.actors import WORKER, Actor
 from approvals.db import jobs, locks, postgres, pubsub
+from approvals.db.fields import fields_except
 from approvals.db.prepared import prepared
 from approvals.db.transactions import publish, write_transaction
 from approvals.domain.message_codes import MessageCode
@@ -37,6 +39,8 @@ _MOVING = (
     "error",
     "left_undone",
 )
+_INPUT = ("input", "secret_input", "context", "config", "fork_edits", "kept_outputs")
+"""What the graph is given. It can be large, and a run is locked several times in each approval."""
 _LONGEST_GATHERING = timedelta(seconds=30)
 _gathered: ContextVar[set[UUID] | None] = ContextVar("sayso_gathered", default=None)
 
@@ -45,9 +49,9 @@ class Abandoned(Exception):
     """The attempt no longer holds its run, and may not write to it."""
 
 
-def lock_run(run_id: UUID) -> Run:
+def lock_run(run_id: UUID, *, with_input: bool = False) -> Run:
     """Its reviews and effects are covered too. Read them afterwards."""
-    (run,) = _run(run_id)
+    (run,) = _run(run_id, with_input)
     if run.family:
         locks.lock("family", run.family)  # Forks write notices into each other's reviews.
     return run
@@ -221,14 +225,18 @@ def effects_in(run_id: UUID, status: EffectStatus) -> QuerySet[Effect]:
 @prepared
 def _undone(run_id: UUID) -> QuerySet[Review]:
     """Give what is pending, and each action that was asked for and has not succeeded."""
-    actions = in_run(run_id).filter(Q(kind=ReviewKind.ACTION) | Q(closed_at=None))
+    actions = in_run(run_id).exclude(kind=ReviewKind.QUESTION, closed_at__isnull=False)
     is_answered = Q(status=ReviewStatus.ANSWERED)
     return actions.exclude(is_answered | Q(effect__status=EffectStatus.SUCCEEDED))
 
 
 @prepared
-def _run(run_id: UUID) -> QuerySet[Run]:
-    runs = Run.objects.select_related("agent", "started_by_user").defer("state", *bulky("agent"))
+def _run(run_id: UUID, with_input: bool) -> QuerySet[Run]:
+    runs = Run.objects.select_related("agent", "started_by_user")
+    runs = runs.defer("state", "words", "traceback", *bulky("agent"))
+    unread = fields_except(get_user_model(), get_user_model().USERNAME_FIELD)
+    runs = runs.defer(*(f"started_by_user__{name}" for name in unread))
+    runs = runs if with_input else runs.defer(*_INPUT)
     runs = runs.annotate(all_paused=Exists(all_paused()))
     return runs.select_for_update(of=["self"], no_key=True).filter(pk=run_id)
 

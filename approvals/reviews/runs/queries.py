@@ -18,7 +18,9 @@ from sayso_client.shared.language import gettext as _
 
 
 def visible_runs(actor: Actor) -> QuerySet[Run]:
-    return _visible(*actor.standing)
+    runs = Run.objects.select_related("agent", "started_by_user", "started_by_agent")
+    unread = {*bulky("agent", "started_by_agent")} - {"agent__input_schema"}  # Titles need it.
+    return runs.defer("kept_outputs", *unread).filter(readable_runs(*actor.standing))
 
 
 def get_run(actor: Actor, run_id: UUID) -> Run:
@@ -28,15 +30,10 @@ def get_run(actor: Actor, run_id: UUID) -> Run:
     raise NotFound(_("There is no such run, or you may not see it."))
 
 
-def _visible(role: Role, who: Value, now: datetime) -> QuerySet[Run]:
-    runs = Run.objects.select_related("agent", "started_by_user", "started_by_agent")
-    runs = runs.defer("kept_outputs", *bulky("agent", "started_by_agent"))
-    return runs.filter(readable_runs(role, who, now))
-
-
 @prepared
 def _one(role: Role, who: Value, now: datetime, run_id: UUID) -> QuerySet[Run]:
-    return _visible(role, who, now).filter(pk=run_id)
+    runs = Run.objects.select_related("agent").defer("kept_outputs", "words", *bulky("agent"))
+    return runs.filter(readable_runs(role, who, now), pk=run_id)
 
 
 def started(actor: Actor, run: Run) -> bool:

@@ -126,11 +126,13 @@ _Validator = validators.extend(  # type: ignore[no-untyped-call]
 
 def usable(schema: Json) -> JsonObject | None:
     """Give back a well-formed schema, and None for anything else."""
+    if not isinstance(schema, dict):
+        return None
     try:
         Draft202012Validator.check_schema(upgraded(schema), format_checker=schema_text.FORMATS)
     except SchemaError:
         return None
-    return schema if isinstance(schema, dict) else None
+    return schema
 
 
 def check(value: Json, schema: JsonObject | None, *, at: str) -> None:

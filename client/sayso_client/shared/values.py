@@ -10,6 +10,7 @@ from collections.abc import Mapping, Set, Sized
 from contextlib import suppress
 from datetime import tzinfo
 from enum import Enum
+from functools import cache
 from typing import Any, NoReturn
 
 import rfc8785
@@ -141,7 +142,12 @@ def brief(fields: Mapping[Any, Any]) -> JsonObject:
 
 
 def dumps(value: Json, *, indent: int | None = None) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent)
+    return _encoder(indent).encode(value)
+
+
+@cache
+def _encoder(indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(ensure_ascii=False, allow_nan=False, indent=indent)
 
 
 def loads(text: str | bytes, *, depth: int = MAX_DEPTH) -> Json:
