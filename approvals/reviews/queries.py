@@ -1,6 +1,8 @@
 """Which reviews an actor may see and decide."""
 
 from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Value, prefetch_related_objects
@@ -85,38 +87,45 @@ def in_groups_of(actor: Actor, *, review: str) -> RowByRowExists:
 
 def waiting_for(actor: Actor) -> QuerySet[Review]:
     """Give the pending reviews where it is the actor's turn, or that of someone they cover."""
-    # A page asks several times, and this takes longer to build than to run.
-    if "waiting" not in vars(actor):
-        vars(actor)["waiting"] = _waiting_for(actor)
-    rows: QuerySet[Review] = vars(actor)["waiting"]
-    return rows.all()
-
-
-def _waiting_for(actor: Actor) -> QuerySet[Review]:
-    if actor.user is None or actor.is_auditor:
+    if (user := actor.user) is None or actor.is_auditor:
         return Review.objects.none()
-    mine = _turn_of(actor) | _changes_for(actor)
-    for principal in actor.principals:
-        spent = Q(user=actor.user) | Q(on_behalf_of=actor.user, counts=True)
+    names = tuple(filter(None, [user.get_username(), email_of(user)]))
+    own, *covered = (_Voter(a.user and a.user.pk, (*a.groups,)) for a in (actor, *actor.principals))
+    return _waiting_for(own, actor.is_admin, names, (*covered,)).all()
+
+
+class _Voter(NamedTuple):
+    user: Any
+    """Their primary key."""
+    groups: tuple[int, ...]
+
+
+@lru_cache(maxsize=256)
+def _waiting_for(
+    voter: _Voter, is_admin: bool, names: tuple[str, ...], principals: tuple[_Voter, ...]
+) -> QuerySet[Review]:
+    """Every page asks, and this takes longer to build than to run. It is only ever copied."""
+    user = voter.user
+    mine = _turn_of(voter) | _changes_for(voter, is_admin)
+    for principal in principals:
+        spent = Q(user=user) | Q(on_behalf_of=user, counts=True)
         own = _decisions_now().filter(spent).exclude(on_behalf_of=principal.user)
-        asked = Q(run__started_by_user=actor.user)
-        for name in filter(None, [actor.user.get_username(), email_of(actor.user)]):
+        asked = Q(run__started_by_user=user)
+        for name in names:
             asked |= Q(run=None, requester__iexact=name) | Q(run__requester__iexact=name)
-        is_barred = RowByRowExists(
-            Review.objects.filter(asked | Q(barred=actor.user), pk=OuterRef("pk"))
-        )
+        is_barred = RowByRowExists(Review.objects.filter(asked | Q(barred=user), pk=OuterRef("pk")))
         mine |= _turn_of(principal) & ~RowByRowExists(own) & ~is_barred
-    kept = Participant.objects.filter(review=OuterRef("pk"), user=actor.user, is_needed_later=True)
+    kept = Participant.objects.filter(review=OuterRef("pk"), user=user, is_needed_later=True)
     mine &= Q(~RowByRowExists(kept))
     return _reviews().filter(mine, status=ReviewStatus.PENDING).prefetch_related(*details())
 
 
-def _turn_of(actor: Actor) -> Q:
-    review, user = OuterRef("pk"), actor.user
+def _turn_of(voter: _Voter) -> Q:
+    review, user = OuterRef("pk"), voter.user
     idle = Review.idle_groups.through.objects.filter(
         review=OuterRef("review"), group=OuterRef("group")
     )
-    groups = Review.groups.through.objects.filter(review=review, group__in=list(actor.groups))
+    groups = Review.groups.through.objects.filter(review=review, group__in=voter.groups)
     voted = _decisions_now().filter(Q(user=user) | Q(on_behalf_of=user))
     barred = Review.objects.filter(pk=review, barred=user)
     awaited = Participant.objects.filter(review=review, user=user, is_awaited=True)
@@ -128,9 +137,9 @@ def _turn_of(actor: Actor) -> Q:
     return as_a_member | Q(RowByRowExists(awaited))
 
 
-def _changes_for(actor: Actor) -> Q:
-    of_others = ChangeRequest.objects.filter(review=OuterRef("pk")).exclude(proposer=actor.user)
-    theirs = of_others if actor.is_admin else of_others.filter(group__in=list(actor.groups))
+def _changes_for(voter: _Voter, is_admin: bool) -> Q:
+    of_others = ChangeRequest.objects.filter(review=OuterRef("pk")).exclude(proposer=voter.user)
+    theirs = of_others if is_admin else of_others.filter(group__in=voter.groups)
     return Q(kind=ReviewKind.CHANGE) & Q(RowByRowExists(theirs))
 
 
