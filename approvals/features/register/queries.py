@@ -10,6 +10,7 @@ from django.db.models.functions import Cast
 
 from approvals.accounts import people
 from approvals.accounts.actors import Actor, require_auditor
+from approvals.db.fields import fields_except
 from approvals.db.periods import within
 from approvals.domain import previews
 from approvals.domain.previews import Payment
@@ -26,6 +27,11 @@ from sayso_client.shared.values import Json
 
 _AT_ONCE = 500
 _TROUBLES = (EffectStatus.UNKNOWN, EffectStatus.FAILED)
+_SHOWN = (
+    *("agent", "run", "server", "kind", "name", "schema", "summary", "description", "requester"),
+    *("status", "revision", "automatic", "requirements", "sent_back", "not_run", "repeats"),
+    *("requester_is_verified", "created_at", "closed_at"),
+)
 
 
 @dataclass(frozen=True)
@@ -138,11 +144,9 @@ def actions(actor: Actor, selection: Selection) -> QuerySet[Review]:
 
 def with_entries(rows: QuerySet[Review]) -> QuerySet[Review]:
     """Read all that an `Entry` needs, and little else."""
-    unused = ["words", "outcome_words", "written", "metadata", *bulky("agent")]
-    unused += ["allowed", "declared", "answer_choices", "answer_usage", "files", "deadline"]
-    unused += ["payment", "fork_notices", "agent__input_schema", "agent__changed_at"]
-    unused += [f"effect__{name}" for name in ("args", "typed_result", "traceback", "words")]
-    rows = rows.select_related("agent", "effect").defer(*unused)
+    of_effect = fields_except(Effect, "review", "status", "result", "resolution")
+    unread = [*fields_except(Review, *_SHOWN), *(f"effect__{name}" for name in of_effect)]
+    rows = rows.select_related("agent", "effect").defer(*unread, *bulky("agent"))
     steps = ReleasedStep.objects.select_related("effect")
     steps = steps.only(
         "answer", "name", "status", "effect__status", "effect__resolution", "effect__result"

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal, localcontext
 from functools import lru_cache
 
-from babel import numbers
+from babel import Locale, numbers
 
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.language import reader
@@ -90,7 +90,9 @@ def show_major(amount: Decimal, currency: str) -> str:
 def _formatted(amount: Decimal, currency: str, locale: str) -> str:
     with localcontext(prec=len(f"{amount:f}") + 10):
         # Nothing is rounded away: 0.005 must not pass for 0.00 or 0.01.
-        text = numbers.format_currency(amount, currency, locale=locale, decimal_quantization=False)
+        text = numbers.format_currency(
+            amount, currency, locale=_parsed(locale), decimal_quantization=False
+        )
     # Right-to-left formats add direction marks, which the pages would flag as hidden characters.
     return re.sub("[\u200e\u200f\u061c]", "", text)
 
@@ -116,6 +118,7 @@ def decimal_mark() -> str:
 
 
 _decimal_symbol = lru_cache(numbers.get_decimal_symbol)
+_parsed = lru_cache(Locale.parse)
 
 
 def parse(text: str, currency: str) -> int:
