@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import socket
+import sys
 import threading
 from contextlib import ExitStack
 from functools import partial
@@ -61,7 +62,7 @@ ON_BOTH_DATABASES = (
     "web/test_inbox",
     "web/test_socket",
 )
-# Measuring coverage makes a test a third slower. CI reaches its floor without these.
+# `make quick` leaves these out, and coverage does not follow the processes that they start.
 SLOW = (
     "browser/",
     "processes/test_(?!signing_in|operating)",
@@ -96,6 +97,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.both_databases)
         if re.search("|".join(SLOW), item.nodeid):
             item.add_marker(pytest.mark.slow)
+            if item.config.getoption("cov_source") and not hasattr(sys, "monitoring"):
+                item.add_marker(pytest.mark.no_cover)  # Python 3.11's tracer slows every line.
     yield
     items[:] = longest_first(items, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
 
@@ -115,6 +118,15 @@ def longest_first(items, workers):
         ordered += share + others[:room]
         del others[:room]
     return ordered + others
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Measuring a process makes it a third slower. CI reaches its floor without the slow ones."""
+    with pytest.MonkeyPatch.context() as patch:
+        if item.get_closest_marker("slow"):
+            patch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)
+        return (yield)
 
 
 @pytest.hookimpl(tryfirst=True)
