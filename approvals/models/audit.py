@@ -11,6 +11,8 @@ from sayso_client.shared.values import JsonObject, digest
 FIRST_HASH = "0" * 64
 ERASURE = "data.erased"
 """The action of the event that accounts for what an erasure changed."""
+UNFINISHED_ERASURE = "data.not_rewritten"
+"""The records are rid of the text, but SQLite's files may still hold it."""
 
 
 class Event(models.Model):

@@ -33,6 +33,7 @@ _EVENT_LABELS = {
     "agent.paused": gettext_lazy("Agent paused"),
     "agent.unpaused": gettext_lazy("Agent unpaused"),
     "data.erased": gettext_lazy("Text erased"),
+    "data.not_rewritten": gettext_lazy("Database files not rewritten"),
     "deputy.named": gettext_lazy("Deputy named"),
     "deputy.removed": gettext_lazy("Deputy removed"),
     "effect.failed": gettext_lazy("Effect failed"),

@@ -8,6 +8,7 @@ from uuid import uuid4
 from django.db.models import Model
 from django.utils import timezone
 
+from approvals import audit
 from approvals.accounts.actors import Actor, require_authority
 from approvals.audit import keys, verification
 from approvals.audit.redactions import Redactions, record_erasure
@@ -21,6 +22,7 @@ from approvals.features.erasure import limits, shared_arguments
 from approvals.features.erasure.searching import Findings, Topic
 from approvals.features.erasure.tables import changes_to
 from approvals.models import AuditEvent, Effect, File, KnownValue, Mention, Review, Revision, Run
+from approvals.models.audit import UNFINISHED_ERASURE
 from approvals.reviews import opening as reviews
 from approvals.reviews.runs import lifecycle
 from sayso_client.shared.language import gettext as _
@@ -31,7 +33,7 @@ def erase(*, actor: Actor, found: Findings) -> int | None:
     """Give the number of the erasure's audit event, or None if there was nothing to erase."""
     require_authority(actor)
     if not found:
-        _compact()  # An earlier erasure may have got no further than this.
+        _compact(actor)  # An earlier erasure may have got no further than this.
         return None
     keys.signing_key()
     _require_intact(found)
@@ -47,15 +49,17 @@ def erase(*, actor: Actor, found: Findings) -> int | None:
     for name in found.files:
         files.storage().delete(name)
     number = _redact(actor, found, threads)
-    _compact()
+    _compact(actor)
     return number
 
 
-def _compact() -> None:
+def _compact(actor: Actor) -> None:
     """It needs each file to itself, and room on the disk for a copy."""
     try:
         graph_tables.compact()
     except sqlite3.OperationalError as error:
+        with write_transaction():  # A second admin's request has committed, and hears no error.
+            audit.record(UNFINISHED_ERASURE, actor, run_id=None, review_id=None, error=str(error))
         words = _(
             "The text is gone from the records, but the database files could not be rewritten "
             "({error}), so they may still hold it. To finish, run: sayso erase TEXT --yes"

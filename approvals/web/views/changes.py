@@ -13,7 +13,7 @@ from approvals.domain.changes import ChangeKind
 from approvals.domain.errors import Conflict, Invalid
 from approvals.domain.states import DecisionType, ReviewStatus
 from approvals.models import Review
-from approvals.models.audit import ERASURE
+from approvals.models.audit import ERASURE, UNFINISHED_ERASURE
 from approvals.reviews import changes
 from approvals.reviews.changes import requests
 from approvals.reviews.rules.queries import current_rules
@@ -51,7 +51,9 @@ def change_page(request: HttpRequest, actor: Actor, review: Review) -> HttpRespo
         and audit_rows.rule_change(
             review.args, beside=current_rules() if review.is_pending else ()
         ),
+        "program": "sayso" if apps.is_installed("approvals.standalone") else "manage.py sayso",
         "is_cut_short": is_erased and not events_of(review).filter(action=ERASURE).exists(),
+        "not_rewritten": is_erased and events_of(review).filter(action=UNFINISHED_ERASURE).last(),
     }
     return render(request, "approvals/change.html", context, status=409 if conflict else 200)
 
@@ -71,5 +73,4 @@ def _while_waiting(actor: Actor, review: Review) -> dict[str, Any]:
         "outdated": outdated,
         "private": change.private() if is_proposer or may_decide else "",
         "consequences": [] if outdated else list(consequences(review, change)),
-        "program": "sayso" if apps.is_installed("approvals.standalone") else "manage.py sayso",
     }
