@@ -2,12 +2,10 @@
 
 import gc
 import logging
-import sys
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Set
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from uuid import UUID
@@ -43,13 +41,12 @@ class Runner:
         self._is_stopping = False
         self._changed = threading.Condition()
         self._one_suspect = threading.Lock()
-        # The queue limits the jobs, and none may wait here behind one that hangs.
-        self._threads = ThreadPoolExecutor(sys.maxsize, "sayso-attempts")
 
     def start(self, job: Job, then: Callable[[bool], object]) -> None:
         """`then` hears whether the job was done. If not, the queue must recover the run."""
         advance = self._active[job] = Advance(job.run_id, job.token, self._agents)
-        self._threads.submit(self._work, job, advance, then)
+        # Not a pool's thread, which Python would wait for on the way out if its step hangs.
+        threading.Thread(target=self._work, args=(job, advance, then), daemon=True).start()
 
     def run_ids(self) -> set[UUID]:
         return {job.run_id for job in self._active.copy()}
