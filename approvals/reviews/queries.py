@@ -46,19 +46,9 @@ def review_by_id(review_id: UUID) -> QuerySet[Review]:
 
 
 def in_run(run_id: UUID) -> QuerySet[Review]:
-    return (
-        Review.objects.filter(run=run_id)
-        .select_related("pause")
-        .defer(
-            "pause__payload",
-            "words",
-            "outcome_words",
-            "amount",
-            "payment",
-            "deadline",
-            "pause__sent_to",
-        )
-    )
+    for_lists = ("words", "outcome_words", "amount", "payment", "deadline")
+    reviews = Review.objects.filter(run=run_id).select_related("pause")
+    return reviews.defer(*for_lists, "pause__payload", "pause__sent_to")
 
 
 @prepared
@@ -90,14 +80,18 @@ def waiting_for(actor: Actor) -> QuerySet[Review]:
     if (user := actor.user) is None or actor.is_auditor:
         return Review.objects.none()
     names = tuple(filter(None, [user.get_username(), email_of(user)]))
-    own, *covered = (_Voter(a.user and a.user.pk, (*a.groups,)) for a in (actor, *actor.principals))
-    return _waiting_for(own, actor.is_admin, names, (*covered,)).all()
+    principals = tuple(map(_Voter.of, actor.principals))
+    return _waiting_for(_Voter.of(actor), actor.is_admin, names, principals).all()
 
 
 class _Voter(NamedTuple):
     user: Any
     """Their primary key."""
     groups: tuple[int, ...]
+
+    @classmethod
+    def of(cls, actor: Actor) -> "_Voter":
+        return cls(actor.user and actor.user.pk, tuple(actor.groups))
 
 
 @lru_cache(maxsize=256)

@@ -6,14 +6,12 @@ from contextvars import ContextVar
 from datetime import timedelta
 from uuid import UUID, uuid4
 
-from django.contrib.auth import get_user_model
 from django.db.models import Exists, Q, QuerySet
 from django.utils import timezone
 
 from approvals import audit
 from approvals.accounts.actors import WORKER, Actor
 from approvals.db import jobs, locks, postgres, pubsub
-from approvals.db.fields import fields_except
 from approvals.db.prepared import prepared
 from approvals.db.transactions import publish, write_transaction
 from approvals.domain.message_codes import MessageCode
@@ -232,10 +230,9 @@ def _undone(run_id: UUID) -> QuerySet[Review]:
 
 @prepared
 def _run(run_id: UUID, with_input: bool) -> QuerySet[Run]:
+    # The user is read whole, since the `__init__` of a project's own model may use any field.
     runs = Run.objects.select_related("agent", "started_by_user")
     runs = runs.defer("state", "words", "traceback", *bulky("agent"))
-    unread = fields_except(get_user_model(), get_user_model().USERNAME_FIELD)
-    runs = runs.defer(*(f"started_by_user__{name}" for name in unread))
     runs = runs if with_input else runs.defer(*_INPUT)
     runs = runs.annotate(all_paused=Exists(all_paused()))
     return runs.select_for_update(of=["self"], no_key=True).filter(pk=run_id)
