@@ -2,9 +2,11 @@
 
 import sqlite3
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
+from django.db import OperationalError
 from django.db.models import Model
 from django.utils import timezone
 
@@ -58,8 +60,10 @@ def _compact(actor: Actor) -> None:
     try:
         graph_tables.compact()
     except sqlite3.OperationalError as error:
-        with write_transaction():  # A second admin's request has committed, and hears no error.
-            audit.record(UNFINISHED_ERASURE, actor, run_id=None, review_id=None, error=str(error))
+        # A second admin's request has committed, and hears no error. A full disk may refuse this
+        # write too, which must not hide the words below.
+        with suppress(OperationalError), write_transaction():
+            audit.record(UNFINISHED_ERASURE, actor, error=str(error))
         words = _(
             "The text is gone from the records, but the database files could not be rewritten "
             "({error}), so they may still hold it. To finish, run: sayso erase TEXT --yes"

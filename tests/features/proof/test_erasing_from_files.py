@@ -54,3 +54,18 @@ def test_two_admins_are_not_told_that_it_is_done(customer, as_admin, api_as, dat
     assert ("The change was made" in page, "sayso erase TEXT --yes" in page) == (False, True)
     assert "database is locked" in page
     assert "agree with the trail" in command("audit", "verify")
+
+
+def test_it_is_reported_even_if_nothing_more_can_be_written(customer, as_admin, data_folder):
+    def then_read_only():
+        connection.connection.execute("PRAGMA query_only = ON")
+        busy()
+
+    with a_busy_file(data_folder), pytest.MonkeyPatch.context() as patch:
+        busy = graph_tables.compact
+        patch.setattr(graph_tables, "compact", then_read_only)
+        try:
+            page = as_admin.post("/erase/", {"text": NAME, "erase": ""})
+        finally:
+            connection.close()  # The next connection can write again.
+    assert (page.status_code, "sayso erase TEXT --yes" in page.text) == (409, True)
