@@ -37,19 +37,15 @@ def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, list[T]]:
     fields = [_FIELDS.get(each.annotation) for each in inspect.signature(build).parameters.values()]
     builder: Callable[..., QuerySet[Any, T]] = build
 
-    shaping = [n for n, field in enumerate(fields) if field is None]
-
     @lru_cache(maxsize=64)
     def statement(*shape: object) -> _Statement:
-        others = iter(shape)
-        given = [
-            BindParameter(n, field) if field else next(others) for n, field in enumerate(fields)
-        ]
+        given = (BindParameter(n, field) if field else shape[n] for n, field in enumerate(fields))
         return _Statement(builder, *given)
 
     @wraps(build)
     def rows(*args: P.args, **kwargs: P.kwargs) -> list[T]:
-        return statement(*[args[n] for n in shaping]).rows(args)
+        shape = (None if field else value for field, value in zip(fields, args, strict=True))
+        return statement(*shape).rows(args)
 
     return rows
 

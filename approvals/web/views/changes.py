@@ -41,6 +41,7 @@ def change_page(request: HttpRequest, actor: Actor, review: Review) -> HttpRespo
         except Conflict as error:
             conflict = str(error)
     is_erased = review.name == ChangeKind.ERASE and review.status == ReviewStatus.APPROVED
+    events = {each.action: each for each in events_of(review)} if is_erased else {}
     context = {
         **listed,
         **(_while_waiting(actor, review) if review.is_pending else {}),
@@ -52,8 +53,8 @@ def change_page(request: HttpRequest, actor: Actor, review: Review) -> HttpRespo
             review.args, beside=current_rules() if review.is_pending else ()
         ),
         "program": "sayso" if apps.is_installed("approvals.standalone") else "manage.py sayso",
-        "is_cut_short": is_erased and not events_of(review).filter(action=ERASURE).exists(),
-        "not_rewritten": is_erased and events_of(review).filter(action=UNFINISHED_ERASURE).last(),
+        "is_cut_short": is_erased and ERASURE not in events,
+        "not_rewritten": events.get(UNFINISHED_ERASURE),
     }
     return render(request, "approvals/change.html", context, status=409 if conflict else 200)
 
