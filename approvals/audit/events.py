@@ -6,7 +6,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals.accounts.actors import Actor
-from approvals.audit.sealing import append
+from approvals.audit.sealing import Contents, append
 from approvals.db import locks, postgres, pubsub
 from approvals.db.transactions import after_commit, publish, save_at_the_end
 from approvals.models import AuditEvent, Review, UnsealedEvent
@@ -45,24 +45,24 @@ def record_and_seal(action: str, actor: Actor, details: JsonObject) -> AuditEven
     return event
 
 
-def _unsealed(action: str, actor: Actor, details: JsonObject, **ids: UUID | None) -> UnsealedEvent:
+def _unsealed(action: str, actor: Actor, details: JsonObject, **ids: UUID | None) -> Contents:
     now = timezone.now()
     if not any(ids.values()):
         ids["review_id"] = actor.approved_change
-    return UnsealedEvent(
-        at=now.replace(microsecond=now.microsecond // 1000 * 1000),  # All that `dumpdata` keeps.
-        action=action,
-        actor=str(actor),
-        groups=list(actor.groups.values()),
-        channel=actor.channel,
-        details=jsonable(details),
+    return {
+        "at": now.replace(microsecond=now.microsecond // 1000 * 1000),  # All that `dumpdata` keeps.
+        "action": action,
+        "actor": str(actor),
+        "groups": list(actor.groups.values()),
+        "channel": actor.channel,
+        "details": jsonable(details),
         **ids,
-    )
+    }
 
 
-def _save(events: list[UnsealedEvent]) -> None:
+def _save(events: list[Contents]) -> None:
     """Where writers take turns anyway, there is nothing to gain by sealing later."""
     if postgres.is_used():
-        UnsealedEvent.objects.bulk_create(events)
+        UnsealedEvent.objects.bulk_create(UnsealedEvent(**each) for each in events)
     else:
         append(events)

@@ -1,6 +1,7 @@
 """Giving events their number and their hash, apart from the changes that they describe."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.db.models import QuerySet
 
@@ -8,7 +9,10 @@ from approvals.db import locks
 from approvals.db.prepared import prepared
 from approvals.db.transactions import write_transaction
 from approvals.models import AuditEvent, UnsealedEvent
-from approvals.models.audit import FIRST_HASH, Event
+from approvals.models.audit import FIRST_HASH
+
+Contents = dict[str, Any]
+"""An event, by the names of its fields."""
 
 _BATCH = 1_000
 
@@ -18,17 +22,17 @@ def seal() -> None:
     while UnsealedEvent.objects.exists():
         with write_transaction():
             locks.lock("audit")
-            append(events := list(UnsealedEvent.objects.order_by("pk")[:_BATCH]))
-            UnsealedEvent.objects.filter(pk__in=[each.pk for each in events]).delete()
+            events = list(UnsealedEvent.objects.order_by("pk").values()[:_BATCH])
+            UnsealedEvent.objects.filter(pk__in=[each.pop("id") for each in events]).delete()
+            append(events)
         if len(events) < _BATCH:
             return
 
 
-def append(events: Sequence[UnsealedEvent]) -> list[AuditEvent]:
+def append(events: Sequence[Contents]) -> list[AuditEvent]:
     number, head = next(iter(_head()), (0, FIRST_HASH))
     sealed = []
-    for event in events:
-        contents = {field.name: getattr(event, field.name) for field in Event._meta.fields}
+    for contents in events:
         sealed.append(
             last := AuditEvent(number=(number := number + 1), previous_hash=head, **contents)
         )

@@ -104,7 +104,8 @@ def _transaction() -> Iterator[None]:
         finally:
             _current.change = None
     # At once, unless the caller has a transaction of their own around this one.
-    transaction.on_commit(partial(pubsub.deliver, change.messages))
+    if change.messages:
+        transaction.on_commit(partial(pubsub.deliver, change.messages))
     for callback in change.callbacks:
         transaction.on_commit(callback, robust=True)
 

@@ -45,7 +45,7 @@ def is_reserved(key: str) -> bool:
 
 
 def check_config(config: JsonObject) -> None:
-    validation.check(config, _CONFIG, at="config")
+    validation.check(config, _CONFIG if config else None, at="config")
     problems = [
         Problem(("config", section, key), "Sayso sets this key itself.")
         for section in ("configurable", "metadata")

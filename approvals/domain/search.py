@@ -23,6 +23,8 @@ _REFERENCE = re.compile(r"(^|_)(order|invoice|ticket|payment_intent|reference)$|
 
 def folded(text: str) -> str:
     """Drop what people do not type in a search: letter case and accents."""
+    if text.isascii():
+        return text.lower()
     parts = unicodedata.normalize("NFKD", text.casefold())
     return "".join(each for each in parts if not unicodedata.combining(each))
 

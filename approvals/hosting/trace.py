@@ -32,6 +32,8 @@ class Trace:
     def __init__(self, run_id: UUID, unfinished: Iterable[Step]) -> None:
         self._run_id = run_id
         self._latest = {step.task: step for step in unfinished}
+        self._saved_checkpoints = {step.checkpoint for step in self._latest.values()}
+        """A run that goes on from a pause meets its last checkpoint again."""
         self._unsaved: dict[UUID, Step] = {}
         self._checkpoints: list[Checkpoint] = []
         self._state: dict[str, tuple[object, Any]] = {}
@@ -80,7 +82,8 @@ class Trace:
         """`state` gives each field's version and value."""
         is_whole = self._count % _WHOLE_EVERY == 0
         before, replaced, extended = {} if is_whole else self._state, {}, {}
-        for name, (version, value) in state.items():
+        is_new = key not in self._saved_checkpoints
+        for name, (version, value) in state.items() if is_new else ():
             if name in before and before[name][0] == version:
                 continue
             if name in before and (added := _added(before[name][1], value)) is not None:
@@ -91,10 +94,11 @@ class Trace:
         self._state = {n: (v, list(x) if type(x) is list else x) for n, (v, x) in state.items()}
         self.state = {name: value for name, (_, value) in self._state.items()}
         self._count += 1
-        row = Checkpoint(run_id=self._run_id, key=key, number=number, next=next_nodes)
-        row.is_whole, row.replaced, row.extended = is_whole, replaced, extended
-        with self._lock:
-            self._checkpoints.append(row)
+        if is_new:
+            row = Checkpoint(run_id=self._run_id, key=key, number=number, next=next_nodes)
+            row.is_whole, row.replaced, row.extended = is_whole, replaced, extended
+            with self._lock:
+                self._checkpoints.append(row)
 
     @property
     def has_begun(self) -> bool:

@@ -1,4 +1,4 @@
-"""The tables. Nothing here writes: every change goes through `approvals.reviews`."""
+"""The tables. Every change to them goes through `approvals.reviews`."""
 
 from approvals.models.accounts import Preferences, Token
 from approvals.models.agents import Agent, Heartbeat

@@ -3,6 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
+from approvals.models.base import LockedModel
 from approvals.models.fields import AnyTextField, ExactJSONField
 from approvals.models.reviews import Review
 from approvals.models.runs import Run
@@ -12,7 +13,7 @@ from sayso_client.dialects import DIALECTS, Dialect
 from sayso_client.dialects.langchain import PER_CALL
 
 
-class Pause(models.Model):
+class Pause(LockedModel):
     """Every review of a run has one, and no posted review. docs/architecture.md explains keys."""
 
     review = models.OneToOneField(Review, models.CASCADE, primary_key=True, related_name="pause")
@@ -84,7 +85,3 @@ class Pause(models.Model):
         if self.answers:
             return Answers.model_validate(self.answers).dialect
         return DIALECTS.get(self.dialect, PER_CALL)
-
-    def change(self, **values: object) -> None:
-        vars(self).update(values)
-        self.save(update_fields=values)

@@ -16,6 +16,7 @@ from approvals.domain import changes, questions, summaries
 from approvals.domain.message_codes import MessageCode, worded
 from approvals.domain.states import ANSWERS, VOTES, DecisionType, ReviewKind, ReviewStatus, StepKind
 from approvals.models.agents import Agent
+from approvals.models.base import LockedModel
 from approvals.models.decisions import Decision, Revision, decisions_on, revisions_of
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
 from approvals.models.rules import StepCall
@@ -31,7 +32,7 @@ from sayso_client.shared.values import Json, patched
 _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 
-class Review(models.Model):
+class Review(LockedModel):
     """One row in the queue: an action, a question, or a change to the settings."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
@@ -204,8 +205,8 @@ class Review(models.Model):
         """The groups that may decide, by id."""
         return dict(_groups_of(self.id))
 
-    def expire_at(self, moment: datetime | None) -> None:
-        self.expires_at, self.deadline = moment, moment or _NEVER
+    def expire_at(self, moment: datetime | None, **values: object) -> None:
+        self.update(expires_at=moment, deadline=moment or _NEVER, **values)
 
     def forget(self, *lists: str) -> None:
         """Have these read again, after a change to them."""

@@ -11,12 +11,13 @@ from django.utils import timezone
 from approvals.domain.search import words_of
 from approvals.domain.states import BUSY, UNFINISHED, RunStatus
 from approvals.models.agents import Agent
+from approvals.models.base import LockedModel
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
 from approvals.models.shared_lists import SharingJSONField
 from sayso_client.shared.values import Json
 
 
-class Run(models.Model):
+class Run(LockedModel):
     """One input to a hosted agent, until it ends."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)

@@ -18,10 +18,7 @@ def conclude(review: Review, status: ReviewStatus, fate: Fate, actor: Actor) -> 
         return
     fork_notices.tell_relatives(run)
     is_refused = status in (ReviewStatus.REJECTED, ReviewStatus.EXPIRED) and not review.sent_back
-    is_no = is_refused or (review.is_question and is_plain_no(review.answer))
-    if run.declined != is_no:
-        run.declined = is_no
-        run.save(update_fields=["declined"])
+    run.update(declined=is_refused or (review.is_question and is_plain_no(review.answer)))
     # A graph that offers no way to refuse cannot be told of a refusal.
     if is_refused and (review.ends_run or DecisionType.REJECT not in review.allowed):
         lifecycle.end(run, RunStatus.REJECTED, actor)

@@ -40,7 +40,7 @@ def enforce(seen: Review) -> None:
         closing.expire(review)
     elif review.is_pending and review.due_at and review.due_at <= timezone.now():
         escalated = [_escalated(review, each) for each in review.required]
-        review.assignee = None  # Whoever took it has had their time.
+        review.update(assignee=None)  # Whoever took it has had their time.
         verdicts.require(review, escalated, Notice.ESCALATED)
         groups = sorted(
             {g for each in escalated if each.stage == review.stage for g in each.groups}

@@ -32,7 +32,7 @@ def assign(*, actor: Actor, review_id: UUID, user: Any) -> None:
         words = _("{name} cannot approve this now, so it cannot be given to them.")
         raise Invalid.field("user", words.format(name=user))
     if user != review.assignee:
-        review.assignee = user
+        review.update(assignee=user)
         audit.about(review, "review.assigned", actor, to=user and user.get_username())
         is_for_another = user is not None and user != actor.user
         turns.update(review, Notice.HANDED if is_for_another else Notice.NEW, by=actor.user)

@@ -145,20 +145,24 @@ def open_review(
         description=secrets.redacted(request.description, known),
         **details,
     )
-    add_revision(review, request.content, secrets.redacted(request.evidence, known))
+    _draft_revision(review, request.content, secrets.redacted(request.evidence, known))
+    review.group_names, review.all_revisions, review.all_decisions = {}, [review.current], []
     if review.run:
         redaction.strike_out_of([review.pause], review.run.secrets)
-        if review.run.is_follow_up:
-            review.pause.payload = share_lists(review.run, ListKind.STATE, review.pause.payload)
-        review.pause.save(force_insert=True)
-    review.group_names, review.all_revisions, review.all_decisions = {}, [review.current], []
-    audit_proposal(review, actor)
-    duplicates.rekey_earlier(review)
     verdict = verdicts.verdict_on(review, rules=rules)
     # Only a run that has asked before can hold a refusal, and most have not.
     asked = send_backs.also_asked(review) if has_asked or review.revises_id else []
-    is_for_people = for_people or review.revises_id or asked
-    obey(review, _with_a_person(review, verdict, asked) if is_for_people else verdict)
+    if for_people or review.revises_id or asked:
+        verdict = _with_a_person(review, verdict, asked)
+    review.requirements = [each.written() for each in verdict.rules]
+    _save_revision(review)
+    if review.run:
+        if review.run.is_follow_up:
+            review.pause.payload = share_lists(review.run, ListKind.STATE, review.pause.payload)
+        review.pause.save(force_insert=True)
+    audit_proposal(review, actor)
+    duplicates.rekey_earlier(review)
+    _obey(review, verdict)
     if not review.automatic:
         _attach_transcript(review, request.messages, known)
     return review
@@ -170,8 +174,7 @@ def _attach_transcript(review: Review, messages: Sequence[Message], known: Colle
         digest = hashlib.sha256(dumps([str(review.topic), shown]).encode()).hexdigest()
         stored = share_lists(review.run, ListKind.TRANSCRIPT, shown) if review.run else shown
         Transcript.objects.bulk_create([Transcript(digest, stored)], ignore_conflicts=True)
-        review.transcript_id = digest
-        review.save(update_fields=["transcript"])
+        review.update(transcript_id=digest)
 
 
 def audit_proposal(review: Review, actor: Actor) -> None:
@@ -199,27 +202,36 @@ def _with_a_person(review: Review, verdict: Verdict, also_asked: list[Requiremen
 
 def add_revision(review: Review, unmasked: Json, evidence: JsonObject) -> None:
     """Save the review with this as its current content."""
+    _draft_revision(review, unmasked, evidence)
+    _save_revision(review)
+    review.forget("all_revisions")
+
+
+def _draft_revision(review: Review, unmasked: Json, evidence: JsonObject) -> None:
     content, hidden = _masked(review, unmasked)
     index(review, content)
     payment = None if review.is_question else previews.payment_in(content, review.schema)
     review.payment = payment and payment.stored()
     review.amount = float(payment.amount) if payment else 0
     set_key(review, content)
-    if review.revision == 1:
-        review.save(force_insert=True)
-    else:
-        found_by = ["words", "amount", "payment", "duplicate_recipe", "duplicate_key"]
-        review.save(update_fields=["revision", *found_by])
-    review.current = Revision.objects.create(
+    review.current = Revision(
         review=review,
         number=review.revision,
-        content=share_arguments(review.run, content),
+        content=content,
         secrets=hidden,
         evidence=evidence,
         digest=digest(content),
     )
-    review.forget("all_revisions")
-    keys = search.mentions_in(content)
+
+
+def _save_revision(review: Review) -> None:
+    if review.revision == 1:
+        review.save(force_insert=True)
+    else:
+        review.update("revision", "words", "amount", "payment", "duplicate_recipe", "duplicate_key")
+    keys = search.mentions_in(review.args)
+    review.current.content = share_arguments(review.run, review.args)
+    review.current.save(force_insert=True)
     Mention.objects.bulk_create(Mention(review=review, key=key) for key in keys)
 
 
@@ -244,7 +256,7 @@ def _masked(review: Review, content: Json) -> tuple[Json, secrets.Hidden]:
     return secrets.split(content, review.schema, review.run.secrets)
 
 
-def obey(review: Review, verdict: Verdict) -> None:
+def _obey(review: Review, verdict: Verdict) -> None:
     # A fork repeats what may have been done already, and only a person can tell.
     is_fork = review.run is not None and review.run.parent_id is not None
     if verdict.outcome in ("allow", "run") and (
@@ -260,11 +272,10 @@ def obey(review: Review, verdict: Verdict) -> None:
         verdict = Verdict("review", verdicts.with_inherited(own, inherited))
     verdicts.audit_verdict(review, verdict, WORKER)
     if verdict.outcome == "review":
-        verdicts.require(review, verdict.rules)
+        verdicts.require(review, verdict.rules, is_new=True)
         return events.review_opened(review)
-    review.automatic = review.was_just_allowed = True
-    review.requirements = [each.written() for each in verdict.rules]
-    review.save(update_fields=["automatic", "requirements"])
+    review.was_just_allowed = True
+    review.update(automatic=True, requirements=[each.written() for each in verdict.rules])
     if verdict.outcome == "deny":
         return closing.deny(review, verdict.rules[0])
     return closing.allow(review, verdict.rules[0].name if verdict.rules else "")
@@ -293,8 +304,7 @@ def _unless_held_back(review: Review, verdict: Verdict) -> Verdict:
 
 def _held(review: Review, why: MessageCode | None, people: Sequence[Requirement]) -> Verdict:
     if why and why.coded() not in review.notices:
-        review.notices = [*review.notices, why.coded()]
-        review.save(update_fields=["notices"])
+        review.update(notices=[*review.notices, why.coded()])
     return Verdict("review", list(people))
 
 

@@ -26,7 +26,7 @@ def note_sent(client: Client, interrupts: Iterable[JsonObject], *, as_event: boo
         return
     with write_transaction():
         for pause in pauses.select_for_update(no_key=True).order_by("pk"):
-            pause.change(sent_to={key: timezone.now().timestamp()} | pause.sent_to)
+            pause.update(sent_to={key: timezone.now().timestamp()} | pause.sent_to)
 
 
 def has_had_time_to_read(client: Client, interrupt: Interrupt) -> bool:

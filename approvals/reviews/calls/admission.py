@@ -84,7 +84,7 @@ def admit(
 def _by_its_key(run: Run, step: StepRequest) -> Review | None:
     review = recognition.standing_review(run, step.place.key)
     if review and review.follows_id and not review.pause.came_back and step.checked is None:
-        review.pause.change(came_back=True)
+        review.pause.update(came_back=True)
     return review
 
 
@@ -157,7 +157,7 @@ def _repeat(run: Run, step: StepRequest, earlier: Review, effect: Effect) -> Rev
 
 def _take_approval(run: Run, step: StepRequest, approval: Review) -> Review:
     is_same = recognition.is_as_approved(approval, step)
-    approval.pause.change(
+    approval.pause.update(
         slot=step.slot,
         tool_call=step.tool_call,
         first_key=step.place.key,
@@ -285,7 +285,7 @@ def _retire(review: Review, why: MessageCode | None = None) -> None:
     elif review.status == ReviewStatus.APPROVED and not effect_of(review.id):
         lifecycle.mark_not_run(review, why or MessageCode.REPLACED)
     if not review.pause.dialect:  # The graph still needs its answer, to get as far as the tool.
-        review.pause.change(superseded=True)
+        review.pause.update(superseded=True)
 
 
 def _was_resolved(review: Review) -> bool:

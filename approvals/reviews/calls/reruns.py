@@ -206,7 +206,7 @@ def take_back_answers(run: Run) -> None:
     for row in {row.answer_id: row for row in rows}.values():  # The innermost for each answer.
         pause = row.answer.pause
         if row.status == EffectStatus.FAILED and not (row.effect_id or pause.built_on):
-            pause.change(superseded=True)
+            pause.update(superseded=True)
         if pause.superseded and row.output is None:
             taken_back.add(row.answer_id)
     standing = {row.key for row in rows if row.answer_id not in taken_back}

@@ -112,9 +112,7 @@ def decide(
             review.group_names, review.all_revisions = seen.group_names, seen.all_revisions
         policy_reevaluation.catch_up(review)
         seat = require_possible(actor, review, revision, kind, in_bulk=in_bulk)
-        if added := [each for each in files if each not in review.files]:
-            review.files += added
-            review.save(update_fields=["files"])
+        review.update(files=[*review.files, *(each for each in files if each not in review.files)])
         word = DecisionInput(actor, seat, kind, message, confirmation, varies, seconds_open)
         _apply(review, word, content)
         if stop_run and review.run and review.run.is_unfinished:
@@ -131,8 +129,7 @@ def _apply(review: Review, word: DecisionInput, content: Json) -> None:
         case DecisionType.REJECT | DecisionType.SEND_BACK:
             _record(review, word)
             if word.kind == DecisionType.SEND_BACK:
-                review.sent_back = True
-                review.save(update_fields=["sent_back"])
+                review.update(sent_back=True)
             closing.conclude(review, ReviewStatus.REJECTED, Fate.REJECTED, word.actor)
         case DecisionType.RESPOND if review.is_question:
             _answer(review, word, content)
@@ -240,7 +237,7 @@ def _approve(review: Review, word: DecisionInput, value: Json = None) -> None:
         details = {"no_longer_asked": dropped} if dropped else {}
         audit.about(review, "review.confirmed", word.actor, revision=review.revision, **details)
     if not _release_if_approved(review, word.actor):
-        review.assignee = None if word.seat.helps else review.assignee
+        review.update(assignee=None if word.seat.helps else review.assignee)
         turns.update(review)
 
 
@@ -258,7 +255,7 @@ def _edit(review: Review, word: DecisionInput, args: JsonObject) -> None:
     review.call.save(update_fields=["args", "digests", "units"])
     _record(review, replace(word, seat=seat), factor)
     verdicts.audit_verdict(review, edit.verdict, actor)
-    review.assignee = None
+    review.update(assignee=None)
     verdicts.require(review, edit.required)
     _release_if_approved(review, actor)
 
@@ -284,10 +281,10 @@ def _answer(review: Review, word: DecisionInput, value: Json) -> None:
     _record(review, replace(word, seat=seat), factor, value)
     if standing or required != review.required:
         verdicts.audit_verdict(review, Verdict("review", required), actor)
-        review.assignee = None
+        review.update(assignee=None)
         verdicts.require(review, required)
     if not _release_if_approved(review, actor):
-        review.assignee = None if seat.helps else review.assignee
+        review.update(assignee=None if seat.helps else review.assignee)
         turns.update(review)
     return None
 

@@ -38,12 +38,14 @@ def update(
     progress, is_new = progress_of(review), before == set()
     count_votes(review, progress)
     has_moved = progress.stage != review.stage and not is_new
-    review.stage = progress.stage
+    review.update(stage=progress.stage)
     if has_moved:
-        review.stage_opened_at, review.assignee = timezone.now(), None
+        review.update(stage_opened_at=timezone.now(), assignee=None)
         audit.about(review, "review.stage_opened", WORKER, stage=review.stage)
+    if review.assignee and not helps(review, progress, review.assignee):
+        review.update(assignee=None)
     idle, awaited = _turn(review, progress)
-    review.save(update_fields=["stage", "stage_opened_at", "assignee", *_set_times(review)])
+    _set_times(review)
     was_idle, was_awaited = (set(), set()) if is_new else _stored_turn(review)
     if idle != was_idle:
         review.idle_groups.set(idle)
@@ -72,7 +74,7 @@ def start_again(review: Review) -> None:
     review.groups.clear()
     review.idle_groups.clear()
     review.participants.update(is_awaited=False)
-    review.assignee = None
+    review.update(assignee=None)
     review.forget("group_names")
 
 
@@ -110,8 +112,7 @@ def _turn(review: Review, progress: Progress) -> tuple[set[int], set[Any]]:
     """Give the ids of the groups that it is not waiting for, and of the people that it is."""
     now = [rule for rule, _ in progress.needed if rule.stage == progress.stage]
     taken = helps(review, progress, review.assignee) if review.assignee else []
-    if not taken:
-        review.assignee = None
+    assignee = review.assignee if taken else None
     wanted = [rule for rule in now if rule not in taken] if now else progress.rules
     idle = {
         pk for pk, name in review.group_names.items() if not any(r.is_for([name]) for r in wanted)
@@ -123,7 +124,7 @@ def _turn(review: Review, progress: Progress) -> tuple[set[int], set[Any]]:
     # Approvals that have become enough start nothing until one of them is given once more.
     again += [] if now else [user for user in voted if progress.has_counted(str(user.pk))]
     named = people.active().filter(pk__in=asked) if asked else []
-    return idle, {user.pk for user in (*named, *again, review.assignee) if user}
+    return idle, {user.pk for user in (*named, *again, assignee) if user}
 
 
 def _needed_later(review: Review, progress: Progress) -> set[Any]:
@@ -159,8 +160,7 @@ def _stored_turn(review: Review) -> tuple[set[int], set[Any]]:
     return set(idle), set(awaited.values_list("user", flat=True))
 
 
-def _set_times(review: Review) -> list[str]:
-    """Give the fields to save, the requirements among them."""
+def _set_times(review: Review) -> None:
     rules = review.required
     expiries = [review.asked_at + durations.parse(r.expires_in) for r in rules if r.expires_in]
     expiries += filter(None, [review.wanted_by])
@@ -169,6 +169,4 @@ def _set_times(review: Review) -> list[str]:
         for rule in rules
         if rule.escalate_after and rule.stage == review.stage
     ]
-    review.expire_at(min(expiries, default=None))
-    review.due_at = min([*expiries, *escalations], default=None)
-    return ["requirements", "expires_at", "deadline", "due_at"]
+    review.expire_at(min(expiries, default=None), due_at=min(expiries + escalations, default=None))

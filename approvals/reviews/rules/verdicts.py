@@ -79,18 +79,23 @@ def with_inherited(own: Sequence[Requirement], others: Iterable[Requirement]) ->
     return required
 
 
-def require(review: Review, requirements: Sequence[Requirement], why: Notice = Notice.NEW) -> None:
+def require(
+    review: Review,
+    requirements: Sequence[Requirement],
+    why: Notice = Notice.NEW,
+    *,
+    is_new: bool = False,
+) -> None:
     """Set who must approve a pending review, and by when, and tell those who are new to it."""
-    bars = keeps_requester_out(requirements)
-    if bars or keeps_requester_out(review.required):
+    bars, earlier = keeps_requester_out(requirements), [] if is_new else review.required
+    if bars or keeps_requester_out(earlier):
         review.barred.set(requesters_of(review) if bars else [])
-    known = {each.person for each in review.required}
+    known = {each.person for each in earlier}
     for key in {each.person for each in requirements if each.person} - known:
         review.participants.update_or_create(user_id=key, defaults={"is_asked": True})
-    review.requirements = [each.written() for each in requirements]
+    review.update(requirements=[each.written() for each in requirements])
     if not requirements:
-        review.expire_at(review.wanted_by)
-        return review.save(update_fields=["requirements", "expires_at", "deadline"])
+        return review.expire_at(review.wanted_by)
     before = set(review.group_names)
     groups = {group_named(name) for each in requirements for name in each.groups}
     if gone := before - {group.pk for group in groups}:

@@ -82,9 +82,9 @@ def begin(*, run_id: UUID, job: UUID | None, token: UUID) -> Lease | None:
     if run.job != job or (run.status != RunStatus.QUEUED and run.attempt != token):
         return None
     is_first = not run.has_begun
-    run.status, run.attempt, run.due_at = RunStatus.RUNNING, token, None
-    run.awaits_unpause, run.has_begun = False, True
-    run.save(update_fields=["status", "attempt", "due_at", "awaits_unpause", "has_begun"])
+    run.update(
+        status=RunStatus.RUNNING, attempt=token, due_at=None, awaits_unpause=False, has_begun=True
+    )
     if run.parent_id:
         run.parent = Run.objects.get(pk=run.parent_id)  # The graph's loop cannot query for it.
     return Lease(run, token, is_first)
@@ -139,7 +139,7 @@ def _save_history(
     Step.objects.bulk_create(
         steps, update_conflicts=True, unique_fields=["id"], update_fields=changing
     )
-    # A run that goes on from a pause meets its last checkpoint again.
+    # After a crash or a stop, a run may meet its last checkpoint again.
     Checkpoint.objects.bulk_create(checkpoints, ignore_conflicts=True)
 
 
@@ -177,8 +177,9 @@ def settle(
         return
     if has_claimed:
         effects.mark_started_unknown(run, MessageCode.OUT_OF_TIME)
+    run.update(crash_count=0)
     # Nothing is under way now. Each case below saves this with a new status.
-    run.attempt, run.crash_count, outcome = None, 0, []
+    run.attempt, outcome = None, []
     if isinstance(ending, Finished | Paused):
         run.state = share_lists(run, ListKind.STATE, redacted(ending.state, run.secrets))
         run.kept_outputs = ending.kept_outputs if isinstance(ending, Paused) else {}

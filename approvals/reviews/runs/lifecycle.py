@@ -26,17 +26,6 @@ from approvals.reviews.effects.queries import effect_of
 from approvals.reviews.queries import get_review, in_run, review_by_id
 from sayso_client.shared.secrets import redacted
 
-_MOVING = (
-    "status",
-    "attempt",
-    "job",
-    "due_at",
-    "crash_count",
-    "ending",
-    "ended_at",
-    "error",
-    "left_undone",
-)
 _INPUT = ("input", "secret_input", "context", "config", "fork_edits", "kept_outputs")
 """What the graph is given. It can be large, and a run is locked several times in each approval."""
 _LONGEST_GATHERING = timedelta(seconds=30)
@@ -85,21 +74,20 @@ def is_held_by_pause(run: Run) -> bool:
     """Say whether an admin has paused its agent. If so, unpausing wakes the run."""
     is_held: bool = run.agent.paused or vars(run)["all_paused"]  # Read with the lock.
     if is_held:
-        run.awaits_unpause = True
-        run.save(update_fields=["awaits_unpause"])
+        run.update(awaits_unpause=True)
     return is_held
 
 
 def set_status(run: Run, status: RunStatus, *also_changed: str) -> None:
-    run.status, run.attempt, run.ending, run.job = status, None, "", None
-    run.ended_at = None if run.is_unfinished else timezone.now()
+    run.status, run.attempt, run.job = status, None, None
     if status == RunStatus.QUEUED:
         add_job(run)
     else:
         run.due_at = None
         publish(pubsub.settled(run.id))
         publish(pubsub.thread(run.thread_id))
-    run.save(update_fields=[*_MOVING, *also_changed])
+    ended_at = None if run.is_unfinished else timezone.now()
+    run.update("status", "attempt", "job", "due_at", *also_changed, ending="", ended_at=ended_at)
 
 
 def add_job(run: Run) -> None:
@@ -147,12 +135,11 @@ def end(run: Run, status: RunStatus, actor: Actor, *also_changed: str, error: st
     """End the run and withdraw its reviews. An effect that has started is waited for."""
     undone = _undone(run.id)
     withdraw([each for each in undone if each.is_pending], actor)
-    run.error = error = redacted(error, run.secrets)
+    run.update(error=(error := redacted(error, run.secrets)))
     if run.attempt:
         publish(pubsub.ending(run.id))
     if run.attempt and effects_in(run.id, EffectStatus.STARTED):
-        run.ending = status
-        run.save(update_fields=["ending", "error"])
+        run.update(ending=status)
         audit.record("run.ending", actor, run_id=run.id, status=status)
         return
     _account_for_actions(run, undone, status)
@@ -162,7 +149,7 @@ def end(run: Run, status: RunStatus, actor: Actor, *also_changed: str, error: st
 
 
 def _account_for_actions(run: Run, undone: Iterable[Review], status: RunStatus) -> None:
-    run.left_undone = False
+    left_undone = False
     for review in (each for each in undone if not each.is_moot):
         if review.status == ReviewStatus.APPROVED:
             if review.is_for_a_step:
@@ -177,13 +164,14 @@ def _account_for_actions(run: Run, undone: Iterable[Review], status: RunStatus) 
                 # A failed run can be retried, so until then its calls still count towards totals.
                 mark_not_run(review, why, for_good=status != RunStatus.FAILED)
         is_replaced = review.not_run == MessageCode.REPLACED.name or review.followers.exists()
-        run.left_undone |= not (is_replaced or (review.sent_back and review.revised_by.exists()))
+        left_undone |= not (is_replaced or (review.sent_back and review.revised_by.exists()))
+    run.update(left_undone=left_undone)
 
 
 def withdraw(pending: Iterable[Review], actor: Actor) -> None:
     for review in pending:
         if review.run_id:
-            review.pause.change(superseded=True)
+            review.pause.update(superseded=True)
         close(review, ReviewStatus.WITHDRAWN, Fate.DROPPED)
         audit.about(review, "review.withdrawn", actor)
 
@@ -192,8 +180,7 @@ def mark_not_run(review: Review, why: MessageCode, *, for_good: bool = True) -> 
     """Record that an approved action never ran."""
     if review.not_run:
         return
-    review.not_run = why.name
-    review.save(update_fields=["not_run"])
+    review.update(not_run=why.name)
     audit.about(review, "review.not_run", WORKER, message=why)
     if for_good:
         StepCall(pk=review.call_id, fate=Fate.DROPPED).save(update_fields=["fate"])

@@ -37,7 +37,8 @@ def recover(*, run_id: UUID, job: UUID | None, died: bool) -> None:
         publish(pubsub.ending(run.id))
         publish(pubsub.changed(run.id))
         after_commit(lambda: logger.warning("Run %s is taken back from its worker.", run_id))
-        run.attempt, run.crash_count = None, run.crash_count + died
+        run.update(crash_count=run.crash_count + died)
+        run.attempt = None
         run.due_at = timezone.now() + _BACKOFF * (run.crash_count - 1 if died else 1)
     if run.ending:
         lifecycle.end(run, RunStatus(run.ending), WORKER, error=run.error)

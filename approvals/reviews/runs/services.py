@@ -102,7 +102,7 @@ def retry_run(*, actor: Actor, run_id: UUID) -> None:
     if latest_on(run.thread_id) != run:
         raise Conflict(_("A later run has continued this thread, so this one cannot be retried."))
     require_checkpoints(run)
-    run.error, run.crash_count = "", 0
+    run.update(error="", crash_count=0)
     run.reviews.filter(not_run=MessageCode.RUN_ENDED.name, pause__superseded=False).update(
         not_run=""
     )
@@ -116,8 +116,7 @@ def ask_to_stream(*, run: Run, modes: Collection[str]) -> None:
     if run.is_unfinished and not set(modes) <= set(run.stream_modes):
         with write_transaction():
             run = lifecycle.lock_run(run.id)
-            run.stream_modes = sorted({*run.stream_modes, *modes})
-            run.save(update_fields=["stream_modes"])
+            run.update(stream_modes=sorted({*run.stream_modes, *modes}))
 
 
 def require_checkpoints(run: Run) -> None:

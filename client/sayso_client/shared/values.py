@@ -26,7 +26,6 @@ MAX_DEPTH = 64
 MAX_DIGITS = 100
 _BRIEF = 2_000
 _LARGEST_ARRAY = 100_000
-_PLAIN = (str, int, type(None))
 _COMPACT = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 _LARGEST_EXACT = 2**53 - 1
 
@@ -178,16 +177,21 @@ def loads(text: str | bytes, *, depth: int = MAX_DEPTH) -> Json:
 
 def digest(value: Json) -> str:
     """SHA-256 of the value's RFC 8785 form, so key order and spacing do not matter."""
-    form = within_rfc8785(value)
-    written = _COMPACT.encode(form).encode() if _is_plain(form) else rfc8785.dumps(form)
-    return hashlib.sha256(written).hexdigest()
+    if _is_plain(value):
+        return hashlib.sha256(_COMPACT.encode(value).encode()).hexdigest()
+    return hashlib.sha256(rfc8785.dumps(within_rfc8785(value))).hexdigest()
 
 
 def _is_plain(value: Json) -> bool:
-    """Python's quicker writer differs from RFC 8785 only in floats, and in how other keys sort."""
+    """Whether Python's quicker writer agrees with RFC 8785, and nothing needs escaping."""
     if isinstance(value, dict):
-        return "".join(value).isascii() and all(map(_is_plain, value.values()))
-    return all(map(_is_plain, value)) if isinstance(value, list) else isinstance(value, _PLAIN)
+        keys = "".join(value)
+        return keys.isascii() and "$" not in keys and _is_plain([*value.values()])
+    if isinstance(value, list):
+        return all(map(_is_plain, [each for each in value if type(each) is not str]))
+    if isinstance(value, int):
+        return abs(value) <= _LARGEST_EXACT
+    return value is None or isinstance(value, str)
 
 
 def is_same(one: Json, other: Json) -> bool:

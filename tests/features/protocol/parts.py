@@ -21,7 +21,7 @@ def sync_client(site, api):
 
 def let_time_pass(seconds=3600):
     for pause in Pause.objects.all():
-        pause.change(sent_to={token: at - seconds for token, at in pause.sent_to.items()})
+        pause.update(sent_to={token: at - seconds for token, at in pause.sent_to.items()})
 
 
 def paid(done):
