@@ -168,7 +168,8 @@ def valid_token(secret: str) -> Token:
 
 @prepared
 def _tokens(digest: str) -> QuerySet[Token]:
-    tokens = Token.objects.select_related("user", "agent").defer(*bulky("agent"))
+    tokens = Token.objects.select_related("user", "agent")
+    tokens = tokens.defer("digest", "name", "created_at", "revoked_at", *bulky("agent"))
     is_held = Q(user=None) | Q(Exists(people.everyone().filter(pk=OuterRef("user"))))
     return tokens.filter(is_held, digest=digest, revoked_at=None)
 

@@ -13,7 +13,7 @@ from approvals.api.long_polls import wait_while
 from approvals.api.resources import Checkpoint, Listing, Run
 from approvals.db.paging import paginate
 from approvals.reviews.forks import services as forks
-from approvals.reviews.queries import pending_in, with_details
+from approvals.reviews.queries import pending_with_details
 from approvals.reviews.runs import services as runs
 from approvals.reviews.runs.history import get_checkpoint, page_of_states
 from approvals.reviews.runs.queries import get_run, get_whole_run, may_read_state, search_runs
@@ -107,5 +107,5 @@ def retry_run(request: ApiRequest, run_id: UUID) -> Run:
 
 
 def _shown(request: ApiRequest, run: models.Run) -> Run:
-    shown = Run.of(run, with_details(pending_in(run.id)) if run.is_unfinished else [])
+    shown = Run.of(run, pending_with_details(run.id) if run.is_unfinished else [])
     return shown if may_read_state(request.auth, run) else shown.model_copy(update={"output": None})

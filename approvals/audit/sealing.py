@@ -22,7 +22,7 @@ def seal() -> None:
     while UnsealedEvent.objects.exists():
         with write_transaction():
             locks.lock("audit")
-            events = list(UnsealedEvent.objects.order_by("pk").values()[:_BATCH])
+            events: list[Any] = list(UnsealedEvent.objects.order_by("pk").values()[:_BATCH])
             UnsealedEvent.objects.filter(pk__in=[each.pop("id") for each in events]).delete()
             append(events)
         if len(events) < _BATCH:

@@ -14,7 +14,6 @@ from functools import cache, partial, wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
 import tenacity
-from django.apps import apps
 from django.db import Error, OperationalError, connection, connections
 
 from approvals.db import postgres
@@ -59,12 +58,12 @@ def _count() -> int:
 
 @cache
 def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_count(), "sayso-database", _leave_the_pool_to_tools)
+    return ThreadPoolExecutor(_count(), "sayso-database", _use_own_connection)
 
 
-def _leave_the_pool_to_tools() -> None:
-    """Tools that held all of a project's pool would wait for their own outcomes to be recorded."""
-    if postgres.is_used() and not apps.is_installed("approvals.standalone"):
+def _use_own_connection() -> None:
+    """Tools that held all of the pool would wait for their own outcomes to be recorded."""
+    if postgres.is_used():
         shared = connection.settings_dict
         connection.settings_dict = {**shared, "OPTIONS": {**shared["OPTIONS"], "pool": False}}
 
@@ -114,5 +113,3 @@ def _connected(function: Callable[[], T]) -> T:
             raise
         connection.close()
         raise ConnectionLost(error) from error
-    finally:
-        postgres.release()

@@ -87,10 +87,11 @@ def _copy(graph: Graph, saver: Saver, run: Run, edits: JsonObject, metadata: Any
         internals.make_latest(graph, copied.checkpoint)
     if run.has_own_input:
         internals.give_input(graph, copied.checkpoint, run.graph_input)
+    metadata = {"source": "fork", "step": copied.metadata["step"], "parents": {}, **metadata}
     saver.put(
         {"configurable": {"thread_id": run.thread_id, "checkpoint_ns": ""}},
         copied.checkpoint,
-        {"source": "fork", "step": copied.metadata["step"], "parents": {}, **metadata},
+        metadata,
         copied.checkpoint["channel_versions"],
     )
     return copied.checkpoint

@@ -38,7 +38,7 @@ from approvals.models import Run
 from approvals.reviews.effects.queries import acted_before
 from approvals.reviews.runs.attempts import Ending, Failed, Finished, Paused, Stopped
 from approvals.sdk.host import current_host
-from sayso_client.shared.values import jsonable
+from sayso_client.shared.values import Json, jsonable
 
 logger = logging.getLogger(__name__)
 
@@ -66,11 +66,11 @@ async def invoke(
         runtime = FactoryRuntime(agent.storage.store, run.context)
         async with agent.graph(_config(run), runtime) as graph:
             output = await _invoke_either_way(agent, graph, run, attempt, control, streamer)
-        return (
-            _faulted(attempt)
-            if attempt.fault
-            else await database.off_the_loop(partial(_ending, attempt, output))
-        )
+        if attempt.fault:
+            return _faulted(attempt)
+        if output.interrupts:
+            return await database.off_the_loop(partial(_paused, attempt, output))
+        return _finished(attempt, jsonable(output.value))
     except GraphDrained:
         return Stopped()
     except Halt:
@@ -114,6 +114,8 @@ async def _invoke_either_way(
     call: Any = partial(streamer.invoke, graph) if streamer else graph.invoke
     if not agent.sync_only:
         try:
+            if attempt.has_no_checkpoint:
+                return await acall(**arguments())
             return await acall(**await database.off_the_loop(arguments))
         except NotImplementedError as error:
             if not _is_from_sync_middleware(error):
@@ -177,17 +179,21 @@ def _config(run: Run) -> Any:
     }
 
 
-def _ending(attempt: Attempt, output: GraphOutput[Any]) -> Ending:
-    state = jsonable(output.value)
-    if output.interrupts:
-        held = list(attempt.held)
-        keys, tasks = [place.key for place in held], {place.task for place in held}
-        asked = questions.unanswered(attempt, output.interrupts)
-        kept, waiting = tool_results.worth_keeping(attempt), {*attempt.left_waiting.values()}
-        caught = [attempt.keys[each] for each in attempt.caught]
-        return Paused(
-            state, asked, keys, tasks, kept, waiting, attempt.resume.released.reruns, caught
-        )
+def _paused(attempt: Attempt, output: GraphOutput[Any]) -> Paused:
+    held = list(attempt.held)
+    return Paused(
+        state=jsonable(output.value),
+        asked=questions.unanswered(attempt, output.interrupts),
+        held=[place.key for place in held],
+        held_tasks={place.task for place in held},
+        kept_outputs=tool_results.worth_keeping(attempt),
+        still_waiting={*attempt.left_waiting.values()},
+        reruns=attempt.resume.released.reruns,
+        caught=[attempt.keys[each] for each in attempt.caught],
+    )
+
+
+def _finished(attempt: Attempt, state: Json) -> Ending:
     if attempt.interrupts:
         return Failed("The agent caught the pause of a step that needs approval, and went on.")
     if error := failures.unreadable_tool_call(state):

@@ -171,7 +171,7 @@ def _note_answers(resume: ResumeState, reviews: Sequence[Review]) -> None:
         if is_plain:
             step = first.step_description if resume.descriptions else None
             varies = first.varies | {*(step.varies if step else ())}
-            values = arguments_of(first.all_revisions[0].unmasked)
+            values = arguments_of(first.all_revisions[0].unmasked) if varies else {}
             resume.answered[pause.slot] = Answered(key, values, varies)
 
 

@@ -6,7 +6,7 @@ from uuid import UUID, uuid4
 
 from django.conf import settings
 from django.db import models
-from django.db.models import Prefetch, Q, QuerySet
+from django.db.models import FilteredRelation, Prefetch, Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.functional import cached_property
@@ -194,6 +194,8 @@ class Review(LockedModel):
 
     @cached_property
     def all_revisions(self) -> list[Revision]:
+        if self.revision == 1 and (first := vars(self).get("first_revision")):
+            return [first]
         return revisions_of(self.id)
 
     @cached_property
@@ -285,7 +287,7 @@ class Review(LockedModel):
     @property
     def answer(self) -> Json:
         """What a question has been answered with or, while it waits, what stands so far."""
-        given = [d for d in self.all_decisions if d.revision_id == self.current.pk]
+        given = [d for d in self.all_decisions if d.revision_number == self.revision]
         return next((d.value for d in reversed(given) if d.type in ANSWERS), None)
 
     @property
@@ -380,7 +382,7 @@ class Review(LockedModel):
     @property
     def votes(self) -> list[Decision]:
         """People's approvals of the current revision, or their answers, which all agree."""
-        current = (d for d in self.all_decisions if d.revision_id == self.current.pk)
+        current = (d for d in self.all_decisions if d.revision_number == self.revision)
         kinds = ANSWERS if self.is_question else VOTES
         return [each for each in current if each.user and each.type in kinds]
 
@@ -479,6 +481,13 @@ class Review(LockedModel):
         is_refused = self.status in (ReviewStatus.REJECTED, ReviewStatus.EXPIRED)
         decision = self.last_decision if is_refused else None
         return decision.message if decision else None
+
+
+def with_first_revision(reviews: QuerySet[Review]) -> QuerySet[Review]:
+    """Most have no other, and then `all_revisions` takes no query."""
+    first = FilteredRelation("revisions", condition=Q(revisions__number=1))
+    joined: QuerySet[Any] = reviews.annotate(first_revision=first)
+    return joined.select_related("first_revision")
 
 
 def details(through: str = "") -> list[Any]:

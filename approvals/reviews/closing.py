@@ -8,7 +8,7 @@ from approvals.domain.states import Channel, DecisionType, Fate, ReviewStatus, R
 from approvals.models import Decision, Review
 from approvals.policy.rule import Rule
 from approvals.reviews.forks import notices as fork_notices
-from approvals.reviews.queries import pending_in
+from approvals.reviews.queries import pending_keys
 from approvals.reviews.runs import lifecycle
 
 
@@ -24,9 +24,7 @@ def conclude(review: Review, status: ReviewStatus, fate: Fate, actor: Actor) -> 
         lifecycle.end(run, RunStatus.REJECTED, actor)
     elif review.automatic and not review.pause.dialect:
         pass  # The step that asked is running, and gets its verdict straight away.
-    elif review.pause.batch_size == 1 or all(
-        each.pause.key != review.pause.key for each in pending_in(run.id)
-    ):
+    elif review.pause.batch_size == 1 or review.pause.key not in pending_keys(run.id):
         # A batch is answered as a whole, so the run sleeps on until its last review is decided.
         lifecycle.wake(run)
 

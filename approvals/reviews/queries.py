@@ -16,7 +16,7 @@ from approvals.domain.errors import NotFound
 from approvals.domain.states import ReviewKind, ReviewStatus
 from approvals.models import ChangeRequest, Decision, Effect, Participant, Review, Run
 from approvals.models.agents import bulky
-from approvals.models.reviews import details
+from approvals.models.reviews import details, with_first_revision
 from approvals.reviews.visibility import readable_reviews
 from sayso_client.shared.language import gettext as _
 
@@ -40,9 +40,21 @@ def reviews_of(run: Run) -> QuerySet[Review]:
     return _reviews().filter(run=run).order_by("created_at").prefetch_related(*details())
 
 
+def review_by_id(review_id: UUID) -> Review:
+    (review,) = _by_id(review_id)
+    if not vars(review)["has_decisions"]:
+        review.all_decisions = []
+    return review
+
+
 @prepared
-def review_by_id(review_id: UUID) -> QuerySet[Review]:
-    return _reviews().filter(pk=review_id)
+def _by_id(review_id: UUID) -> QuerySet[Review]:
+    return _reviews().annotate(has_decisions=_has_decisions()).filter(pk=review_id)
+
+
+def _has_decisions() -> Exists:
+    """Most that wait have none, which then need not be read."""
+    return Exists(Decision.objects.filter(review=OuterRef("pk")))
 
 
 def in_run(run_id: UUID) -> QuerySet[Review]:
@@ -51,10 +63,30 @@ def in_run(run_id: UUID) -> QuerySet[Review]:
     return reviews.defer(*for_lists, "pause__payload", "pause__sent_to")
 
 
+def pending_keys(run_id: UUID) -> set[str]:
+    """Give the keys of the pauses that wait for a decision."""
+    return {key for (key,) in _pending_keys(run_id)}
+
+
 @prepared
-def pending_in(run_id: UUID) -> QuerySet[Review]:
+def _pending_keys(run_id: UUID) -> QuerySet[Review, tuple[str]]:
     # By `closed_at`, because with the status a planner may walk the whole queue.
-    return _reviews().filter(run=run_id, closed_at=None).order_by("created_at")
+    return Review.objects.filter(run=run_id, closed_at=None).values_list("pause__key")
+
+
+def pending_with_details(run_id: UUID) -> list[Review]:
+    reviews = _pending_with_details(run_id)
+    for review in reviews:
+        if not vars(review)["has_decisions"]:
+            review.all_decisions = []
+    with_details([each for each in reviews if vars(each)["has_decisions"]])
+    return reviews
+
+
+@prepared
+def _pending_with_details(run_id: UUID) -> QuerySet[Review]:
+    pending = with_first_revision(_reviews()).filter(run=run_id, closed_at=None)
+    return pending.annotate(has_decisions=_has_decisions()).order_by("created_at")
 
 
 def with_details(reviews: list[Review]) -> list[Review]:
@@ -157,7 +189,7 @@ def get_request(actor: Actor, review_id: UUID) -> Review:
 
 @prepared
 def _one(role: Role, who: Value, now: datetime, review_id: UUID) -> QuerySet[Review]:
-    return _visible(role, who, now).filter(pk=review_id)
+    return with_first_revision(_visible(role, who, now)).filter(pk=review_id)
 
 
 def decider(decision: Decision) -> str:

@@ -1,5 +1,6 @@
 """Graphs that stay in a step for as long as a test needs."""
 
+import asyncio
 import ctypes
 import operator
 import os
@@ -64,3 +65,11 @@ def hog(state):
 
 
 hogging = chain(State, hog)
+
+
+async def hang(state):
+    record(hanging=True)
+    await asyncio.Event().wait()
+
+
+hung = chain(State, hang)

@@ -213,3 +213,12 @@ def test_a_run_killed_at_its_fourth_node_goes_on_from_there(sayso, token, done):
         "three",
         "four",
     ]
+
+
+def test_a_step_that_never_ends_does_not_spoil_a_clean_stop(sayso, token, done):
+    sayso.configure(hung=f"{Path(__file__).with_name('slow.py')}:hung")
+    sayso.start("serve")
+    sayso.api(token).submit("hung", {})
+    eventually(done)
+    sayso.process.send_signal(signal.SIGTERM)
+    assert (sayso.process.wait(60), "Traceback" in sayso.log.read_text()) == (0, False)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from approvals.models import Review, Run
 from approvals.models.reviews import details
-from approvals.reviews.queries import pending_in
+from approvals.reviews.queries import pending_keys
 from sayso_client import dialects
 from sayso_client.dialects import Dialect
 from sayso_client.dialects.langchain import PER_CALL
@@ -48,8 +48,7 @@ class Interrupt:
 
 
 def interrupts_of(run: Run) -> list[Interrupt]:
-    keys = {each.pause.key for each in pending_in(run.id)}
-    reviews = run.reviews.filter(pause__key__in=keys).select_related("pause")
+    reviews = run.reviews.filter(pause__key__in=pending_keys(run.id)).select_related("pause")
     return _interrupts_among(reviews.order_by("created_at").prefetch_related(*details()))
 
 

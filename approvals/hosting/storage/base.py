@@ -1,19 +1,21 @@
 """What the checkpointer and the store do on either database, for sync and async graphs alike."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, CheckpointTuple
 from langgraph.store.base import BaseStore, Op, Result
 
-from approvals.hosting import database, internals
+from approvals.hosting import internals
 from approvals.hosting.attempt import current_attempt
 from sayso_client.shared.values import JsonObject
+
+T = TypeVar("T")
 
 LATEST = """
     SELECT checkpoint_id, metadata FROM checkpoints WHERE thread_id = {} AND checkpoint_ns = ''
@@ -22,11 +24,7 @@ LATEST = """
 
 
 class Saver(BaseCheckpointSaver[str]):
-    """Refuses the writes of an attempt that was given up, and notes which tasks raised."""
-
-    def put(self, *args: Any, **kwargs: Any) -> RunnableConfig:
-        with fenced():
-            return super().put(*args, **kwargs)
+    """Notes which tasks raised. A subclass writes inside `fenced()`."""
 
     def put_writes(
         self,
@@ -43,8 +41,7 @@ class Saver(BaseCheckpointSaver[str]):
                 lambda task: task.startswith(config["configurable"]["checkpoint_ns"])
             )
         try:
-            with fenced():
-                super().put_writes(config, internals.worth_saving(writes), task_id, task_path)
+            super().put_writes(config, internals.worth_saving(writes), task_id, task_path)
         except TypeError as unstorable:
             errors.append(unstorable)
             raise
@@ -56,8 +53,15 @@ class Saver(BaseCheckpointSaver[str]):
         """Give the id and metadata of a thread's last checkpoint, without loading its state."""
         raise NotImplementedError
 
-    async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
-        return await database.off_the_loop(partial(self.put, *args, **kwargs))
+    async def _awrite(self, write: Callable[[], T], owner: str) -> T:
+        """`owner` is the task or the checkpoint whose rows these are."""
+        return write()
+
+    async def aput(
+        self, config: RunnableConfig, checkpoint: Checkpoint, metadata: Any, new_versions: Any
+    ) -> RunnableConfig:
+        put = partial(self.put, config, checkpoint, metadata, new_versions)
+        return await self._awrite(put, checkpoint["id"])
 
     async def aput_writes(
         self,
@@ -66,7 +70,7 @@ class Saver(BaseCheckpointSaver[str]):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        await database.off_the_loop(partial(self.put_writes, config, writes, task_id, task_path))
+        await self._awrite(partial(self.put_writes, config, writes, task_id, task_path), task_id)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         attempt = current_attempt.get()
@@ -94,5 +98,6 @@ class Storage:
 
 
 def fenced() -> AbstractContextManager[None]:
+    """Refuse the writes of an attempt that was given up."""
     attempt = current_attempt.get()
     return attempt.writing() if attempt else nullcontext()

@@ -1,13 +1,16 @@
 """Checkpoints and the store in PostgreSQL."""
 
+import asyncio
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass
 from itertools import chain, groupby
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
 from langgraph.checkpoint.postgres import PostgresSaver
@@ -22,6 +25,8 @@ from approvals.hosting.attempt import Attempt, current_attempt
 from approvals.hosting.storage.base import LATEST, Saver, Storage, Store, fenced
 from approvals.reviews.runs.attempts import is_current
 from sayso_client.shared.values import JsonObject
+
+T = TypeVar("T")
 
 _FENCE = "fence AS (SELECT FROM approvals_run WHERE id = %s AND attempt = %s FOR SHARE)"
 _VALUES = re.compile(r"(?<=VALUES )\([%s, ]+\)")
@@ -72,6 +77,19 @@ class _Inserts:
             yield f"WITH {', '.join(parts)} SELECT 1 / count(*) FROM fence", parameters
 
 
+@dataclass
+class _Batch:
+    """What a graph saves before its loop next turns, such as a node's output and the checkpoint."""
+
+    inserts: _Inserts
+    owners: set[str]
+    saved: asyncio.Task[None]
+
+
+_open_batches: dict[tuple[Attempt, asyncio.AbstractEventLoop], _Batch] = {}
+_gathering: ContextVar[_Inserts | None] = ContextVar("sayso_inserts", default=None)
+
+
 class _Saver(Saver, PostgresSaver):
     """Any connection of the pool may write, since each write checks the attempt's token."""
 
@@ -89,20 +107,44 @@ class _Saver(Saver, PostgresSaver):
         if odd := {name: v for name, v in values.items() if _is_beyond_jsonb(v)}:
             thread_id, namespace = map(config["configurable"].get, ("thread_id", "checkpoint_ns"))
             versions = {name: checkpoint["channel_versions"][name] for name in odd}
-            with fenced(), self._cursor(pipeline=True) as cursor:
+            with self._cursor(pipeline=True) as cursor:
                 rows = self._dump_blobs(thread_id, namespace, odd, versions)
                 cursor.executemany(self.UPSERT_CHECKPOINT_BLOBS_SQL, rows)
             rest = {name: value for name, value in values.items() if name not in odd}
             checkpoint = {**checkpoint, "channel_values": rest}
         return super().put(config, checkpoint, metadata, new_versions)
 
+    async def _awrite(self, write: Callable[[], T], owner: str) -> T:
+        """Share a statement with the writes beside it. Each still waits until it is committed."""
+        if (attempt := current_attempt.get()) is None:
+            return await asyncio.to_thread(write)
+        key, inserts = (attempt, asyncio.get_running_loop()), _Inserts()
+
+        async def save() -> None:
+            await asyncio.sleep(0)  # Even on a loop that starts its tasks at once.
+            _open_batches.pop(key, None)
+            await asyncio.to_thread(self._write, attempt, inserts)
+
+        # An owner's second write may be to the same row, which one statement cannot do.
+        if (batch := _open_batches.get(key)) is None or owner in batch.owners:
+            batch = _open_batches[key] = _Batch(inserts, set(), asyncio.create_task(save()))
+        batch.owners.add(owner)
+        token = _gathering.set(batch.inserts)
+        try:
+            return write()
+        finally:
+            _gathering.reset(token)
+            await asyncio.shield(batch.saved)
+
     @contextmanager
     def _cursor(self, *, pipeline: bool = False) -> Iterator[Any]:
         """LangGraph's own would hold one lock for every run, and take a round trip for each row."""
         attempt = current_attempt.get()
-        if attempt and pipeline:
+        if pipeline and (gathered := _gathering.get()):
+            yield gathered
+        elif pipeline and attempt:
             yield (inserts := _Inserts())
-            self._write(attempt, list(inserts.statements(attempt)))
+            self._write(attempt, inserts)
         else:
             with self.conn.connection() as connection, connection.cursor(binary=True) as cursor:
                 yield cursor
@@ -112,9 +154,12 @@ class _Saver(Saver, PostgresSaver):
         return super().get_tuple(config)
 
     @_retry_on_disconnect
-    def _write(self, attempt: Attempt, statements: Sequence[tuple[str, list[Any]]]) -> None:
+    def _write(self, attempt: Attempt, inserts: _Inserts) -> None:
+        if not (statements := list(inserts.statements(attempt))):
+            return
         try:
             with (
+                attempt.writing(),
                 self.conn.connection() as connection,
                 connection.transaction() if len(statements) > 1 else nullcontext(),
             ):

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -16,6 +16,11 @@ from sayso_client.shared.values import JsonObject
 
 
 class _Saver(Saver, SqliteSaver):
+    @contextmanager
+    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
+        with fenced() if transaction else nullcontext(), super().cursor(transaction) as cursor:
+            yield cursor
+
     def latest(self, thread_id: str) -> tuple[str | None, JsonObject]:
         with self.cursor(transaction=False) as cursor:
             row = cursor.execute(LATEST.format("?"), [thread_id]).fetchone()

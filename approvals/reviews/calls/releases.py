@@ -14,6 +14,7 @@ from approvals.db.transactions import write_transaction
 from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import Distance, EffectStatus, Resolution, StepKind
 from approvals.models import Effect, Pause, ReleasedStep, Review, Run
+from approvals.models.reviews import with_first_revision
 from approvals.policy.rule import Rule
 from approvals.reviews import redaction
 from approvals.reviews.agents.steps import is_repeatable
@@ -320,5 +321,6 @@ def _of(run: Run, review: Review) -> Review:
 
 @prepared
 def _asked_at(run_id: UUID, key: str) -> QuerySet[Review]:
-    asked = in_run(run_id).filter(pause__key=key, pause__superseded=False)
-    return asked.select_related("call").order_by("pause__position")
+    asked = with_first_revision(in_run(run_id)).filter(pause__key=key, pause__superseded=False)
+    for_people = ("description", "button", "files", "metadata", "answer_choices", "fork_notices")
+    return asked.select_related("call").defer(*for_people).order_by("pause__position")

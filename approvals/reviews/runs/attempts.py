@@ -214,7 +214,7 @@ def _pause(run: Run, paused: Paused) -> None:
         )
         is_held = task in paused.held_tasks and not dialect and review_id not in replaced
         if not (keys & {key, used_by} or is_held or is_left_waiting):
-            lifecycle.withdraw(review_by_id(review_id), WORKER)
+            lifecycle.withdraw([review_by_id(review_id)], WORKER)
     known = {key for _, key, *_ in pending}
     opened: list[Review] = []
     try:

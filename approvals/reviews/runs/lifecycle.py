@@ -54,7 +54,7 @@ def lock_owner(*, run_id: UUID | None, review_id: UUID) -> Run | None:
 def lock_review(seen: Review) -> Review:
     """Read a review afresh, with its run."""
     run = lock_owner(run_id=seen.run_id, review_id=seen.pk)
-    (review,) = review_by_id(seen.pk)
+    review = review_by_id(seen.pk)
     review.run = run
     return review
 
