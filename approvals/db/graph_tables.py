@@ -61,10 +61,10 @@ def change_item(prefix: str, key: str, change: Callable[[Json], Json]) -> None:
             )
 
 
-def compact() -> None:
+def compact() -> bool:
     """SQLite leaves deleted text in free pages, and in its log, until it writes the file afresh."""
     if postgres.is_used() or connection.in_atomic_block:
-        return
+        return False
     script = "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"
     with connection.cursor() as cursor:
         cursor.executescript(script)
@@ -72,6 +72,7 @@ def compact() -> None:
         if _exists(name, table):
             with _file(name) as file:
                 file.executescript(script)
+    return True
 
 
 def _thread_tables() -> dict[str, str]:

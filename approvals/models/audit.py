@@ -13,6 +13,8 @@ ERASURE = "data.erased"
 """The action of the event that accounts for what an erasure changed."""
 UNFINISHED_ERASURE = "data.not_rewritten"
 """The records are rid of the text, but SQLite's files may still hold it."""
+REWRITTEN = "data.rewritten"
+"""SQLite's files have been rewritten, which finishes every erasure before it."""
 
 
 class Event(models.Model):

@@ -34,6 +34,7 @@ _EVENT_LABELS = {
     "agent.unpaused": gettext_lazy("Agent unpaused"),
     "data.erased": gettext_lazy("Text erased"),
     "data.not_rewritten": gettext_lazy("Database files not rewritten"),
+    "data.rewritten": gettext_lazy("Database files rewritten"),
     "deputy.named": gettext_lazy("Deputy named"),
     "deputy.removed": gettext_lazy("Deputy removed"),
     "effect.failed": gettext_lazy("Effect failed"),

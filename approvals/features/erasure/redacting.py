@@ -24,7 +24,7 @@ from approvals.features.erasure import limits, shared_arguments
 from approvals.features.erasure.searching import Findings, Topic
 from approvals.features.erasure.tables import changes_to
 from approvals.models import AuditEvent, Effect, File, KnownValue, Mention, Review, Revision, Run
-from approvals.models.audit import UNFINISHED_ERASURE
+from approvals.models.audit import ERASURE, REWRITTEN, UNFINISHED_ERASURE
 from approvals.reviews import opening as reviews
 from approvals.reviews.runs import lifecycle
 from sayso_client.shared.language import gettext as _
@@ -58,7 +58,7 @@ def erase(*, actor: Actor, found: Findings) -> int | None:
 def _compact(actor: Actor) -> None:
     """It needs each file to itself, and room on the disk for a copy."""
     try:
-        graph_tables.compact()
+        is_rewritten = graph_tables.compact()
     except sqlite3.OperationalError as error:
         # A second admin's request has committed, and hears no error. A full disk may refuse this
         # write too, which must not hide the words below.
@@ -69,6 +69,10 @@ def _compact(actor: Actor) -> None:
             "({error}), so they may still hold it. To finish, run: sayso erase TEXT --yes"
         )
         raise Conflict(words.format(error=error)) from error
+    last = AuditEvent.objects.filter(action__in=[ERASURE, REWRITTEN]).last()
+    if is_rewritten and last and last.action == ERASURE:
+        with suppress(OperationalError), write_transaction():
+            audit.record(REWRITTEN, actor)
 
 
 def _require_intact(found: Findings) -> None:

@@ -9,11 +9,12 @@ from django.utils.translation import gettext as _
 
 from approvals.accounts.actors import Actor
 from approvals.audit.chain import events_of
+from approvals.db import postgres
 from approvals.domain.changes import ChangeKind
 from approvals.domain.errors import Conflict, Invalid
 from approvals.domain.states import DecisionType, ReviewStatus
-from approvals.models import Review
-from approvals.models.audit import ERASURE, UNFINISHED_ERASURE
+from approvals.models import AuditEvent, Review
+from approvals.models.audit import ERASURE, REWRITTEN, UNFINISHED_ERASURE
 from approvals.reviews import changes
 from approvals.reviews.changes import requests
 from approvals.reviews.rules.queries import current_rules
@@ -54,9 +55,16 @@ def change_page(request: HttpRequest, actor: Actor, review: Review) -> HttpRespo
         ),
         "program": "sayso" if apps.is_installed("approvals.standalone") else "manage.py sayso",
         "is_cut_short": is_erased and ERASURE not in events,
-        "not_rewritten": events.get(UNFINISHED_ERASURE),
+        "is_not_rewritten": ERASURE in events and not _was_rewritten_after(events[ERASURE]),
+        "failed_rewrite": events.get(UNFINISHED_ERASURE),
     }
     return render(request, "approvals/change.html", context, status=409 if conflict else 200)
+
+
+def _was_rewritten_after(erasure: AuditEvent) -> bool:
+    """Only success is sure to be on record: a full disk or a crash leaves no word of a failure."""
+    later = AuditEvent.objects.filter(action=REWRITTEN, number__gt=erasure.number)
+    return postgres.is_used() or later.exists()
 
 
 def _while_waiting(actor: Actor, review: Review) -> dict[str, Any]:

@@ -53,7 +53,22 @@ def test_two_admins_are_not_told_that_it_is_done(customer, as_admin, api_as, dat
     page = as_admin.get(url).text
     assert ("The change was made" in page, "sayso erase TEXT --yes" in page) == (False, True)
     assert "database is locked" in page
+    command("erase", NAME, "--yes")
+    page = as_admin.get(url).text
+    assert ("The change was made" in page, "did not finish" in page) == (True, False)
     assert "agree with the trail" in command("audit", "verify")
+
+
+def test_nor_are_they_when_the_failure_left_no_trace(customer, as_admin, api_as, monkeypatch):
+    def dies():
+        raise MemoryError
+
+    second = api_as("ada", admin=True)
+    url = as_admin.post("/erase/", {"text": NAME, "erase": ""})["Location"]
+    monkeypatch.setattr(graph_tables, "compact", dies)
+    ok(second.send_decision({"id": url.split("/")[2], "revision": 1}, "approve"))
+    page = as_admin.get(url).text
+    assert ("The change was made" in page, "sayso erase TEXT --yes" in page) == (False, True)
 
 
 def test_it_is_reported_even_if_nothing_more_can_be_written(customer, as_admin, data_folder):
