@@ -31,7 +31,6 @@ def summarize(name: str, template: str, args: JsonObject, schema: JsonObject | N
     """Fill in the author's template or, without one, give the arguments that say most."""
     if template:
         return fill(template, args, schema)
-    fields = schemas.properties(schemas.outline(schema))
     if email := previews.email_in(args, schema):
         subject, to = (
             show(args.get(email.get(part, ""), ""), {}, args) for part in ("subject", "to")
@@ -46,6 +45,7 @@ def summarize(name: str, template: str, args: JsonObject, schema: JsonObject | N
         payee = shorten(args[payment.fields["payee"]])
         what = _("{amount} to {payee}").format(amount=payment, payee=payee)
         return visible.flat(f"{humanize(name)}: {what}")
+    fields = schemas.properties(schemas.outline(schema))
     to_run = {
         key: " ⏎ ".join(filter(str.strip, value[:_READ].splitlines()))  # Or it joins a comment.
         for key, value in args.items()

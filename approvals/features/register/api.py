@@ -19,5 +19,5 @@ def read_register(
     """One item for each action, whoever settled it, and each answered question. Oldest first."""
     rows = queries.actions(request.auth, queries.Selection(**search.model_dump()))
     page = paginate(queries.with_entries(rows), cursor=paging.cursor, limit=paging.limit)
-    items = [RegisterEntry.of(queries.Entry(each)) for each in page.items]
+    items = [RegisterEntry.of(each) for each in queries.entries_of(page.items)]
     return Listing[RegisterEntry](items=items, next=page.next)

@@ -1,11 +1,20 @@
 """The register: one entry for each action, and for each answered question of a hosted run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from itertools import islice
 
-from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, TextField
+from django.db.models import (
+    Exists,
+    OuterRef,
+    Prefetch,
+    Q,
+    QuerySet,
+    TextField,
+    prefetch_related_objects,
+)
 from django.db.models.functions import Cast
 
 from approvals.accounts import people
@@ -20,7 +29,7 @@ from approvals.features.register import payees, references
 from approvals.features.register.anomalies import Anomaly, reviews_with
 from approvals.models import Decision, Effect, ReleasedStep, Review
 from approvals.models.agents import bulky
-from approvals.models.reviews import details
+from approvals.models.reviews import details, with_first_revision
 from approvals.reviews.queries import found_by
 from sayso_client.shared import secrets, values
 from sayso_client.shared.values import Json
@@ -69,7 +78,7 @@ class Entry:
 
     @property
     def steps(self) -> list[ReleasedStep]:
-        return list(vars(self.review)["all_steps"])
+        return list(vars(self.review).get("all_steps", ()))
 
     @property
     def troubled_step(self) -> ReleasedStep | None:
@@ -143,20 +152,33 @@ def actions(actor: Actor, selection: Selection) -> QuerySet[Review]:
 
 
 def with_entries(rows: QuerySet[Review]) -> QuerySet[Review]:
-    """Read all that an `Entry` needs, and little else."""
+    """Read what `entries_of` takes, and little else."""
     of_effect = fields_except(Effect, "review", "status", "result", "resolution")
     unread = [*fields_except(Review, *_SHOWN), *(f"effect__{name}" for name in of_effect)]
-    rows = rows.select_related("agent", "effect").defer(*unread, *bulky("agent"))
+    rows = with_first_revision(rows).select_related("agent", "effect")
+    has_steps = Exists(ReleasedStep.objects.filter(answer=OuterRef("pk")))
+    return rows.defer(*unread, *bulky("agent")).annotate(has_steps=has_steps)
+
+
+def entries_of(reviews: Sequence[Review]) -> list[Entry]:
+    """Few were edited or released steps, and a prefetch is slow for each review that it names."""
+    revisions, decisions = details()
     steps = ReleasedStep.objects.select_related("effect")
     steps = steps.only(
         "answer", "name", "status", "effect__status", "effect__resolution", "effect__result"
     )
-    return rows.prefetch_related(*details(), Prefetch("released_steps", steps, "all_steps"))
+    with_steps = [each for each in reviews if vars(each)["has_steps"]]
+    prefetch_related_objects(with_steps, Prefetch("released_steps", steps, "all_steps"))
+    prefetch_related_objects([each for each in reviews if each.revision > 1], revisions)
+    prefetch_related_objects(reviews, decisions)
+    return [*map(Entry, reviews)]
 
 
 def entries(rows: QuerySet[Review]) -> Iterator[Entry]:
     """Oldest first, holding only a few in memory."""
-    return map(Entry, with_entries(rows).order_by("created_at", "pk").iterator(_AT_ONCE))
+    reviews = with_entries(rows).order_by("created_at", "pk").iterator(_AT_ONCE)
+    while batch := list(islice(reviews, _AT_ONCE)):
+        yield from entries_of(batch)
 
 
 def totals(rows: QuerySet[Review]) -> list[Total]:

@@ -149,5 +149,5 @@ def for_page(reviews: Iterable[Review]) -> list[dict[str, object]]:
             "channels": channels_of(entry),
             "badge": badge_of(entry),
         }
-        for entry in map(queries.Entry, reviews)
+        for entry in queries.entries_of(list(reviews))
     ]
