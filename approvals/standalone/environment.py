@@ -102,7 +102,7 @@ def _postgres(url: str) -> dict[str, Any]:
             "prepare_threshold": 2,
             "pool": {
                 "min_size": 1,
-                "max_size": 16,
+                "max_size": 24,
                 "timeout": 3,
                 "max_idle": 60,
                 "reconnect_timeout": 4,
