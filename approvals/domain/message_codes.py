@@ -27,6 +27,11 @@ class MessageCode(StrEnum):
         "with a no, runs it again from its start, so whatever it did after that answer happens "
         "again. Only stopping the run prevents that."
     )
+    RUNS_AGAIN_AROUND = gettext_noop(
+        "This is part of the step “{step}”, which can only go on by running again from its start. "
+        "Whatever else it did after its answer, such as a payment, then happens a second time. "
+        "If that would do harm, or you do not know, stop here."
+    )
     RAN_ONCE = gettext_noop(
         "This step has already run once on an earlier answer, and then failed. It may have acted. "
         "Answering runs it again."

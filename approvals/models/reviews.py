@@ -14,7 +14,15 @@ from django.utils.functional import cached_property
 from approvals.db.prepared import prepared
 from approvals.domain import changes, questions, summaries
 from approvals.domain.message_codes import MessageCode, worded
-from approvals.domain.states import ANSWERS, VOTES, DecisionType, ReviewKind, ReviewStatus, StepKind
+from approvals.domain.states import (
+    ANSWERS,
+    VOTES,
+    DecisionType,
+    EffectStatus,
+    ReviewKind,
+    ReviewStatus,
+    StepKind,
+)
 from approvals.models.agents import Agent
 from approvals.models.base import LockedModel
 from approvals.models.decisions import Decision, Revision, decisions_on, revisions_of
@@ -349,9 +357,12 @@ class Review(LockedModel):
 
     @property
     def rerun_notice(self) -> str:
-        return worded(
-            MessageCode.RUNS_AGAIN.coded(step=name) for name in sorted({*self.reruns.values()})
-        )
+        if not self.reruns:
+            return ""
+        effect = getattr(self, "effect", None)
+        is_unknown = effect and effect.status == EffectStatus.UNKNOWN
+        code = MessageCode.RUNS_AGAIN_AROUND if is_unknown else MessageCode.RUNS_AGAIN
+        return worded(code.coded(step=name) for name in sorted({*self.reruns.values()}))
 
     @property
     def fork_notice(self) -> str:

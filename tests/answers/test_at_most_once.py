@@ -366,3 +366,42 @@ def test_the_tasks_of_an_entrypoint_that_was_stopped_by_one_of_them_run_once(hos
     host(payer=flow)
     run = api.resolve(unknown(api, yes(api)), "happened", result="by hand")
     assert (run["output"], done()) == ([None, "by hand", None], [{"paid": n} for n in range(3)])
+
+
+def lost_mail(given):
+    raise ConnectionResetError("The reply was lost.")
+
+
+def pay_and_lose_a_task(state):
+    if asks(state):
+        record(paid=state["amount"])
+        task(lost_mail)(state).result()
+
+
+def pay_and_lose_an_action(state):
+    if asks(state):
+        record(paid=state["amount"])
+        irreversible(tool("mail", description="Tell them.")(lost_mail)).invoke({"given": "a"})
+
+
+@pytest.mark.parametrize("body", [pay_and_lose_a_task, pay_and_lose_an_action])
+@pytest.mark.parametrize(
+    ("place", "status"),
+    [
+        (in_a_node, "rejected"),
+        (parts.in_a_called_subgraph, "rejected"),
+        (parts.in_an_entrypoint, "rejected"),
+        (parts.in_a_worker, "succeeded"),
+    ],
+)
+def test_abandoning_a_step_never_repeats_the_one_around_it(
+    host, api, signed_in, done, body, place, status
+):
+    host(payer=place(body))
+    run = yes(api)
+    run = api.decide(only(run)) if run["reviews"] else run
+    effect, before = unknown(api, run), done()
+    page = signed_in.get(f"/reviews/{effect['review']}/").text
+    assert "It happened. Go on, and repeat “" in page
+    assert "Stop here. Nothing is repeated." in page
+    assert (api.resolve(effect, "abandon")["status"], done()) == (status, before)

@@ -252,3 +252,24 @@ def test_the_register_shows_an_answer_as_unknown_while_its_step_is(host, api, ad
     api.resolve(effect, "happened")
     assert [each["outcome"] for each in register(admin_api)] == ["answered"]
     assert ok(api.get(f"/reviews/{effect['review']}/receipt"))["outcome"]["resolved_by"] == "rita"
+
+
+def test_the_register_gives_no_answer_for_a_question_that_was_rejected_after_a_vote(
+    payer, api, ana, ben, admin_api, as_admin
+):
+    set_rules({**QUESTIONS, **TWO_FROM_FINANCE})
+    question = only(api.start("payer", GIVEN))
+    ana.answer(question, True)
+    ben.decide(question, "reject")
+    assert [(each["outcome"], each["answer"]) for each in register(admin_api)] == [
+        ("rejected", None)
+    ]
+    assert "Rejected by ben" in as_admin.get("/register/").text
+
+
+def test_a_second_vote_does_not_change_the_type_of_a_number(host, api, ana, ben):
+    host(payer=parts.in_a_node(lambda state: {"outcome": repr(parts.asks(state)["amount"])}))
+    set_rules({**QUESTIONS, **TWO_FROM_FINANCE})
+    question = only(api.start("payer", GIVEN))
+    ana.answer(question, {"amount": 10})
+    assert ben.answer(question, {"amount": 10.0})["output"]["outcome"] == "10"

@@ -24,13 +24,13 @@ from approvals.db.periods import within
 from approvals.domain import previews
 from approvals.domain.previews import Payment
 from approvals.domain.search import folded
-from approvals.domain.states import ANSWERS, EffectStatus, ReviewKind
+from approvals.domain.states import ANSWERS, REFUSALS, EffectStatus, ReviewKind
 from approvals.features.register import payees, references
 from approvals.features.register.anomalies import Anomaly, reviews_with
 from approvals.models import Decision, Effect, ReleasedStep, Review
 from approvals.models.agents import bulky
 from approvals.models.reviews import details, with_first_revision
-from approvals.reviews.queries import found_by
+from approvals.reviews.queries import decider, found_by
 from sayso_client.shared import secrets, values
 from sayso_client.shared.values import Json
 
@@ -68,7 +68,12 @@ class Entry:
 
     @property
     def answer(self) -> Json:
-        return self.review.answer if self.review.is_question else None
+        return self.review.answer if self.review.is_question and self.review.is_given else None
+
+    @property
+    def refused_by(self) -> str:
+        last = self.review.last_decision
+        return decider(last) if last and last.type in REFUSALS else ""
 
     @property
     def decisions(self) -> list[Decision]:

@@ -9,10 +9,9 @@ from django.utils.translation import gettext as _
 
 from approvals.domain import summaries, visible
 from approvals.domain.evidence.leaves import Leaf, leaves_of
-from approvals.domain.states import REFUSALS
 from approvals.features.register import queries
 from approvals.models import Review
-from approvals.reviews.queries import approvers_of, decider
+from approvals.reviews.queries import approvers_of
 from approvals.web import statuses
 from approvals.web.downloads import Cell
 from approvals.web.labels import channel_words, status_word
@@ -109,7 +108,7 @@ def steps_of(entry: queries.Entry) -> str:
 
 
 def _row(entry: queries.Entry) -> Sequence[Cell]:
-    review, payment, last = entry.review, entry.payment, entry.review.last_decision
+    review, payment = entry.review, entry.payment
     style, words = badge_of(entry)
     return (
         review.created_at,
@@ -123,7 +122,7 @@ def _row(entry: queries.Entry) -> Sequence[Cell]:
         edits_of(entry),
         words or status_word(style),
         entry.reference,
-        decider(last) if last and last.type in REFUSALS else "",
+        entry.refused_by,
         review.closed_at,
         review.agent.name,
         review.name,

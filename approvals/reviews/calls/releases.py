@@ -137,6 +137,8 @@ def start_again(*, run_id: UUID, attempt: UUID, step: StepEntry) -> Clearance:
         _of(run, row.answer)
     if (outcome := _known_outcome(run, rows)) is not None:
         return outcome
+    if reruns.is_given_up(run, rows[-1]):
+        return Clearance(is_dropped=True)
     # An answer that was taken back is asked for again, and starts its step afresh.
     standing = [row for row in rows if not (_has_asked(row) and row.answer.pause.superseded)]
     if any(_forbid_if_denied(row, rules) for row in standing):

@@ -75,7 +75,7 @@ def consents_to(run: Run, rows: Sequence[ReleasedStep]) -> list[str]:
     for review in waited_for(run, last):
         effect = next(iter(effect_of(review.id)), None)
         if effect and effect.resolution:
-            is_consent, name = not effect.is_abandoned or _takes_one(review), effect.resolved_at
+            is_consent, name = not effect.is_abandoned, effect.resolved_at
         else:
             decision = review.last_decision
             is_decided = bool(decision and decision.user and not review.is_pending)
@@ -85,6 +85,18 @@ def consents_to(run: Run, rows: Sequence[ReleasedStep]) -> list[str]:
         if is_consent and review.reruns:
             found.append(f"{review.id} {name}")
     return [name for name in found if name not in last.consents]
+
+
+def is_given_up(run: Run, row: ReleasedStep) -> bool:
+    """Whether a person has abandoned a step inside this one, sooner than have it repeated."""
+    warned = (review for review in waited_for(run, row) if review.reruns)
+    return any(effect.is_abandoned for review in warned for effect in effect_of(review.id))
+
+
+def steps_around(run: Run, review: Review) -> list[ReleasedStep]:
+    """Give the steps that going on from this review would run again."""
+    rows = run.released_steps.filter(answer__in=list(review.reruns), status=EffectStatus.SUSPENDED)
+    return [row for row in rows if review in waited_for(run, row)]
 
 
 def _takes_one(review: Review) -> bool:

@@ -265,7 +265,7 @@ def _answer(review: Review, word: DecisionInput, value: Json) -> None:
     actor, standing = word.actor, review.votes
     if standing and is_same(value, review.answer) and not word.seat.as_caller:
         seat = eligibility.seat_to_approve(actor, review, progress_of(review))
-        return _approve(review, replace(word, seat=seat), value)
+        return _approve(review, replace(word, seat=seat), review.answer)  # 5.0 must not replace 5.
     required = edits.judge_answer(review, value)
     if word.seat.as_caller and not all(map(callers.lets_callers_answer, required)):
         raise Forbidden("This answer changes what was asked, so a reviewer must give it.")

@@ -170,7 +170,9 @@ def _settle(actor: Actor, effect: Effect, outcome: Resolution, result: Json, mes
         answered = asked.filter(review__kind=ReviewKind.QUESTION, review__closed_at__isnull=False)
         answered.update(superseded=True)
         reruns.take_back_answers(run)
-    ends_run = any(not row.in_send_worker for row in released) or effect.review.ends_run
+    # Going on without it would repeat the steps around it, and whatever they have paid.
+    dropped = [*released, *reruns.steps_around(run, effect.review)]
+    ends_run = any(not row.in_send_worker for row in dropped) or effect.review.ends_run
     if effect.is_abandoned and ends_run and run.is_unfinished:
         lifecycle.end(run, RunStatus.REJECTED, actor)
     else:

@@ -22,6 +22,7 @@ from approvals.web.forms.plain import PlainForm
 from approvals.web.forms.schema import SchemaForm
 from sayso_client.dialects import Outcome
 from sayso_client.shared import schemas
+from sayso_client.shared.language import all_of
 from sayso_client.shared.values import Json, changed_fields, digest
 
 _USUAL_REASONS = [
@@ -80,6 +81,20 @@ class CommentForm(PlainForm):
     )
 
 
+def _choices_that_repeat(review: Review) -> list[tuple[str, str]]:
+    """A truthful "It happened" would otherwise pay again, unseen, in the step around this one."""
+    steps = all_of([f"“{name}”" for name in sorted({*review.reruns.values()})])
+    happened, retry = (
+        gettext("It happened. Go on, and repeat {steps}."),
+        gettext("It did not happen. Try again, and repeat {steps}."),
+    )
+    return [
+        (Resolution.ABANDON, gettext("Stop here. Nothing is repeated.")),
+        (Resolution.HAPPENED, happened.format(steps=steps)),
+        (Resolution.RETRY, retry.format(steps=steps)),
+    ]
+
+
 class ResolutionForm(PlainForm):
     outcome = forms.ChoiceField(
         label=_("What did you find?"),
@@ -111,8 +126,10 @@ class ResolutionForm(PlainForm):
         vote = effect and effect.retry_votes.first()
         # Several people must say the same, so the next starts from what the first said.
         super().__init__(data, initial=vote and {"outcome": vote.outcome, "message": vote.result})
+        outcome: Any = self.fields["outcome"]
+        if effect and effect.review.reruns:
+            outcome.choices = _choices_that_repeat(effect.review)
         if not may_retry:
-            outcome: Any = self.fields["outcome"]
             outcome.choices = [each for each in outcome.choices if each[0] != Resolution.RETRY]
         if effect and effect.is_of_a_released_node:
             del self.fields["no_result"]
