@@ -25,6 +25,7 @@ _EMPTY: dict[str | None, Callable[[], Json]] = {
     "[]": list,
 }
 """Most columns of most rows, which need no parser."""
+_EMPTY_TEXT = {kind: text for text, kind in _EMPTY.items() if text}
 
 
 class ExactJSONField(Field):
@@ -40,7 +41,8 @@ class ExactJSONField(Field):
         return "TextField"
 
     def get_prep_value(self, value: Json) -> str:
-        return dumps(value)
+        is_empty = type(value) in _EMPTY_TEXT and not value
+        return _EMPTY_TEXT[type(value)] if is_empty else dumps(value)
 
     def value_to_string(self, obj: models.Model) -> Json:
         """As Django's JSONField does, so that `dumpdata` and `loaddata` keep the value."""

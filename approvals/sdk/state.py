@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from langchain_core.messages import BaseMessage
-from langchain_core.runnables import ensure_config
+from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.types import Command
 from pydantic import BaseModel
 
@@ -55,7 +55,7 @@ def edited_state(state: Any, edits: Fields) -> Any:
 
 def is_send_worker() -> bool:
     """Whether the running node got its input from a `Send`, and not from the state."""
-    path = ensure_config().get("metadata", {}).get("langgraph_path")
+    path = (var_child_runnable_config.get() or {}).get("metadata", {}).get("langgraph_path")
     return bool(path and path[0] == "__pregel_push")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph._internal import _constants as keys
 from langgraph._internal._config import recast_checkpoint_ns
@@ -65,13 +65,18 @@ def enclosing_steps() -> str:
 
 def position() -> str:
     """Give the running task and scope as text, or nothing outside a task."""
-    conf = ensure_config().get("configurable", {})
+    conf = _configurable()
     return f"{conf.get(keys.CONFIG_KEY_CHECKPOINT_NS, '')}{conf.get(_SCOPE, '')}"
 
 
 def checkpointer() -> BaseCheckpointSaver[Any] | None:
     """Give the checkpointer of the running task's graph."""
-    return ensure_config().get("configurable", {}).get(keys.CONFIG_KEY_CHECKPOINTER)
+    return _configurable().get(keys.CONFIG_KEY_CHECKPOINTER)
+
+
+def _configurable() -> dict[str, Any]:
+    """Outside a task, `get_config` raises. `ensure_config` copies it all, at every call."""
+    return (var_child_runnable_config.get() or {}).get("configurable", {})
 
 
 @contextmanager

@@ -324,5 +324,5 @@ def _of(run: Run, review: Review) -> Review:
 @prepared
 def _asked_at(run_id: UUID, key: str) -> QuerySet[Review]:
     asked = with_first_revision(in_run(run_id)).filter(pause__key=key, pause__superseded=False)
-    for_people = ("description", "button", "files", "metadata", "answer_choices", "fork_notices")
+    for_people = ("description", "button", "files", "metadata", "fork_notices")
     return asked.select_related("call").defer(*for_people).order_by("pause__position")

@@ -49,6 +49,11 @@ class _Summary(str):
 def jsonable(value: object, *, reveal: bool = False) -> Json:
     """Give the JSON form of anything that a graph may hold. Messages come out flat."""
     match value:
+        # The commonest come first, since each case that follows is slow to rule out.
+        case str() if type(value) is str and value.isascii():
+            return value
+        case dict() if type(value) is dict:
+            return {str(jsonable(k)): jsonable(item, reveal=reveal) for k, item in value.items()}
         case SecretStr() | SecretBytes() if reveal:
             secret = value.get_secret_value()
             return jsonable(secret if isinstance(secret, str) else secret.decode(errors="replace"))
