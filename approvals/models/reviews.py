@@ -356,13 +356,17 @@ class Review(LockedModel):
         return bool(at_gate and self.name in self.agent.picture.get("placeholders", ()))
 
     @property
+    def rerun_steps(self) -> list[str]:
+        return sorted({*self.reruns.values()})
+
+    @property
     def rerun_notice(self) -> str:
         if not self.reruns:
             return ""
         effect = getattr(self, "effect", None)
         is_unknown = effect and effect.status == EffectStatus.UNKNOWN
         code = MessageCode.RUNS_AGAIN_AROUND if is_unknown else MessageCode.RUNS_AGAIN
-        return worded(code.coded(step=name) for name in sorted({*self.reruns.values()}))
+        return worded(code.coded(step=name) for name in self.rerun_steps)
 
     @property
     def fork_notice(self) -> str:

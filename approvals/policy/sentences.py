@@ -12,7 +12,7 @@ from approvals.policy.quorum import Progress
 from approvals.policy.rule import ANY, Bound, Rule
 from approvals.policy.verdicts import Requirement
 from sayso_client.shared import money, schemas
-from sayso_client.shared.language import all_of, any_of, gettext_noop
+from sayso_client.shared.language import all_of, any_of, gettext_noop, quoted
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.values import Json, JsonObject, dumps
 
@@ -160,7 +160,7 @@ def _clause(clause: Clause, siblings: Sequence[Clause], schema: JsonObject) -> s
         shown = _("yes") if value else _("no")
     else:
         written = money.plain_number(value) if type(value) is float else dumps(value)
-        shown = _("“{value}”").format(value=value) if isinstance(value, str) else written
+        shown = quoted(value) if isinstance(value, str) else written
     # A field is named by the agent, so no translation can know which article it takes.
     the = _("the {field}") if clause.operand.startswith("args.") else _("the {measure}")
     subject = the.format(field=label, measure=label)
@@ -205,5 +205,5 @@ def _allowing(rule: Rule, event: str, beside: Iterable[Rule]) -> str:
     else:
         words = _("When {event}, it runs without review.")
     return words.format(
-        event=event, rules=any_of(f"“{r.name}”" for r in always[:1] or stricter[:3])
+        event=event, rules=any_of(quoted(r.name) for r in always[:1] or stricter[:3])
     )

@@ -22,7 +22,7 @@ from approvals.web.forms.plain import PlainForm
 from approvals.web.forms.schema import SchemaForm
 from sayso_client.dialects import Outcome
 from sayso_client.shared import schemas
-from sayso_client.shared.language import all_of
+from sayso_client.shared.language import all_of, quoted
 from sayso_client.shared.values import Json, changed_fields, digest
 
 _USUAL_REASONS = [
@@ -83,7 +83,7 @@ class CommentForm(PlainForm):
 
 def _choices_that_repeat(review: Review) -> list[tuple[str, str]]:
     """A truthful "It happened" would otherwise pay again, unseen, in the step around this one."""
-    steps = all_of([f"“{name}”" for name in sorted({*review.reruns.values()})])
+    steps = all_of(map(quoted, review.rerun_steps))
     happened, retry = (
         gettext("It happened. Go on, and repeat {steps}."),
         gettext("It did not happen. Try again, and repeat {steps}."),

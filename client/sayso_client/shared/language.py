@@ -34,6 +34,10 @@ def gettext_noop(text: str) -> str:
     return text
 
 
+def quoted(value: str) -> str:
+    return gettext("“{value}”").format(value=value)
+
+
 def all_of(words: Iterable[str]) -> str:
     return gettext(" and ").join(words)
 
