@@ -21,6 +21,9 @@ from approvals.hosting.failures import describe, traceback_of
 from approvals.models import Checkpoint, Step
 from sayso_client.shared.values import Json, JsonObject, dumps, jsonable
 
+VersionedState = Mapping[str, tuple[object, Any]]
+"""Each field's version and value."""
+
 _WHOLE_EVERY = 50
 """Checkpoints. Reading one state then never takes more rows than this."""
 _LARGEST_CHANGE = 100_000
@@ -36,7 +39,7 @@ class Trace:
         """A run that goes on from a pause meets its last checkpoint again."""
         self._unsaved: dict[UUID, Step] = {}
         self._checkpoints: list[Checkpoint] = []
-        self._state: dict[str, tuple[object, Any]] = {}
+        self._state: VersionedState = {}
         self.state: dict[str, Any] = {}
         """The run's own, as this round began."""
         self.succeeded: list[Step] = []
@@ -77,28 +80,18 @@ class Trace:
                 self.succeeded.append(step)
 
     def checkpoint(
-        self, key: str, number: int, next_nodes: list[str], state: Mapping[str, tuple[object, Any]]
+        self, key: str, number: int, next_nodes: list[str], state: VersionedState
     ) -> None:
-        """`state` gives each field's version and value."""
-        is_whole = self._count % _WHOLE_EVERY == 0
-        before, replaced, extended = {} if is_whole else self._state, {}, {}
-        is_new = key not in self._saved_checkpoints
-        for name, (version, value) in state.items() if is_new else ():
-            if name in before and before[name][0] == version:
-                continue
-            if name in before and (added := _added(before[name][1], value)) is not None:
-                extended[name] = jsonable(added)
-            else:
-                replaced[name] = jsonable(value)
+        if key not in self._saved_checkpoints:
+            row = Checkpoint(run_id=self._run_id, key=key, number=number, next=next_nodes)
+            row.is_whole = self._count % _WHOLE_EVERY == 0
+            row.replaced, row.extended = _differences({} if row.is_whole else self._state, state)
+            with self._lock:
+                self._checkpoints.append(row)
         # Lists are copied, because a reducer may add to one in place.
         self._state = {n: (v, list(x) if type(x) is list else x) for n, (v, x) in state.items()}
         self.state = {name: value for name, (_, value) in self._state.items()}
         self._count += 1
-        if is_new:
-            row = Checkpoint(run_id=self._run_id, key=key, number=number, next=next_nodes)
-            row.is_whole, row.replaced, row.extended = is_whole, replaced, extended
-            with self._lock:
-                self._checkpoints.append(row)
 
     @property
     def has_begun(self) -> bool:
@@ -131,6 +124,19 @@ def changes(given: Mapping[str, Any], writes: Iterable[tuple[str, Any]]) -> Json
         size = len(dumps(shown))
         found[str(name)] = shown if size <= _LARGEST_CHANGE else f"({size:,} characters)"
     return found
+
+
+def _differences(before: VersionedState, after: VersionedState) -> tuple[JsonObject, JsonObject]:
+    """Give the fields that were replaced, and what was added to each list that only grew."""
+    replaced, extended = {}, {}
+    for name, (version, value) in after.items():
+        if name in before and before[name][0] == version:
+            continue
+        if name in before and (added := _added(before[name][1], value)) is not None:
+            extended[name] = jsonable(added)
+        else:
+            replaced[name] = jsonable(value)
+    return replaced, extended
 
 
 def _added(before: object, after: object) -> list[Any] | None:

@@ -41,9 +41,7 @@ def reviews_of(run: Run) -> QuerySet[Review]:
 
 
 def review_by_id(review_id: UUID) -> Review:
-    (review,) = _by_id(review_id)
-    if not vars(review)["has_decisions"]:
-        review.all_decisions = []
+    (review,) = with_details(_by_id(review_id))
     return review
 
 
@@ -75,12 +73,7 @@ def _pending_keys(run_id: UUID) -> QuerySet[Review, tuple[str]]:
 
 
 def pending_with_details(run_id: UUID) -> list[Review]:
-    reviews = _pending_with_details(run_id)
-    for review in reviews:
-        if not vars(review)["has_decisions"]:
-            review.all_decisions = []
-    with_details([each for each in reviews if vars(each)["has_decisions"]])
-    return reviews
+    return with_details(_pending_with_details(run_id))
 
 
 @prepared
@@ -91,7 +84,14 @@ def _pending_with_details(run_id: UUID) -> QuerySet[Review]:
 
 def with_details(reviews: list[Review]) -> list[Review]:
     """For one or two, reading each one's revisions and decisions is quicker than prefetching."""
-    prefetch_related_objects(reviews if len(reviews) > 2 else [], *details())
+    unread = []
+    for review in reviews:
+        if vars(review).pop("has_decisions", True):
+            unread.append(review)
+        else:
+            review.all_decisions = []
+    if len(unread) > 2:
+        prefetch_related_objects(unread, *details())
     return reviews
 
 

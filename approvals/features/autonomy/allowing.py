@@ -65,8 +65,7 @@ def hold(review: Review, rules: Sequence[Rule]) -> MessageCode | None:
             )
         )
     if checks := [each for each in calls if each.is_check]:
-        review.spot_check = True
-        review.save(update_fields=["spot_check"])
+        review.update(spot_check=True)
     WatchedCall.objects.bulk_create(checks or calls)
     return None
 

@@ -69,8 +69,8 @@ def _compact(actor: Actor) -> None:
             "({error}), so they may still hold it. To finish, run: sayso erase TEXT --yes"
         )
         raise Conflict(words.format(error=error)) from error
-    last = AuditEvent.objects.filter(action__in=[ERASURE, REWRITTEN]).last()
-    if is_rewritten and last and last.action == ERASURE:
+    events = AuditEvent.objects.filter(action__in=[ERASURE, REWRITTEN])
+    if is_rewritten and (last := events.last()) and last.action == ERASURE:
         with suppress(OperationalError), write_transaction():
             audit.record(REWRITTEN, actor)
 

@@ -54,8 +54,7 @@ def _flag(seen: Review, *, is_gone: bool) -> None:
 
 
 def _set_notice(review: Review, why: MessageCode | None) -> None:
-    review.notices = [why.coded()] if why else []
-    review.save(update_fields=["notices"])
+    review.update(notices=[why.coded()] if why else [])
     publish(pubsub.changed(review.topic))
 
 

@@ -60,8 +60,7 @@ def forbid(review: Review, verdict: Verdict, effect: Effect | None) -> None:
     if effect and effect.status == EffectStatus.SUSPENDED:
         effects.stop_part_way(effect)
     elif not review.is_question:
-        review.not_run = MessageCode.FORBIDDEN_SINCE.name
-        review.save(update_fields=["not_run"])
+        review.update(not_run=MessageCode.FORBIDDEN_SINCE.name)
     verdicts.audit_verdict(review, verdict, WORKER)
     closing.deny(review, verdict.rules[0])
 

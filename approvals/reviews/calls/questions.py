@@ -162,8 +162,7 @@ def _describe(review: Review, actor: Actor) -> Review:
         usage=review.answer_usage,
     )
     carried = {name: getattr(review, name) for name in ("notices", "reruns", "pause_caught")}
-    review.notices = [MessageCode.DESCRIBED.coded()]
-    review.save(update_fields=["notices"])
+    review.update(notices=[MessageCode.DESCRIBED.coded()])
     lifecycle.withdraw([review], actor)
     action = _open(run, asked, 0, request, for_people=True, **carried)
     if action.is_pending:

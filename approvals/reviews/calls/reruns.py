@@ -52,8 +52,7 @@ def warn(review: Review, reruns: Reruns) -> None:
     """Say on a review that going on from it repeats a step, and ask whom that step needed."""
     if reruns.keys() <= review.reruns.keys():
         return
-    review.reruns = {**review.reruns, **reruns}
-    review.save(update_fields=["reruns"])
+    review.update(reruns={**review.reruns, **reruns})
     if not review.is_pending:  # Its outcome is unknown, and they will be needed to settle it.
         names = {name for each in with_earlier([], reruns) for name in each.groups}
         review.groups.add(*map(group_named, names))

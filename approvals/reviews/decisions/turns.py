@@ -38,9 +38,9 @@ def update(
     progress, is_new = progress_of(review), before == set()
     count_votes(review, progress)
     has_moved = progress.stage != review.stage and not is_new
-    review.update(stage=progress.stage)
+    new_stage = {"stage_opened_at": timezone.now(), "assignee": None} if has_moved else {}
+    review.update(stage=progress.stage, **new_stage)
     if has_moved:
-        review.update(stage_opened_at=timezone.now(), assignee=None)
         audit.about(review, "review.stage_opened", WORKER, stage=review.stage)
     if review.assignee and not helps(review, progress, review.assignee):
         review.update(assignee=None)

@@ -13,7 +13,7 @@ from approvals.domain.errors import Conflict, Forbidden, Refusal
 from approvals.domain.search import words_of
 from approvals.domain.states import EffectStatus, Notice, Resolution, ReviewKind, RunStatus
 from approvals.evidence.gathering import remember
-from approvals.models import Confirmation, Effect, RetryVote
+from approvals.models import Confirmation, Effect, ReleasedStep, RetryVote, Run
 from approvals.notifications import notices
 from approvals.policy.quorum import Progress
 from approvals.policy.verdicts import Requirement
@@ -170,10 +170,13 @@ def _settle(actor: Actor, effect: Effect, outcome: Resolution, result: Json, mes
         answered = asked.filter(review__kind=ReviewKind.QUESTION, review__closed_at__isnull=False)
         answered.update(superseded=True)
         reruns.take_back_answers(run)
-    # Going on without it would repeat the steps around it, and whatever they have paid.
-    dropped = [*released, *reruns.steps_around(run, effect.review)]
-    ends_run = any(not row.in_send_worker for row in dropped) or effect.review.ends_run
-    if effect.is_abandoned and ends_run and run.is_unfinished:
+    if effect.is_abandoned and run.is_unfinished and _abandoning_ends(run, effect, released):
         lifecycle.end(run, RunStatus.REJECTED, actor)
     else:
         lifecycle.wake(run)
+
+
+def _abandoning_ends(run: Run, effect: Effect, released: list[ReleasedStep]) -> bool:
+    """Going on without it would repeat the steps around it, and whatever they have paid."""
+    dropped = [*released, *reruns.steps_around(run, effect.review)]
+    return effect.review.ends_run or any(not row.in_send_worker for row in dropped)
