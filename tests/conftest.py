@@ -40,6 +40,7 @@ hypothesis.settings.load_profile("seeded")
 # Locks, constraints, queries, checkpoints and the store. The rest only pass through these.
 ON_BOTH_DATABASES = (
     "answers/test_at_most_once",
+    "answers/test_running_again",
     "admins/test_changes.py::test_it_waits",
     "admins/test_stop",
     "policy/test_safe_defaults.py::TestDuplicates",

@@ -13,11 +13,13 @@ from approvals.accounts.actors import OPERATOR
 from approvals.policy.file import read_file
 from approvals.reviews.rules.services import replace_rules
 from tests.graphs.plain import Scripted, record
-from tests.support.api import ok
+from tests.support.api import ok, only
 from tests.support.graphs import react
 
 PAYMENT = {"to": "a", "amount": 10}
 GIVEN = {**PAYMENT, "messages": [{"role": "user", "content": json.dumps([PAYMENT])}]}
+PAID = {"paid": 10}
+QUESTIONS = {"agent": "payer", "node": "*", "questions_only": True}
 
 
 class Payment(TypedDict, total=False):
@@ -248,3 +250,7 @@ def unknown(api, run):
 
 def register(admin_api):
     return ok(admin_api.get("/register"))["items"]
+
+
+def yes(api, agent="payer"):
+    return api.answer(only(api.start(agent, GIVEN)), True)

@@ -12,12 +12,10 @@ from langgraph.types import CachePolicy, Command, interrupt
 
 from approvals.sdk import irreversible
 from tests.answers import parts
-from tests.answers.parts import GIVEN, asks, in_a_node, pay_if_approved
+from tests.answers.parts import GIVEN, PAID, asks, in_a_node, pay_if_approved
 from tests.graphs.plain import record
 from tests.support.api import ok, only
 from tests.support.rules import set_rules
-
-PAID = {"paid": 10}
 
 
 def despite_errors(ask):

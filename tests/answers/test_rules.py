@@ -13,7 +13,7 @@ from approvals.hosting import database
 from approvals.models import Agent
 from approvals.reviews.agents.services import set_paused
 from tests.answers import parts
-from tests.answers.parts import GIVEN, TICKET, in_a_node, pay_if_approved, register
+from tests.answers.parts import GIVEN, PAID, TICKET, in_a_node, pay_if_approved, register
 from tests.graphs import plain
 from tests.graphs.plain import chain, record
 from tests.support.api import ok, only, problems
@@ -21,7 +21,6 @@ from tests.support.rules import TWO_FROM_FINANCE, set_rules
 
 QUESTIONS = {"agent": "*", "node": "*", "questions_only": True}
 LARGE = {**QUESTIONS, **TWO_FROM_FINANCE, "when": "args.amount > 1000"}
-PAID = {"paid": 10}
 
 
 def pause(paused):
