@@ -1,5 +1,7 @@
 """What the rows that a state change writes to have in common."""
 
+from typing import Any
+
 from django.db import models
 
 
@@ -14,5 +16,7 @@ class LockedModel(models.Model):
         changed = [name for name, value in values.items() if getattr(self, name) != value]
         for name in changed:
             setattr(self, name, values[name])
-        if fields := [*already_set, *changed]:
-            self.save(update_fields=fields)
+        # Not `save(update_fields=…)`, which walks all of a wide row's fields several times.
+        fields: list[Any] = [*map(self._meta.get_field, [*already_set, *changed])]
+        if stored := {field.attname: field.pre_save(self, add=False) for field in fields}:
+            type(self)._base_manager.filter(pk=self.pk).update(**stored)

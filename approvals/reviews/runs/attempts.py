@@ -15,7 +15,7 @@ from approvals.db.transactions import publish, write_transaction
 from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import EffectStatus, Fate, RunStatus
 from approvals.models import Checkpoint, Pause, ReleasedStep, Review, Run, Step, StepCall
-from approvals.models.shared_lists import ListKind
+from approvals.models.shared_lists import ListKind, Shared
 from approvals.reviews import redaction
 from approvals.reviews.calls import questions, releases, reruns
 from approvals.reviews.calls.questions import Asked
@@ -122,10 +122,8 @@ def _save_history(
 ) -> None:
     redaction.strike_out_of([*steps, *checkpoints], secrets)
     # Once this run has been ended, a later one may be adding to the thread's lists.
-    may_share = run.attempt == lease.token
-    checkpoints = [*map(copy, checkpoints)]  # The transaction may be rolled back and tried again.
-    for checkpoint in checkpoints if may_share else ():
-        checkpoint.replaced = share_lists(run, ListKind.CHECKPOINT, checkpoint.replaced)
+    if run.attempt == lease.token:
+        checkpoints = [_sharing_lists(run, each) for each in checkpoints]
     changing = [
         "status",
         "seconds",
@@ -141,6 +139,14 @@ def _save_history(
     )
     # After a crash or a stop, a run may meet its last checkpoint again.
     Checkpoint.objects.bulk_create(checkpoints, ignore_conflicts=True)
+
+
+def _sharing_lists(run: Run, checkpoint: Checkpoint) -> Checkpoint:
+    shared = share_lists(run, ListKind.CHECKPOINT, checkpoint.replaced)
+    if isinstance(shared, Shared):
+        checkpoint = copy(checkpoint)  # The transaction may be rolled back and tried again.
+        checkpoint.replaced = shared
+    return checkpoint
 
 
 @write_transaction()
@@ -197,7 +203,7 @@ def settle(
                 status = RunStatus.QUEUED if run.due_at else RunStatus.WAITING
                 lifecycle.set_status(run, status, *outcome)
             else:
-                run.save(update_fields=outcome)
+                run.update(*outcome)
         case Stopped():
             run.due_at = None
             lifecycle.set_status(run, RunStatus.QUEUED)

@@ -113,7 +113,7 @@ def wake(run: Run, *, after: timedelta = timedelta()) -> None:
         return
     run.due_at = due_at
     if run.status == RunStatus.RUNNING:
-        run.save(update_fields=["due_at"])
+        run.update("due_at")
     else:
         set_status(run, RunStatus.QUEUED)
 
@@ -187,10 +187,8 @@ def mark_not_run(review: Review, why: MessageCode, *, for_good: bool = True) -> 
 
 
 def close(review: Review, status: ReviewStatus, fate: Fate) -> None:
-    review.status, review.closed_at = status, timezone.now()
     said = [[each.by, each.message] for each in review.all_decisions]
-    review.outcome_words = words_of("", said)
-    review.save(update_fields=["status", "closed_at", "outcome_words"])
+    review.update(status=status, closed_at=timezone.now(), outcome_words=words_of("", said))
     publish(pubsub.settled(review.id))
     if review.is_change:
         ChangeRequest.objects.filter(review=review).update(arguments=None)
