@@ -66,10 +66,12 @@ def edits_of(entry: queries.Entry) -> str:
         # Secrets look alike.
         shown = {name.partition("/")[0] for name, pair in pairs.items() if len({*pair}) > 1}
         said += [name for name in entry.edited_fields if name not in shown]
-    given = _("{step}: a person gave the result {result}")
-    said += [given.format(step=name, result=dumps(value)) for name, value in entry.given_results]
-    more = [_("and {count} more").format(count=len(said) - _MOST_EDITS)] * (len(said) > _MOST_EDITS)
-    return "; ".join([*said[:_MOST_EDITS], *more])
+    for name, value in entry.given_results:
+        given = _("{step}: a person gave the result {result}")
+        said.append(given.format(step=name, result=dumps(value)))
+    if len(said) > _MOST_EDITS:
+        said[_MOST_EDITS:] = [_("and {count} more").format(count=len(said) - _MOST_EDITS)]
+    return "; ".join(said)
 
 
 def _shown(leaf: Leaf | None) -> str:
