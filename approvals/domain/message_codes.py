@@ -36,6 +36,10 @@ class MessageCode(StrEnum):
         "This step has already run once on an earlier answer, and then failed. It may have acted. "
         "Answering runs it again."
     )
+    OUTPUT_LOST = gettext_noop(
+        "The step “{step}” has already happened, but its output was lost, so the agent does not "
+        "know that. This may do the same thing a second time. Correct the values, or reject it."
+    )
     PAUSE_CAUGHT = gettext_noop(
         "The agent's code caught this pause and went on, so it may have acted without waiting. "
         "Its output was dropped."

@@ -54,6 +54,7 @@ internals.hook_task_calls(TaskGate)
 internals.hook_tools(tool_gate.gated)
 internals.hook_tool_nodes(model_calls)
 internals.hook_with_retry(running_steps.may_retry)
+internals.hook_with_fallbacks(running_steps.may_retry)
 
 
 async def invoke(

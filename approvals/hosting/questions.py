@@ -9,6 +9,7 @@ from langgraph.types import Interrupt
 
 from approvals.domain.answers import arguments_of
 from approvals.domain.states import StepKind
+from approvals.domain.step_paths import step_path
 from approvals.hosting import (
     answer_usage,
     argument_preview,
@@ -81,7 +82,7 @@ def _question(place: Place, slot: str) -> Question:
     return Question(
         place,
         slot,
-        node=node.task_name or call_keys.step_path(place.task),
+        node=node.task_name or step_path(place.task),
         tool=tool.name if tool else "",
         node_input=node.node_input,
         fields={**state_fields(node.node_input), **node.task_arguments},

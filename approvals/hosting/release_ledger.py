@@ -27,6 +27,8 @@ class ReleaseLedger:
     """By graph and round, and then by task."""
     lost: set[UUID] = field(default_factory=set)
     """Answers that said more than yes, where a person said to go on without a node's output."""
+    without_output: list[ReleasedStep] = field(default_factory=list)
+    """The other steps that it went on without, until a person has checked where that led."""
     rows: defaultdict[str, list[ReleasedStep]] = field(default_factory=lambda: defaultdict(list))
     """Those that have been started, by their key."""
     entered: set[str] = field(default_factory=set)
@@ -42,9 +44,17 @@ class ReleaseLedger:
         for task, number in rounds.items():
             self.leads[task.rpartition("|")[0], number][task] = Lead(answer_id)
 
+    def lead_of(self, task: str, number: int) -> Lead | None:
+        return self.leads.get((task.rpartition("|")[0], number), {}).get(task)
+
     def note_end(self, task: str, number: int, started: set[str]) -> None:
-        if lead := self.leads.get((task.rpartition("|")[0], number), {}).get(task):
+        if lead := self.lead_of(task, number):
             lead.started = started
+
+    def has_begun(self, name: str) -> bool:
+        """Whether a step of this name, or one inside it, has been started."""
+        rows = (row for rows in list(self.rows.values()) for row in rows)
+        return any(f"{row.name}/".startswith(f"{name}/") for row in rows)
 
     def answer_before(
         self, task: str, number: int, triggers: set[str], *, may_be_late: bool

@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from approvals.db.fields import fields_except
 from approvals.db.prepared import prepared
 from approvals.domain.answers import arguments_of, is_plain_yes
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import (
     DecisionType,
     EffectStatus,
@@ -21,7 +22,7 @@ from approvals.domain.states import (
 )
 from approvals.hosting.call_ledger import CallLedger
 from approvals.hosting.release_ledger import ReleaseLedger
-from approvals.models import Review, Run, Step
+from approvals.models import Effect, Review, Run, Step
 from approvals.policy.steps import StepDescription
 from approvals.reviews.forks.inheritance import inherited_requirements
 from approvals.reviews.forks.queries import must_ask_again, nodes_before
@@ -178,20 +179,22 @@ def _note_answers(resume: ResumeState, reviews: Sequence[Review]) -> None:
 def _note_released_steps(resume: ResumeState, run: Run, answers: Mapping[UUID, Review]) -> None:
     for row in run.released_steps.select_related("effect").defer("args", "output"):
         resume.released.rows[row.key].append(row)
-        is_skipped = (
-            row.effect
-            and row.effect.resolution == Resolution.HAPPENED
-            and row.effect.result is None
-        )
-        if (
-            is_skipped
-            and row.kind == StepKind.NODE
-            and not _only_agrees(answers.get(row.answer_id))
-        ):
-            resume.released.lost.add(row.answer_id)
+        effect = row.effect if row.kind == StepKind.NODE else None
+        if effect and effect.resolution == Resolution.HAPPENED and effect.result is None:
+            if not _only_agrees(answers.get(row.answer_id)):
+                resume.released.lost.add(row.answer_id)
+            elif not _is_checked_since(run, effect, row.name):
+                resume.released.without_output.append(row)
     unknown = run.effects.filter(status=EffectStatus.UNKNOWN).select_related("review__pause")
     for effect in (each for each in unknown if not each.repeats_itself):
         resume.waiting |= {effect.review.pause.key, effect.review.pause.used_by}
+
+
+def _is_checked_since(run: Run, effect: Effect, name: str) -> bool:
+    """Whether people have let the run go on, knowing that this step's output was lost."""
+    later = run.reviews.filter(status=ReviewStatus.APPROVED, created_at__gt=effect.resolved_at)
+    told = MessageCode.OUTPUT_LOST.coded(step=name)
+    return any(told in notices for notices in later.values_list("notices", flat=True))
 
 
 def _only_agrees(review: Review | None) -> bool:

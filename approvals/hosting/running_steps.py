@@ -56,6 +56,10 @@ class RunningStep:
     fields: Mapping[str, Any] = field(default_factory=dict)
     rows: list[ReleasedStep] = field(default_factory=list)
     is_repeatable: bool = False
+    is_retried_whole: bool = False
+    """Whether it is a subgraph whose retry policy or handler would repeat any step inside it."""
+    missed_outputs: Sequence[ReleasedStep] = ()
+    """The steps for want of whose output it may have been chosen."""
     own_key: str = ""
     """If it is an effect in its own right, the key that that effect waits under."""
     paused_on: set[str] = field(default_factory=set)
@@ -157,6 +161,13 @@ class RunningStep:
             )
         )
 
+    def note_missed_outputs(self) -> None:
+        """Have a person look at it before it starts, unless it is only going on."""
+        ledger = self.attempt.resume.released
+        is_begun = any(key.startswith(self.key) for key in list(ledger.rows))
+        if not (is_begun or self._has_paused_before()):
+            self.missed_outputs = ledger.without_output
+
     def require_not_done(self) -> None:
         """A step that is not run again takes none of the answers that it had."""
         if self._is_done:
@@ -240,10 +251,19 @@ class RunningStep:
             if found:
                 return found
         # Round 0 of a graph only takes its input.
-        if parent is None or not (is_called or task.round <= 1):
-            return None
-        asked = (row.answer_id for row in parent.rows[::-1] if row.distance == Distance.ASKED)
-        return next(asked, None) or parent.leading_answer
+        if parent and (is_called or task.round <= 1):
+            asked = (row.answer_id for row in parent.rows[::-1] if row.distance == Distance.ASKED)
+            if found := next(asked, None) or parent.leading_answer:
+                return found
+        around = (step for step in parent.and_around() if step.is_retried_whole) if parent else ()
+        return next(
+            filter(None, (step._own_answer or step.leading_answer for step in around)), None
+        )
+
+    @property
+    def _own_answer(self) -> UUID | None:
+        lead = self.attempt.resume.released.lead_of(self.task.namespace, self.task.round)
+        return lead.answer_id if lead else None
 
     @property
     def _has_asked(self) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from approvals.domain import previews
 from approvals.domain.fingerprints import fingerprint
 from approvals.domain.states import DecisionType, ReviewKind, StepKind
-from approvals.hosting import call_keys, internals, model_calls
+from approvals.hosting import call_keys, internals, model_calls, running_steps
 from approvals.hosting.attempt import Attempt
 from approvals.hosting.call_ledger import WITHIN
 from approvals.hosting.tool_gate import ToolCall, current_tool_call
@@ -72,6 +72,8 @@ def step_for(attempt: Attempt, call: Call) -> Iterator[StepRequest]:
         ledger.meet(anchor.entry, [place.key])  # At once, as a parallel call may be close behind.
         request = replace(request, written=tool_call.args if tool_call else None)
         described = description_of(attempt.resume.descriptions, kind, request.name)
+        running = running_steps.current.get()
+        missed = running.missed_outputs if running else ()
         yield StepRequest(
             place=place,
             request=attempt.with_evidence(request, call_keys.surroundings.get().node_input, kind),
@@ -85,6 +87,7 @@ def step_for(attempt: Attempt, call: Call) -> Iterator[StepRequest]:
             may_replace=may_replace,
             model_call=dispatch.call if dispatch and is_the_models else None,
             siblings=dispatch.siblings if dispatch else [],
+            missed_outputs={row.answer_id: row.name for row in missed},
         )
 
 

@@ -118,9 +118,10 @@ class TaskGate(Runnable[Arguments, Any]):
         task, asks_by_itself = running.task.namespace, is_guarded(self.function)
         was_let_in = any(each.startswith(task) for each in attempt.resume.paused_tasks)
         is_ruled = attempt.may_be_denied if was_let_in else attempt.is_ruled
-        stops = not asks_by_itself and (
-            task in attempt.resume.gated_tasks or is_ruled(StepKind.NODE, name)
-        )
+        if any(row.name == name for row in attempt.resume.released.without_output):
+            running.note_missed_outputs()  # A caller that got no result may be trying again.
+        is_stopped = bool(running.missed_outputs) or task in attempt.resume.gated_tasks
+        stops = not asks_by_itself and (is_stopped or is_ruled(StepKind.NODE, name))
         if not (stops or asks_by_itself or was_let_in):
             attempt.note_call(task, StepKind.NODE, name, _fields(bound))
         running.start(is_effect=stops or asks_by_itself)

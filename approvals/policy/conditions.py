@@ -39,6 +39,8 @@ class Subject:
     evidence: Evidence = field(default_factory=dict)
     is_new: Callable[[str], bool | None] = lambda name: True
     server: str = ""
+    other_names: Sequence[str] = ()
+    """Rules reach it by these as well."""
 
     def origin(self, name: str) -> str:
         if not self.evidence:

@@ -254,3 +254,16 @@ def register(admin_api):
 
 def yes(api, agent="payer"):
     return api.answer(only(api.start(agent, GIVEN)), True)
+
+
+def losing_replies(times=99, error=ConnectionResetError):
+    left = [times]
+
+    def pay(state):
+        record(paid=state["amount"])
+        if (left := pay.left)[0]:
+            left[0] -= 1
+            raise error("The reply was lost.")
+
+    pay.left = left
+    return pay

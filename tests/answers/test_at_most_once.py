@@ -5,13 +5,28 @@ import threading
 
 import pytest
 from langchain.agents.middleware import ToolRetryMiddleware
+from langchain_core.language_models import FakeListChatModel
+from langchain_core.output_parsers import StrOutputParser
+from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.runnables import RunnableLambda
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.types import RetryPolicy, interrupt
 
 from approvals.sdk import NotDone
 from tests.answers import parts
-from tests.answers.parts import GIVEN, PAID, QUESTIONS, Payment, asks, in_a_node, load, unknown, yes
+from tests.answers.parts import (
+    GIVEN,
+    PAID,
+    QUESTIONS,
+    Payment,
+    asks,
+    in_a_node,
+    load,
+    losing_replies,
+    unknown,
+    yes,
+)
 from tests.graphs.plain import record
 from tests.support.api import ok, only
 from tests.support.rules import TWO_FROM_FINANCE, set_rules
@@ -25,19 +40,6 @@ def by_cheque(state):
 
 
 STUBBORN = {"retry_policy": QUICKLY, "error_handler": by_cheque}
-
-
-def losing_replies(times=99, error=ConnectionResetError):
-    left = [times]
-
-    def pay(state):
-        record(paid=state["amount"])
-        if (left := pay.left)[0]:
-            left[0] -= 1
-            raise error("The reply was lost.")
-
-    pay.left = left
-    return pay
 
 
 @pytest.mark.parametrize("place", parts.PLACES)
@@ -64,6 +66,66 @@ def test_an_error_in_the_next_step_is_left_to_a_person(host, api, done, place, o
     effect = unknown(api, api.settled(run["id"]))
     assert ("The reply was lost" in effect["error"], done()) == (True, [PAID])
     assert (api.resolve(effect, outcome)["status"], done()) == ("succeeded", [PAID] * payments)
+
+
+@pytest.mark.parametrize("how", ["invoke", "batch", "stream"])
+@pytest.mark.parametrize("has_asked", [True, False])
+def test_no_fallback_takes_over(host, api, done, has_asked, how):
+    either = RunnableLambda(losing_replies()).with_fallbacks([RunnableLambda(by_cheque)])
+
+    def pay(state):
+        [*(getattr(either, how)([state] if how == "batch" else state) or ())]
+
+    asking = in_a_node(lambda state: asks(state) and pay(state))
+    host(payer=asking if has_asked else parts.then_a_node(pay))
+    assert (yes(api)["status"], done()) == ("failed" if has_asked else "waiting", [PAID])
+
+
+class Down(FakeListChatModel):
+    def _call(self, *args, **kwargs):
+        raise ConnectionError
+
+
+def test_another_model_may_stand_in_for_one_that_is_down(host, api, done):
+    prompt = ChatPromptTemplate.from_template("Thank {to}.")
+    down, up = (
+        prompt | m(responses=["Thanks"]) | StrOutputParser() for m in (Down, FakeListChatModel)
+    )
+    thank = down.with_fallbacks([up])
+    host(payer=in_a_node(lambda state: asks(state) and record(said=thank.invoke(state))))
+    assert (yes(api)["status"], done()) == ("succeeded", [{"said": "Thanks"}])
+
+
+WRAPPINGS = {
+    "policy": lambda child: {"action": child, "retry_policy": QUICKLY},
+    "handler": lambda child: {"action": child, "error_handler": by_cheque},
+    "retry": lambda child: {"action": child.with_retry(wait_exponential_jitter=False)},
+    "fallback": lambda child: {"action": child.with_fallbacks([RunnableLambda(by_cheque)])},
+}
+
+
+@pytest.mark.parametrize("wrapping", WRAPPINGS)
+@pytest.mark.parametrize("asks_inside", [True, False])
+def test_a_subgraph_is_not_tried_again_for_a_step_deep_inside_it(
+    host, api, done, wrapping, asks_inside
+):
+    ask = ("ask", lambda state: asks(state) and None)
+    steps = [*[ask] * asks_inside, ("prepare", lambda state: None), ("pay", losing_replies(1))]
+    child = StateGraph(Payment).add_sequence(steps).add_edge(START, steps[0][0]).compile()
+    builder = StateGraph(Payment).add_node("child", **WRAPPINGS[wrapping](child))
+    if not asks_inside:
+        builder.add_node(*ask).add_edge("ask", "child")
+    host(payer=builder.add_edge(START, "child" if asks_inside else "ask"))
+    effect = unknown(api, yes(api))
+    assert (effect["name"], done()) == ("child/pay", [PAID])
+    assert (api.resolve(effect, "happened")["status"], done()) == ("succeeded", [PAID])
+
+
+def test_a_later_step_of_a_subgraph_keeps_its_own_retry_policy(host, api, done):
+    child = StateGraph(Payment).add_node("prepare", lambda state: None).add_edge(START, "prepare")
+    child.add_node("pay", losing_replies(1), retry_policy=QUICKLY).add_edge("prepare", "pay")
+    host(payer=parts.then_a_node(child.compile()))
+    assert (yes(api)["status"], done()) == ("succeeded", [PAID, PAID])
 
 
 def test_abandoning_the_next_step_ends_the_run(host, api, done):

@@ -5,6 +5,8 @@ from datetime import timedelta
 import pytest
 import time_machine
 from django.utils import timezone
+from langgraph.func import entrypoint, task
+from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
 from approvals.accounts.actors import OPERATOR
@@ -46,6 +48,52 @@ def test_a_rule_on_a_subgraph_covers_the_questions_inside_it(host, api, ana, ben
     question = only(api.start("payer", GIVEN))
     assert (ana.answer(question, True)["status"], done()) == ("waiting", [])
     assert (ben.answer(question, True)["status"], done()) == ("succeeded", [PAID])
+
+
+@task
+def confirm(state):
+    return parts.asks(state)
+
+
+@task
+def check(state):
+    return confirm(state).result()
+
+
+def pay_if_checked(state):
+    if check(state).result():
+        record(paid=state["amount"])
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+@pytest.mark.parametrize(
+    ("place", "node"),
+    [
+        (in_a_node, "pay"),
+        (in_a_node, "check"),
+        (parts.in_a_subgraph, "child"),
+        (parts.in_a_subgraph, "child/pay"),
+        (lambda body: entrypoint()(body), "pay_if_checked"),
+    ],
+)
+def test_a_rule_covers_the_questions_of_the_tasks_inside_its_step(
+    host, api, ana, ben, done, place, node, is_late
+):
+    host(payer=place(pay_if_checked))
+    rule = {**LARGE, "node": node, "when": "args.amount > 5", "dynamic": True}
+    set_rules(*[rule] * (not is_late))
+    question = only(api.start("payer", GIVEN))
+    set_rules(rule)
+    assert api.send_decision(question, "respond", value=True).status_code == 403
+    assert (ana.answer(question, True)["status"], done()) == ("waiting", [])
+    assert (ben.answer(question, True)["status"], done()) == ("succeeded", [PAID])
+
+
+def test_it_does_not_cover_those_of_another_node_with_the_same_name(host, api, done):
+    builder = StateGraph(parts.Payment).add_node("child", in_a_node(pay_if_checked))
+    host(payer=builder.add_node("pay", lambda state: None).add_edge(START, "child"))
+    set_rules({**QUESTIONS, **TWO_FROM_FINANCE, "node": "pay"})
+    assert (parts.yes(api)["status"], done()) == ("succeeded", [PAID])
 
 
 @pytest.mark.uses_features

@@ -34,6 +34,7 @@ from approvals.hosting.internals.interrupts import (
     pause_for,
     plain_interrupt,
 )
+from approvals.hosting.internals.retries import hook_with_fallbacks, hook_with_retry
 from approvals.hosting.internals.runner import Task, hook_runner, hook_task_calls
 from approvals.hosting.internals.tasks import (
     checkpointer,
@@ -48,7 +49,6 @@ from approvals.hosting.internals.tasks import (
 from approvals.hosting.internals.tools import (
     hook_tool_nodes,
     hook_tools,
-    hook_with_retry,
     model_arguments,
     refuses_input,
 )
@@ -77,6 +77,7 @@ __all__ = [
     "hook_task_calls",
     "hook_tool_nodes",
     "hook_tools",
+    "hook_with_fallbacks",
     "hook_with_retry",
     "interrupt_at",
     "interrupt_id",

@@ -9,14 +9,16 @@ from langchain_core.tools import BaseTool
 from langgraph._internal import _constants as keys
 from langgraph.channels import BinaryOperatorAggregate, LastValue
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.constants import TAG_HIDDEN
+from langgraph.constants import START, TAG_HIDDEN
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._read import PregelNode
+from langgraph.pregel._write import ChannelWrite
 from langgraph.types import Command, Interrupt
 
 from approvals.hosting.attempt import Attempt, current_attempt
+from approvals.hosting.internals.retries import goes_on_after_errors
 from approvals.hosting.internals.runner import with_own_keys
 from approvals.hosting.internals.unwinding import wrapped
 
@@ -63,6 +65,19 @@ class Level:
     def position(self) -> tuple[int, str]:
         """Give the number of this round and, in the run's own graph, its checkpoint's id."""
         return self._loop.step, self._loop.checkpoint["id"] if self.is_top else ""
+
+    def retries_subgraph(self, name: str) -> bool:
+        """Whether the node is a subgraph, and an error in it leads to another try or a handler."""
+        node, proc = self.nodes[name], self._loop.nodes[name]
+        has_policy = proc.retry_policy or self._loop.retry_policy or proc.error_handler_node
+        return bool(has_policy or goes_on_after_errors(node)) and isinstance(_inner(node), Pregel)
+
+    def follows_by_an_edge(self, triggers: set[str], nodes: Iterable[str]) -> bool:
+        """Whether one of these nodes, or the start, writes such a trigger whatever the state is."""
+        before = (self._loop.nodes[name] for name in (START, *nodes) if name in self._loop.nodes)
+        writers = (each for node in before for each in node.writers)
+        fixed = (w for each in writers if isinstance(each, ChannelWrite) for w in each.writes)
+        return any(getattr(write, "channel", None) in triggers for write in fixed)
 
     def interrupted_task_ids(self) -> set[str]:
         return set(self._interrupts)
@@ -115,9 +130,12 @@ def nodes_of(graph: Pregel[Any, Any, Any, Any] | PregelLoop) -> dict[str, Node]:
 
 def tools_of(nodes: Iterable[Node]) -> dict[str, BaseTool]:
     """Give the tools that these nodes hold, also below `.with_fallbacks()` or `.with_retry()`."""
-    inner = (getattr(node, "runnable", getattr(node, "bound", node)) for node in nodes)
-    held = (node.tools_by_name for node in inner if isinstance(node, ToolNode))
+    held = (node.tools_by_name for node in map(_inner, nodes) if isinstance(node, ToolNode))
     return {name: tool for by_name in held for name, tool in by_name.items()}
+
+
+def _inner(node: Node) -> object:
+    return getattr(node, "runnable", getattr(node, "bound", node))
 
 
 def function_of(node: Node) -> object:
@@ -130,7 +148,7 @@ def function_of(node: Node) -> object:
 
 def has_own_code(node: Node) -> bool:
     """A subgraph or a `ToolNode` only holds other steps, unless it cannot keep them apart."""
-    inner = getattr(node, "runnable", getattr(node, "bound", node))
+    inner = _inner(node)
     is_saved = isinstance(inner, Pregel) and inner.checkpointer is not False
     return not (is_saved or isinstance(inner, ToolNode))
 

@@ -1,27 +1,20 @@
-"""Tools, and the retry wrapper that may be around one."""
+"""Tools, and the node that runs a model's calls of them."""
 
-import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Any, Protocol, cast
 
-from langchain_core.language_models import BaseLanguageModel
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.retry import RunnableRetry
 from langchain_core.tools import BaseTool, Tool
-from langgraph._internal import _constants as keys
-from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode, tool_node
 
 from approvals.hosting.attempt import Halt, current_attempt
 from approvals.hosting.internals.tasks import (
-    RetryCounter,
     scope_of,
     scoped,
-    visit_of,
-    with_scratchpad,
 )
 from approvals.hosting.internals.unwinding import Unwinding, catchable
 from approvals.sdk.tool_classes import ENTRANCES
@@ -174,45 +167,3 @@ def hook_tool_nodes(dispatcher: Dispatcher) -> None:
     cast(Any, tool_node)._configs_for_tool_calls = scoped_configs
     target = cast(Any, ToolNode)
     target._run_one, target._arun_one, target._combine_tool_outputs = run, arun, combined
-
-
-def hook_with_retry(may_retry: Callable[[], bool]) -> None:
-    """Make `.with_retry()` repeat a call as the same call, and not take a pause for an error."""
-    options_of, config_for = (
-        vars(RunnableRetry)["_kwargs_retrying"].fget,
-        RunnableRetry._patch_config,
-    )
-
-    def options(runnable: RunnableRetry[Any, Any]) -> dict[str, Any]:
-        given: dict[str, Any] = options_of(runnable)
-        if not current_attempt.get():
-            return given
-        wanted = given.get("retry", lambda state: state.outcome.failed)
-
-        is_a_model = isinstance(getattr(runnable.bound, "bound", runnable.bound), BaseLanguageModel)
-
-        def retry(state: Any) -> bool:
-            is_signal = isinstance(state.outcome.exception(), GraphBubbleUp | Unwinding)
-            return not is_signal and (is_a_model or may_retry()) and wanted(state)
-
-        return {**given, "retry": retry}
-
-    def config(given: RunnableConfig, run_manager: Any, state: Any) -> RunnableConfig:
-        made = config_for(given, run_manager, state)
-        pad = made.get("configurable", {}).get(keys.CONFIG_KEY_SCRATCHPAD)
-        if pad is None or not (attempt := current_attempt.get()):
-            return made
-        # Every try gets the subgraph numbers that the first one drew.
-        drawn = vars(state).get("subgraphs") or iter(pad.subgraph_counter, None)
-        state.subgraphs, numbers = itertools.tee(drawn)
-        made = with_scratchpad(made, subgraph_counter=numbers.__next__)
-        if state.attempt_number == 1:
-            state.met = attempt.resume.calls.met(visit_of(pad))
-        else:
-            attempt.resume.calls.rewind(visit_of(pad), state.met)
-            made = with_scratchpad(made, interrupt_counter=RetryCounter(visit_of(pad)))
-            made["configurable"][keys.CONFIG_KEY_RESUMING] = True
-        return made
-
-    target = cast(Any, RunnableRetry)
-    target._kwargs_retrying, target._patch_config = property(options), staticmethod(config)

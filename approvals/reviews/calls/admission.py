@@ -10,7 +10,7 @@ from approvals.domain import fingerprints
 from approvals.domain.evidence.tracing import Origin, carried
 from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import DecisionType, EffectStatus, ReviewStatus
-from approvals.models import Effect, Pause, Review, Run
+from approvals.models import Effect, Pause, Review, Run, StepCall
 from approvals.policy.rule import Rule
 from approvals.policy.verdicts import judge
 from approvals.reviews import redaction
@@ -20,6 +20,7 @@ from approvals.reviews.calls.recognition import StepRequest
 from approvals.reviews.effects import services as effects
 from approvals.reviews.effects.queries import effect_of
 from approvals.reviews.opening import note_call, open_in_run, was_sent_back
+from approvals.reviews.rules import verdicts
 from approvals.reviews.rules.queries import rules_covering, subject_of
 from approvals.reviews.runs import lifecycle
 from sayso_client.shared.language import ENGLISH, written_for
@@ -190,6 +191,8 @@ def _if_outdated(run: Run, step: StepRequest, review: Review) -> Review | None:
 def _open_first(run: Run, step: StepRequest, rules: Sequence[Rule]) -> Review | None:
     request = step.request
     call = note_call(run, step.place.key, step.kind, request)
+    if step.missed_outputs:
+        return _open_for_a_check(run, step, call)
     if not (step.needs_person or any(r.step == request.name or r.is_watched for r in rules)):
         schema = as_described(run.agent, step.kind, request).schema
         subject = subject_of(
@@ -205,6 +208,19 @@ def _open_first(run: Run, step: StepRequest, rules: Sequence[Rule]) -> Review | 
     return open_in_run(
         run, step.place, request, call, pause, needs_person=step.needs_person, notices=notices
     )
+
+
+def _open_for_a_check(run: Run, step: StepRequest, call: StepCall) -> Review:
+    """It may repeat a step whose output was lost, so it takes what that step's answer took."""
+    names = sorted({*step.missed_outputs.values()})
+    notices = [MessageCode.OUTPUT_LOST.coded(step=name) for name in names]
+    pause = _pause(step, first_key=step.place.key)
+    review = open_in_run(
+        run, step.place, step.request, call, pause, for_people=True, notices=notices
+    )
+    if review.is_pending:
+        verdicts.require(review, verdicts.with_earlier(review.required, step.missed_outputs))
+    return review
 
 
 def _another_call(run: Run, step: StepRequest, others: Sequence[Review]) -> Review | None:

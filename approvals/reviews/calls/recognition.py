@@ -1,6 +1,6 @@
 """Which review a call belongs to, although it may have changed since it was last seen."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -48,6 +48,8 @@ class StepRequest:
     model_call: ModelCall | None
     siblings: Sequence[ModelCall]
     """The model's other calls in the same reply."""
+    missed_outputs: Mapping[UUID, str]
+    """The steps for want of whose output it may have been chosen, by the answers behind them."""
     checked: tuple[int, JsonObject] | None = None
     """A revision's id, and what the body would get if it were handed that revision."""
 

@@ -54,7 +54,9 @@ def _every_rule(
 ) -> list[Requirement]:
     """A condition saw the values as they were, so after a change every rule of the step applies."""
     steps: list[tuple[str, JsonObject]] = [(node, {}) for node in nodes]
-    steps += [(name, a.call.args) for a in answers for name in (a.name, a.pause.node) if name]
+    for answer in answers:
+        names = (answer.name, answer.pause.node, *answer.asked_within)
+        steps += [(name, answer.call.args) for name in names if name]
     return [
         Requirement.of(rule, args | values)
         for rule in (current_rules() if steps else ())

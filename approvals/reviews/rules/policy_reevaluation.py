@@ -42,11 +42,14 @@ def behind() -> Iterator[Review]:
 def _may_cover(
     rule: Rule, agent: str, kind: str, name: str, node: str | None, tool: str | None
 ) -> bool:
-    """A plain question comes under its node's rules, and under an action's once it is described."""
+    """A plain question comes under its node's rules, and under an action's once it is described.
+
+    That node may be a `@task`, and so be inside any other.
+    """
     steps = [(StepKind(kind), name)]
     if node:
         steps += [
-            (StepKind.QUESTION, node),
+            (StepKind.QUESTION, rule.step),
             (StepKind.ACTION, node),
             (StepKind.ACTION, tool or node),
         ]

@@ -38,8 +38,8 @@ def versioned_rules() -> tuple[list[Rule], list[int]]:
     return rules, [version for _, version, _ in rows]
 
 
-def rules_covering(agent: str, kind: StepKind, name: str) -> list[Rule]:
-    return [rule for rule in current_rules() if rule.covers(agent, kind, name)]
+def rules_covering(agent: str, kind: StepKind, *names: str) -> list[Rule]:
+    return [rule for rule in current_rules() if any(rule.covers(agent, kind, n) for n in names)]
 
 
 def subject_of(
@@ -105,11 +105,14 @@ def subjects_of_review(
     subject = subject_of_review(review, rules, None if review.is_question else args)
     if review.is_described:
         inputs = [review.pause.node_input, review.pause.node_input | subject.args]
-        asking = replace(subject, kind=StepKind.QUESTION, name=review.pause.node)
+        asking = replace(
+            subject, kind=StepKind.QUESTION, name=review.pause.node, other_names=review.asked_within
+        )
         return [subject, *(replace(asking, args=each) for each in inputs)]
     if not review.is_question:
         return [subject]
-    subjects = [subject, *([replace(subject, args=subject.args | args)] if args else [])]
+    asking = replace(subject, other_names=review.asked_within)
+    subjects = [asking, *([replace(asking, args=subject.args | args)] if args else [])]
     if (step := review.step_description) and step.answers and review.run_id:
         values = arguments_of(review.current.unmasked) | (args or {})
         schema = step.marked(None, values)

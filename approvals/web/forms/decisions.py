@@ -133,6 +133,10 @@ class ResolutionForm(PlainForm):
             outcome.choices = [each for each in outcome.choices if each[0] != Resolution.RETRY]
         if effect and effect.is_of_a_released_node:
             del self.fields["no_result"]
+            outcome.help_text = _(
+                "If it happened, the agent still does not get its output. If the step itself "
+                "would have chosen the next one, the run ends there."
+            )
             self.fields["message"].help_text = _("Such as a reference from the provider.")
 
     @property

@@ -1,0 +1,131 @@
+"""After "It happened", the agent has no output from that step, and may act on the lack of it."""
+
+from typing import TypedDict
+
+import pytest
+from langgraph.func import entrypoint, task
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import Command, Send, interrupt
+
+from approvals.sdk import irreversible
+from tests.answers.parts import QUESTIONS, unknown
+from tests.graphs.plain import record
+from tests.support.api import only
+from tests.support.rules import TWO_FROM_FINANCE, set_rules
+
+A, B = {"paid": "a"}, {"paid": "b"}
+
+
+class Invoices(TypedDict, total=False):
+    todo: list[str]
+
+
+def ask(state):
+    return None if interrupt("Pay them?") else {"todo": []}
+
+
+def paying():
+    """It loses the first reply."""
+    replies = iter([ConnectionResetError()])
+
+    def pay(state):
+        record(paid=state["todo"][0])
+        if lost := next(replies, None):
+            raise lost
+        return {"todo": state["todo"][1:]}
+
+    return pay
+
+
+def started():
+    return StateGraph(Invoices).add_sequence([ask, ("pay", paying())]).add_edge(START, "ask")
+
+
+def again(state):
+    return "pay" if state["todo"] else END
+
+
+def by_a_router():
+    return started().add_conditional_edges("pay", again)
+
+
+def by_a_later_router():
+    builder = started().add_node("check", lambda state: None).add_edge("pay", "check")
+    return builder.add_conditional_edges("check", again)
+
+
+def by_a_command():
+    builder = started().add_node("check", lambda state: Command(goto=again(state)))
+    return builder.add_edge("pay", "check")
+
+
+def in_a_subgraph():
+    return StateGraph(Invoices).add_node("child", by_a_router().compile()).add_edge(START, "child")
+
+
+def round_a_subgraph():
+    child = StateGraph(Invoices).add_node("send", paying()).add_edge(START, "send").compile()
+    builder = StateGraph(Invoices).add_sequence([ask, ("pay", child)]).add_edge(START, "ask")
+    return builder.add_conditional_edges("pay", again)
+
+
+def it_happened(api, *others):
+    question = only(api.start("payer", {"todo": ["a", "b"]}))
+    run = [each.answer(question, True) for each in others or [api]][-1]
+    first = others[0] if others else api
+    return first.resolve(unknown(first, run), "happened")
+
+
+@pytest.mark.parametrize(
+    "loop", [by_a_router, by_a_later_router, by_a_command, in_a_subgraph, round_a_subgraph]
+)
+def test_a_person_corrects_the_state_before_the_run_goes_round_again(host, api, done, loop):
+    host(payer=loop())
+    check = only(it_happened(api))
+    assert ("its output was lost" in check["notice"], done()) == (True, [A])
+    host.redeliver({"id": check["run"]})
+    assert (only(api.settled(check["run"]))["id"], done()) == (check["id"], [A])
+    assert (api.edit(check, todo=["b"])["status"], done()) == ("succeeded", [A, B])
+
+
+def wire(state):
+    record(wired=state["todo"][0])
+
+
+@pytest.mark.parametrize("backup", [wire, irreversible(wire)])
+@pytest.mark.parametrize("route", [lambda state: "wire", lambda state: [Send("wire", state)]])
+def test_no_rule_lets_it_turn_to_a_backup(host, api, done, backup, route):
+    host(payer=started().add_node("wire", backup).add_conditional_edges("pay", route))
+    set_rules({"agent": "payer", "node": "wire", "then": "allow"})
+    check = only(it_happened(api))
+    assert (check["name"], "its output was lost" in check["notice"]) == ("wire", True)
+    assert (api.decide(check, "reject")["reviews"], done()) == ([], [A])
+
+
+def test_going_on_takes_what_the_answer_took_even_after_an_edit(host, api, ana, ben, done):
+    host(payer=by_a_router())
+    set_rules({**QUESTIONS, "node": "ask", **TWO_FROM_FINANCE})
+    check = only(it_happened(api, ana, ben))
+    check = only(ana.edit(check, todo=["b"]))
+    assert done() == [A]
+    assert (ben.decide(check)["status"], done()) == ("succeeded", [A, B])
+
+
+def test_plain_edges_and_the_end_need_nobody(host, api, done):
+    builder = started().add_sequence([("file", lambda state: None), wire]).add_edge("pay", "file")
+    host(payer=builder.add_conditional_edges("wire", lambda state: END))
+    assert (it_happened(api)["status"], done()) == ("succeeded", [A, {"wired": "a"}])
+
+
+def test_the_same_task_is_not_called_again_for_want_of_its_result(host, api, done):
+    pay = task(paying())
+
+    @entrypoint()
+    def flow(given):
+        interrupt("Pay them?")
+        while given["todo"]:
+            given = pay(given).result() or given
+
+    host(payer=flow)
+    check = only(it_happened(api))
+    assert ("its output was lost" in check["notice"], done()) == (True, [A])
