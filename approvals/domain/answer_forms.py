@@ -73,6 +73,8 @@ def suggestion_for(schema: JsonObject, payload: Json, usage: JsonObject) -> Json
             found[name], has_verdict = is_verdict, has_verdict or is_verdict
         elif given is not _NOTHING and validation.fits(given, {"type": field.get("type", "null")}):
             found[name] = given
+        elif field.get("type") == "number" and (number := _number_in(given)) is not None:
+            found[name] = number
         elif "properties" in field:
             found[name] = suggestion_for(field, payload, own)
         elif name in schema.get("required", ()) and field.get("type") == "string":
@@ -136,6 +138,13 @@ def _otherwise(words: list[Json], *, takes_text: bool) -> list[str]:
     if all(map(answers.reads_as_no, words)):
         return ["yes"]
     return ["other"] if len(words) == 1 and not takes_text else []
+
+
+def _number_in(given: Json) -> float | None:
+    """A payload's `Decimal` arrives as a text."""
+    if not (isinstance(given, str) and re.fullmatch(r"-?\d{1,12}(\.\d{1,3})?", given)):
+        return None
+    return float(given) if "." in given else int(given)
 
 
 def _found(name: str, payload: Json) -> Json:

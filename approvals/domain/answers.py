@@ -15,12 +15,12 @@ REASON = "$reason"
 # Without accents. These only fill in forms and raise doubts, so a missing language is safe.
 _YES = re.compile(
     r"y|yes|ok|okay|true|approved?|accept(ed)?|confirm(ed)?|continue|proceed"
-    r"|si|vale|aprobar|aprobado|aceptar|confirmar|continuar|ja|oui|sim"
+    r"|si|vale|aprobar|aprobado|aceptar|confirmar|continuar|ja|oui|sim|да|はい|是"
 )
 _NO = re.compile(
     r"(no|nope|not|never|don'?t|do not|reject(ed)?|den(y|ied)|refused?|declined?|cancel(led)?|stop"
     r"|abort|false|nunca|falso|rechaz(ar|o|ado)|denegar|denegado|cancela(r|do)?"
-    r"|nein|non|nao|nee)\b.*|n|0",
+    r"|nein|non|nao|nee|нет|いいえ|否)\b.*|n|0",
     re.DOTALL,
 )
 

@@ -166,6 +166,8 @@ class _Reader:
                 self._stored(value_of(index, scope), scope, usage)
             case ast.Attribute(attr=name):
                 self._stored(name, scope, usage)
+            case _:
+                usage["passed_on"] = True
 
     def _method(self, name: str, call: ast.AST, scope: Scope, usage: JsonObject) -> None:
         first = value_of(call.args[0], scope) if isinstance(call, ast.Call) and call.args else None
@@ -219,10 +221,21 @@ class _Reader:
     def _returned(self, node: ast.AST, scope: Scope, usage: JsonObject) -> None:
         if scope.callers:
             return self.returned_to(scope.callers, usage)
-        name = getattr(function_around(node, scope), "name", None)
-        calls = (each for each in ast.walk(scope.module) if isinstance(each, ast.Call))
-        for call in (each for each in calls if name_of(each.func) == name):
-            self.follow(call, scope, usage)
+        function = function_around(node, scope)
+        name, is_read = getattr(function, "name", None), False
+        for call in (each for each in ast.walk(scope.module) if isinstance(each, ast.Call)):
+            match call:
+                case ast.Call(func=callee) if name_of(callee) == name:
+                    self.follow(call, scope, usage)
+                case ast.Call(ast.Attribute(attr="add_conditional_edges"), [_, router, paths]) if (
+                    router is function or name_of(router) == name
+                ):
+                    _add_words(value_of(paths, scope), usage)
+                case _:
+                    continue
+            is_read = True
+        if not is_read:
+            usage["passed_on"] = True
         return None
 
     def _stored(self, name: object, scope: Scope, usage: JsonObject) -> None:
@@ -255,6 +268,8 @@ def _compared(node: ast.AST, compare: ast.Compare, scope: Scope, usage: JsonObje
     other = value_of(compare.comparators[0] if is_left else compare.left, scope)
     if isinstance(operator, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
         usage["number"] = True
+    elif other is UNKNOWN:
+        usage["passed_on"] = True
     elif isinstance(operator, ast.In | ast.NotIn) and not is_left:
         # `"yes" in answer.lower()` looks for a word, and `"amount" in answer` for a key.
         _add_words(other if isinstance(node, ast.Call) else None, usage)

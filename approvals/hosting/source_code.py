@@ -46,14 +46,13 @@ def value_of(node: ast.AST, scope: Scope) -> Any:
             return tuple(value_of(key, scope) for key in keys if key)
         case ast.Attribute(value=owner, attr=name):
             holder = value_of(owner, scope)
-            is_static = inspect.isclass(holder) or inspect.ismodule(holder)
-            return (
-                getattr(holder, name, UNKNOWN)
-                if is_static
-                else holder
-                if name == "value"
-                else UNKNOWN
-            )
+            if inspect.isclass(holder) or inspect.ismodule(holder):
+                return getattr(holder, name, UNKNOWN)
+            if name == "value":  # An enum's member stands for its value.
+                return holder
+            # Only what its class holds: the next instance's own values may differ.
+            shared = inspect.getattr_static(type(holder), name, None)
+            return shared if isinstance(shared, str | tuple | list | set | frozenset) else UNKNOWN
         case ast.Subscript(value=generic, slice=index) if name_of(generic) == "Literal":
             return value_of(generic, scope)[value_of(index, scope)]
     return UNKNOWN

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from approvals.accounts.actors import Actor
 from approvals.domain.search import mentions_in
-from approvals.domain.states import DecisionType, ReviewStatus
+from approvals.domain.states import DecisionType, ReviewKind, ReviewStatus
 from approvals.models import Decision, Mention, Presence, Review, Revision
 from approvals.reviews.queries import visible_reviews
 
@@ -27,6 +27,10 @@ def related(actor: Actor, review: Review) -> tuple[list[Review], list[Review]]:
         for pk in rows.order_by("-id").values_list("review", flat=True)[:_LOOKED_AT]
     }
     found = _latest(actor, ids - {review.pk})
+    # The question that it was made from is this request itself.
+    found = (
+        found.exclude(run=review.run_id, kind=ReviewKind.QUESTION) if review.is_described else found
+    )
     same = list(
         found.filter(name=review.name, revisions__digest=review.current.digest).distinct()[:_SHOWN]
     )

@@ -173,6 +173,7 @@ def test_an_admin_confirms_a_form_that_is_filled_in(support, api, as_admin, sign
         f"/reviews/{action['id']}/",
         "Refund €129.00, order 1001",
     )
+    assert "asked for before" not in as_admin.get(saved.url).text
     assert api.decide(action, "reject")["output"]["outcome"] == "declined"
     assert api.edit(only(start(api)), amount=100)["output"]["outcome"] == "refunded"
 

@@ -1,6 +1,7 @@
 """The form follows how the agent's code uses the answer."""
 
 import json
+from decimal import Decimal
 from enum import StrEnum
 from typing import Literal, TypedDict
 
@@ -29,6 +30,7 @@ class State(TypedDict, total=False):
     ok: bool
     note: str
     verdict: str
+    route: str
     size: Literal["S", "L"]
 
 
@@ -127,6 +129,13 @@ def the_first_of_two(state):
     record(which=answer["which"])
 
 
+class Shipper:
+    WAYS = ("ship", "ship-express")
+
+    def __call__(self, state):
+        return {"ok": interrupt(PAYLOAD) in self.WAYS}
+
+
 def fields(required=(), **properties):
     return {"type": "object", "properties": properties, "required": list(required)}
 
@@ -149,6 +158,7 @@ SHAPES = {
         ["approved"], approved={"type": "boolean"}, edited_entwurf={"type": "string"}
     ),
     through_a_model: fields(["ok", "importe"], ok={"type": "boolean"}, importe={"type": "number"}),
+    Shipper(): {"enum": ["ship", "ship-express"]},
     annotated: {"type": "boolean"},
     into_a_number: {"type": "number"},
     stored_for_a_router: {"enum": ["publish", "discard"]},
@@ -180,6 +190,13 @@ def test_it_is_followed_out_of_a_task(host, api):
     assert schema_of(only(api.start("flow", {}))) == {"enum": ["approve", "no"]}
 
 
+def test_a_router_s_paths_are_the_words_to_choose_from(host, api):
+    builder = StateGraph(State).add_node("ask", lambda state: {"route": interrupt(PAYLOAD)})
+    builder.add_conditional_edges("ask", lambda state: state["route"], {"pay": END, "skip": END})
+    host(router=builder.add_edge(START, "ask"))
+    assert schema_of(only(api.start("router", {}))) == {"enum": ["pay", "skip"]}
+
+
 def as_shown(page, **typed):
     """Give what a browser would send for the page's form, with these fields typed over."""
     draft = page.context["draft"]
@@ -200,6 +217,34 @@ def test_an_object_is_filled_in_from_the_payload(host, api, signed_in, done):
     assert send(signed_in, question).status_code == 302
     assert api.settled(question["run"])["output"]["outcome"] == "refunded"
     assert done() == [{"paid": 129, "mailed": question["value"]["email_draft"]}]
+
+
+def test_so_is_an_amount_that_is_a_decimal(host, api, signed_in, done):
+    def pay(state):
+        record(paid=float(interrupt({"amount": Decimal("50.10")})["amount"]))
+
+    host(payer=in_a_node(pay))
+    send(signed_in, question := only(api.start("payer", GIVEN)))
+    assert (api.settled(question["run"])["status"], done()) == ("succeeded", [{"paid": 50.1}])
+
+
+def approved_or_edited(state):
+    match interrupt({"amount": 50}):
+        case {"action": "approve"}:
+            record(paid=50)
+        case {"action": "edit", "amount": amount}:
+            record(paid=amount)
+
+
+@pytest.mark.parametrize(("typed", "paid"), [({"amount": "20", "action": '"edit"'}, 20), ({}, 50)])
+def test_a_change_that_the_code_would_pass_over_is_questioned(
+    host, api, signed_in, done, typed, paid
+):
+    host(payer=in_a_node(approved_or_edited))
+    page = send(signed_in, question := only(api.start("payer", GIVEN)), amount="20")
+    assert (page.status_code, "choose “edit”" in page.text, done()) == (422, True, [])
+    assert send(signed_in, question, **typed).status_code == 302
+    assert (api.settled(question["run"])["status"], done()) == ("succeeded", [{"paid": paid}])
 
 
 def test_a_refusal_in_the_code_is_an_answer_and_reject_ends_the_run(host, api, signed_in, done):
@@ -236,7 +281,10 @@ def test_the_api_refuses_a_no_that_can_only_count_as_yes(host, api):
     host(payer=in_a_node(pay_if_approved), chooser=single(State, only_a_refusal))
     refused = api.send_decision(only(api.start("payer", GIVEN)), "respond", value="no")
     assert "send false" in problems(refused)["value"]
-    assert api.answer(only(api.start("chooser", {})), "no")["output"] == {"ok": False}
+    choice = only(api.start("chooser", {}))
+    for another in (False, "reject", "いいえ"):
+        assert 'send "no"' in problems(api.send_decision(choice, "respond", value=another))["value"]
+    assert api.answer(choice, "no")["output"] == {"ok": False}
 
 
 @pytest.mark.parametrize(
@@ -337,6 +385,16 @@ def takes_an_unknown_word(state):
         record(paid=5)
 
 
+def takes_a_word_from_elsewhere(state):
+    if interrupt("?") == state["to"].title():
+        record(paid=5)
+
+
+def takes_a_pair(state):
+    _, amount = interrupt({"amount": 5})
+    record(paid=amount)
+
+
 def takes_a_number(state):
     record(paid=float(interrupt({"amount": 5})))
 
@@ -348,6 +406,9 @@ def takes_a_number(state):
         (acts_on_no, (None, None)),
         (takes_an_unknown_key, (None, None)),
         (takes_an_unknown_word, (None, None)),
+        (takes_a_word_from_elsewhere, (None, None)),
+        (takes_a_pair, (None, None)),
+        (lambda state: interrupt({"amount": 5}), (None, None)),
         (takes_a_number, ("{amount}", None)),
         (pay_if_approved, (True, False)),
     ],

@@ -38,7 +38,7 @@ from approvals.reviews.runs import lifecycle
 from sayso_client.shared import validation
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.language import reader
-from sayso_client.shared.values import Json, JsonObject, is_same
+from sayso_client.shared.values import Json, JsonObject, dumps, is_same
 
 MAX_MESSAGE = 10_000
 
@@ -100,11 +100,9 @@ def decide(
         files = Gatherer().kept_with(content, seen.schema)
     elif kind == DecisionType.RESPOND:
         validation.check(content, seen.answer_schema, at="value")
-        if (
-            misread_answers.is_taken_for_yes(content, seen.answer_usage)
-            and actor.channel != Channel.WEB
-        ):
-            words = "The agent takes any text as a yes. To refuse, send false."
+        refusal = misread_answers.proper_refusal(content, seen.answer_usage)
+        if refusal is not None and actor.channel != Channel.WEB:
+            words = f"The agent would take this for a yes. To refuse, send {dumps(refusal)}."
             raise Invalid.field("value", words)
     with write_transaction():
         review = lifecycle.lock_review(seen)

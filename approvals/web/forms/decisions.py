@@ -210,13 +210,24 @@ class DecisionDraft:
     @property
     def may_mean_no(self) -> bool:
         """Whether it says no in words that the agent may well take for a yes."""
-        review = self.review
-        is_typed = self.kind == DecisionType.RESPOND and isinstance(self.form, SchemaForm)
-        is_a_choice = "enum" in schemas.outline(review.schema)
-        is_open = review.is_question and is_typed and self.is_readable and not is_a_choice
-        return is_open and misread_answers.may_be_meant_as_no(
-            self.content, review.answer_usage, review.current.content
+        return self._is_an_open_answer and misread_answers.may_be_meant_as_no(
+            self.content, self.review.answer_usage, self.review.current.content
         )
+
+    @property
+    def word_for_an_edit(self) -> str:
+        """What to choose, if the agent may pass over the values that it changes."""
+        if not self._is_an_open_answer:
+            return ""
+        return misread_answers.word_for_an_edit(
+            self.content, self.review.answer_usage, self.review.current.content
+        )
+
+    @property
+    def _is_an_open_answer(self) -> bool:
+        is_typed = self.kind == DecisionType.RESPOND and isinstance(self.form, SchemaForm)
+        is_a_choice = "enum" in schemas.outline(self.review.schema)
+        return self.review.is_question and is_typed and self.is_readable and not is_a_choice
 
     @property
     def sends(self) -> list[Json]:

@@ -66,8 +66,9 @@ def review_page(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResp
         ):
             judge_edit(review, draft.content)
             return show_review(request, actor, draft, status=422, unconfirmed=True)
-        if is_valid and draft.may_mean_no and request.POST.get("as_written") != draft.digest:
-            return show_review(request, actor, draft, status=422, doubts_no=True)
+        is_doubted = is_valid and (draft.may_mean_no or draft.word_for_an_edit)
+        if is_doubted and request.POST.get("as_written") != draft.digest:
+            return show_review(request, actor, draft, status=422, is_doubted=True)
         if is_valid:
             decisions.decide(
                 actor=actor,
