@@ -350,6 +350,10 @@ class Review(LockedModel):
         return MessageCode.NOT_ALLOWED.coded() in self.notices
 
     @property
+    def follows_a_lost_output(self) -> bool:
+        return any(each["code"] == MessageCode.OUTPUT_LOST.name for each in self.notices)
+
+    @property
     def notice(self) -> str:
         """In the reader's language, as are the next three."""
         caught = [MessageCode.PAUSE_CAUGHT.coded()] * self.pause_caught

@@ -102,10 +102,13 @@ def test_no_rule_lets_it_turn_to_a_backup(host, api, done, backup, route):
     assert (api.decide(check, "reject")["reviews"], done()) == ([], [A])
 
 
-def test_going_on_takes_what_the_answer_took_even_after_an_edit(host, api, ana, ben, done):
+def test_going_on_takes_what_the_answer_took_even_after_an_edit(
+    host, api, ana, ben, signed_in, done
+):
     host(payer=by_a_router())
     set_rules({**QUESTIONS, "node": "ask", **TWO_FROM_FINANCE})
     check = only(it_happened(api, ana, ben))
+    assert "An earlier answer needed this" in signed_in.get(f"/reviews/{check['id']}/").text
     check = only(ana.edit(check, todo=["b"]))
     assert done() == [A]
     assert (ben.decide(check)["status"], done()) == ("succeeded", [A, B])
