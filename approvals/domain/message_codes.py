@@ -37,8 +37,8 @@ class MessageCode(StrEnum):
         "Answering runs it again."
     )
     OUTPUT_LOST = gettext_noop(
-        "The step “{step}” has already happened, but its output was lost, so the agent does not "
-        "know that. This may do the same thing a second time. Correct the values, or reject it."
+        "The step “{step}” has already run, or may have, but its output was lost, so the agent "
+        "does not know that. If this would repeat it, correct the values or reject this."
     )
     PAUSE_CAUGHT = gettext_noop(
         "The agent's code caught this pause and went on, so it may have acted without waiting. "

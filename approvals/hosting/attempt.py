@@ -53,6 +53,8 @@ class Question:
     node_input: Any
     fields: Mapping[str, Any]
     """What its rules' conditions see."""
+    inputs_around: Mapping[str, Mapping[str, Any]]
+    """The same for each node or task that it is inside, by name."""
     tools: Mapping[str, Any]
     """Those that the graph's `ToolNode`s hold, by name."""
     usage: JsonObject

@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 
 from langgraph.errors import GraphInterrupt
 
-from approvals.domain.step_paths import step_path
 from approvals.hosting import internals, running_steps
 from approvals.hosting.attempt import Attempt
 from approvals.hosting.storage import is_hosted
@@ -99,6 +98,11 @@ def dismiss(attempt: Attempt, place: Place) -> NoReturn:
 def _pause(key: str, payload: Json) -> GraphInterrupt:
     step = running_steps.current.get()
     return step.pause(key, payload) if step else internals.pause_for(key, payload)
+
+
+def step_path(task: str) -> str:
+    """`child:id|pay:id` gives `child/pay`."""
+    return "/".join(part.partition(":")[0] for part in task.split("|") if not part.isdecimal())
 
 
 def prefix_for(task: str) -> str:

@@ -14,11 +14,11 @@ from langgraph.types import Command
 from pydantic import BaseModel
 
 from approvals.domain.states import ReviewStatus, RunStatus, StepKind
-from approvals.domain.step_paths import step_path
 from approvals.hosting import (
     call_keys,
     database,
     internals,
+    misrouting,
     model_calls,
     node_interrupts,
     running_steps,
@@ -73,7 +73,7 @@ def _require_due_nodes(attempt: Attempt, level: Level) -> None:
     }
     for name in sorted(due - level.nodes.keys()):
         attempt.fail(
-            f"The run stopped at the step “{step_path(prefix + name)}”, which the "
+            f"The run stopped at the step “{call_keys.step_path(prefix + name)}”, which the "
             "agent no longer has. Put the step back, restart Sayso and retry the run."
         )
 
@@ -199,12 +199,12 @@ class Visit:
             )
         )
         path = call_keys.path_of(self.task)
+        self.running.node_name, self.running.fields = path, states.state_fields(self.state)
         if internals.has_own_code(self.gate.node):
-            fields, in_worker = (
-                states.state_fields(self.state),
-                call_keys.surroundings.get().in_send_worker,
+            in_worker = call_keys.surroundings.get().in_send_worker
+            self.running.identify(
+                StepKind.NODE, path, self.running.fields, in_send_worker=in_worker
             )
-            self.running.identify(StepKind.NODE, path, fields, in_send_worker=in_worker)
         else:
             self.running.is_retried_whole = level.retries_subgraph(self.gate.node_name)
         with attempt.trace.step(self.task, path, *level.position()) as step:
@@ -250,21 +250,13 @@ class Visit:
     def stops_before(self) -> bool:
         node = self.gate.node
         asks_by_itself = is_guarded(internals.function_of(node))
-        if self.gate.attempt.resume.released.without_output and self._may_be_misrouted():
-            self.running.note_missed_outputs()
+        self.running.missed_outputs = misrouting.missed_outputs(self.running, self.gate.level)
+        if self.gate.node_name.endswith(".after_model"):
+            self.running.pass_answer_on()  # More middleware stands between it and the tools.
         stops = not asks_by_itself and self._is_gated()
         is_exempt = internals.is_langchains_own(node)
         self.running.start(is_effect=stops or asks_by_itself, is_exempt=is_exempt)
         return stops
-
-    def _may_be_misrouted(self) -> bool:
-        """A router that misses a step's output may send the run round again, or to a backup."""
-        ledger, level = self.gate.attempt.resume.released, self.gate.level
-        path = call_keys.path_of(self.task)
-        graph = path.removesuffix(self.gate.node_name)
-        begun = [name for name in level.nodes if ledger.has_begun(graph + name)]
-        is_again = any(f"{row.name}/".startswith(f"{path}/") for row in ledger.without_output)
-        return is_again or not level.follows_by_an_edge(self.running.task.triggers(), begun)
 
     def _is_gated(self) -> bool:
         attempt, path = self.gate.attempt, call_keys.path_of(self.task)

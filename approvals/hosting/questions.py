@@ -9,7 +9,6 @@ from langgraph.types import Interrupt
 
 from approvals.domain.answers import arguments_of
 from approvals.domain.states import StepKind
-from approvals.domain.step_paths import step_path
 from approvals.hosting import (
     answer_usage,
     argument_preview,
@@ -79,13 +78,16 @@ def _question(place: Place, slot: str) -> Question:
         model_calls.current.get(),
         current_tool_call.get(),
     )
+    name = node.task_name or call_keys.step_path(place.task)
+    around = [step for step in running_steps.required().and_around() if step.node_name]
     return Question(
         place,
         slot,
-        node=node.task_name or step_path(place.task),
+        node=name,
         tool=tool.name if tool else "",
         node_input=node.node_input,
         fields={**state_fields(node.node_input), **node.task_arguments},
+        inputs_around={step.node_name: step.fields for step in around[1:]},
         tools=dispatch.tools if dispatch else node.tools,
         usage=answer_usage.usage_here(node.state_types),
     )
@@ -124,6 +126,7 @@ def _asked(attempt: Attempt, question: Question, interrupt: Interrupt[Any]) -> A
             attempt.with_evidence(each, question.node_input, StepKind.ACTION) for each in requests
         ],
         node_input=brief(question.fields),
+        inputs_around={name: brief(fields) for name, fields in question.inputs_around.items()},
         payload={"value": value, **({"response_schema": schema} if schema else {})},
         changed=question.slot in resume.answered if is_plain else skipped,
         ran_on=resume.taken_back.get(question.slot) or resume.taken_back.get(place.key),

@@ -28,7 +28,7 @@ class ReleaseLedger:
     lost: set[UUID] = field(default_factory=set)
     """Answers that said more than yes, where a person said to go on without a node's output."""
     without_output: list[ReleasedStep] = field(default_factory=list)
-    """The other steps that it went on without, until a person has checked where that led."""
+    """The other steps of the thread whose output never came, until people have put that right."""
     rows: defaultdict[str, list[ReleasedStep]] = field(default_factory=lambda: defaultdict(list))
     """Those that have been started, by their key."""
     entered: set[str] = field(default_factory=set)
@@ -42,7 +42,10 @@ class ReleaseLedger:
     def note_answer(self, answer_id: UUID, rounds: Mapping[str, int]) -> None:
         self.latest = answer_id
         for task, number in rounds.items():
-            self.leads[task.rpartition("|")[0], number][task] = Lead(answer_id)
+            self.note_lead(answer_id, task, number)
+
+    def note_lead(self, answer_id: UUID, task: str, number: int) -> None:
+        self.leads[task.rpartition("|")[0], number][task] = Lead(answer_id)
 
     def lead_of(self, task: str, number: int) -> Lead | None:
         return self.leads.get((task.rpartition("|")[0], number), {}).get(task)
@@ -50,11 +53,6 @@ class ReleaseLedger:
     def note_end(self, task: str, number: int, started: set[str]) -> None:
         if lead := self.lead_of(task, number):
             lead.started = started
-
-    def has_begun(self, name: str) -> bool:
-        """Whether a step of this name, or one inside it, has been started."""
-        rows = (row for rows in list(self.rows.values()) for row in rows)
-        return any(f"{row.name}/".startswith(f"{name}/") for row in rows)
 
     def answer_before(
         self, task: str, number: int, triggers: set[str], *, may_be_late: bool

@@ -11,19 +11,18 @@ from django.db.models import QuerySet
 from approvals.db.fields import fields_except
 from approvals.db.prepared import prepared
 from approvals.domain.answers import arguments_of, is_plain_yes
-from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import (
     DecisionType,
     EffectStatus,
-    Resolution,
     ReviewStatus,
     RunStatus,
     StepKind,
 )
 from approvals.hosting.call_ledger import CallLedger
 from approvals.hosting.release_ledger import ReleaseLedger
-from approvals.models import Effect, Review, Run, Step
+from approvals.models import Review, Run, Step
 from approvals.policy.steps import StepDescription
+from approvals.reviews.calls import lost_outputs
 from approvals.reviews.forks.inheritance import inherited_requirements
 from approvals.reviews.forks.queries import must_ask_again, nodes_before
 from approvals.reviews.queries import in_run, with_details
@@ -99,6 +98,10 @@ def read_resume_state(run: Run, *, is_first: bool) -> ResumeState:
     resume.descriptions = run.agent.descriptions
     resume.done_before = must_ask_again(run)
     resume.before_fork, resume.stops_first = nodes_before(run), bool(inherited_requirements(run))
+    left = lost_outputs.left_by_earlier_runs(run) if run.is_follow_up else []
+    resume.released.without_output = [
+        row for row in left if not lost_outputs.is_put_right(run, row)
+    ]
     if is_first:
         resume.is_new_thread = not (run.is_follow_up or run.parent_id)
         return resume
@@ -179,22 +182,14 @@ def _note_answers(resume: ResumeState, reviews: Sequence[Review]) -> None:
 def _note_released_steps(resume: ResumeState, run: Run, answers: Mapping[UUID, Review]) -> None:
     for row in run.released_steps.select_related("effect").defer("args", "output"):
         resume.released.rows[row.key].append(row)
-        effect = row.effect if row.kind == StepKind.NODE else None
-        if effect and effect.resolution == Resolution.HAPPENED and effect.result is None:
+        if lost_outputs.went_on_without(row):
             if not _only_agrees(answers.get(row.answer_id)):
                 resume.released.lost.add(row.answer_id)
-            elif not _is_checked_since(run, effect, row.name):
+            elif not lost_outputs.is_put_right(run, row):
                 resume.released.without_output.append(row)
     unknown = run.effects.filter(status=EffectStatus.UNKNOWN).select_related("review__pause")
     for effect in (each for each in unknown if not each.repeats_itself):
         resume.waiting |= {effect.review.pause.key, effect.review.pause.used_by}
-
-
-def _is_checked_since(run: Run, effect: Effect, name: str) -> bool:
-    """Whether people have let the run go on, knowing that this step's output was lost."""
-    later = run.reviews.filter(status=ReviewStatus.APPROVED, created_at__gt=effect.resolved_at)
-    told = MessageCode.OUTPUT_LOST.coded(step=name)
-    return any(told in notices for notices in later.values_list("notices", flat=True))
 
 
 def _only_agrees(review: Review | None) -> bool:

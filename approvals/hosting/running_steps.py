@@ -53,6 +53,8 @@ class RunningStep:
 
     entry: StepEntry | None = None
     """Set by its gate, unless it only holds other steps."""
+    node_name: str = ""
+    """What rules call it, if it is a node or a task."""
     fields: Mapping[str, Any] = field(default_factory=dict)
     rows: list[ReleasedStep] = field(default_factory=list)
     is_repeatable: bool = False
@@ -149,7 +151,7 @@ class RunningStep:
             return
         if (self.leading_answer or ledger.latest) in ledger.lost:
             attempt.fail(MessageCode.ANSWER_LOST)
-        if not self.leading_answer and self._has_paused_before():
+        if not self.leading_answer and self.has_paused_before():
             return  # It began before the answer came, and is going on from a pause of its own.
         self._obey(
             attempt.service(
@@ -161,12 +163,10 @@ class RunningStep:
             )
         )
 
-    def note_missed_outputs(self) -> None:
-        """Have a person look at it before it starts, unless it is only going on."""
-        ledger = self.attempt.resume.released
-        is_begun = any(key.startswith(self.key) for key in list(ledger.rows))
-        if not (is_begun or self._has_paused_before()):
-            self.missed_outputs = ledger.without_output
+    def pass_answer_on(self) -> None:
+        """Count the steps after it as led to directly, if it is so itself."""
+        if answer_id := self.attempt.resume.released.latest and self.leading_answer:
+            self.attempt.resume.released.note_lead(answer_id, self.task.namespace, self.task.round)
 
     def require_not_done(self) -> None:
         """A step that is not run again takes none of the answers that it had."""
@@ -220,7 +220,7 @@ class RunningStep:
             return
         how = {"error": describe(error), "traceback": traceback_of(error)}
         self.attempt.met_an_error = True
-        if self._has_asked and not self._has_claims:
+        if self.has_asked and not self._has_claims:
             assert self.entry is not None
             self._end(Ending(EffectStatus.FAILED, **how))  # type: ignore[arg-type]
             why = f"The step “{self.entry.name}” failed. {how['error']}"
@@ -266,7 +266,7 @@ class RunningStep:
         return lead.answer_id if lead else None
 
     @property
-    def _has_asked(self) -> bool:
+    def has_asked(self) -> bool:
         return any(row.distance == Distance.ASKED for row in self.rows)
 
     @property
@@ -281,7 +281,7 @@ class RunningStep:
     def _is_exempt(self) -> bool:
         return self.is_repeatable or self.is_effect
 
-    def _has_paused_before(self) -> bool:
+    def has_paused_before(self) -> bool:
         return any(t.startswith(self.task.namespace) for t in self.attempt.resume.paused_tasks)
 
     def _with_arguments(self) -> StepEntry:
@@ -335,7 +335,7 @@ class RunningStep:
             known |= {internals.interrupt_id(key): key for key in resume.waiting.copy()}
         ids = {*self.paused_on, *(each.id for each in pause.args[0])}
         keys = sorted({known[each] for each in ids if each in known} - {self.own_key})
-        needs_consent = bool(keys) and self._has_asked and not self.is_repeatable
+        needs_consent = bool(keys) and self.has_asked and not self.is_repeatable
         asked = {
             str(row.answer_id): row.name for row in self.rows if row.distance == Distance.ASKED
         }
@@ -347,7 +347,7 @@ class RunningStep:
     def _finish(self) -> None:
         ledger = self.attempt.resume.released
         # From the cache, the next run would get this output without being asked.
-        if self.task.is_cached and (self.paused_on or self._has_paused_before()):
+        if self.task.is_cached and (self.paused_on or self.has_paused_before()):
             self.task.keep_out_of_cache()
         # After a crash, a step that is still started tells where the one around it had got to.
         is_inner = any(step.entry for step in self.and_around() if step is not self)

@@ -73,7 +73,6 @@ def step_for(attempt: Attempt, call: Call) -> Iterator[StepRequest]:
         request = replace(request, written=tool_call.args if tool_call else None)
         described = description_of(attempt.resume.descriptions, kind, request.name)
         running = running_steps.current.get()
-        missed = running.missed_outputs if running else ()
         yield StepRequest(
             place=place,
             request=attempt.with_evidence(request, call_keys.surroundings.get().node_input, kind),
@@ -87,7 +86,7 @@ def step_for(attempt: Attempt, call: Call) -> Iterator[StepRequest]:
             may_replace=may_replace,
             model_call=dispatch.call if dispatch and is_the_models else None,
             siblings=dispatch.siblings if dispatch else [],
-            missed_outputs={row.answer_id: row.name for row in missed},
+            missed_outputs=running.missed_outputs if running else (),
         )
 
 

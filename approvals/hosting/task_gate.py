@@ -10,7 +10,7 @@ from typing import Any, get_type_hints
 from langchain_core.runnables import Runnable, RunnableConfig
 
 from approvals.domain.states import StepKind
-from approvals.hosting import call_keys, database, internals, running_steps
+from approvals.hosting import call_keys, database, internals, misrouting, running_steps
 from approvals.hosting.attempt import Attempt
 from approvals.hosting.running_steps import Done
 from approvals.policy.steps import description_of
@@ -88,6 +88,7 @@ class TaskGate(Runnable[Arguments, Any]):
         around, task = call_keys.surroundings.get(), running.task
         fields = _fields(bound)
         token = call_keys.surroundings.set(replace(around, task_name=name, task_arguments=fields))
+        running.node_name, running.fields = name, fields
         running.identify(StepKind.NODE, name, fields, in_send_worker=around.in_send_worker)
         described = description_of(attempt.resume.descriptions, StepKind.NODE, name)
         # Values are traced through the timeline, which otherwise shows only nodes.
@@ -118,8 +119,7 @@ class TaskGate(Runnable[Arguments, Any]):
         task, asks_by_itself = running.task.namespace, is_guarded(self.function)
         was_let_in = any(each.startswith(task) for each in attempt.resume.paused_tasks)
         is_ruled = attempt.may_be_denied if was_let_in else attempt.is_ruled
-        if any(row.name == name for row in attempt.resume.released.without_output):
-            running.note_missed_outputs()  # A caller that got no result may be trying again.
+        running.missed_outputs = misrouting.missed_outputs(running)
         is_stopped = bool(running.missed_outputs) or task in attempt.resume.gated_tasks
         stops = not asks_by_itself and (is_stopped or is_ruled(StepKind.NODE, name))
         if not (stops or asks_by_itself or was_let_in):

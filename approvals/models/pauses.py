@@ -46,6 +46,9 @@ class Pause(LockedModel):
     tool = AnyTextField(blank=True, help_text="The tool that it asked from, if any.")
     answers = ExactJSONField(default=None, help_text="The description that made it an action.")
     node_input = ExactJSONField(default=None, help_text="With `answers`, for the node's rules.")
+    inputs_around = ExactJSONField(
+        default=dict, help_text="For their rules: what each node or task around its own was given."
+    )
     rounds = ExactJSONField(
         default=dict, help_text="Once its answer has released steps: where each task around it was."
     )

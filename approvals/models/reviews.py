@@ -23,7 +23,6 @@ from approvals.domain.states import (
     ReviewStatus,
     StepKind,
 )
-from approvals.domain.step_paths import paths_of, step_path
 from approvals.models.agents import Agent
 from approvals.models.base import LockedModel
 from approvals.models.decisions import Decision, Revision, decisions_on, revisions_of
@@ -309,12 +308,6 @@ class Review(LockedModel):
         if self.is_described:
             return self.agent.description_of(StepKind.NODE, self.pause.node)
         return self.agent.description_of(self.call.step_kind, self.name)
-
-    @property
-    def asked_within(self) -> list[str]:
-        """For a plain question of a `@task`: the paths by which the steps around it hold it."""
-        is_in_a_task = self.run_id and self.pause.node not in ("", step_path(self.pause.task))
-        return paths_of(self.pause.task, self.agent.nodes) if is_in_a_task else []
 
     @property
     def earlier_answer(self) -> Json:

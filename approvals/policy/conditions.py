@@ -39,8 +39,8 @@ class Subject:
     evidence: Evidence = field(default_factory=dict)
     is_new: Callable[[str], bool | None] = lambda name: True
     server: str = ""
-    other_names: Sequence[str] = ()
-    """Rules reach it by these as well."""
+    is_around: bool = False
+    """Whether it stands for a step around the one that asks, and so only for rules that name it."""
 
     def origin(self, name: str) -> str:
         if not self.evidence:

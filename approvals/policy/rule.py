@@ -275,10 +275,9 @@ class Rule(AboutAStep):
         return self.approvals > 1 if stated is None else not stated
 
     def is_about(self, call: conditions.Subject) -> bool:
-        is_named = any(
-            self.covers(call.agent, call.kind, n) for n in (call.name, *call.other_names)
-        )
-        return is_named and self.server in (None, call.server)
+        if call.is_around and self.step != call.name:
+            return False
+        return self.covers(call.agent, call.kind, call.name) and self.server in (None, call.server)
 
     def covers(self, agent: str, kind: StepKind, name: str) -> bool:
         """Whether the rule is about this step, whatever its condition says."""

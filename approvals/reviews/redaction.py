@@ -25,7 +25,7 @@ _SHOWN: dict[type[Model], tuple[str, ...]] = {
     Checkpoint: ("replaced", "extended"),
     ListSegment: ("items",),
     StepCall: ("args",),
-    Pause: ("payload", "node_input"),
+    Pause: ("payload", "node_input", "inputs_around"),
     ReleasedStep: ("args",),
     Revision: ("evidence",),
     Transcript: ("messages",),

@@ -4,7 +4,7 @@ import asyncio
 import threading
 
 import pytest
-from langchain.agents.middleware import ToolRetryMiddleware
+from langchain.agents.middleware import ModelCallLimitMiddleware, ToolRetryMiddleware, after_model
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
@@ -119,6 +119,25 @@ def test_a_subgraph_is_not_tried_again_for_a_step_deep_inside_it(
     effect = unknown(api, yes(api))
     assert (effect["name"], done()) == ("child/pay", [PAID])
     assert (api.resolve(effect, "happened")["status"], done()) == ("succeeded", [PAID])
+
+
+def test_other_middleware_does_not_come_between_an_answer_and_the_tools(host, api, done):
+    @after_model
+    def confirm(state, runtime):
+        if state["messages"][-1].tool_calls:
+            interrupt("Pay?")
+
+    others = [ModelCallLimitMiddleware(run_limit=5), ToolRetryMiddleware(initial_delay=0.01)]
+    host(payer=parts.in_an_agents_tool(losing_replies(), middleware=[*others, confirm]))
+    assert (unknown(api, yes(api))["name"], done()) == ("transfer", [PAID])
+
+
+@pytest.mark.parametrize("is_called", [False, True])
+def test_a_subgraph_without_checkpoints_runs(host, api, done, is_called):
+    builder = StateGraph(Payment).add_node("pay", losing_replies(0)).add_edge(START, "pay")
+    child = builder.compile(checkpointer=False)
+    host(payer=parts.then_a_node((lambda state: child.invoke(state)) if is_called else child))
+    assert (yes(api)["status"], done()) == ("succeeded", [PAID])
 
 
 def test_a_later_step_of_a_subgraph_keeps_its_own_retry_policy(host, api, done):

@@ -10,7 +10,7 @@ from langgraph.types import Command, Send, interrupt
 from approvals.sdk import irreversible
 from tests.answers.parts import QUESTIONS, unknown
 from tests.graphs.plain import record
-from tests.support.api import only
+from tests.support.api import ok, only
 from tests.support.rules import TWO_FROM_FINANCE, set_rules
 
 A, B = {"paid": "a"}, {"paid": "b"}
@@ -132,3 +132,61 @@ def test_the_same_task_is_not_called_again_for_want_of_its_result(host, api, don
     host(payer=flow)
     check = only(it_happened(api))
     assert ("its output was lost" in check["notice"], done()) == (True, [A])
+
+
+def test_a_yes_to_a_harmless_step_does_not_release_the_next(host, api, done):
+    builder = started().add_node("tell", lambda state: None).add_node(wire)
+    builder.add_conditional_edges("pay", lambda state: "tell")
+    host(payer=builder.add_conditional_edges("tell", lambda state: "wire"))
+    check = only(api.decide(only(it_happened(api))))
+    assert (check["name"], done()) == ("wire", [A])
+    assert (api.decide(check)["status"], done()) == ("succeeded", [A, {"wired": "a"}])
+
+
+def alone(name, body):
+    return StateGraph(Invoices).add_node(name, body).add_edge(START, name).compile().invoke
+
+
+def as_a_task(name, body):
+    return lambda state: task(name=name)(body)(state).result()
+
+
+@pytest.mark.parametrize("calling", [alone, as_a_task])
+def test_nor_does_code_that_got_no_result_turn_to_a_backup(host, api, done, calling):
+    by_card, by_wire = calling("card", paying()), calling("wire", wire)
+
+    def settle(state):
+        if (by_card(state) or state)["todo"] == state["todo"]:
+            by_wire(state)
+
+    host(payer=StateGraph(Invoices).add_sequence([ask, settle]).add_edge(START, "ask"))
+    check = only(it_happened(api))
+    assert ("its output was lost" in check["notice"], done()) == (True, [A])
+
+
+class Agreed(Invoices, total=False):
+    is_agreed: bool
+
+
+@pytest.mark.parametrize("ending", ["happened", "abandon", "cancel", "failed"])
+def test_a_follow_up_does_not_run_it_again_on_the_old_answer(host, api, ana, ben, done, ending):
+    steps = [("ask", lambda state: {"is_agreed": interrupt("Pay?")})]
+    steps += [("prepare", lambda state: None)] * (ending == "failed")
+    builder = StateGraph(Agreed).add_sequence([*steps, ("pay", paying())])
+    builder.add_conditional_edges(START, lambda state: "pay" if state.get("is_agreed") else "ask")
+    host(payer=builder)
+    set_rules({**QUESTIONS, "node": "ask", **TWO_FROM_FINANCE})
+    question = only(api.start("payer", {"todo": ["a", "b"]}))
+    run = [each.answer(question, True) for each in (ana, ben)][-1]
+    if ending == "cancel":
+        ok(api.post(f"/runs/{run['id']}/cancel"))
+    elif ending != "failed":
+        ana.resolve(unknown(ana, run), ending)
+
+    def follow_up():
+        return api.start("payer", {}, thread_id=run["thread_id"])
+
+    check = only(ana.edit(only(follow_up()), todo=["b", "c"]))
+    assert ("its output was lost" in check["notice"], done()) == (True, [A])
+    assert (ben.decide(check)["status"], done()) == ("succeeded", [A, B])
+    assert follow_up()["status"] == "succeeded"

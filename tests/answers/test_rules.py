@@ -60,6 +60,22 @@ def check(state):
     return confirm(state).result()
 
 
+@task
+def delegate(state):
+    return in_a_node(lambda given: {"outcome": parts.asks(given)}).invoke(state)["outcome"]
+
+
+def pay_if_delegated(state):
+    if delegate(state).result():
+        record(paid=state["amount"])
+
+
+def pay_if_told_less(state):
+    child = in_a_node(lambda given: {"outcome": parts.asks(state)})
+    if child.invoke({"amount": 1})["outcome"]:
+        record(paid=state["amount"])
+
+
 def pay_if_checked(state):
     if check(state).result():
         record(paid=state["amount"])
@@ -71,12 +87,14 @@ def pay_if_checked(state):
     [
         (in_a_node, "pay"),
         (in_a_node, "check"),
+        (lambda body: in_a_node(pay_if_delegated), "delegate"),
+        (lambda body: in_a_node(pay_if_told_less), "pay"),
         (parts.in_a_subgraph, "child"),
         (parts.in_a_subgraph, "child/pay"),
         (lambda body: entrypoint()(body), "pay_if_checked"),
     ],
 )
-def test_a_rule_covers_the_questions_of_the_tasks_inside_its_step(
+def test_a_rule_covers_the_questions_that_are_asked_inside_its_step(
     host, api, ana, ben, done, place, node, is_late
 ):
     host(payer=place(pay_if_checked))
@@ -87,6 +105,16 @@ def test_a_rule_covers_the_questions_of_the_tasks_inside_its_step(
     assert api.send_decision(question, "respond", value=True).status_code == 403
     assert (ana.answer(question, True)["status"], done()) == ("waiting", [])
     assert (ben.answer(question, True)["status"], done()) == ("succeeded", [PAID])
+
+
+def test_a_rule_on_every_node_sees_only_the_input_of_the_one_that_asks(host, api, done):
+    child = in_a_node(pay_if_approved)
+    host(payer=in_a_node(lambda state: child.invoke(parts.PAYMENT) and None))
+    set_rules(LARGE)
+    assert (api.answer(only(api.start("payer", {})), True)["status"], done()) == (
+        "succeeded",
+        [PAID],
+    )
 
 
 def test_it_does_not_cover_those_of_another_node_with_the_same_name(host, api, done):

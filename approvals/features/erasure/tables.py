@@ -71,7 +71,7 @@ TABLES: dict[type[Model], Table] = {
     ),
     models.Pause: Table(
         gettext_noop("other records"),
-        "tool_call_id held_output payload answers node_input",
+        "tool_call_id held_output payload answers node_input inputs_around",
         ("run",),
     ),
     models.Thread: Table(gettext_noop("other records"), "key metadata"),

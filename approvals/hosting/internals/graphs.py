@@ -1,7 +1,7 @@
 """Graphs: reading one as it starts, and putting gates on its nodes."""
 
 import copy
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, cast
 
 from langchain_core.runnables import Runnable
@@ -197,6 +197,16 @@ class Gated(Protocol):
         """Whether a cached result may not stand in for this node."""
 
 
+class _NothingToSave:
+    """With `durability="sync"` LangGraph waits for each checkpoint, even where it writes none."""
+
+    def result(self) -> None:
+        pass
+
+    def __await__(self) -> Iterator[None]:
+        return iter(())
+
+
 def hook_graphs(
     enter: Callable[[Attempt, Level], Mapping[str, Gated]],
     outside_any_run: Callable[[Collection[str]], None],
@@ -212,6 +222,8 @@ def hook_graphs(
 
     def hooked(loop: PregelLoop, **kwargs: Any) -> Any:
         if attempt := current_attempt.get():
+            if loop.checkpointer is None:
+                vars(loop)["_put_checkpoint_fut"] = _NothingToSave()
             gates = enter(attempt, Level(loop, take_breakpoints=is_hosted(loop.checkpointer)))
             loop.nodes = {
                 n: gated(node, gates[n]) if n in gates else node for n, node in loop.nodes.items()

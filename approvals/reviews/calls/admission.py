@@ -15,12 +15,11 @@ from approvals.policy.rule import Rule
 from approvals.policy.verdicts import judge
 from approvals.reviews import redaction
 from approvals.reviews.agents.steps import as_described, is_repeatable
-from approvals.reviews.calls import clearance, recognition
+from approvals.reviews.calls import clearance, lost_outputs, recognition
 from approvals.reviews.calls.recognition import StepRequest
 from approvals.reviews.effects import services as effects
 from approvals.reviews.effects.queries import effect_of
 from approvals.reviews.opening import note_call, open_in_run, was_sent_back
-from approvals.reviews.rules import verdicts
 from approvals.reviews.rules.queries import rules_covering, subject_of
 from approvals.reviews.runs import lifecycle
 from sayso_client.shared.language import ENGLISH, written_for
@@ -211,15 +210,13 @@ def _open_first(run: Run, step: StepRequest, rules: Sequence[Rule]) -> Review | 
 
 
 def _open_for_a_check(run: Run, step: StepRequest, call: StepCall) -> Review:
-    """It may repeat a step whose output was lost, so it takes what that step's answer took."""
-    names = sorted({*step.missed_outputs.values()})
-    notices = [MessageCode.OUTPUT_LOST.coded(step=name) for name in names]
+    notices = lost_outputs.notices_for(step.missed_outputs)
     pause = _pause(step, first_key=step.place.key)
     review = open_in_run(
         run, step.place, step.request, call, pause, for_people=True, notices=notices
     )
     if review.is_pending:
-        verdicts.require(review, verdicts.with_earlier(review.required, step.missed_outputs))
+        lost_outputs.require_as_before(review, step.missed_outputs)
     return review
 
 

@@ -39,6 +39,7 @@ class Asked:
     dialect: str
     requests: Sequence[Request]
     node_input: JsonObject
+    inputs_around: JsonObject
     payload: JsonObject
     """The interrupt's `value` and any `response_schema`."""
     changed: bool = False
@@ -91,6 +92,8 @@ def _open(run: Run, asked: Asked, position: int, request: Request, **details: ob
         request = replace(request, schema=schema_for(run.agent, request))
         call = note_call(run, f"{key}.a" if asked.answers else key, StepKind.ACTION, request)
     pause = Pause(dialect=asked.dialect, position=position, batch_size=len(asked.requests))
+    if asked.answers or request.kind == ReviewKind.QUESTION:
+        pause.inputs_around = asked.inputs_around
     pause.payload = None if position else asked.payload
     if asked.is_plain:
         pause.slot, pause.node, pause.tool = asked.slot, asked.node, asked.tool
@@ -157,6 +160,7 @@ def _describe(review: Review, actor: Actor) -> Review:
         dialect=described.NAME,
         requests=[request],
         node_input=pause.node_input if review.is_described else review.call.args,
+        inputs_around=pause.inputs_around,
         payload=pause.payload or {"value": payload},
         answers=step.answers.model_dump(),
         usage=review.answer_usage,

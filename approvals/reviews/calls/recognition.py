@@ -1,6 +1,6 @@
 """Which review a call belongs to, although it may have changed since it was last seen."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -10,7 +10,7 @@ from approvals.db.prepared import prepared
 from approvals.domain import previews
 from approvals.domain.answers import arguments_of
 from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus, StepKind
-from approvals.models import Effect, Review, Run
+from approvals.models import Effect, ReleasedStep, Review, Run
 from approvals.reviews.effects.queries import effect_of
 from approvals.reviews.opening import Place
 from approvals.reviews.queries import in_run
@@ -48,8 +48,8 @@ class StepRequest:
     model_call: ModelCall | None
     siblings: Sequence[ModelCall]
     """The model's other calls in the same reply."""
-    missed_outputs: Mapping[UUID, str]
-    """The steps for want of whose output it may have been chosen, by the answers behind them."""
+    missed_outputs: Sequence[ReleasedStep]
+    """The steps for want of whose output it may have been chosen."""
     checked: tuple[int, JsonObject] | None = None
     """A revision's id, and what the body would get if it were handed that revision."""
 

@@ -55,8 +55,8 @@ def _every_rule(
     """A condition saw the values as they were, so after a change every rule of the step applies."""
     steps: list[tuple[str, JsonObject]] = [(node, {}) for node in nodes]
     for answer in answers:
-        names = (answer.name, answer.pause.node, *answer.asked_within)
-        steps += [(name, answer.call.args) for name in names if name]
+        steps += [(name, answer.call.args) for name in (answer.name, answer.pause.node) if name]
+        steps += answer.pause.inputs_around.items()
     return [
         Requirement.of(rule, args | values)
         for rule in (current_rules() if steps else ())

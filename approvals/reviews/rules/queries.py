@@ -105,14 +105,13 @@ def subjects_of_review(
     subject = subject_of_review(review, rules, None if review.is_question else args)
     if review.is_described:
         inputs = [review.pause.node_input, review.pause.node_input | subject.args]
-        asking = replace(
-            subject, kind=StepKind.QUESTION, name=review.pause.node, other_names=review.asked_within
-        )
-        return [subject, *(replace(asking, args=each) for each in inputs)]
+        asking = replace(subject, kind=StepKind.QUESTION, name=review.pause.node)
+        around = _around(review, asking, subject.args)
+        return [subject, *(replace(asking, args=each) for each in inputs), *around]
     if not review.is_question:
         return [subject]
-    asking = replace(subject, other_names=review.asked_within)
-    subjects = [asking, *([replace(asking, args=subject.args | args)] if args else [])]
+    subjects = [subject, *([replace(subject, args=subject.args | args)] if args else [])]
+    subjects += _around(review, subject, args)
     if (step := review.step_description) and step.answers and review.run_id:
         values = arguments_of(review.current.unmasked) | (args or {})
         schema = step.marked(None, values)
@@ -120,6 +119,16 @@ def subjects_of_review(
             replace(subject, kind=StepKind.ACTION, name=step.name, args=values, schema=schema)
         )
     return subjects
+
+
+def _around(review: Review, asking: Subject, changes: JsonObject | None) -> list[Subject]:
+    """A rule on a step covers what is asked inside it, and its condition is on its own input."""
+    inputs = review.pause.inputs_around if review.run_id else {}
+    return [
+        replace(asking, name=name, args=args, is_around=True)
+        for name, given in inputs.items()
+        for args in ([given, given | changes] if changes else [given])
+    ]
 
 
 def _within(calls: QuerySet[StepCall], call: StepCall, start: datetime) -> list[Tally]:

@@ -36,7 +36,7 @@ def verdict_on(
     subjects = subjects_of_review(review, rules, args)
     if review.is_question and args is not None:
         return strictest(rules, *subjects, because="changed")
-    if review.is_question and len(subjects) > 1:
+    if review.is_question and any(each.kind != subjects[0].kind for each in subjects):
         # It has a description and yet is no action. Leaving a field out must not shed a rule.
         return strictest(rules, *subjects, because="unfit")
     return judge(rules, *subjects, needs_person=review.needs_person)
@@ -44,7 +44,10 @@ def verdict_on(
 
 def fallback_for(review: Review) -> Requirement:
     """Who is asked where no rule asks for anyone: those who approve the step's other calls."""
-    names = [review.name, *(review.asked_within if review.is_question else ())]
+    names = [
+        review.name,
+        *(review.pause.inputs_around if review.is_question and review.run_id else ()),
+    ]
     rules = rules_covering(review.agent.name, review.call.step_kind, *names)
     args = review.call.args if review.is_question else review.current.unmasked
     asking = [Requirement.of(rule, args) for rule in rules if rule.then == "review"]
