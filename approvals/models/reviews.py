@@ -13,7 +13,7 @@ from django.utils.functional import cached_property
 
 from approvals.db.prepared import prepared
 from approvals.domain import changes, questions, summaries
-from approvals.domain.message_codes import MessageCode, worded
+from approvals.domain.message_codes import Coded, MessageCode, worded
 from approvals.domain.states import (
     ANSWERS,
     VOTES,
@@ -343,8 +343,8 @@ class Review(LockedModel):
         return MessageCode.NOT_ALLOWED.coded() in self.notices
 
     @property
-    def follows_a_lost_output(self) -> bool:
-        return any(each["code"] == MessageCode.OUTPUT_LOST.name for each in self.notices)
+    def lost_output_notices(self) -> list[Coded]:
+        return [each for each in self.notices if each["code"] == MessageCode.OUTPUT_LOST.name]
 
     @property
     def notice(self) -> str:

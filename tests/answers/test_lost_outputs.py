@@ -114,6 +114,25 @@ def test_going_on_takes_what_the_answer_took_even_after_an_edit(
     assert (ben.decide(check)["status"], done()) == ("succeeded", [A, B])
 
 
+def test_so_it_does_when_the_run_has_failed_meanwhile_and_is_retried(host, api, ana, ben, done):
+    def other(state):
+        interrupt("Something else?")
+        raise ConnectionError
+
+    builder = started().add_node(other).add_edge("pay", "other")
+    host(payer=builder.add_conditional_edges("pay", again))
+    set_rules({**QUESTIONS, "node": "ask", **TWO_FROM_FINANCE})
+    waiting = {each["name"]: each for each in it_happened(api, ana, ben)["reviews"]}
+    run = api.retry(api.answer(waiting["other"], True))
+    (check,) = (each for each in run["reviews"] if each["name"] == "pay")
+    assert (check["id"] != waiting["pay"]["id"], "output was lost" in check["notice"]) == (
+        True,
+        True,
+    )
+    ana.decide(check)
+    assert done() == [A]
+
+
 def test_plain_edges_and_the_end_need_nobody(host, api, done):
     builder = started().add_sequence([("file", lambda state: None), wire]).add_edge("pay", "file")
     host(payer=builder.add_conditional_edges("wire", lambda state: END))

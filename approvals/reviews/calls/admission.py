@@ -10,7 +10,7 @@ from approvals.domain import fingerprints
 from approvals.domain.evidence.tracing import Origin, carried
 from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import DecisionType, EffectStatus, ReviewStatus
-from approvals.models import Effect, Pause, Review, Run, StepCall
+from approvals.models import Effect, Pause, Review, Run
 from approvals.policy.rule import Rule
 from approvals.policy.verdicts import judge
 from approvals.reviews import redaction
@@ -59,6 +59,8 @@ def admit(
     effect = next(iter(effect_of(review.id)), None)
     if _is_yet_to_start(review, effect) and (again := _if_outdated(run, step, review)):
         review, effect = again, None
+    if step.missed_outputs and review.is_pending:
+        lost_outputs.warn(review, step.missed_outputs)
     standing = _standing(review, step)
     if review.status == ReviewStatus.APPROVED and _is_yet_to_start(review, effect):
         if changed_fields(step.request.content, standing.args) and not _is_checked(review, step):
@@ -190,9 +192,8 @@ def _if_outdated(run: Run, step: StepRequest, review: Review) -> Review | None:
 def _open_first(run: Run, step: StepRequest, rules: Sequence[Rule]) -> Review | None:
     request = step.request
     call = note_call(run, step.place.key, step.kind, request)
-    if step.missed_outputs:
-        return _open_for_a_check(run, step, call)
-    if not (step.needs_person or any(r.step == request.name or r.is_watched for r in rules)):
+    is_named = any(rule.step == request.name or rule.is_watched for rule in rules)
+    if not (step.needs_person or step.missed_outputs or is_named):
         schema = as_described(run.agent, step.kind, request).schema
         subject = subject_of(
             call, request.content, run.started_by, schema, evidence=request.evidence
@@ -205,19 +206,15 @@ def _open_first(run: Run, step: StepRequest, rules: Sequence[Rule]) -> Review | 
     notices = [MessageCode.STARTED_BEFORE.coded(title=_title(done))] if done else []
     pause = _pause(step, first_key=step.place.key)
     return open_in_run(
-        run, step.place, request, call, pause, needs_person=step.needs_person, notices=notices
+        run,
+        step.place,
+        request,
+        call,
+        pause,
+        for_people=bool(step.missed_outputs),
+        needs_person=step.needs_person,
+        notices=notices,
     )
-
-
-def _open_for_a_check(run: Run, step: StepRequest, call: StepCall) -> Review:
-    notices = lost_outputs.notices_for(step.missed_outputs)
-    pause = _pause(step, first_key=step.place.key)
-    review = open_in_run(
-        run, step.place, step.request, call, pause, for_people=True, notices=notices
-    )
-    if review.is_pending:
-        lost_outputs.require_as_before(review, step.missed_outputs)
-    return review
 
 
 def _another_call(run: Run, step: StepRequest, others: Sequence[Review]) -> Review | None:
@@ -264,6 +261,7 @@ def _ask_again(
     request, first, before = step.request, recognition.started_under(earlier), earlier.pause
     is_for_people = first or not earlier.automatic or _was_resolved(earlier)
     notices = [why.coded()] if why else [*earlier.notices] if earlier.is_outdated else []
+    notices += earlier.lost_output_notices
     if first:
         notices.append(MessageCode.STARTED_BEFORE.coded(title=_title(first.review)))
         if first.status == EffectStatus.SUCCEEDED:

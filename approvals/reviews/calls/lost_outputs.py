@@ -49,12 +49,10 @@ def is_put_right(run: Run, row: ReleasedStep) -> bool:
     return any(is_or_holds(each.name, row) or (each.ends_run and each.is_edited) for each in told)
 
 
-def notices_for(rows: Sequence[ReleasedStep]) -> list[Coded]:
-    return [*{row.name: _notice(row) for row in rows}.values()]
-
-
-def require_as_before(review: Review, rows: Sequence[ReleasedStep]) -> None:
-    """It may repeat these steps, so it takes what the answers of their runs took."""
+def warn(review: Review, rows: Sequence[ReleasedStep]) -> None:
+    """It may repeat these steps, so it says so, and takes what the answers of their runs took."""
+    told = {row.name: _notice(row) for row in rows if _notice(row) not in review.notices}
+    review.update(notices=[*review.notices, *told.values()])
     released = ReleasedStep.objects.filter(run__in={row.run_id for row in rows})
     answers = released.order_by().values_list("answer", flat=True)
     verdicts.require(review, verdicts.with_earlier(review.required, {*answers}))

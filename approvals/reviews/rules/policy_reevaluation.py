@@ -44,7 +44,7 @@ def _may_cover(
 ) -> bool:
     """A plain question comes under its node's rules, and under an action's once it is described.
 
-    That node may be a `@task`, and so be inside any other.
+    A rule on any other node may be about a step around it.
     """
     steps = [(StepKind(kind), name)]
     if node:

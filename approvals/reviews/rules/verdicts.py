@@ -44,11 +44,8 @@ def verdict_on(
 
 def fallback_for(review: Review) -> Requirement:
     """Who is asked where no rule asks for anyone: those who approve the step's other calls."""
-    names = [
-        review.name,
-        *(review.pause.inputs_around if review.is_question and review.run_id else ()),
-    ]
-    rules = rules_covering(review.agent.name, review.call.step_kind, *names)
+    around = review.pause.inputs_around if review.is_question and review.run_id else ()
+    rules = rules_covering(review.agent.name, review.call.step_kind, review.name, *around)
     args = review.call.args if review.is_question else review.current.unmasked
     asking = [Requirement.of(rule, args) for rule in rules if rule.then == "review"]
     names = [name for rule in asking for name in rule.groups]
