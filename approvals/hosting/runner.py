@@ -86,6 +86,7 @@ class Runner:
             self._changed.notify_all()
         then(is_done)
         if advance.met_an_error:
+            time.sleep(1)  # On a busy machine, the step's own thread may not yet have let go of it.
             gc.collect()  # A traceback holds its frames, and all their locals, in a cycle.
 
     @contextmanager

@@ -70,7 +70,9 @@ def test_decisions_in_bulk_share_one_resume(host, api, signed_in, monkeypatch):
 
 
 @pytest.mark.parametrize("guard", [lambda node: node, irreversible])
-def test_a_failed_step_s_locals_are_freed_at_once(host, api, guard, caplog):
+def test_a_failed_step_s_locals_are_freed_without_waiting_for_more_garbage(
+    host, api, guard, caplog
+):
     class Bulky:
         pass
 
