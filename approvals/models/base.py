@@ -13,10 +13,15 @@ class LockedModel(models.Model):
 
     def update(self, *already_set: str, **values: object) -> None:
         """Set these values, and save those that differ along with the fields that are named."""
-        changed = [name for name, value in values.items() if getattr(self, name) != value]
+        changed = [name for name, value in values.items() if not self._holds(name, value)]
         for name in changed:
             setattr(self, name, values[name])
         # Not `save(update_fields=…)`, which walks all of a wide row's fields several times.
         fields: list[Any] = [*map(self._meta.get_field, [*already_set, *changed])]
         if stored := {field.attname: field.pre_save(self, add=False) for field in fields}:
             type(self)._base_manager.filter(pk=self.pk).update(**stored)
+
+    def _holds(self, name: str, value: object) -> bool:
+        """A deferred field is not fetched only to be compared."""
+        field: Any = self._meta.get_field(name)
+        return field.attname in vars(self) and getattr(self, name) == value

@@ -1,6 +1,6 @@
 """Putting a graph's own `interrupt()` in the queue, as a question or as an action."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from uuid import UUID
 
@@ -55,14 +55,10 @@ class Asked:
         return self.dialect in (QUESTION.name, described.NAME)
 
 
-def ask(
-    run: Run, asked: Asked, pending_keys: Collection[str], *, for_people: bool
-) -> Iterator[Review]:
+def ask(run: Run, asked: Asked, *, is_new: bool, for_people: bool) -> Iterator[Review]:
     """Open its reviews, unless it has them. The run must be locked."""
-    if asked.place.key in pending_keys and len(asked.requests) == 1:
-        return
     for position, request in enumerate(asked.requests):
-        here = _asked_at(run.id, asked.place.key, position)
+        here = [] if is_new else _asked_at(run.id, asked.place.key, position)
         if not run.is_unfinished or any(not each.pause.superseded for each in here):
             continue
         earlier = here[0] if here and here[0].is_outdated else None  # A deploy changed its step.

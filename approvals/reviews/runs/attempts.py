@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from itertools import accumulate
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
@@ -22,7 +23,7 @@ from approvals.reviews.calls.questions import Asked
 from approvals.reviews.calls.reruns import Reruns
 from approvals.reviews.effects import services as effects
 from approvals.reviews.opening import TooManyReviews
-from approvals.reviews.queries import review_by_id
+from approvals.reviews.queries import pending_keys, review_by_id
 from approvals.reviews.runs import lifecycle
 from approvals.reviews.runs.shared_lists import share_lists
 from sayso_client.shared.secrets import redacted
@@ -212,7 +213,8 @@ def settle(
 def _pause(run: Run, paused: Paused) -> None:
     keys = {*paused.held, *(asked.place.key for asked in paused.asked)}
     # Of a node's parallel calls, the first to pause may end it before the others have been made.
-    pending = _pending_pauses(run.id)
+    pauses = _pauses(run.id)
+    pending = [pause[:-1] for pause in pauses if pause[-1] is None]
     replaced = {follows for *_, follows in pending}
     for review_id, key, used_by, dialect, task, _ in pending:
         is_left_waiting = any(
@@ -221,11 +223,14 @@ def _pause(run: Run, paused: Paused) -> None:
         is_held = task in paused.held_tasks and not dialect and review_id not in replaced
         if not (keys & {key, used_by} or is_held or is_left_waiting):
             lifecycle.withdraw([review_by_id(review_id)], WORKER)
-    known = {key for _, key, *_ in pending}
+    known, waiting = ({key for _, key, *_ in each} for each in (pauses, pending))
     opened: list[Review] = []
     try:
         for asked in paused.asked:
-            opened += questions.ask(run, asked, known, for_people=asked.place.key in paused.reruns)
+            key = asked.place.key
+            if key not in waiting or len(asked.requests) > 1:
+                is_new, for_people = key not in known, key in paused.reruns
+                opened += questions.ask(run, asked, is_new=is_new, for_people=for_people)
     except TooManyReviews as error:
         _fail(run, Failed(str(error)))
         return
@@ -239,7 +244,7 @@ def _pause(run: Run, paused: Paused) -> None:
         or run.awaits_unpause
         or paused.still_waiting
         or any(review.is_pending for review in opened)
-        or _pending_pauses(run.id)
+        or pending_keys(run.id)
         or lifecycle.effects_in(run.id, EffectStatus.UNKNOWN)
     ):
         _fail(run, Failed(MessageCode.UNANSWERABLE))
@@ -272,6 +277,7 @@ def _ending_under(run_id: UUID, attempt: UUID) -> QuerySet[Run, tuple[str]]:
 
 
 @prepared
-def _pending_pauses(run_id: UUID) -> QuerySet[Pause, tuple[UUID, str, str, str, str, UUID | None]]:
-    pending = Pause.objects.filter(run=run_id, review__closed_at=None)
-    return pending.values_list("pk", "key", "used_by", "dialect", "task", "review__follows")
+def _pauses(run_id: UUID) -> QuerySet[Pause, tuple[Any, ...]]:
+    return Pause.objects.filter(run=run_id).values_list(
+        "pk", "key", "used_by", "dialect", "task", "review__follows", "review__closed_at"
+    )

@@ -1,7 +1,7 @@
 """Moving a value's long lists into its thread's logs, as models/shared_lists.py describes."""
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from django.db.models import Max
 
@@ -22,21 +22,26 @@ def share_lists(run: Run, kind: ListKind, value: Json) -> Json:
     """
     references: list[Reference] = []
 
-    def without_lists(part: Json, names: list[str], place: list[int]) -> Json:
-        if isinstance(part, dict):
-            return {
-                name: without_lists(item, [*names, name], [*place, number])
-                for number, (name, item) in enumerate(part.items())
-            }
-        has_room = len(references) < _MOST_LISTS
-        if not (has_room and isinstance(part, list) and len(dumps(part)) >= _SHORTEST):
-            return part
+    def share(items: list[Json], names: list[str], place: list[int]) -> list[Json]:
+        if len(references) >= _MOST_LISTS or len(dumps(items)) < _SHORTEST:
+            return items
         key = digest(names)[:8]
-        references.append(Reference(place, key, _spans_of(part, run, kind, key)))
+        references.append(Reference(place, key, _spans_of(items, run, kind, key)))
         return []
 
-    rest = without_lists(value, [], [])
+    rest = _with_lists_changed(value, share, [], [])
     return Shared(rest, str(run.pk), kind, references) if references else value
+
+
+def _with_lists_changed(
+    part: Json, change: Callable[..., list[Json]], names: list[str], place: list[int]
+) -> Json:
+    if isinstance(part, dict):
+        return {
+            name: _with_lists_changed(item, change, [*names, name], [*place, number])
+            for number, (name, item) in enumerate(part.items())
+        }
+    return change(part, names, place) if isinstance(part, list) else part
 
 
 def share_arguments(run: Run | None, args: Json) -> Json:

@@ -14,18 +14,19 @@ Change = Callable[[Path, Json, list[JsonObject]], Json]
 
 def transform(value: Json, schema: JsonObject | None, change: Change) -> Json:
     """Give a copy of the value, with `change` applied to each described part, outermost first."""
+    return _visit((), value, _Place([schema], schema or {}), change)
 
-    def visit(path: Path, part: Json, place: _Place) -> Json:
-        if not place.described:
-            return part
-        part = change(path, part, place.described)
-        if isinstance(part, dict):
-            return {k: visit((*path, k), v, place[k]) for k, v in part.items()}
-        if isinstance(part, list):
-            return [visit((*path, n), v, place[min(n, place.rest)]) for n, v in enumerate(part)]
+
+def _visit(path: Path, part: Json, place: "_Place", change: Change) -> Json:
+    if not place.described:
         return part
-
-    return visit((), value, _Place([schema], schema or {}))
+    part = change(path, part, place.described)
+    if isinstance(part, dict):
+        return {k: _visit((*path, k), v, place[k], change) for k, v in part.items()}
+    if isinstance(part, list):
+        items = enumerate(part)
+        return [_visit((*path, n), v, place[min(n, place.rest)], change) for n, v in items]
+    return part
 
 
 class _Place(dict[str | int, "_Place"]):
