@@ -2,7 +2,7 @@
 
 import re
 from decimal import Decimal, localcontext
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from babel import Locale, numbers
 
@@ -37,7 +37,13 @@ def currency_of(schema: JsonObject, siblings: Json) -> str | None:
 def currency_code(value: Json) -> str | None:
     """Give the ISO 4217 code that this is, in whatever letter case, or None."""
     code = value.strip().upper() if isinstance(value, str) else ""
-    return code if numbers.is_currency(code) else None
+    return code if code in _currencies() else None
+
+
+@cache
+def _currencies() -> set[str]:
+    """Babel's `is_currency` builds this set at every call."""
+    return numbers.list_currencies()
 
 
 def currency_named_in(text: str) -> str | None:
