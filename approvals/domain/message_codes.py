@@ -38,7 +38,8 @@ class MessageCode(StrEnum):
     )
     OUTPUT_LOST = gettext_noop(
         "The step “{step}” has already run, or may have, but its output was lost, so the agent "
-        "does not know that. If this would repeat it, correct the values or reject this."
+        "does not know that. If this would repeat it, or goes against an earlier answer, correct "
+        "the values or reject this."
     )
     PAUSE_CAUGHT = gettext_noop(
         "The agent's code caught this pause and went on, so it may have acted without waiting. "

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 from approvals.models import ReleasedStep
+from approvals.reviews.calls.lost_outputs import LostOutput
 
 
 @dataclass
@@ -26,8 +27,8 @@ class ReleaseLedger:
     )
     """By graph and round, and then by task."""
     lost: set[UUID] = field(default_factory=set)
-    """Answers that said more than yes, where a person said to go on without a node's output."""
-    without_output: list[ReleasedStep] = field(default_factory=list)
+    """Answers that said more than yes, where the output of the node that took them is lost."""
+    without_output: list[LostOutput] = field(default_factory=list)
     """The other steps of the thread whose output never came, until people have put that right."""
     rows: defaultdict[str, list[ReleasedStep]] = field(default_factory=lambda: defaultdict(list))
     """Those that have been started, by their key."""

@@ -13,6 +13,7 @@ from approvals.db.prepared import prepared
 from approvals.domain.answers import arguments_of, is_plain_yes
 from approvals.domain.states import (
     DecisionType,
+    Distance,
     EffectStatus,
     ReviewStatus,
     RunStatus,
@@ -84,6 +85,8 @@ class ResumeState:
     secrets: frozenset[str] = frozenset()
     descriptions: list[StepDescription] = field(default_factory=list)
     unfinished_steps: list[Step] = field(default_factory=list)
+    finished_nodes: set[str] = field(default_factory=set)
+    """Read only where an earlier run of the thread has lost an output."""
     kept_outputs: dict[str, str] = field(default_factory=dict)
     edited_fields: dict[str, set[str]] = field(default_factory=dict)
     """By the namespace of each subgraph, the fields of its state that people have edited."""
@@ -98,10 +101,9 @@ def read_resume_state(run: Run, *, is_first: bool) -> ResumeState:
     resume.descriptions = run.agent.descriptions
     resume.done_before = must_ask_again(run)
     resume.before_fork, resume.stops_first = nodes_before(run), bool(inherited_requirements(run))
-    left = lost_outputs.left_by_earlier_runs(run) if run.is_follow_up else []
-    resume.released.without_output = [
-        row for row in left if not lost_outputs.is_put_right(run, row)
-    ]
+    if run.is_follow_up and (left := lost_outputs.left_by_earlier_runs(run)):
+        finished = run.steps.filter(status=RunStatus.SUCCEEDED).values_list("path", flat=True)
+        resume.released.without_output, resume.finished_nodes = left, set(finished)
     if is_first:
         resume.is_new_thread = not (run.is_follow_up or run.parent_id)
         return resume
@@ -183,10 +185,12 @@ def _note_released_steps(resume: ResumeState, run: Run, answers: Mapping[UUID, R
     for row in run.released_steps.select_related("effect").defer("args", "output"):
         resume.released.rows[row.key].append(row)
         if lost_outputs.went_on_without(row):
-            if not _only_agrees(answers.get(row.answer_id)):
+            says_more = not _only_agrees(answers.get(row.answer_id))
+            if says_more and row.distance == Distance.ASKED:
                 resume.released.lost.add(row.answer_id)
-            elif not lost_outputs.is_put_right(run, row):
-                resume.released.without_output.append(row)
+            else:
+                lost = lost_outputs.unless_put_right(run, row, may_hold_a_change=says_more)
+                resume.released.without_output += lost
     unknown = run.effects.filter(status=EffectStatus.UNKNOWN).select_related("review__pause")
     for effect in (each for each in unknown if not each.repeats_itself):
         resume.waiting |= {effect.review.pause.key, effect.review.pause.used_by}

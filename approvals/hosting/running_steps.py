@@ -147,10 +147,12 @@ class RunningStep:
             return
         self.entry = replace(self.entry, is_effect=is_effect)
         attempt, ledger = self.attempt, self.attempt.resume.released
-        if self.rows or not ledger.latest or is_effect or is_exempt:
+        if self.rows or not ledger.latest:
             return
         if (self.leading_answer or ledger.latest) in ledger.lost:
             attempt.fail(MessageCode.ANSWER_LOST)
+        if is_effect or is_exempt:
+            return
         if not self.leading_answer and self.has_paused_before():
             return  # It began before the answer came, and is going on from a pause of its own.
         self._obey(

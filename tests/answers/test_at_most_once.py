@@ -236,7 +236,8 @@ def test_retrying_a_later_step_takes_what_its_answer_took(host, api, ana, ben, d
     assert (unknown(ana, run)["name"], done()) == ("pay", [PAID])
 
 
-def test_it_happened_does_not_go_on_past_an_answer_that_was_never_passed_on(host, api, done):
+@pytest.mark.parametrize("rules", [[], [{"agent": "payer", "node": "pay", "then": "allow"}]])
+def test_it_happened_does_not_go_on_past_an_answer_that_was_never_passed_on(host, api, done, rules):
     @task
     def note(amount):
         return amount
@@ -247,6 +248,7 @@ def test_it_happened_does_not_go_on_past_an_answer_that_was_never_passed_on(host
 
     builder = StateGraph(Payment).add_node(lower).add_node("pay", losing_replies(0))
     host(payer=builder.add_edge(START, "lower").add_edge("lower", "pay"))
+    set_rules(*rules)
     run = api.retry(api.answer(only(api.start("payer", GIVEN)), 1))
     run = api.resolve(unknown(api, run), "happened")
     assert ("never passed it on" in run["error"], done()) == (True, [])
@@ -265,7 +267,7 @@ def test_nor_past_a_step_that_was_to_apply_the_answer(host, api, done, question,
     host(payer=builder.add_edge(START, "ask"))
     run = api.answer(only(api.start("payer", GIVEN)), answer)
     run = api.resolve(unknown(api, run), "happened")
-    assert (run["status"], done()) == ("succeeded" if paid else "failed", paid)
+    assert (run["status"], done()) == ("succeeded" if paid else "waiting", paid)
 
 
 @pytest.mark.uses_features

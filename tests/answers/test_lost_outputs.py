@@ -183,6 +183,39 @@ def test_nor_does_code_that_got_no_result_turn_to_a_backup(host, api, done, call
     assert ("its output was lost" in check["notice"], done()) == (True, [A])
 
 
+@pytest.mark.parametrize("asking", [lambda: task(ask), lambda: ask], ids=["a task", "itself"])
+def test_nor_does_an_entrypoint_that_has_asked(host, api, done, asking):
+    approve, by_card, by_wire = asking(), task(paying()), task(wire)
+
+    @entrypoint()
+    def flow(given):
+        if asked := approve(given):
+            asked.result()
+        return by_card(given).result() or by_wire(given).result()
+
+    host(payer=flow)
+    check = only(it_happened(api))
+    assert (check["name"], "its output was lost" in check["notice"], done()) == ("wire", True, [A])
+
+
+class Lowered(Invoices, total=False):
+    amount: int
+    agreed: int
+
+
+def test_after_a_changed_answer_even_a_plain_edge_waits(host, api, done):
+    def apply(state):
+        raise ConnectionResetError
+
+    steps = [("ask", lambda state: {"agreed": interrupt({"amount": state["amount"]})}), apply]
+    steps += [("pay", lambda state: record(paid=state["amount"])), ("file", lambda state: None)]
+    host(payer=StateGraph(Lowered).add_sequence(steps).add_edge(START, "ask"))
+    run = api.answer(only(api.start("payer", {"amount": 100})), 60)
+    check = only(api.resolve(unknown(api, run), "happened"))
+    assert (check["name"], "an earlier answer" in check["notice"], done()) == ("pay", True, [])
+    assert (api.edit(check, amount=60)["status"], done()) == ("succeeded", [{"paid": 60}])
+
+
 class Agreed(Invoices, total=False):
     is_agreed: bool
 
@@ -209,3 +242,53 @@ def test_a_follow_up_does_not_run_it_again_on_the_old_answer(host, api, ana, ben
     assert ("its output was lost" in check["notice"], done()) == (True, [A])
     assert (ben.decide(check)["status"], done()) == ("succeeded", [A, B])
     assert follow_up()["status"] == "succeeded"
+
+
+def with_a_backup():
+    def route(state):
+        return "chat" if not state["todo"] else "wire" if state.get("is_agreed") else "ask"
+
+    steps = [("ask", lambda state: {"is_agreed": interrupt("Pay?")}), ("pay", paying())]
+    builder = StateGraph(Agreed).add_sequence(steps).add_node(wire)
+    builder.add_sequence([("chat", lambda state: None), ("reply", lambda state: None)])
+    return builder.add_conditional_edges(START, route)
+
+
+@pytest.mark.parametrize("ending", ["happened", "abandon"])
+def test_a_follow_up_does_not_turn_to_a_backup_and_asks_once_for_each_node(host, api, done, ending):
+    host(payer=with_a_backup())
+    run = api.answer(only(api.start("payer", {"todo": ["a"]})), True)
+    api.resolve(unknown(api, run), ending)
+
+    def follow_up(*todo):
+        return api.start("payer", {"todo": todo}, thread_id=run["thread_id"])
+
+    assert api.decide(only(follow_up()))["status"] == "succeeded"
+    assert follow_up()["status"] == "succeeded"
+    check = only(follow_up("a"))
+    assert (check["name"], "its output was lost" in check["notice"], done()) == ("wire", True, [A])
+
+
+def test_an_edit_in_a_follow_up_needs_every_rule_of_the_earlier_question(host, api, ana, ben, done):
+    host(payer=with_a_backup())
+    set_rules({**QUESTIONS, "node": "ask", "when": "'c' in args.todo", **TWO_FROM_FINANCE})
+    run = api.answer(only(api.start("payer", {"todo": ["a"]})), True)
+    api.resolve(unknown(api, run), "happened")
+    check = only(api.start("payer", {}, thread_id=run["thread_id"]))
+    check = only(api.edit(check, todo=["b", "c"]))
+    assert (ana.decide(check)["status"], done()) == ("waiting", [A])
+    assert (ben.decide(check)["status"], done()) == ("succeeded", [A, {"wired": "b"}])
+
+
+def test_nor_does_an_entrypoint_turn_to_a_backup_in_a_follow_up(host, api, done):
+    by_card, by_wire = task(paying()), task(wire)
+
+    @entrypoint()
+    def flow(given, *, previous=None):
+        if previous == "unpaid":
+            return by_wire(given).result()
+        return "paid" if interrupt("Pay?") and by_card(given).result() else "unpaid"
+
+    host(payer=flow)
+    check = only(api.start("payer", {"todo": ["a"]}, thread_id=it_happened(api)["thread_id"]))
+    assert (check["name"], only(api.decide(check))["name"], done()) == ("flow", "wire", [A])

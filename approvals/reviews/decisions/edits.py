@@ -55,7 +55,8 @@ def judged(review: Review, args: JsonObject) -> Edit:
     held = asked if _only_moves_numbers(review, args) else review.required
     required = kept(held, asking)
     if review.run and review.call.kind == StepKind.NODE:
-        behind = forks.needed_to_change_state(review.run, args)
+        in_thread = bool(review.lost_output_notices)
+        behind = forks.needed_to_change_state(review.run, args, in_thread=in_thread)
         required = verdicts.with_inherited(required, behind)
     return Edit(args, verdict, required)
 

@@ -35,12 +35,14 @@ def ended_at_its_stop(run: Run) -> bool:
     return bool(inherited_requirements(run))
 
 
-def needed_to_change_state(run: Run, values: JsonObject) -> list[Requirement]:
+def needed_to_change_state(
+    run: Run, values: JsonObject, *, in_thread: bool = False
+) -> list[Requirement]:
     """For an edit of a node's input, or a result that a person gives.
 
     The steps after it would act on these values as if an earlier answer had been to them.
     """
-    answers = [*answers_in_state(run, edited=True), *own_answers(run)]
+    answers = [*answers_in_state(run, edited=True), *own_answers(run, in_thread=in_thread)]
     named = [each for each in _needed_by(answers) if not (each.is_default or each.caller_answers)]
     return named + _every_rule(run, answers, skippable_questions(run, edited_later=True), values)
 

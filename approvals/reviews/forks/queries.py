@@ -51,9 +51,10 @@ def answers_in_state(run: Run, *, edited: bool) -> list[Review]:
     return [*answers_in_state(parent, edited=edited), *earlier.order_by("created_at")]
 
 
-def own_answers(run: Run) -> list[Review]:
-    """Give the graph's own questions that have been settled in this run."""
-    settled = run.reviews.exclude(status__in=[ReviewStatus.PENDING, ReviewStatus.WITHDRAWN])
+def own_answers(run: Run, *, in_thread: bool) -> list[Review]:
+    """Give the graph's own questions that have been settled in this run, or in its thread."""
+    asked = Review.objects.filter(Q(run__thread_id=run.thread_id) if in_thread else Q(run=run))
+    settled = asked.exclude(status__in=[ReviewStatus.PENDING, ReviewStatus.WITHDRAWN])
     return list(settled.filter(_is_the_graphs_own(run)).select_related("call", "pause"))
 
 
