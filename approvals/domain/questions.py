@@ -15,6 +15,9 @@ _PROMPTS = (
     "message",
     "title",
     "value",
+    "pregunta",
+    "instrucciones",
+    "mensaje",
 )
 _CONTENT = re.compile(r"(^|_)(content|text|draft|body|summary|output|reply)(_|$)")
 _CLOSED = re.compile(

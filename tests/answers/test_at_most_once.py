@@ -276,11 +276,21 @@ def test_the_receipt_lists_each_time_that_a_step_ran(host, api, done):
     question = only(api.start("payer", GIVEN))
     api.resolve(unknown(api, api.answer(question, True)), "retry")
     steps = ok(api.get(f"/reviews/{question['id']}/receipt"))["steps"]
-    assert [tuple(step.values()) for step in steps] == [
-        ("ask", "succeeded"),
-        ("pay", "failed"),
-        ("pay", "succeeded"),
+    assert [(each["name"], each["status"], each.get("resolution")) for each in steps] == [
+        ("ask", "succeeded", None),
+        ("pay", "failed", "retry"),
+        ("pay", "succeeded", None),
     ]
+
+
+@pytest.mark.parametrize(("error", "is_warned"), [(ConnectionResetError, True), (NotDone, False)])
+def test_the_page_of_a_failed_run_says_what_a_retry_may_repeat(
+    host, api, signed_in, done, error, is_warned
+):
+    host(payer=parts.later_on(losing_replies(1, error)))
+    page = signed_in.get(f"/runs/{parts.yes(api)['id']}/").text
+    assert ("Retry from that step" in page, done()) == (True, [PAID])
+    assert ("The step “pay” ran after an answer, and may have acted" in page) is is_warned
 
 
 @pytest.mark.parametrize("is_called", [False, True])

@@ -473,3 +473,9 @@ def test_an_mcp_elicitation_gets_a_form_from_its_schema(
     send(signed_in, question, **{f"responses-who-{name}": text for name, text in typed.items()})
     api.settled(question["run"])
     assert done() == [{"responses": {"who": response}}]
+
+
+@pytest.mark.parametrize("key", ["question", "pregunta", "mensaje"])
+def test_the_words_that_it_asks_are_its_title(host, api, key):
+    host(payer=in_a_node(lambda state: interrupt({"importe": 10, key: "¿Pago?"}) and None))
+    assert only(api.start("payer", GIVEN))["summary"] == "¿Pago?"

@@ -76,7 +76,7 @@ def _steps(review: Review, events: Sequence[AuditEvent]) -> list[JsonObject]:
     for step in sorted(chain.from_iterable(told), key=lambda step: began.get(step["id"], 0)):
         is_settling = runs and runs[-1]["id"] == step["id"] and runs[-1]["status"] in _OPEN
         runs[len(runs) - bool(is_settling) :] = [step]
-    return [{"name": step["name"], "status": step["status"]} for step in runs]
+    return [{key: value for key, value in step.items() if key != "id"} for step in runs]
 
 
 def _review(review: Review) -> JsonObject:

@@ -33,6 +33,7 @@ _CHANNELS = {
     "command": " from the command line",
 }
 _ENDED = {"started": "had not ended", "suspended": "had not ended", "unknown": "ended unclearly"}
+_GIVEN_UP = {"abandon": "abandoned it", "retry": "chose to try again"}
 
 
 def verify(text: str, keys: PublicKeys) -> list[str]:
@@ -69,8 +70,7 @@ def _proved(receipt: JsonObject) -> Iterator[str]:
     if review["kind"] == "action":
         yield _outcome(receipt)
     for step in receipt.get("steps", ()):
-        ended = _ENDED.get(step["status"], step["status"])
-        yield f"The step {step['name']} ran on it, and {ended}."
+        yield f"The step {step['name']} ran on it, and {_ended(step)}."
 
 
 def _decision(receipt: JsonObject, decision: JsonObject) -> str:
@@ -113,9 +113,16 @@ def _outcome(receipt: JsonObject) -> str:
         raise Refusal("It was started with values that are in none of its revisions.")
     which = f"revision {started[-1]}{', not the last' * (started[-1] != last['number'])}"
     times = f" {outcome['starts']} times" * (outcome["starts"] > 1)
-    said = f", according to {outcome['resolved_by']}" * bool(outcome["resolved_by"])
-    ended = _ENDED.get(outcome["status"], outcome["status"])
-    return f"It was started{times} with the values of {which}, and {ended}{said}."
+    return f"It was started{times} with the values of {which}, and {_ended(outcome)}."
+
+
+def _ended(outcome: JsonObject) -> str:
+    """What was abandoned or tried again is stored as failed, though it may have happened."""
+    who = outcome.get("resolved_by")
+    if act := _GIVEN_UP.get(outcome.get("resolution", "")):
+        return f"ended unclearly: {who or 'a person'} {act}, and it may have happened"
+    ended = _ENDED.get(status := str(outcome["status"]), status)
+    return f"{ended}, according to {who}" if who else ended
 
 
 def _when(moment: str) -> str:

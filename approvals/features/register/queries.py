@@ -127,6 +127,13 @@ class Entry:
         return self.effect.status if self.effect else self.review.status
 
     @property
+    def resolution(self) -> str:
+        """What a person said of it, or of a step that it released, when the outcome was unknown."""
+        steps = [self.troubled_step] if self.troubled_step else self.steps
+        effects = (self.effect, *(step.effect for step in steps))
+        return next((each.resolution for each in effects if each and each.resolution), "")
+
+    @property
     def reference(self) -> str:
         found = references.reference_in(self.effect.result, self.review.args) if self.effect else ""
         return "" if found == secrets.MASK else found

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from approvals.domain.states import Channel, ReviewKind, ReviewStatus
+from approvals.domain.states import Channel, Resolution, ReviewKind, ReviewStatus
 from approvals.features.register.anomalies import Anomaly
 from approvals.features.register.queries import Entry
 
@@ -41,6 +41,9 @@ class RegisterEntry(BaseModel):
     edited_fields: list[str]
     status: ReviewStatus
     outcome: str = Field(description="The effect's status, `not_run`, or else the review's status.")
+    resolution: Resolution | None = Field(
+        description="What a person said of an unknown outcome. If abandoned, it may have happened."
+    )
     reference: str | None
     kind: ReviewKind
     answer: Any = Field(description="For a question: what the agent was sent.")
@@ -74,6 +77,7 @@ class RegisterEntry(BaseModel):
             edited_fields=entry.edited_fields,
             status=ReviewStatus(review.status),
             outcome=entry.outcome,
+            resolution=Resolution(entry.resolution) if entry.resolution else None,
             reference=entry.reference or None,
             kind=ReviewKind(review.kind),
             answer=entry.answer,

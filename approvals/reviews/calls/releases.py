@@ -274,11 +274,11 @@ def settle(finished: Sequence[ReleasedStep], cut_off: Sequence[ReleasedStep]) ->
     record([*finished, *cut_off])
 
 
-def record(rows: Iterable[ReleasedStep]) -> None:
-    """Tell the audit trail what ran on each answer."""
+def record(rows: Iterable[ReleasedStep], **said: Json) -> None:
+    """Tell the audit trail what ran on each answer, and what a person `said` of how it ended."""
     by_answer: dict[tuple[UUID, UUID], list[JsonObject]] = {}
     for row in sorted(rows, key=lambda each: each.created_at):
-        step = {"id": row.id, "name": row.name, "status": row.status}
+        step = {"id": row.id, "name": row.name, "status": row.status, **said}
         by_answer.setdefault((row.run_id, row.answer_id), []).append(step)
     for (run_id, answer_id), steps in by_answer.items():
         audit.record("review.steps_ran", WORKER, run_id=run_id, review_id=answer_id, steps=steps)

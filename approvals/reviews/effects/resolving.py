@@ -160,7 +160,8 @@ def _settle(actor: Actor, effect: Effect, outcome: Resolution, result: Json, mes
     released = list(run.released_steps.filter(effect=effect))
     for row in released:
         row.status = effect.status
-    releases.record(released)
+    name = actor.user and actor.user.get_username()
+    releases.record(released, resolution=outcome, resolved_by=name)
     if outcome == Resolution.RETRY and not released:
         # An answer to one of the step's own questions may be what made it fail.
         own = effect.review.pause

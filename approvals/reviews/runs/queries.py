@@ -10,7 +10,7 @@ from approvals.db.prepared import prepared
 from approvals.db.search import matching
 from approvals.domain.errors import NotFound
 from approvals.domain.search import folded
-from approvals.domain.states import ReviewStatus, RunStatus
+from approvals.domain.states import Distance, EffectStatus, ReviewStatus, RunStatus
 from approvals.models import Review, Run
 from approvals.models.agents import bulky
 from approvals.reviews.visibility import readable_runs
@@ -82,6 +82,14 @@ def reading_as(status: str) -> Q:
     if status == RunStatus.SUCCEEDED:
         return Q(status=status) & ~is_declined
     return Q(status=status) | is_declined if status == RunStatus.REJECTED else Q(status=status)
+
+
+def failed_after_an_answer(run: Run) -> list[str]:
+    """Name the steps that a retry would run again, with no question, though they may have acted."""
+    failed = run.released_steps.filter(
+        status=EffectStatus.FAILED, distance=Distance.LATER, may_repeat=False, effect=None
+    )
+    return [*dict.fromkeys(failed.values_list("name", flat=True))]
 
 
 def can_be_retried(run: Run) -> bool:

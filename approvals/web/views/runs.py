@@ -20,6 +20,7 @@ from approvals.reviews.queries import reviews_of
 from approvals.reviews.runs import services as runs
 from approvals.reviews.runs.queries import (
     can_be_retried,
+    failed_after_an_answer,
     get_run,
     may_control,
     reading_as,
@@ -120,6 +121,7 @@ def _show(request: HttpRequest, actor: Actor, run: Run, form: forms.Form) -> Htt
         "fork": run.parent_id and origin_of(run),
         "cancellation": run.status == RunStatus.CANCELLED and cancellation_of(run),
         "can_be_retried": run.status == RunStatus.FAILED and can_be_retried(run),
+        "may_have_acted": run.status == RunStatus.FAILED and failed_after_an_answer(run),
         "thread": thread,
         "forks": others.filter(parent=run)[:_RELATIVES_SHOWN],
         "may_control": may_control(actor, run),

@@ -17,6 +17,7 @@ from approvals.domain.states import Channel, DecisionType
 from approvals.features.receipts import verifying as receipts
 from approvals.models import Confirmation, Decision, Effect, Review, Revision
 from approvals.reviews.decisions.services import decide
+from tests.answers import parts
 from tests.evidence.test_files import INVOICE, PDF
 from tests.policy.parts import browser_of, stand_in, user
 from tests.support.api import MONEY, ok
@@ -217,3 +218,21 @@ def test_a_request_in_any_state_has_one(host, api, api_as, admin_api, bot, signe
         said = receipts.verify(json.dumps(receipt_of(admin_api, review)), keys.trusted_keys())
         assert f"and is {review['status']}." in said[2]
     assert len(listed) > 50
+
+
+@pytest.mark.parametrize(
+    ("outcome", "words"),
+    [
+        ("happened", "and succeeded, according to rita."),
+        ("abandon", "and ended unclearly: rita abandoned it, and it may have happened."),
+    ],
+)
+def test_it_says_that_an_outcome_is_a_persons_word(host, api, admin_api, done, outcome, words):
+    host(payer=parts.then_a_node(parts.losing_replies()))
+    effect = parts.unknown(api, parts.yes(api))
+    api.resolve(effect, outcome)
+    (entry,) = parts.register(admin_api)
+    assert entry["resolution"] == outcome
+    for review in (entry["review"], effect["review"]):
+        receipt = json.dumps(receipt_of(admin_api, {"id": review}))
+        assert any(line.endswith(words) for line in receipts.verify(receipt, keys.trusted_keys()))
