@@ -30,7 +30,14 @@ from approvals.reviews.rules.checks import orphans
 from approvals.web import facts, prose, row_pages, run_titles, statuses, subrequests, tables
 from approvals.web.confirmations import is_at_an_address
 from approvals.web.highlighting import highlighted
-from approvals.web.labels import channel_words, duration, event_label, number, status_word
+from approvals.web.labels import (
+    channel_words,
+    duration,
+    event_label,
+    number,
+    resolution_words,
+    status_word,
+)
 from approvals.web.locale import preferences_of
 from approvals.web.long_tables import LongTable
 from approvals.web.pages import actor_of, logout_url
@@ -47,6 +54,7 @@ register.filter(duration)
 register.filter(highlighted)
 register.filter(event_label)
 register.filter(number)
+register.filter(resolution_words)
 register.filter("headline", run_titles.headline)
 register.filter("decider", decider)
 register.filter("humanize", summaries.humanize)

@@ -10,6 +10,7 @@ from django.template.defaultfilters import filesizeformat
 from django.utils.translation import get_language, gettext, gettext_lazy
 
 from approvals.accounts.localization import spoken
+from approvals.domain.states import Resolution
 from approvals.models import AuditEvent
 from sayso_client.shared.language import reader
 from sayso_client.shared.values import JsonObject
@@ -27,6 +28,11 @@ _STATUS_WORDS = {
     "unknown": gettext_lazy("Outcome unknown"),
     "waiting": gettext_lazy("Waiting"),
     "withdrawn": gettext_lazy("Withdrawn"),
+}
+_RESOLUTION_WORDS = {
+    Resolution.HAPPENED: gettext_lazy("Done, according to {name}"),
+    Resolution.RETRY: gettext_lazy("Not done, according to {name}"),
+    Resolution.ABANDON: gettext_lazy("Abandoned by {name}, and may have happened"),
 }
 _EVENT_LABELS = {
     "agent.owners_changed": gettext_lazy("Agent's owners changed"),
@@ -114,6 +120,11 @@ def channel_words(channel: str) -> str:
 
 def status_word(name: str) -> str:
     return str(_STATUS_WORDS.get(name, name))
+
+
+def resolution_words(resolution: str, name: object) -> str:
+    """Sayso did not see this outcome, so it says whose word it is."""
+    return _RESOLUTION_WORDS[Resolution(resolution)].format(name=name)
 
 
 def event_label(action: str) -> str:

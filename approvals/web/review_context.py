@@ -139,9 +139,10 @@ def _hindrance(actor: Actor, review: Review, progress: Progress, kind: str) -> s
 def _of_its_run(actor: Actor, review: Review, run: Run) -> dict[str, Any]:
     others = waiting_for(actor).filter(run=run).order_by("created_at")
     inherited = done_in_family(run)
+    released = review.released_steps.select_related("effect__resolved_by")
     return {
         "next_in_run": None if review.is_pending else others.first(),
-        "released": review.released_steps.select_related("effect") if review.pause.rounds else [],
+        "released": released if review.pause.rounds else [],
         "describe_query": actor.is_admin and review.is_question and describe_query(review),
         "inherited": inherited.filter(pk__in=visible_reviews(actor).values("pk")),
     }

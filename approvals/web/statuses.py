@@ -4,6 +4,7 @@ from django.utils.translation import gettext as _
 
 from approvals.domain.states import ReviewStatus, RunStatus
 from approvals.models import Effect, ReleasedStep, Review, Run
+from approvals.web.labels import resolution_words
 
 Badge = tuple[str, str]
 """A style, and words if they are not the style's own."""
@@ -36,8 +37,9 @@ def of_review(review: Review) -> Badge:
 
 
 def of_step(step: ReleasedStep) -> Badge:
-    if step.effect and step.effect.is_abandoned:
-        return "cancelled", _("Abandoned")
+    if (effect := step.effect) and effect.resolution:
+        style = "cancelled" if effect.is_abandoned else effect.status
+        return style, resolution_words(effect.resolution, effect.resolved_by)
     return {
         "succeeded": ("succeeded", _("Done")),
         "suspended": ("waiting", _("Paused part-way")),

@@ -33,7 +33,7 @@ def receipt(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse
             for before, revision in zip([None, *revisions], revisions, strict=False)
         ],
         "effect": Effect.objects.filter(review=review).first(),
-        "steps": review.released_steps.select_related("effect"),
+        "steps": review.released_steps.select_related("effect__resolved_by"),
         "sheet": {"tracing": Tracing(review)},
         "files": files_of(review),
         "rules": [

@@ -221,13 +221,19 @@ def test_a_request_in_any_state_has_one(host, api, api_as, admin_api, bot, signe
 
 
 @pytest.mark.parametrize(
-    ("outcome", "words"),
+    ("outcome", "words", "shown"),
     [
-        ("happened", "and succeeded, according to rita."),
-        ("abandon", "and ended unclearly: rita abandoned it, and it may have happened."),
+        ("happened", "and succeeded, according to rita.", "Done, according to rita"),
+        (
+            "abandon",
+            "and ended unclearly: rita abandoned it, and it may have happened.",
+            "Abandoned by rita, and may have happened",
+        ),
     ],
 )
-def test_it_says_that_an_outcome_is_a_persons_word(host, api, admin_api, done, outcome, words):
+def test_it_says_that_an_outcome_is_a_persons_word(
+    host, api, admin_api, as_admin, done, outcome, words, shown
+):
     host(payer=parts.then_a_node(parts.losing_replies()))
     effect = parts.unknown(api, parts.yes(api))
     api.resolve(effect, outcome)
@@ -236,3 +242,6 @@ def test_it_says_that_an_outcome_is_a_persons_word(host, api, admin_api, done, o
     for review in (entry["review"], effect["review"]):
         receipt = json.dumps(receipt_of(admin_api, {"id": review}))
         assert any(line.endswith(words) for line in receipts.verify(receipt, keys.trusted_keys()))
+        above, _ = as_admin.get(f"/reviews/{review}/receipt/").text.split("From the audit trail")
+        assert shown in above
+    assert shown in as_admin.get(f"/reviews/{entry['review']}/").text
