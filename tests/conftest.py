@@ -41,7 +41,7 @@ hypothesis.settings.load_profile("seeded")
 ON_BOTH_DATABASES = (
     "answers/test_at_most_once",
     "answers/test_running_again",
-    "answers/test_lost_outputs",
+    "answers/test_lost_",
     "admins/test_changes.py::test_it_waits",
     "admins/test_stop",
     "policy/test_safe_defaults.py::TestDuplicates",

@@ -38,8 +38,13 @@ class MessageCode(StrEnum):
     )
     OUTPUT_LOST = gettext_noop(
         "The step “{step}” has already run, or may have, but its output was lost, so the agent "
-        "does not know that. If this would repeat it, or goes against an earlier answer, correct "
-        "the values or reject this."
+        "does not know that. Approving runs the step below, even if edited. If that would repeat "
+        "the work, or goes against an earlier answer, reject it or change what it does. After an "
+        "edit, later steps may no longer wait."
+    )
+    RAN_IN_THIS_THREAD = gettext_noop(
+        "The step “{step}” ran on an earlier answer in this conversation, and may have acted, but "
+        "the agent does not know that. Answering runs it again."
     )
     PAUSE_CAUGHT = gettext_noop(
         "The agent's code caught this pause and went on, so it may have acted without waiting. "
@@ -108,8 +113,8 @@ class MessageCode(StrEnum):
     )
     UNANSWERABLE = gettext_noop("The agent paused, but not on anything that a person can answer.")
     ANSWER_LOST = gettext_noop(
-        "The step that took the answer never passed it on, so the steps after it cannot run. "
-        "Start a new run."
+        "The step that took the answer has run, but never passed it on, so the steps after it "
+        "cannot run. A new run would repeat that step, so do what is left by hand."
     )
     TOO_MANY_REVIEWS = gettext_noop(
         "The run reached its limit of {count} reviews (SAYSO_MAX_REVIEWS)."

@@ -5,24 +5,67 @@ Without it, the agent does not know that the step has run. It may go round again
 
 from collections.abc import Sequence
 
-from approvals.hosting.call_keys import path_of
+from approvals.domain.states import Distance, StepKind
+from approvals.hosting.attempt import Attempt, Question
+from approvals.hosting.call_keys import step_path
 from approvals.hosting.internals import Level
 from approvals.hosting.running_steps import RunningStep
 from approvals.models import ReleasedStep
-from approvals.reviews.calls.lost_outputs import LostOutput, is_or_holds
+from approvals.reviews.calls.lost_outputs import (
+    LostOutput,
+    has_values_of,
+    is_or_holds,
+    went_on_without,
+)
 from approvals.reviews.calls.reruns import INSIDE
+from sayso_client.shared.values import brief
 
 
 def missed_outputs(step: RunningStep, level: Level | None = None) -> Sequence[ReleasedStep]:
-    """Give what a person must be told of before the step starts. A `@task` has no `level`."""
+    """Give what a person must be told of before the step starts. Only a node has a `level`."""
     if not (lost := step.attempt.resume.released.without_output) or _is_going_on(step):
         return ()
-    is_held = any(_holds(each, step, level) for each in lost)
+    is_held = any(
+        _holds_tool(each, step) if step.scope else _holds_node(each, step, level) for each in lost
+    )
     return [each.row for each in lost] if is_held else ()
 
 
-def _holds(lost: LostOutput, step: RunningStep, level: Level | None) -> bool:
-    if lost.may_hold_a_change or is_or_holds(step.node_name, lost.row):
+def asked_before(attempt: Attempt, question: Question) -> list[LostOutput]:
+    """A step that asks again is not held first. Its question carries the warning."""
+    askers = {(StepKind.NODE, name) for name in (question.node, *question.inputs_around)}
+    askers.add((StepKind.TOOL, question.tool))
+    return [
+        each
+        for each in attempt.resume.released.without_output
+        if _asks_again(each.row, attempt) and (each.row.kind, each.row.name) in askers
+    ]
+
+
+def _asks_again(row: ReleasedStep, attempt: Attempt) -> bool:
+    """Within its own run a node is held all the same, so that its input can be corrected."""
+    is_its_own_run = row.kind == StepKind.NODE and row.run_id == attempt.run_id
+    return row.distance == Distance.ASKED and not is_its_own_run
+
+
+def _holds_tool(lost: LostOutput, step: RunningStep) -> bool:
+    if lost.row.kind != StepKind.TOOL or step.entry is None:
+        return False
+    is_new = step.entry.name not in lost.let_through
+    if step.entry.name != lost.row.name:
+        return is_new and not went_on_without(lost.row)  # Then the model was told that it happened.
+    is_the_call = has_values_of(brief(step.fields), lost.row)
+    return (is_new or is_the_call) and not _asks_again(lost.row, step.attempt)
+
+
+def _holds_node(lost: LostOutput, step: RunningStep, level: Level | None) -> bool:
+    if lost.row.kind != StepKind.NODE:
+        return False
+    is_the_step = is_or_holds(step.node_name, lost.row)
+    calls_it = step_path(lost.row.task).startswith(f"{step.node_name}/")
+    if _asks_again(lost.row, step.attempt) and (is_the_step or calls_it):
+        return False
+    if is_the_step or lost.may_hold_a_change:
         return True
     if step.node_name in lost.let_through:
         return False
@@ -31,18 +74,18 @@ def _holds(lost: LostOutput, step: RunningStep, level: Level | None) -> bool:
 
 def _is_going_on(step: RunningStep) -> bool:
     begun = list(step.attempt.resume.released.rows)
-    return step.has_paused_before() or any(key.startswith(step.key) for key in begun)
+    # A tool call shares its task with its siblings, and their pauses say nothing of it.
+    has_paused = step.has_paused_before() and not step.scope
+    return has_paused or any(key.startswith(step.key) for key in begun)
 
 
 def _is_called_after(step: RunningStep, lost: ReleasedStep) -> bool:
-    """Whether code that got no result calls it."""
+    """Whether code that got no result calls it. In a follow-up, that may be any code."""
     caller = step.parent
     # Round 0 of a graph only takes its input.
     if not (caller and caller.entry and (step.task.is_call or step.task.round <= 1)):
         return False
-    if lost.run_id == step.attempt.run_id:
-        return lost.key.startswith(caller.key + INSIDE)
-    return path_of(lost.task).startswith(f"{path_of(caller.task.namespace)}/")
+    return lost.run_id != step.attempt.run_id or lost.key.startswith(caller.key + INSIDE)
 
 
 def _is_routed(step: RunningStep, level: Level) -> bool:

@@ -14,6 +14,7 @@ from approvals.hosting import (
     argument_preview,
     call_keys,
     internals,
+    misrouting,
     model_calls,
     running_steps,
 )
@@ -130,6 +131,7 @@ def _asked(attempt: Attempt, question: Question, interrupt: Interrupt[Any]) -> A
         payload={"value": value, **({"response_schema": schema} if schema else {})},
         changed=question.slot in resume.answered if is_plain else skipped,
         ran_on=resume.taken_back.get(question.slot) or resume.taken_back.get(place.key),
+        lost=misrouting.asked_before(attempt, question),
         answers=answers,
         usage=question.usage if is_plain else {},
     )

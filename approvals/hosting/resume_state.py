@@ -185,7 +185,8 @@ def _note_released_steps(resume: ResumeState, run: Run, answers: Mapping[UUID, R
     for row in run.released_steps.select_related("effect").defer("args", "output"):
         resume.released.rows[row.key].append(row)
         if lost_outputs.went_on_without(row):
-            says_more = not _only_agrees(answers.get(row.answer_id))
+            row.refresh_from_db(fields=["args"])
+            says_more = row.kind == StepKind.NODE and not _only_agrees(answers.get(row.answer_id))
             if says_more and row.distance == Distance.ASKED:
                 resume.released.lost.add(row.answer_id)
             else:

@@ -11,7 +11,7 @@ from langgraph.errors import GraphBubbleUp
 from pydantic import ValidationError
 
 from approvals.domain.states import StepKind
-from approvals.hosting import database, internals, model_calls
+from approvals.hosting import database, internals, misrouting, model_calls
 from approvals.hosting.attempt import Attempt, current_attempt, live_attempts
 from approvals.hosting.tool_schemas import schema_of
 from approvals.policy.steps import description_of
@@ -68,8 +68,11 @@ def _admitted(
         schema = step.marked(schema, args)
     found = secrets.found_in(jsonable(args, reveal=True), schema)
     attempt.note_secrets(found)
+    missed = misrouting.missed_outputs(dispatch.step) if dispatch and is_outermost else ()
+    if dispatch and missed:
+        dispatch.step.missed_outputs = missed
     if not (is_guarded(internals.function_of(tool)) or _is_admitted(tool)):
-        if _is_watched(attempt, tool.name, asked_as):
+        if missed or _is_watched(attempt, tool.name, asked_as):
             tool = guard_tool(tool, Options(declared=False))
         else:
             attempt.note_call(internals.position(), StepKind.TOOL, tool.name, args, schema)

@@ -48,5 +48,11 @@ class ReleasedStep(models.Model):
         return f"{self.name} ({self.outcome})"
 
     @property
+    def failed_unclearly(self) -> bool:
+        """Whether it raised, and nothing says that it had not acted by then."""
+        is_in_doubt = self.distance == Distance.ASKED or not self.may_repeat
+        return self.status == EffectStatus.FAILED and is_in_doubt and not self.effect_id
+
+    @property
     def outcome(self) -> str:
         return self.effect.status if self.effect else self.status

@@ -40,6 +40,8 @@ def of_step(step: ReleasedStep) -> Badge:
     if (effect := step.effect) and effect.resolution:
         style = "cancelled" if effect.is_abandoned else effect.status
         return style, resolution_words(effect.resolution, effect.resolved_by)
+    if step.failed_unclearly:
+        return "failed", _("Failed, and may have acted")
     return {
         "succeeded": ("succeeded", _("Done")),
         "suspended": ("waiting", _("Paused part-way")),

@@ -237,7 +237,9 @@ def test_retrying_a_later_step_takes_what_its_answer_took(host, api, ana, ben, d
 
 
 @pytest.mark.parametrize("rules", [[], [{"agent": "payer", "node": "pay", "then": "allow"}]])
-def test_it_happened_does_not_go_on_past_an_answer_that_was_never_passed_on(host, api, done, rules):
+def test_it_happened_does_not_go_on_past_an_answer_that_was_never_passed_on(
+    host, api, signed_in, done, rules
+):
     @task
     def note(amount):
         return amount
@@ -252,6 +254,7 @@ def test_it_happened_does_not_go_on_past_an_answer_that_was_never_passed_on(host
     run = api.retry(api.answer(only(api.start("payer", GIVEN)), 1))
     run = api.resolve(unknown(api, run), "happened")
     assert ("never passed it on" in run["error"], done()) == (True, [])
+    assert "Retry from that step" not in signed_in.get(f"/runs/{run['id']}/").text
 
 
 @pytest.mark.parametrize(

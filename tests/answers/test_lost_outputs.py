@@ -292,3 +292,30 @@ def test_nor_does_an_entrypoint_turn_to_a_backup_in_a_follow_up(host, api, done)
     host(payer=flow)
     check = only(api.start("payer", {"todo": ["a"]}, thread_id=it_happened(api)["thread_id"]))
     assert (check["name"], only(api.decide(check))["name"], done()) == ("flow", "wire", [A])
+
+
+@pytest.mark.parametrize("calling", [lambda state: "pay", lambda state: [Send("pay", state)]])
+def test_letting_the_step_run_for_another_invoice_leaves_the_first_held(host, api, done, calling):
+    def route(state):
+        return calling(state) if state.get("is_agreed") else "ask"
+
+    builder = StateGraph(Agreed).add_node("ask", lambda state: {"is_agreed": interrupt("Pay?")})
+    builder.add_node("pay", paying()).add_conditional_edges("ask", route)
+    host(payer=builder.add_conditional_edges(START, route))
+    thread = it_happened(api)["thread_id"]
+    api.decide(only(api.start("payer", {"todo": ["b"]}, thread_id=thread)))
+    check = only(api.start("payer", {"todo": ["a", "b"]}, thread_id=thread))
+    assert ("its output was lost" in check["notice"], done()) == (True, [A, B])
+    api.decide(check)
+    assert api.start("payer", {"todo": ["b"]}, thread_id=thread)["status"] == "succeeded"
+
+
+def test_a_send_worker_that_failed_is_held_in_a_follow_up_too(host, api, done):
+    steps = [("ask", lambda state: {"is_agreed": interrupt("Pay?")}), ("prepare", lambda s: None)]
+    builder = StateGraph(Agreed).add_sequence(steps).add_node("pay", paying())
+    builder.add_conditional_edges("prepare", lambda state: [Send("pay", state)])
+    builder.add_conditional_edges(START, lambda s: [Send("pay", s)] if "is_agreed" in s else "ask")
+    host(payer=builder)
+    run = api.answer(only(api.start("payer", {"todo": ["a"]})), True)
+    check = only(api.start("payer", {}, thread_id=run["thread_id"]))
+    assert ("its output was lost" in check["notice"], done()) == (True, [A])

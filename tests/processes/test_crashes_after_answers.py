@@ -39,10 +39,13 @@ def test_a_person_is_asked_once_and_nothing_is_paid_twice_unasked(sayso, token, 
     settled = {name: api.settled(run) for name, run in runs.items()}
     assert [settled.pop(name)["status"] for name in RECOVER_BY_THEMSELVES] == ["succeeded"] * 2
     assert {name: paid()[name] for name in settled} == dict.fromkeys(settled, 1)
-    ended = {
-        name: api.resolve(unknown(api, run), outcome)["status"] for name, run in settled.items()
-    }
-    assert ended == dict.fromkeys(settled, "succeeded")
+    ended = {name: api.resolve(unknown(api, run), outcome) for name, run in settled.items()}
+    if outcome == "happened":  # Its last task might be a backup for the one that gave no result.
+        check = only(ended["with_more_tasks"])
+        assert "its output was lost" in check["notice"]
+        ended["with_more_tasks"] = api.decide(check)
+    statuses = {name: run["status"] for name, run in ended.items()}
+    assert statuses == dict.fromkeys(settled, "succeeded")
     times = 1 if outcome == "happened" else 2
     assert {name: paid()[name] for name in settled} == dict.fromkeys(settled, times)
     assert [each["once"] for each in done() if "once" in each] == ["first", "last"]

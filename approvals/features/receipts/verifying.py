@@ -121,6 +121,8 @@ def _ended(outcome: JsonObject) -> str:
     who = outcome.get("resolved_by")
     if act := _GIVEN_UP.get(outcome.get("resolution", "")):
         return f"ended unclearly: {who or 'a person'} {act}, and it may have happened"
+    if outcome.get("may_have_acted"):
+        return "failed, but may have acted first"
     ended = _ENDED.get(status := str(outcome["status"]), status)
     return f"{ended}, according to {who}" if who else ended
 

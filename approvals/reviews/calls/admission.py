@@ -60,7 +60,7 @@ def admit(
     if _is_yet_to_start(review, effect) and (again := _if_outdated(run, step, review)):
         review, effect = again, None
     if step.missed_outputs and review.is_pending:
-        lost_outputs.warn(review, step.missed_outputs)
+        lost_outputs.warn(review, step.missed_outputs, MessageCode.OUTPUT_LOST)
     standing = _standing(review, step)
     if review.status == ReviewStatus.APPROVED and _is_yet_to_start(review, effect):
         if changed_fields(step.request.content, standing.args) and not _is_checked(review, step):

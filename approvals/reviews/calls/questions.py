@@ -18,6 +18,8 @@ from approvals.policy import described
 from approvals.policy.steps import StepDescription
 from approvals.policy.verdicts import kept
 from approvals.reviews.agents.steps import as_described
+from approvals.reviews.calls import lost_outputs
+from approvals.reviews.calls.lost_outputs import LostOutput
 from approvals.reviews.opening import Place, note_call, open_in_run, schema_for
 from approvals.reviews.queries import in_run
 from approvals.reviews.rules import policy_reevaluation, verdicts
@@ -46,6 +48,8 @@ class Asked:
     """Whether an answer was waiting here, for another payload."""
     ran_on: UUID | None = None
     """The answer that was given here before, and taken back when its step failed."""
+    lost: Sequence[LostOutput] = ()
+    """The earlier times that a step around it asked, ran on the answer, and gave no output."""
     answers: Json = None
     """The description that makes it an action."""
     usage: JsonObject = field(default_factory=dict)
@@ -69,12 +73,15 @@ def ask(run: Run, asked: Asked, *, is_new: bool, for_people: bool) -> Iterator[R
             reuse = [DecisionType.REUSE] if earlier.is_question else []
             request = replace(request, allowed=[*request.allowed, *reuse])
         notices = [*notices, *[MessageCode.RAN_ONCE.coded()] * bool(asked.ran_on)]
-        is_again = for_people or asked.changed or bool(earlier or asked.ran_on)
+        lost = [each.row for each in asked.lost if each.concerns_question(request.content)]
+        is_again = for_people or asked.changed or bool(earlier or asked.ran_on or lost)
         review = _open(
             run, asked, position, request, notices=notices, follows=earlier, for_people=is_again
         )
         if asked.ran_on and review.is_pending:
             verdicts.require(review, verdicts.with_earlier(review.required, [asked.ran_on]))
+        if lost and review.is_pending:
+            lost_outputs.warn(review, lost, MessageCode.RAN_IN_THIS_THREAD)
         # The step may have been described while this attempt was under way.
         yield _describe(review, WORKER) if review.is_pending and review.is_question else review
 

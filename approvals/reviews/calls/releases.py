@@ -238,6 +238,7 @@ def end(*, run_id: UUID, attempt: UUID, rows: Sequence[ReleasedStep], ending: En
     run = lifecycle.lock_run(run_id)
     for row in rows:
         row.status, row.waits_for = ending.status, list(ending.waits_for)
+        row.may_repeat = ending.may_repeat
     run.released_steps.filter(pk__in=[row.pk for row in rows], attempt=attempt).update(
         status=ending.status,
         may_repeat=ending.may_repeat,
@@ -279,6 +280,7 @@ def record(rows: Iterable[ReleasedStep], **said: Json) -> None:
     by_answer: dict[tuple[UUID, UUID], list[JsonObject]] = {}
     for row in sorted(rows, key=lambda each: each.created_at):
         step = {"id": row.id, "name": row.name, "status": row.status, **said}
+        step |= {"may_have_acted": True} if row.failed_unclearly else {}
         by_answer.setdefault((row.run_id, row.answer_id), []).append(step)
     for (run_id, answer_id), steps in by_answer.items():
         audit.record("review.steps_ran", WORKER, run_id=run_id, review_id=answer_id, steps=steps)

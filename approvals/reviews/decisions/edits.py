@@ -54,8 +54,8 @@ def judged(review: Review, args: JsonObject) -> Edit:
     asked = [each for each in review.required if each.person or each.because == "earlier"]
     held = asked if _only_moves_numbers(review, args) else review.required
     required = kept(held, asking)
-    if review.run and review.call.kind == StepKind.NODE:
-        in_thread = bool(review.lost_output_notices)
+    in_thread = bool(review.lost_output_notices)
+    if review.run and (in_thread or review.call.kind == StepKind.NODE):
         behind = forks.needed_to_change_state(review.run, args, in_thread=in_thread)
         required = verdicts.with_inherited(required, behind)
     return Edit(args, verdict, required)

@@ -9,6 +9,7 @@ from approvals.accounts.actors import Actor, Role
 from approvals.db.prepared import prepared
 from approvals.db.search import matching
 from approvals.domain.errors import NotFound
+from approvals.domain.message_codes import MessageCode
 from approvals.domain.search import folded
 from approvals.domain.states import Distance, EffectStatus, ReviewStatus, RunStatus
 from approvals.models import Review, Run
@@ -96,6 +97,6 @@ def can_be_retried(run: Run) -> bool:
     """Whether going on from the step that failed could lead anywhere."""
     later = Run.objects.filter(thread_id=run.thread_id, created_at__gt=run.created_at)
     last = run.checkpoints.order_by("key").defer("replaced", "extended").last()
-    has_ended = last is not None and not last.next
+    has_ended = (last is not None and not last.next) or run.error == MessageCode.ANSWER_LOST
     is_loaded = run.agent.hosted and not run.agent.error
     return is_loaded and not (run.pruned or has_ended or later.exists())

@@ -17,6 +17,7 @@ from approvals.domain.states import Channel, DecisionType
 from approvals.features.receipts import verifying as receipts
 from approvals.models import Confirmation, Decision, Effect, Review, Revision
 from approvals.reviews.decisions.services import decide
+from approvals.sdk import NotDone
 from tests.answers import parts
 from tests.evidence.test_files import INVOICE, PDF
 from tests.policy.parts import browser_of, stand_in, user
@@ -245,3 +246,25 @@ def test_it_says_that_an_outcome_is_a_persons_word(
         above, _ = as_admin.get(f"/reviews/{review}/receipt/").text.split("From the audit trail")
         assert shown in above
     assert shown in as_admin.get(f"/reviews/{entry['review']}/").text
+
+
+@pytest.mark.parametrize(
+    ("agent", "may_have_acted"),
+    [
+        (lambda: parts.later_on(parts.losing_replies()), True),
+        (lambda: parts.in_a_node(lambda s: parts.asks(s) and parts.losing_replies()(s)), True),
+        (lambda: parts.later_on(parts.losing_replies(error=NotDone)), False),
+    ],
+)
+def test_a_step_that_raised_is_not_said_to_have_done_nothing(
+    host, api, admin_api, as_admin, done, agent, may_have_acted
+):
+    host(payer=agent())
+    parts.yes(api)
+    (entry,) = parts.register(admin_api)
+    receipt = json.dumps(receipt_of(admin_api, {"id": entry["review"]}))
+    said = [line for line in receipts.verify(receipt, keys.trusted_keys()) if "step pay" in line]
+    doubt = ", but may have acted first" * may_have_acted
+    assert said == [f"The step pay ran on it, and failed{doubt}."]
+    for path in ("/register/", f"/reviews/{entry['review']}/receipt/"):
+        assert ("Failed, and may have acted" in as_admin.get(path).text) is may_have_acted
