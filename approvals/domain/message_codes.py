@@ -43,8 +43,8 @@ class MessageCode(StrEnum):
         "edit, later steps may no longer wait."
     )
     RAN_IN_THIS_THREAD = gettext_noop(
-        "The step “{step}” ran on an earlier answer in this conversation, and may have acted, but "
-        "the agent does not know that. Answering runs it again."
+        "The step “{step}” ran on an earlier answer in this conversation, and may have acted "
+        "before it was cut short. Answering runs it again."
     )
     PAUSE_CAUGHT = gettext_noop(
         "The agent's code caught this pause and went on, so it may have acted without waiting. "

@@ -11,11 +11,10 @@ from approvals.hosting.call_keys import step_path
 from approvals.hosting.internals import Level
 from approvals.hosting.running_steps import RunningStep
 from approvals.models import ReleasedStep
+from approvals.policy.steps import description_of
 from approvals.reviews.calls.lost_outputs import (
     LostOutput,
-    has_values_of,
     is_or_holds,
-    went_on_without,
 )
 from approvals.reviews.calls.reruns import INSIDE
 from sayso_client.shared.values import brief
@@ -49,13 +48,13 @@ def _asks_again(row: ReleasedStep, attempt: Attempt) -> bool:
 
 
 def _holds_tool(lost: LostOutput, step: RunningStep) -> bool:
-    if lost.row.kind != StepKind.TOOL or step.entry is None:
+    if step.entry is None:
         return False
-    is_new = step.entry.name not in lost.let_through
-    if step.entry.name != lost.row.name:
-        return is_new and not went_on_without(lost.row)  # Then the model was told that it happened.
-    is_the_call = has_values_of(brief(step.fields), lost.row)
-    return (is_new or is_the_call) and not _asks_again(lost.row, step.attempt)
+    name, attempt = step.entry.name, step.attempt
+    described = description_of(attempt.resume.descriptions, StepKind.TOOL, name)
+    will_ask = name == lost.row.name and _asks_again(lost.row, attempt)
+    is_exempt = will_ask or (described and described.repeatable)
+    return not is_exempt and lost.concerns_call(name, brief(step.fields))
 
 
 def _holds_node(lost: LostOutput, step: RunningStep, level: Level | None) -> bool:

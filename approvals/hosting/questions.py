@@ -131,7 +131,8 @@ def _asked(attempt: Attempt, question: Question, interrupt: Interrupt[Any]) -> A
         payload={"value": value, **({"response_schema": schema} if schema else {})},
         changed=question.slot in resume.answered if is_plain else skipped,
         ran_on=resume.taken_back.get(question.slot) or resume.taken_back.get(place.key),
-        lost=misrouting.asked_before(attempt, question),
+        lost=resume.released.without_output,
+        asked_before=misrouting.asked_before(attempt, question),
         answers=answers,
         usage=question.usage if is_plain else {},
     )

@@ -186,8 +186,8 @@ def _note_released_steps(resume: ResumeState, run: Run, answers: Mapping[UUID, R
         resume.released.rows[row.key].append(row)
         if lost_outputs.went_on_without(row):
             row.refresh_from_db(fields=["args"])
-            says_more = row.kind == StepKind.NODE and not _only_agrees(answers.get(row.answer_id))
-            if says_more and row.distance == Distance.ASKED:
+            says_more = not _only_agrees(answers.get(row.answer_id))
+            if says_more and (row.kind, row.distance) == (StepKind.NODE, Distance.ASKED):
                 resume.released.lost.add(row.answer_id)
             else:
                 lost = lost_outputs.unless_put_right(run, row, may_hold_a_change=says_more)

@@ -2,6 +2,7 @@
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
@@ -32,19 +33,20 @@ class Obedient(Scripted):
         return ChatResult(generations=[ChatGeneration(message=AIMessage("", tool_calls=calls))])
 
 
-def tools():
-    pay = losing_replies(1)
+def tools(lost_replies=1):
+    pay = losing_replies(lost_replies)
     bodies = {
         "ask": lambda amount: interrupt({"amount": amount}),
         "wire": lambda amount: pay({"amount": amount}),
         "ask_and_wire": lambda amount: interrupt({"amount": amount}) and pay({"amount": amount}),
+        "ask_twice": lambda amount: [interrupt("Pay?"), record(by_card=amount), interrupt("Mail?")],
         "card": lambda amount: record(by_card=amount),
     }
     return [tool(name, description="Pay.")(body) for name, body in bodies.items()]
 
 
-def prebuilt():
-    return create_agent(Obedient(), tools())
+def prebuilt(lost_replies=1, **options):
+    return create_agent(Obedient(), tools(lost_replies), **options)
 
 
 def by_hand():
@@ -181,3 +183,73 @@ def test_a_follow_up_does_not_book_the_amount_that_an_answer_lowered(host, api, 
     run = api.answer(only(api.start("payer", GIVEN)), 4)
     check = only(api.start("payer", {"outcome": "book"}, thread_id=run["thread_id"]))
     assert (check["name"], LOST in check["notice"], done()) == ("book", True, [{"paid": 4}])
+
+
+@pytest.mark.parametrize("outcome", ["happened", "abandon"])
+def test_a_held_call_whose_own_outcome_is_lost_frees_nothing(host, api, done, outcome):
+    host(payer=prebuilt(lost_replies=2))
+    run = api.answer(only(api.start("payer", chat("ask:10 wire:10"))), True)
+    run = api.start("payer", chat("wire:10 wire:10"), thread_id=run["thread_id"])
+    check = only(api.resolve(unknown(api, api.decide(only(run))), outcome))
+    assert (LOST in check["notice"], done()) == (True, [PAID, PAID])
+
+
+def test_nor_does_an_edited_call_free_the_one_that_was_proposed(api, say, done):
+    run = api.answer(only(say("ask_and_wire:10")), True)
+    check = only(api.edit(only(say("card:20 card:20", run)), amount=7))
+    assert (LOST in check["notice"], done()) == (True, [PAID, {"by_card": 7}])
+
+
+def test_another_tool_with_the_same_values_waits_each_time(api, say, done):
+    run = api.answer(only(say("ask_and_wire:10")), True)
+    api.decide(only(say("card:3", run)))
+    assert (LOST in only(say("card:10", run))["notice"], done()) == (True, [PAID, {"by_card": 3}])
+
+
+def test_a_no_after_a_retry_leaves_the_first_try_in_doubt(api, say, done):
+    run = api.answer(only(api.retry(api.answer(only(say("ask_and_wire:10")), True))), False)
+    assert run["status"] == "succeeded"
+    assert (LOST in only(say("card:10", run))["notice"], done()) == (True, [PAID])
+
+
+def test_a_yes_to_the_same_question_ends_the_holds(api, say, done):
+    run = api.answer(only(say("ask_and_wire:10")), True)
+    api.answer(only(say("ask_and_wire:10", run)), True)
+    assert say("card:10", run)["status"] == "succeeded"
+    assert not only(say("ask_and_wire:10", run))["notice"]
+
+
+def test_a_tool_that_was_stopped_at_its_second_question_may_have_acted(api, say, done):
+    run = api.decide(only(api.answer(only(say("ask_twice:10")), True)), "reject")
+    run = api.decide(only(say("card:10", run)), "reject")
+    assert (results(run)[0], done()) == (MAY_HAVE_RUN, [{"by_card": 10}])
+
+
+def test_so_may_one_whose_retry_was_cancelled(api, say, done):
+    run = api.retry(api.answer(only(say("ask_and_wire:10")), True))
+    ok(api.post(f"/runs/{run['id']}/cancel"))
+    assert (results(say("", run)), done()) == ([MAY_HAVE_RUN], [PAID])
+
+
+def test_what_middleware_asks_about_has_the_warning_and_its_approvers(host, api, ana, ben, done):
+    host(payer=prebuilt(middleware=[HumanInTheLoopMiddleware({"card": True})]))
+    set_rules({**QUESTIONS, "node": "tools", **TWO_FROM_FINANCE})
+    question = only(api.start("payer", chat("ask_and_wire:10")))
+    run = [each.answer(question, True) for each in (ana, ben)][-1]
+    check = only(api.start("payer", chat("card:10"), thread_id=run["thread_id"]))
+    assert (LOST in check["notice"], ana.decide(check)["status"]) == (True, "waiting")
+    assert (ben.decide(check)["status"], done()) == ("succeeded", [PAID, {"by_card": 10}])
+
+
+def test_a_repeatable_tool_does_not_wait(api, say, done):
+    parts.load("rules: []\nsteps: [{agent: payer, tool: card, repeatable: true}]")
+    run = api.answer(only(say("ask_and_wire:10")), True)
+    assert (say("card:3", run)["status"], done()) == ("succeeded", [PAID, {"by_card": 3}])
+
+
+def test_after_a_change_that_the_model_never_heard_every_tool_waits(api, say, done):
+    answers = "answers: {approve: {amount: '{amount}'}}"
+    parts.load(f"rules: []\nsteps: [{{agent: payer, tool: ask_and_wire, {answers}}}]")
+    run = api.edit(only(say("ask_and_wire:10 card:20")), amount=7)
+    check = only(api.resolve(unknown(api, run), "happened"))
+    assert (check["name"], LOST in check["notice"], done()) == ("card", True, [PAID])

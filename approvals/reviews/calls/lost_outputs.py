@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Q
 
+from approvals.domain.answers import is_plain_yes
 from approvals.domain.message_codes import Coded, MessageCode
 from approvals.domain.states import Distance, EffectStatus, Resolution, ReviewStatus, StepKind
 from approvals.models import ReleasedStep, Review, Run
 from approvals.reviews.agents.steps import is_repeatable
 from approvals.reviews.rules import verdicts
 from approvals.reviews.rules.queries import current_rules
-from sayso_client.shared.values import Json, JsonObject
+from sayso_client.shared.values import Json, JsonObject, is_same
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,17 @@ class LostOutput:
 
     def concerns_question(self, payload: Json) -> bool:
         return not self.was_asked_again or payload == self.row.answer.all_revisions[0].unmasked
+
+    def concerns_call(self, tool: str, args: JsonObject) -> bool:
+        """Whether a model may make this call for want of the result."""
+        row, is_new = self.row, tool not in self.let_through
+        if row.kind != StepKind.TOOL:
+            return False
+        if tool == row.name:
+            return is_new or has_values_of(args, row)
+        if went_on_without(row) and not self.may_hold_a_change:
+            return False  # The model was told that it happened.
+        return is_new or (bool(row.args) and has_values_of(args, row))
 
 
 def is_or_holds(name: str, row: ReleasedStep) -> bool:
@@ -46,23 +58,18 @@ def went_on_without(row: ReleasedStep) -> bool:
 
 def left_by_earlier_runs(run: Run) -> list[LostOutput]:
     """The thread's state does not show their work, so a follow-up may set about it again."""
-    is_cut_short = Q(status__in=[EffectStatus.STARTED, EffectStatus.FAILED])
+    is_cut_short = Q(status__in=[EffectStatus.STARTED, EffectStatus.FAILED]) | Q(needs_consent=True)
     # A retry may repeat these, but only because it asks again.
     failed_on_its_answer = Q(
         distance=Distance.ASKED, status=EffectStatus.FAILED, is_effect=False, effect=None
     )
-    ran_again = ReleasedStep.objects.filter(
-        run=OuterRef("run"), key=OuterRef("key"), created_at__gt=OuterRef("created_at")
-    )
     rows = ReleasedStep.objects.filter(
         Q(Q(effect__isnull=False) | is_cut_short, may_repeat=False) | failed_on_its_answer,
-        Q(effect__isnull=False) | ~Exists(ran_again),
         run__thread_id=run.thread_id,
     )
-    rows = rows.exclude(run=run).exclude(distance=Distance.ASKED, status=EffectStatus.SUSPENDED)
     return [
         each
-        for row in rows.select_related("effect").defer("output")
+        for row in rows.exclude(run=run).select_related("effect").defer("output")
         if row.status != EffectStatus.SUCCEEDED or went_on_without(row)
         if not is_repeatable(run.agent, StepKind(row.kind), row.name, current_rules())
         for each in unless_put_right(run, row)
@@ -75,23 +82,27 @@ def unless_put_right(
     """It is put right once people who were told correct the state, or let that call run again.
 
     Their yes to a harmless step, or to that step for another invoice, leaves the state as wrong
-    as it was.
+    as it was. So does a step that they let run, if its own outcome was then lost.
     """
     later = Review.objects.filter(
         run__thread_id=run.thread_id,
         status__in=[ReviewStatus.APPROVED, ReviewStatus.ANSWERED],
         created_at__gt=row.created_at,
     )
-    noticed = list(later.exclude(notices=[]).select_related("call"))
-    held, asked = (
-        [each for each in noticed if _notice(row, code) in each.notices]
-        for code in (MessageCode.OUTPUT_LOST, MessageCode.RAN_IN_THIS_THREAD)
-    )
-    told = [each for each in held if each.status == ReviewStatus.APPROVED]
-    if any(_puts_right(each, row) for each in told):
+    is_unclear = Q(effect__status=EffectStatus.UNKNOWN) | Q(effect__resolution__gt="")
+    noticed = later.exclude(notices=[]).exclude(is_unclear).select_related("call", "pause")
+    told = [
+        each
+        for each in noticed
+        if each.is_given and _notice(row, MessageCode.OUTPUT_LOST) in each.notices
+    ]
+    asked = [each for each in noticed if _asks_again(each, row)]
+    if any(_puts_right(each, row) for each in told) or any(_agrees(e, row.answer) for e in asked):
         return []
-    is_a_tool = row.kind == StepKind.TOOL
-    names = {each.name for each in told if is_a_tool or row.run_id not in (run.id, each.run_id)}
+    if row.kind == StepKind.TOOL:
+        names = {each.name for each in told if not each.is_edited}
+    else:
+        names = {each.name for each in told if row.run_id not in (run.id, each.run_id)}
     return [LostOutput(row, names, may_hold_a_change, was_asked_again=bool(asked))]
 
 
@@ -99,6 +110,24 @@ def _puts_right(review: Review, row: ReleasedStep) -> bool:
     if review.ends_run and review.is_edited and review.call.kind == StepKind.NODE:
         return True
     return is_or_holds(review.name, row) and has_values_of(review.args, row)
+
+
+def _asks_again(review: Review, row: ReleasedStep) -> bool:
+    """Whether it is the step's question in a retry or a follow-up, which warned of the step."""
+    if row.distance != Distance.ASKED:
+        return False
+    is_a_retry = MessageCode.RAN_ONCE.coded() in review.notices and review.run_id == row.run_id
+    is_its_own = is_a_retry and review.pause.slot == row.answer.pause.slot
+    return is_its_own or _notice(row, MessageCode.RAN_IN_THIS_THREAD) in review.notices
+
+
+def _agrees(again: Review, first: Review) -> bool:
+    """After a no, the first try is as much in doubt as it was."""
+    payload = first.all_revisions[0].unmasked
+    if not (again.is_given and again.all_revisions[0].unmasked == payload):
+        return False
+    is_repeated = first.is_question and is_same(again.answer, first.answer)
+    return not again.is_question or is_repeated or is_plain_yes(again.answer, payload)
 
 
 def warn(review: Review, rows: Sequence[ReleasedStep], code: MessageCode) -> None:

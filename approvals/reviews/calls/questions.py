@@ -13,7 +13,7 @@ from approvals.domain.evidence import tracing
 from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import DecisionType, ReviewKind, ReviewStatus, StepKind
 from approvals.evidence.findings import sources_for
-from approvals.models import Pause, Review, Run
+from approvals.models import Pause, ReleasedStep, Review, Run
 from approvals.policy import described
 from approvals.policy.steps import StepDescription
 from approvals.policy.verdicts import kept
@@ -49,7 +49,8 @@ class Asked:
     ran_on: UUID | None = None
     """The answer that was given here before, and taken back when its step failed."""
     lost: Sequence[LostOutput] = ()
-    """The earlier times that a step around it asked, ran on the answer, and gave no output."""
+    asked_before: Sequence[LostOutput] = ()
+    """Those of `lost` whose step is the one that asks, or is around it."""
     answers: Json = None
     """The description that makes it an action."""
     usage: JsonObject = field(default_factory=dict)
@@ -73,7 +74,7 @@ def ask(run: Run, asked: Asked, *, is_new: bool, for_people: bool) -> Iterator[R
             reuse = [DecisionType.REUSE] if earlier.is_question else []
             request = replace(request, allowed=[*request.allowed, *reuse])
         notices = [*notices, *[MessageCode.RAN_ONCE.coded()] * bool(asked.ran_on)]
-        lost = [each.row for each in asked.lost if each.concerns_question(request.content)]
+        lost, warning = _lost_outputs(asked, request)
         is_again = for_people or asked.changed or bool(earlier or asked.ran_on or lost)
         review = _open(
             run, asked, position, request, notices=notices, follows=earlier, for_people=is_again
@@ -81,9 +82,18 @@ def ask(run: Run, asked: Asked, *, is_new: bool, for_people: bool) -> Iterator[R
         if asked.ran_on and review.is_pending:
             verdicts.require(review, verdicts.with_earlier(review.required, [asked.ran_on]))
         if lost and review.is_pending:
-            lost_outputs.warn(review, lost, MessageCode.RAN_IN_THIS_THREAD)
+            lost_outputs.warn(review, lost, warning)
         # The step may have been described while this attempt was under way.
         yield _describe(review, WORKER) if review.is_pending and review.is_question else review
+
+
+def _lost_outputs(asked: Asked, request: Request) -> tuple[list[ReleasedStep], MessageCode]:
+    """Middleware asks in the place of the tool's own gate, so its request takes that warning."""
+    if own := [each.row for each in asked.asked_before if each.concerns_question(request.content)]:
+        return own, MessageCode.RAN_IN_THIS_THREAD
+    is_a_call = not asked.is_plain and request.kind == ReviewKind.ACTION
+    is_held = is_a_call and any(e.concerns_call(request.name, request.content) for e in asked.lost)
+    return [each.row for each in asked.lost if is_held], MessageCode.OUTPUT_LOST
 
 
 def _open(run: Run, asked: Asked, position: int, request: Request, **details: object) -> Review:

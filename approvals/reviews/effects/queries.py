@@ -9,7 +9,7 @@ from approvals.db.expressions import RowByRowExists
 from approvals.db.prepared import prepared
 from approvals.domain.errors import NotFound
 from approvals.domain.states import EffectStatus, RunStatus, StepKind
-from approvals.models import Effect, Participant, Run, Step, StepCall
+from approvals.models import Effect, Participant, ReleasedStep, Run, Step, StepCall
 from approvals.reviews.decisions.eligibility import may_decide
 from approvals.reviews.queries import in_groups_of, visible_reviews
 from sayso_client.shared.language import gettext as _
@@ -63,9 +63,13 @@ def acted_before(run: Run) -> set[str]:
     last = earlier.order_by("created_at").last()
     ended = Step.objects.filter(run=last, status=RunStatus.SUCCEEDED).values("task")
     effects = Effect.objects.filter(run=last).exclude(review__pause__slot__in=ended) if last else ()
-    cut_short = Step.objects.filter(run=last, created_at__lte=OuterRef("created_at")).exclude(
-        status__in=[RunStatus.SUCCEEDED, RunStatus.WAITING]
-    )
+    # One that waits has only got as far as asking, unless it has already run on an answer.
+    was_released = ReleasedStep.objects.filter(run=last, task__startswith=OuterRef("task"))
+    cut_short = Step.objects.filter(
+        ~Q(status=RunStatus.WAITING) | Q(Exists(was_released)),
+        run=last,
+        created_at__lte=OuterRef("created_at"),
+    ).exclude(status=RunStatus.SUCCEEDED)
     unreviewed = StepCall.objects.filter(Exists(cut_short), run=last, reviews=None)
     names = unreviewed.filter(kind=StepKind.TOOL).values_list("name", flat=True)
     return {*names, *(effect.name for effect in effects if effect.has_acted)}
