@@ -12,10 +12,7 @@ from approvals.hosting.internals import Level
 from approvals.hosting.running_steps import RunningStep
 from approvals.models import ReleasedStep
 from approvals.policy.steps import description_of
-from approvals.reviews.calls.lost_outputs import (
-    LostOutput,
-    is_or_holds,
-)
+from approvals.reviews.calls.lost_outputs import LostOutput, is_or_holds
 from approvals.reviews.calls.reruns import INSIDE
 from sayso_client.shared.values import brief
 
