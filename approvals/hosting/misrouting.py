@@ -57,7 +57,7 @@ def _holds_tool(lost: LostOutput, step: RunningStep) -> bool:
 def _holds_node(lost: LostOutput, step: RunningStep, level: Level | None) -> bool:
     if lost.row.kind != StepKind.NODE:
         return False
-    is_the_step = is_or_holds(step.node_name, lost.row)
+    is_the_step = is_or_holds(step.node_name, lost.row.name)
     calls_it = step_path(lost.row.task).startswith(f"{step.node_name}/")
     if _asks_again(lost.row, step.attempt) and (is_the_step or calls_it):
         return False
@@ -88,5 +88,5 @@ def _is_routed(step: RunningStep, level: Level) -> bool:
     resume, graph = step.attempt.resume, step.node_name.removesuffix(step.task.name)
     ran = {row.name for rows in list(resume.released.rows.values()) for row in rows}
     ran |= resume.finished_nodes | {each.path for each in step.attempt.trace.succeeded.copy()}
-    begun = [n for n in level.nodes if any(f"{path}/".startswith(f"{graph}{n}/") for path in ran)]
+    begun = [name for name in level.nodes if any(is_or_holds(graph + name, path) for path in ran)]
     return not level.follows_by_an_edge(step.task.triggers(), begun)

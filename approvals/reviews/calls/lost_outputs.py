@@ -41,9 +41,9 @@ class LostOutput:
         return is_new or (bool(row.args) and has_values_of(args, row))
 
 
-def is_or_holds(name: str, row: ReleasedStep) -> bool:
-    """Whether the step of this name is that one, or a subgraph around it."""
-    return f"{row.name}/".startswith(f"{name}/")
+def is_or_holds(name: str, path: str) -> bool:
+    """Whether the step of this name is the one at that path, or a subgraph around it."""
+    return f"{path}/".startswith(f"{name}/")
 
 
 def has_values_of(args: JsonObject, row: ReleasedStep) -> bool:
@@ -67,11 +67,13 @@ def left_by_earlier_runs(run: Run) -> list[LostOutput]:
         Q(Q(effect__isnull=False) | is_cut_short, may_repeat=False) | failed_on_its_answer,
         run__thread_id=run.thread_id,
     )
+    found = rows.exclude(run=run).select_related("effect").defer("output")
+    left = [row for row in found if row.status != EffectStatus.SUCCEEDED or went_on_without(row)]
+    rules = current_rules() if left else []
     return [
         each
-        for row in rows.exclude(run=run).select_related("effect").defer("output")
-        if row.status != EffectStatus.SUCCEEDED or went_on_without(row)
-        if not is_repeatable(run.agent, StepKind(row.kind), row.name, current_rules())
+        for row in left
+        if not is_repeatable(run.agent, StepKind(row.kind), row.name, rules)
         for each in unless_put_right(run, row)
     ]
 
@@ -96,7 +98,7 @@ def unless_put_right(
         for each in noticed
         if each.is_given and _notice(row, MessageCode.OUTPUT_LOST) in each.notices
     ]
-    asked = [each for each in noticed if _asks_again(each, row)]
+    asked = [each for each in noticed if _is_its_next_question(each, row)]
     if any(_puts_right(each, row) for each in told) or any(_agrees(e, row.answer) for e in asked):
         return []
     if row.kind == StepKind.TOOL:
@@ -109,10 +111,10 @@ def unless_put_right(
 def _puts_right(review: Review, row: ReleasedStep) -> bool:
     if review.ends_run and review.is_edited and review.call.kind == StepKind.NODE:
         return True
-    return is_or_holds(review.name, row) and has_values_of(review.args, row)
+    return is_or_holds(review.name, row.name) and has_values_of(review.args, row)
 
 
-def _asks_again(review: Review, row: ReleasedStep) -> bool:
+def _is_its_next_question(review: Review, row: ReleasedStep) -> bool:
     """Whether it is the step's question in a retry or a follow-up, which warned of the step."""
     if row.distance != Distance.ASKED:
         return False
