@@ -11,8 +11,9 @@ from functools import lru_cache, wraps
 from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
 from django.db.models import Expression, QuerySet, Value, query
+from django.db.models.sql import UpdateQuery
 
 from approvals.domain.text import without_nul
 
@@ -48,6 +49,26 @@ def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, list[T]]:
         return statement(*shape).rows(args)
 
     return rows
+
+
+def update_fields(row: models.Model, names: tuple[str, ...]) -> None:
+    """As `row.save(update_fields=names)`, but with the SQL kept, and no signal."""
+    sql, fields = _update_of(type(row), names)
+    connection = connections[DEFAULT_DB_ALIAS]
+    values = [each.get_db_prep_save(each.pre_save(row, add=False), connection) for each in fields]
+    with transaction.mark_for_rollback_on_error(), connection.cursor() as cursor:
+        cursor.execute(sql, values)
+
+
+@lru_cache(maxsize=256)
+def _update_of(model: type[models.Model], names: tuple[str, ...]) -> tuple[str, list[Any]]:
+    """Give the SQL, and the field for each of its parameters."""
+    fields: list[Any] = [model._meta.pk, *map(model._meta.get_field, dict.fromkeys(names))]
+    key, *values = (BindParameter(n, field) for n, field in enumerate(fields))
+    update: Any = model._base_manager.filter(pk=key).query.chain(UpdateQuery)
+    update.add_update_values({fields[each.position].name: each for each in values})
+    sql, parameters = update.get_compiler(DEFAULT_DB_ALIAS).as_sql()
+    return sql, [fields[each.position] for each in parameters]
 
 
 class BindParameter(Expression):

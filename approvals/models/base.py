@@ -4,6 +4,8 @@ from typing import Any
 
 from django.db import models
 
+from approvals.db.prepared import update_fields
+
 
 class LockedModel(models.Model):
     """A row that is read and written under its run's lock, so what it holds is what is stored."""
@@ -16,10 +18,8 @@ class LockedModel(models.Model):
         changed = [name for name, value in values.items() if not self._holds(name, value)]
         for name in changed:
             setattr(self, name, values[name])
-        # Not `save(update_fields=…)`, which walks all of a wide row's fields several times.
-        fields: list[Any] = [*map(self._meta.get_field, [*already_set, *changed])]
-        if stored := {field.attname: field.pre_save(self, add=False) for field in fields}:
-            type(self)._base_manager.filter(pk=self.pk).update(**stored)
+        if already_set or changed:
+            update_fields(self, (*already_set, *changed))
 
     def _holds(self, name: str, value: object) -> bool:
         """A deferred field is not fetched only to be compared."""

@@ -13,7 +13,7 @@ from approvals.db.prepared import prepared
 from approvals.db.transactions import write_transaction
 from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import Distance, EffectStatus, Resolution, StepKind
-from approvals.models import Effect, Pause, ReleasedStep, Review, Run
+from approvals.models import Effect, ReleasedStep, Review, Run
 from approvals.models.reviews import with_first_revision
 from approvals.policy.rule import Rule
 from approvals.reviews import redaction
@@ -87,8 +87,8 @@ def deliver(
     if not all(review.is_given for review in given) or (own and lifecycle.is_held_by_pause(run)):
         return Clearance(waits_for=[key])
     answer = next((review for review in own if not _is_small_talk(review)), None)
-    delivered = Pause.objects.filter(pk__in=[review.pk for review in batch])
-    delivered.update(delivered=True, rounds=rounds if answer else {})
+    for review in batch:
+        review.pause.update(delivered=True, rounds=rounds if answer else {})
     if answer is None:
         return Clearance()
     repeatable = _repeatable(run, askers, rules)
