@@ -1,10 +1,9 @@
 """Reviews, as reviewers see them."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from uuid import UUID, uuid4
 
-from django.conf import settings
 from django.db import models
 from django.db.models import FilteredRelation, Prefetch, Q, QuerySet
 from django.urls import reverse
@@ -13,34 +12,31 @@ from django.utils.functional import cached_property
 
 from approvals.db.prepared import prepared
 from approvals.domain import changes, questions, summaries
-from approvals.domain.message_codes import Coded, MessageCode, worded
 from approvals.domain.states import (
     ANSWERS,
     VOTES,
     DecisionType,
-    EffectStatus,
     ReviewKind,
     ReviewStatus,
     StepKind,
 )
 from approvals.models.agents import Agent
-from approvals.models.base import LockedModel
 from approvals.models.decisions import Decision, Revision, decisions_on, revisions_of
 from approvals.models.fields import AnyTextField, ExactJSONField, choices, one_of
+from approvals.models.review_notices import NoticesMixin
+from approvals.models.review_routing import RoutingMixin
 from approvals.models.rules import StepCall
 from approvals.models.runs import Run
 from approvals.policy import described
 from approvals.policy.steps import Choice, StepDescription
-from approvals.policy.verdicts import Requirement, fixed_fields
+from approvals.policy.verdicts import fixed_fields
 from sayso_client.dialects.base import carrier_of_request
 from sayso_client.dialects.langchain import BATCHED, PER_CALL
 from sayso_client.shared import schemas
 from sayso_client.shared.values import Json, patched
 
-_NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
-
-class Review(LockedModel):
+class Review(NoticesMixin, RoutingMixin):
     """One row in the queue: an action, a question, or a change to the settings."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
@@ -85,9 +81,6 @@ class Review(LockedModel):
         help_text="The answer that this step ran on. It is here only as its outcome was unknown.",
     )
     sent_back = models.BooleanField(default=False, help_text="It was rejected with a request.")
-    not_run = models.CharField(
-        max_length=32, blank=True, help_text="A remark's code: why it was approved, and never ran."
-    )
 
     # What is asked.
     kind = models.CharField(max_length=16, choices=choices(ReviewKind))
@@ -108,12 +101,6 @@ class Review(LockedModel):
     answer_choices = ExactJSONField(default=list, help_text="An admin's answers to a question.")
     answer_usage = ExactJSONField(default=dict, help_text="How the agent's code uses the answer.")
     description = AnyTextField(blank=True, help_text="The agent's own words.")
-    notices = ExactJSONField(default=list, help_text="What Sayso wants the reviewer to know.")
-    fork_notices = ExactJSONField(default=list, help_text="What the run's relatives have done.")
-    reruns = ExactJSONField(
-        default=dict, help_text="The step that going on runs again, by the answer that it ran on."
-    )
-    pause_caught = models.BooleanField(default=False, help_text="The agent went on regardless.")
     ends_run = models.BooleanField(default=False, help_text="Whether a rejection ends the run.")
     metadata = ExactJSONField(default=dict, help_text="What an outside agent wants handed back.")
 
@@ -129,33 +116,6 @@ class Review(LockedModel):
     payment = ExactJSONField(default=None, help_text="For totals: see `Payment.stored`.")
     duplicate_key = models.CharField(max_length=64, blank=True, help_text="Duplicates share it.")
     duplicate_recipe = models.CharField(max_length=16, blank=True, help_text="How that was made.")
-
-    # Who must decide, and by when.
-    requester = models.CharField(max_length=254, blank=True)
-    requester_is_verified = models.BooleanField(default=False, help_text="The token names them.")
-    needs_person = models.BooleanField(default=True, help_text="Even when no rule matches.")
-    automatic = models.BooleanField(default=False, help_text="The rules settled it unseen.")
-    spot_check = models.BooleanField(default=False, help_text="Told to nobody while it waits.")
-    requirements = ExactJSONField(default=list, help_text="The rules that apply, as they stood.")
-    rules_version = models.PositiveBigIntegerField(
-        default=0, help_text="The rules that it has met."
-    )
-    groups = models.ManyToManyField("auth.Group", related_name="+")
-    barred = models.ManyToManyField(
-        settings.AUTH_USER_MODEL, related_name="+", help_text="Those who may only reject it."
-    )
-    stage = models.PositiveSmallIntegerField(default=1, help_text="The one that is open.")
-    stage_opened_at = models.DateTimeField(null=True, help_text="If that was after it was asked.")
-    assignee = models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
-    )
-    idle_groups = models.ManyToManyField(
-        "auth.Group", related_name="+", help_text="Those of its groups that it is not waiting for."
-    )
-    wanted_by = models.DateTimeField(null=True, help_text="An outside agent's own deadline.")
-    expires_at = models.DateTimeField(null=True)
-    deadline = models.DateTimeField(default=_NEVER, help_text="`expires_at`, for sorting.")
-    due_at = models.DateTimeField(null=True, help_text="Its next escalation, or its expiry.")
 
     was_just_allowed = False
     """True in the transaction in which the rules let it through, where they need no second look."""
@@ -214,9 +174,6 @@ class Review(LockedModel):
     def group_names(self) -> dict[int, str]:
         """The groups that may decide, by id."""
         return dict(_groups_of(self.id))
-
-    def expire_at(self, moment: datetime | None, **values: object) -> None:
-        self.update(expires_at=moment, deadline=moment or _NEVER, **values)
 
     def forget(self, *lists: str) -> None:
         """Have these read again, after a change to them."""
@@ -327,58 +284,11 @@ class Review(LockedModel):
         return self.status == ReviewStatus.WITHDRAWN and not self.has_lost_its_step
 
     @property
-    def has_lost_its_step(self) -> bool:
-        return bool(self.notices == [MessageCode.STEP_GONE.coded()])
-
-    @property
-    def is_outdated(self) -> bool:
-        return self.notices in ([MessageCode.STEP_CHANGED.coded()], [MessageCode.STEP_GONE.coded()])
-
-    @property
-    def was_made_an_action(self) -> bool:
-        return bool(self.notices == [MessageCode.DESCRIBED.coded()])
-
-    @property
-    def was_held_by_a_warning(self) -> bool:
-        return MessageCode.NOT_ALLOWED.coded() in self.notices
-
-    @property
-    def lost_output_notices(self) -> list[Coded]:
-        return [each for each in self.notices if each["code"] == MessageCode.OUTPUT_LOST.name]
-
-    @property
-    def notice(self) -> str:
-        """In the reader's language, as are the next three."""
-        caught = [MessageCode.PAUSE_CAUGHT.coded()] * self.pause_caught
-        return f"{worded([*self.notices, *caught])} {self.rerun_notice}".strip()
-
-    @property
     def awaits_values(self) -> bool:
         """Whether it is a breakpoint that is there only for a person to edit the state."""
         is_untouched = self.is_pending and self.revision == 1 and DecisionType.EDIT in self.allowed
         at_gate = is_untouched and self.run_id and self.pause.at_gate
         return bool(at_gate and self.name in self.agent.picture.get("placeholders", ()))
-
-    @property
-    def rerun_steps(self) -> list[str]:
-        return sorted({*self.reruns.values()})
-
-    @property
-    def rerun_notice(self) -> str:
-        if not self.reruns:
-            return ""
-        effect = getattr(self, "effect", None)
-        is_unknown = effect and effect.status == EffectStatus.UNKNOWN
-        code = MessageCode.RUNS_AGAIN_AROUND if is_unknown else MessageCode.RUNS_AGAIN
-        return worded(code.coded(step=name) for name in self.rerun_steps)
-
-    @property
-    def fork_notice(self) -> str:
-        return worded(self.fork_notices)
-
-    @property
-    def why_not_run(self) -> str:
-        return self.not_run and worded([MessageCode[self.not_run].coded()])
 
     @property
     def topic(self) -> UUID:
@@ -388,15 +298,6 @@ class Review(LockedModel):
     @property
     def allows_bulk(self) -> bool:
         return not self.is_change and all(each.bulk and not each.confirm for each in self.required)
-
-    @property
-    def required(self) -> list[Requirement]:
-        """A decision asks for these a dozen times. `requirements` is replaced, never changed."""
-        read_from, parsed = vars(self).get("_required", (None, ()))
-        if read_from is not self.requirements:
-            parsed = tuple(map(Requirement.model_validate, self.requirements))
-            self._required = self.requirements, parsed
-        return list(parsed)
 
     @property
     def votes(self) -> list[Decision]:
