@@ -39,8 +39,7 @@ class MessageCode(StrEnum):
     OUTPUT_LOST = gettext_noop(
         "The step “{step}” has already run, or may have, but its output was lost, so the agent "
         "does not know that. Approving runs the step below, even if edited. If that would repeat "
-        "the work, or goes against an earlier answer, reject it or change what it does. After an "
-        "edit, later steps may no longer wait."
+        "the work, or goes against an earlier answer, reject it or change what it does."
     )
     RAN_IN_THIS_THREAD = gettext_noop(
         "The step “{step}” ran on an earlier answer in this conversation, and may have acted "

@@ -54,5 +54,13 @@ class ReleasedStep(models.Model):
         return self.status == EffectStatus.FAILED and is_in_doubt and not self.effect_id
 
     @property
+    def was_cut_off(self) -> bool:
+        """Whether its run ended first, as by a cancel, so that nobody will hear how it went."""
+        is_open = self.status == EffectStatus.STARTED and not self.effect_id
+        return is_open and not self.run.is_unfinished
+
+    @property
     def outcome(self) -> str:
-        return self.effect.status if self.effect else self.status
+        if self.effect:
+            return self.effect.status
+        return EffectStatus.UNKNOWN if self.was_cut_off else self.status

@@ -42,6 +42,8 @@ def of_step(step: ReleasedStep) -> Badge:
         return style, resolution_words(effect.resolution, effect.resolved_by)
     if step.failed_unclearly:
         return "failed", _("Failed, and may have acted")
+    if step.was_cut_off:
+        return "unknown", _("Cut off, and may have acted")
     return {
         "succeeded": ("succeeded", _("Done")),
         "suspended": ("waiting", _("Paused part-way")),

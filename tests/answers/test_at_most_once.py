@@ -329,3 +329,23 @@ def test_the_tasks_of_an_entrypoint_that_was_stopped_by_one_of_them_run_once(hos
     host(payer=flow)
     run = api.resolve(unknown(api, yes(api)), "happened", result="by hand")
     assert (run["output"], done()) == ([None, "by hand", None], [{"paid": n} for n in range(3)])
+
+
+@pytest.mark.uses_features
+def test_a_step_that_a_cancel_cuts_off_may_have_acted(host, api, admin_api, as_admin, done):
+    may_end = threading.Event()
+
+    def pay(state):
+        record(paid=state["amount"])
+        may_end.wait(60)
+
+    host(payer=parts.then_a_node(pay))
+    question = only(api.start("payer", GIVEN))
+    ok(api.send_decision(question, "respond", value=True))
+    eventually(done)
+    pages = [f"/reviews/{question['id']}/", f"/reviews/{question['id']}/receipt/", "/register/"]
+    assert not any("Cut off" in as_admin.get(url).text for url in pages)
+    ok(api.post(f"/runs/{question['run']}/cancel"))
+    told = ["Cut off, and may have acted" in as_admin.get(url).text for url in pages]
+    may_end.set()
+    assert (told, parts.register(admin_api)[0]["outcome"]) == ([True] * 3, "unknown")

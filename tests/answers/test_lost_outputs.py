@@ -153,11 +153,13 @@ def test_the_same_task_is_not_called_again_for_want_of_its_result(host, api, don
     assert ("its output was lost" in check["notice"], done()) == (True, [A])
 
 
-def test_a_yes_to_a_harmless_step_does_not_release_the_next(host, api, done):
+@pytest.mark.parametrize("edits", [{}, {"todo": ["a", "c"]}])
+def test_a_yes_to_a_harmless_step_does_not_release_the_next(host, api, done, edits):
     builder = started().add_node("tell", lambda state: None).add_node(wire)
     builder.add_conditional_edges("pay", lambda state: "tell")
     host(payer=builder.add_conditional_edges("tell", lambda state: "wire"))
-    check = only(api.decide(only(it_happened(api))))
+    harmless = only(it_happened(api))
+    check = only(api.edit(harmless, **edits) if edits else api.decide(harmless))
     assert (check["name"], done()) == ("wire", [A])
     assert (api.decide(check)["status"], done()) == ("succeeded", [A, {"wired": "a"}])
 
@@ -213,7 +215,8 @@ def test_after_a_changed_answer_even_a_plain_edge_waits(host, api, done):
     run = api.answer(only(api.start("payer", {"amount": 100})), 60)
     check = only(api.resolve(unknown(api, run), "happened"))
     assert (check["name"], "an earlier answer" in check["notice"], done()) == ("pay", True, [])
-    assert (api.edit(check, amount=60)["status"], done()) == ("succeeded", [{"paid": 60}])
+    check = only(api.edit(check, amount=60))
+    assert (api.decide(check)["status"], done()) == ("succeeded", [{"paid": 60}])
 
 
 class Agreed(Invoices, total=False):

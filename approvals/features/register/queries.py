@@ -175,8 +175,8 @@ def with_entries(rows: QuerySet[Review]) -> QuerySet[Review]:
 def entries_of(reviews: Sequence[Review]) -> list[Entry]:
     """Few were edited or released steps, and a prefetch is slow for each review that it names."""
     revisions, decisions = details()
-    steps = ReleasedStep.objects.select_related("effect__resolved_by").only(
-        *("answer", "name", "status", "distance", "may_repeat"),
+    steps = ReleasedStep.objects.select_related("run", "effect__resolved_by").only(
+        *("answer", "name", "status", "distance", "may_repeat", "run__status"),
         *("effect__status", "effect__resolution", "effect__result", "effect__resolved_by"),
     )
     with_steps = [each for each in reviews if vars(each)["has_steps"]]

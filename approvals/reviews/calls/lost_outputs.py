@@ -27,7 +27,8 @@ class LostOutput:
     """Whether people have answered its question since, knowing of it."""
 
     def concerns_question(self, payload: Json) -> bool:
-        return not self.was_asked_again or payload == self.row.answer.all_revisions[0].unmasked
+        first = self.row.answer.all_revisions[0].unmasked
+        return not self.was_asked_again or is_same(payload, first)
 
     def concerns_call(self, tool: str, args: JsonObject) -> bool:
         """Whether a model may make this call for want of the result."""
@@ -48,7 +49,7 @@ def is_or_holds(name: str, path: str) -> bool:
 
 def has_values_of(args: JsonObject, row: ReleasedStep) -> bool:
     """A row keeps only the short ones."""
-    return all(args.get(name) == value for name, value in row.args.items())
+    return all(is_same(args.get(name), value) for name, value in row.args.items())
 
 
 def went_on_without(row: ReleasedStep) -> bool:
@@ -81,10 +82,10 @@ def left_by_earlier_runs(run: Run) -> list[LostOutput]:
 def unless_put_right(
     run: Run, row: ReleasedStep, *, may_hold_a_change: bool = False
 ) -> list[LostOutput]:
-    """It is put right once people who were told correct the state, or let that call run again.
+    """It is put right once people who were told let that call run again, or correct its state.
 
-    Their yes to a harmless step, or to that step for another invoice, leaves the state as wrong
-    as it was. So does a step that they let run, if its own outcome was then lost.
+    Their yes to that step for another invoice leaves the state as wrong as it was. So may an edit
+    at any other step, and so does a step that they let run, if its own outcome was then lost.
     """
     later = Review.objects.filter(
         run__thread_id=run.thread_id,
@@ -109,9 +110,8 @@ def unless_put_right(
 
 
 def _puts_right(review: Review, row: ReleasedStep) -> bool:
-    if review.ends_run and review.is_edited and review.call.kind == StepKind.NODE:
-        return True
-    return is_or_holds(review.name, row.name) and has_values_of(review.args, row)
+    edits_state = review.ends_run and review.is_edited and review.call.kind == StepKind.NODE
+    return is_or_holds(review.name, row.name) and (edits_state or has_values_of(review.args, row))
 
 
 def _is_its_next_question(review: Review, row: ReleasedStep) -> bool:
@@ -126,7 +126,7 @@ def _is_its_next_question(review: Review, row: ReleasedStep) -> bool:
 def _agrees(again: Review, first: Review) -> bool:
     """After a no, the first try is as much in doubt as it was."""
     payload = first.all_revisions[0].unmasked
-    if not (again.is_given and again.all_revisions[0].unmasked == payload):
+    if not (again.is_given and is_same(again.all_revisions[0].unmasked, payload)):
         return False
     is_repeated = first.is_question and is_same(again.answer, first.answer)
     return not again.is_question or is_repeated or is_plain_yes(again.answer, payload)

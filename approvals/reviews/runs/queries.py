@@ -11,7 +11,7 @@ from approvals.db.search import matching
 from approvals.domain.errors import NotFound
 from approvals.domain.message_codes import MessageCode
 from approvals.domain.search import folded
-from approvals.domain.states import Distance, EffectStatus, ReviewStatus, RunStatus
+from approvals.domain.states import Distance, ReviewStatus, RunStatus
 from approvals.models import Review, Run
 from approvals.models.agents import bulky
 from approvals.reviews.visibility import readable_runs
@@ -87,10 +87,8 @@ def reading_as(status: str) -> Q:
 
 def failed_after_an_answer(run: Run) -> list[str]:
     """Name the steps that a retry would run again, with no question, though they may have acted."""
-    failed = run.released_steps.filter(
-        status=EffectStatus.FAILED, distance=Distance.LATER, may_repeat=False, effect=None
-    )
-    return [*dict.fromkeys(failed.values_list("name", flat=True))]
+    later = run.released_steps.filter(distance=Distance.LATER).defer("args", "output")
+    return [*dict.fromkeys(step.name for step in later if step.failed_unclearly)]
 
 
 def can_be_retried(run: Run) -> bool:
