@@ -9,6 +9,7 @@ from approvals.accounts.actors import Actor
 from approvals.domain.search import mentions_in
 from approvals.domain.states import DecisionType, ReviewKind, ReviewStatus
 from approvals.models import Decision, Mention, Presence, Review, Revision
+from approvals.reviews.calls.lost_outputs import left_by_earlier_runs
 from approvals.reviews.queries import visible_reviews
 
 _SHOWN = 6
@@ -34,7 +35,16 @@ def related(actor: Actor, review: Review) -> tuple[list[Review], list[Review]]:
     same = list(
         found.filter(name=review.name, revisions__digest=review.current.digest).distinct()[:_SHOWN]
     )
-    return same, list(found.exclude(pk__in=[each.pk for each in same])[:_SHOWN])
+    alike = found.exclude(pk__in=[each.pk for each in same])[:_SHOWN] if review.args else ()
+    return same, list(alike)
+
+
+def answers_with_lost_outputs(actor: Actor, review: Review) -> list[Review]:
+    """Give the earlier turns' requests whose steps this one is said to be a possible repeat of."""
+    if not (review.run and review.is_pending and review.lost_steps):
+        return []
+    rows = (each.row for each in left_by_earlier_runs(review.run))
+    return list(_latest(actor, {row.answer_id for row in rows if row.name in review.lost_steps}))
 
 
 def others_present(actor: Actor, review: Review) -> list[str]:

@@ -14,7 +14,12 @@ from approvals.policy.quorum import Progress
 from approvals.policy.sentences import people, people_by_stage, sentence
 from approvals.reviews.agents.steps import describe_query
 from approvals.reviews.calls.recognition import differing_fields
-from approvals.reviews.context import others_present, rejected_before, related
+from approvals.reviews.context import (
+    answers_with_lost_outputs,
+    others_present,
+    rejected_before,
+    related,
+)
 from approvals.reviews.decisions.deadlocks import stuck_among
 from approvals.reviews.decisions.eligibility import is_barred, may_decide
 from approvals.reviews.decisions.progress import progress_of, recounted
@@ -143,6 +148,7 @@ def _of_its_run(actor: Actor, review: Review, run: Run) -> dict[str, Any]:
     return {
         "next_in_run": None if review.is_pending else others.first(),
         "released": released if review.pause.rounds else [],
+        "lost_answers": answers_with_lost_outputs(actor, review),
         "describe_query": actor.is_admin and review.is_question and describe_query(review),
         "inherited": inherited.filter(pk__in=visible_reviews(actor).values("pk")),
     }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
-from approvals.domain.answers import is_plain_yes
+from approvals.domain.answers import arguments_of, is_plain_yes
 from approvals.domain.message_codes import Coded, MessageCode
 from approvals.domain.states import Distance, EffectStatus, Resolution, ReviewStatus, StepKind
 from approvals.models import ReleasedStep, Review, Run
@@ -82,7 +82,7 @@ def left_by_earlier_runs(run: Run) -> list[LostOutput]:
 def unless_put_right(
     run: Run, row: ReleasedStep, *, may_hold_a_change: bool = False
 ) -> list[LostOutput]:
-    """It is put right once people who were told let that call run again, or correct its state.
+    """It is put right once people who were told let that very call run again, or correct it.
 
     Their yes to that step for another invoice leaves the state as wrong as it was. So may an edit
     at any other step, and so does a step that they let run, if its own outcome was then lost.
@@ -100,7 +100,7 @@ def unless_put_right(
         if each.is_given and _notice(row, MessageCode.OUTPUT_LOST) in each.notices
     ]
     asked = [each for each in noticed if _is_its_next_question(each, row)]
-    if any(_puts_right(each, row) for each in told) or any(_agrees(e, row.answer) for e in asked):
+    if any(_puts_right(each, row) for each in told) or any(_agrees(each, row) for each in asked):
         return []
     if row.kind == StepKind.TOOL:
         names = {each.name for each in told if not each.is_edited}
@@ -110,8 +110,13 @@ def unless_put_right(
 
 
 def _puts_right(review: Review, row: ReleasedStep) -> bool:
-    edits_state = review.ends_run and review.is_edited and review.call.kind == StepKind.NODE
-    return is_or_holds(review.name, row.name) and (edits_state or has_values_of(review.args, row))
+    if not is_or_holds(review.name, row.name):
+        return False
+    if has_values_of(review.args, row):
+        # What the row left out, such as the messages, may be all that tells two payments apart.
+        return bool(review.args.keys() <= row.args.keys())
+    is_of_the_state = review.ends_run and review.call.kind == StepKind.NODE
+    return is_of_the_state and has_values_of(review.proposed, row)
 
 
 def _is_its_next_question(review: Review, row: ReleasedStep) -> bool:
@@ -123,9 +128,13 @@ def _is_its_next_question(review: Review, row: ReleasedStep) -> bool:
     return is_its_own or _notice(row, MessageCode.RAN_IN_THIS_THREAD) in review.notices
 
 
-def _agrees(again: Review, first: Review) -> bool:
+def _agrees(again: Review, row: ReleasedStep) -> bool:
     """After a no, the first try is as much in doubt as it was."""
-    payload = first.all_revisions[0].unmasked
+    first, payload = row.answer, row.answer.all_revisions[0].unmasked
+    # In a follow-up the same words may be about another payment, unless they spell out the call.
+    spells_out = row.kind == StepKind.TOOL and has_values_of(arguments_of(payload), row)
+    if again.run_id != row.run_id and not spells_out:
+        return False
     if not (again.is_given and is_same(again.all_revisions[0].unmasked, payload)):
         return False
     is_repeated = first.is_question and is_same(again.answer, first.answer)

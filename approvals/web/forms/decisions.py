@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.domain import answer_forms, message_codes, misread_answers, previews, summaries
 from approvals.domain.errors import Invalid, Problem
 from approvals.domain.message_codes import MessageCode
-from approvals.domain.states import DecisionType, Resolution
+from approvals.domain.states import DecisionType, Resolution, RunStatus
 from approvals.models import Effect, Review
 from approvals.policy.steps import Choice
 from approvals.reviews.decisions.services import MAX_MESSAGE
@@ -95,6 +95,13 @@ def _choices_that_repeat(review: Review) -> list[tuple[str, str]]:
     ]
 
 
+_CHOICES_FOR_THE_RECORD = [
+    (Resolution.HAPPENED, _("It happened.")),
+    (Resolution.RETRY, _("It did not happen.")),
+    (Resolution.ABANDON, _("Nobody can tell.")),
+]
+
+
 class ResolutionForm(PlainForm):
     outcome = forms.ChoiceField(
         label=_("What did you find?"),
@@ -127,7 +134,11 @@ class ResolutionForm(PlainForm):
         # Several people must say the same, so the next starts from what the first said.
         super().__init__(data, initial=vote and {"outcome": vote.outcome, "message": vote.result})
         outcome: Any = self.fields["outcome"]
-        if effect and effect.review.reruns:
+        run = effect and effect.run
+        has_stopped = run and run.status in (RunStatus.CANCELLED, RunStatus.REJECTED)
+        if has_stopped:
+            outcome.choices = _CHOICES_FOR_THE_RECORD
+        elif effect and effect.review.reruns:
             outcome.choices = _choices_that_repeat(effect.review)
         if not may_retry:
             outcome.choices = [each for each in outcome.choices if each[0] != Resolution.RETRY]
@@ -137,6 +148,9 @@ class ResolutionForm(PlainForm):
                 "If it happened, the agent still does not get its output. If the step itself "
                 "would have chosen the next one, the run ends there."
             )
+        if has_stopped:
+            outcome.help_text = _("The run has ended, so this is only for the record.")
+        if has_stopped or (effect and effect.is_of_a_released_node):
             self.fields["message"].help_text = _("Such as a reference from the provider.")
 
     @property
