@@ -14,6 +14,7 @@ from approvals.domain import signatures
 from approvals.domain.message_codes import MessageCode, worded
 from approvals.features.receipts import verifying as receipts
 from tests.stored import DUMP, HERE, VALIDATED_GRAPHS, agree, is_as_stored
+from tests.support import schemas
 from tests.support.api import ok
 from tests.support.postgres import programs
 from tests.support.processes import PLAIN_GRAPHS
@@ -40,11 +41,17 @@ def upgrade(sayso, stored, graphs):
 @each_release
 @pytest.mark.parametrize("folder", ["", "postgres"])
 def test_paused_runs_go_on_and_nothing_is_asked_or_paid_again(
-    sayso, done, release, folder, request
+    sayso, done, release, folder, request, migrated_data
 ):
     if folder:
-        sayso.env["SAYSO_DATABASE_URL"] = request.getfixturevalue("cluster").new_database()
+        cluster = request.getfixturevalue("cluster")
+        url = sayso.env["SAYSO_DATABASE_URL"] = cluster.new_database()
     api, left = upgrade(sayso, HERE / folder / f"{release}.zip", PLAIN_GRAPHS)
+    # A new installation has run the squashed migration, and this one each of those it replaces.
+    if folder:
+        assert schemas.of_postgres(url) == schemas.of_postgres(cluster.new_database(migrated=True))
+    else:
+        assert schemas.of_sqlite(sayso.folder / "data") == schemas.of_sqlite(migrated_data)
     for agent, run in left["runs"].items():
         (review,) = run["reviews"]
         assert is_as_stored(api.review(review), review), agent
