@@ -1,5 +1,6 @@
 """What Sayso's commands share."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -24,6 +25,17 @@ def quiet_on_broken_pipe() -> Iterator[None]:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it at exit.
         sys.exit(_AS_BY_SIGPIPE)
+
+
+@contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """For imports. What they make stays, so searching it for cycles only slows the start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class SaysoCommand(BaseCommand):

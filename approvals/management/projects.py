@@ -11,6 +11,7 @@ from django.core.management import BaseCommand, CommandParser
 
 from approvals.conf import conf
 from approvals.hosting.project import Project, read_project
+from approvals.management.base import without_garbage_collection
 from approvals.reviews.rules.checks import orphans
 
 _DEFAULT = Path("langgraph.json")
@@ -38,7 +39,8 @@ def config_path(config: Path | None) -> Path:
 
 @contextmanager
 def hosting_aloud(command: BaseCommand, project: Project) -> Iterator[None]:
-    from approvals.hosting.worker import hosting  # LangGraph is slow to load.
+    with without_garbage_collection():
+        from approvals.hosting.worker import hosting  # LangGraph is slow to load.
 
     for warning in project.warnings:
         command.stderr.write(warning, style_func=str)

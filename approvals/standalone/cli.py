@@ -1,5 +1,6 @@
 """The `sayso` command: Django's management commands, with Sayso's settings."""
 
+import atexit
 import gc
 import io
 import os
@@ -8,13 +9,14 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
+import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 from django.db import DatabaseError
 
 from approvals.conf import conf
-from approvals.management.base import quiet_on_broken_pipe
+from approvals.management.base import quiet_on_broken_pipe, without_garbage_collection
 
 USAGE = """\
 usage: sayso COMMAND [options]
@@ -65,6 +67,7 @@ def main() -> None:
     # By default Python looks for cycles after every 700 objects, which costs a fifth of the time.
     # Older objects are searched after fewer such looks, or a long export's rows would pile up.
     gc.set_threshold(50_000, 2, 2)
+    atexit.register(gc.freeze)  # Or Python's last look would take a tenth of a short command.
     arguments = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Exports are files, whatever the locale.
@@ -84,7 +87,9 @@ def main() -> None:
         _point_at_demo()
     try:
         # Loaded here, because Django would hide a bad setting behind "Unknown command".
-        conf.load()
+        with without_garbage_collection():
+            conf.load()
+            django.setup()
     except (ImproperlyConfigured, OSError) as error:
         sys.exit(f"sayso: {error}")
     try:
