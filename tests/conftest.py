@@ -131,9 +131,10 @@ def pytest_runtest_protocol(item):
         return (yield)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtestloop():
-    gc.freeze()  # As the server does: what has been imported need not be searched for cycles again.
+def pytest_runtest_logstart():
+    """The worker looks for cycles after each error. Spare it all that earlier tests have left."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

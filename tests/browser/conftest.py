@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import contextmanager
 from functools import partial
 
 import pytest
@@ -12,27 +13,38 @@ NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable"
 expect.set_options(timeout=90_000)
 
 
-@pytest.fixture
-def window(monkeypatch):
-    """Opens a browser window with cookies of its own. A script or CSP error fails the test."""
+@contextmanager
+def launched():
     if not (chromium := next(filter(None, map(shutil.which, NAMES)), None)):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH.")
-    # Playwright keeps an event loop running on this thread, though no Django code runs inside it.
-    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+        # Playwright keeps an event loop running on this thread, though no Django code runs in it.
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        with playwright.chromium.launch(executable_path=chromium) as started:
+            yield started
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session, since its event loop would be in the way of other tests."""
+    with launched() as started:
+        yield started
+
+
+@pytest.fixture
+def window(browser):
+    """Opens a browser window with cookies of its own. A script or CSP error fails the test."""
     errors = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
 
-        def open_window(**options):
-            page = browser.new_context(**options).new_page()
-            page.on("pageerror", lambda error: errors.append(str(error)))
-            page.on(
-                "console", lambda line: "Security Policy" in line.text and errors.append(line.text)
-            )
-            return page
+    def open_window(**options):
+        page = browser.new_context(**options).new_page()
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.on("console", lambda line: "Security Policy" in line.text and errors.append(line.text))
+        return page
 
-        yield open_window
-        browser.close()
+    yield open_window
+    for context in browser.contexts:
+        context.close()
     assert errors == []
 
 

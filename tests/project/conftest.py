@@ -13,7 +13,7 @@ from zipfile import ZipFile
 import httpx
 import pytest
 
-from tests.browser.conftest import window  # noqa: F401
+from tests.browser.conftest import launched, window  # noqa: F401
 from tests.support.processes import PASSWORD, Sayso
 from tests.support.waiting import eventually
 
@@ -105,7 +105,8 @@ def make(both):
     (wheel / "allauth.py").write_text("raise ImportError('Only the standalone server needs this.')")
     subprocess.run([sys.executable, "-m", "django", "startproject", "mysite", folder], check=True)
     project = Project(folder, wheel)
-    project.add("mysite/settings.py", "import gc; gc.set_threshold(50_000, 2, 2)")  # For speed.
+    for_speed = "import atexit, gc; gc.set_threshold(50_000, 2, 2); atexit.register(gc.freeze)"
+    project.add("mysite/settings.py", for_speed)
     project.output("startapp", "shop")
     project.add("shop/models.py", MODELS)
     project.add("mysite/settings.py", 'INSTALLED_APPS += ["shop"]\nAUTH_USER_MODEL = "shop.Person"')
@@ -121,6 +122,12 @@ def make(both):
             user.save()
     """
     project.output("shell", "-c", textwrap.dedent(people))
+
+
+@pytest.fixture
+def browser():
+    with launched() as started:
+        yield started
 
 
 @pytest.fixture
