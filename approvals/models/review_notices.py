@@ -65,10 +65,10 @@ class NoticesMixin(LockedModel):
         return MessageCode.NOT_ALLOWED.coded() in self.notices
 
     @property
-    def lost_steps(self) -> set[str]:
+    def lost_steps(self) -> list[str]:
         """The steps that it warns of, whose outputs the agent never got."""
         codes = (MessageCode.OUTPUT_LOST.name, MessageCode.RAN_IN_THIS_THREAD.name)
-        return {each["step"] for each in self.notices if each["code"] in codes}
+        return sorted({each["step"] for each in self.notices if each["code"] in codes})
 
     @property
     def lost_output_notices(self) -> list[Coded]:

@@ -9,7 +9,7 @@ from approvals.accounts.actors import Actor
 from approvals.domain.search import mentions_in
 from approvals.domain.states import DecisionType, ReviewKind, ReviewStatus
 from approvals.models import Decision, Mention, Presence, Review, Revision
-from approvals.reviews.calls.lost_outputs import left_by_earlier_runs
+from approvals.reviews.calls.lost_outputs import left_by_earlier_runs, lost_at_a_hold
 from approvals.reviews.queries import visible_reviews
 
 _SHOWN = 6
@@ -44,7 +44,9 @@ def answers_with_lost_outputs(actor: Actor, review: Review) -> list[Review]:
     if not (review.run and review.is_pending and review.lost_steps):
         return []
     rows = (each.row for each in left_by_earlier_runs(review.run))
-    return list(_latest(actor, {row.answer_id for row in rows if row.name in review.lost_steps}))
+    ids = {row.answer_id for row in rows if row.name in review.lost_steps}
+    ids.update(lost_at_a_hold(review.run, review.lost_steps).values_list("pk", flat=True))
+    return list(_latest(actor, ids))
 
 
 def others_present(actor: Actor, review: Review) -> list[str]:

@@ -2,7 +2,7 @@
 
 from django.utils.translation import gettext as _
 
-from approvals.domain.states import ReviewStatus, RunStatus
+from approvals.domain.states import EffectStatus, ReviewStatus, RunStatus
 from approvals.models import Effect, ReleasedStep, Review, Run
 from approvals.web.labels import resolution_words
 
@@ -40,6 +40,8 @@ def of_step(step: ReleasedStep) -> Badge:
     if (effect := step.effect) and effect.resolution:
         style = "cancelled" if effect.is_abandoned else effect.status
         return style, resolution_words(effect.resolution, effect.resolved_by)
+    if effect and effect.status == EffectStatus.SUCCEEDED and effect.starts > 1:
+        return "succeeded", _("Done, after it was tried again")
     if step.failed_unclearly:
         return "failed", _("Failed, and may have acted")
     if step.was_cut_off:

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from functools import partial
 
 import pytest
 from langchain.agents.middleware import ModelCallLimitMiddleware, ToolRetryMiddleware, after_model
@@ -347,5 +348,8 @@ def test_a_step_that_a_cancel_cuts_off_may_have_acted(host, api, admin_api, as_a
     assert not any("Cut off" in as_admin.get(url).text for url in pages)
     ok(api.post(f"/runs/{question['run']}/cancel"))
     told = ["Cut off, and may have acted" in as_admin.get(url).text for url in pages]
+    run_page = partial(as_admin.get, f"/runs/{question['run']}/")
+    eventually(lambda: run_page().context["entries"][0].status == "succeeded")
+    assert "“pay” ran after an answer, and may have acted" in run_page().text
     may_end.set()
     assert (told, parts.register(admin_api)[0]["outcome"]) == ([True] * 3, "unknown")

@@ -105,10 +105,10 @@ def test_an_edit_to_a_held_call_needs_every_rule_of_the_earlier_question(api, an
     assert (ben.decide(check)["status"], done()) == ("succeeded", [PAID, {"by_card": 5000}])
 
 
-def test_each_tool_waits_once_and_the_same_call_until_it_is_let_through(api, say, done):
+def test_the_same_tool_waits_until_that_very_call_is_let_through(api, say, done):
     run = api.answer(only(say("ask:10 wire:10")), True)
     assert api.decide(only(say("wire:3", run)))["status"] == "succeeded"
-    assert say("wire:4", run)["status"] == "succeeded"
+    assert api.decide(only(say("wire:4", run)))["status"] == "succeeded"
     check = only(say("wire:10", run))
     assert done() == [PAID, {"paid": 3}, {"paid": 4}]
     api.decide(check)
@@ -135,9 +135,9 @@ def test_a_model_that_was_told_that_it_happened_is_held_only_at_the_same_tool(
 
 def test_a_tool_that_asks_again_says_that_it_has_run(api, say, done):
     run = api.answer(only(say("ask_and_wire:10")), True)
-    for amount, is_warned in [(3, True), (4, False), (10, True)]:
+    for amount in (3, 4, 10):
         question = only(say(f"ask_and_wire:{amount}", run))
-        assert (question["kind"], ASKED_BEFORE in question["notice"]) == ("question", is_warned)
+        assert (question["kind"], ASKED_BEFORE in question["notice"]) == ("question", True)
         api.answer(question, False)
     assert done() == [PAID]
 

@@ -24,9 +24,8 @@ def ask(state):
     return None if interrupt("Pay them?") else {"todo": []}
 
 
-def paying():
-    """It loses the first reply."""
-    replies = iter([ConnectionResetError()])
+def paying(lost_replies=1):
+    replies = iter([ConnectionResetError()] * lost_replies)
 
     def pay(state):
         record(paid=state["todo"][0])
@@ -311,6 +310,23 @@ def test_letting_the_step_run_for_another_invoice_leaves_the_first_held(host, ap
     assert ("its output was lost" in check["notice"], done()) == (True, [A, B])
     api.decide(check)
     assert api.start("payer", {"todo": ["b"]}, thread_id=thread)["status"] == "succeeded"
+
+
+def test_letting_one_lost_payment_run_again_leaves_a_second_held(host, api, done):
+    def route(state):
+        return "pay" if state.get("is_agreed") else "ask"
+
+    builder = StateGraph(Agreed).add_node("ask", lambda state: {"is_agreed": interrupt("Pay?")})
+    builder.add_node("pay", paying(lost_replies=2)).add_edge("ask", "pay")
+    host(payer=builder.add_conditional_edges(START, route))
+    thread = it_happened(api)["thread_id"]
+
+    def held(*todo):
+        return only(api.start("payer", {"todo": todo}, thread_id=thread))
+
+    api.resolve(unknown(api, api.decide(held("b"))), "happened")
+    api.decide(held("a", "b"))
+    assert ("its output was lost" in held("b")["notice"], done()) == (True, [A, B, A])
 
 
 def test_a_send_worker_that_failed_is_held_in_a_follow_up_too(host, api, done):

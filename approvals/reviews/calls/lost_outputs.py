@@ -1,9 +1,9 @@
 """Released steps that have run, or may have, without the agent getting their output."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from approvals.domain.answers import arguments_of, is_plain_yes
 from approvals.domain.message_codes import Coded, MessageCode
@@ -12,23 +12,18 @@ from approvals.models import ReleasedStep, Review, Run
 from approvals.reviews.agents.steps import is_repeatable
 from approvals.reviews.rules import verdicts
 from approvals.reviews.rules.queries import current_rules
-from sayso_client.shared.values import Json, JsonObject, is_same
+from sayso_client.shared.values import JsonObject, is_same
+
+_IS_UNCLEAR = Q(effect__status=EffectStatus.UNKNOWN) | Q(effect__resolution__gt="")
 
 
 @dataclass(frozen=True)
 class LostOutput:
     row: ReleasedStep
     let_through: set[str]
-    """The steps that people have approved since, knowing of it. A chat need not wait in every
-    turn."""
+    """The other steps that people have approved since, knowing of it. They need not wait again."""
     may_hold_a_change: bool
     """Whether its answer said more than yes. Any step after it might act on the old values."""
-    was_asked_again: bool
-    """Whether people have answered its question since, knowing of it."""
-
-    def concerns_question(self, payload: Json) -> bool:
-        first = self.row.answer.all_revisions[0].unmasked
-        return not self.was_asked_again or is_same(payload, first)
 
     def concerns_call(self, tool: str, args: JsonObject) -> bool:
         """Whether a model may make this call for want of the result."""
@@ -36,10 +31,10 @@ class LostOutput:
         if row.kind != StepKind.TOOL:
             return False
         if tool == row.name:
-            return is_new or has_values_of(args, row)
+            return True  # Whatever its values, since a model words one payment in many ways.
         if went_on_without(row) and not self.may_hold_a_change:
             return False  # The model was told that it happened.
-        return is_new or (bool(row.args) and has_values_of(args, row))
+        return is_new or has_values_of(args, row)
 
 
 def is_or_holds(name: str, path: str) -> bool:
@@ -48,8 +43,8 @@ def is_or_holds(name: str, path: str) -> bool:
 
 
 def has_values_of(args: JsonObject, row: ReleasedStep) -> bool:
-    """A row keeps only the short ones."""
-    return all(is_same(args.get(name), value) for name, value in row.args.items())
+    """A row keeps only the short ones. With none, it cannot be told."""
+    return bool(row.args) and all(is_same(args.get(name), v) for name, v in row.args.items())
 
 
 def went_on_without(row: ReleasedStep) -> bool:
@@ -92,31 +87,34 @@ def unless_put_right(
         status__in=[ReviewStatus.APPROVED, ReviewStatus.ANSWERED],
         created_at__gt=row.created_at,
     )
-    is_unclear = Q(effect__status=EffectStatus.UNKNOWN) | Q(effect__resolution__gt="")
-    noticed = later.exclude(notices=[]).exclude(is_unclear).select_related("call", "pause")
+    noticed = later.exclude(notices=[]).exclude(_IS_UNCLEAR).select_related("call", "pause")
     told = [
         each
         for each in noticed
         if each.is_given and _notice(row, MessageCode.OUTPUT_LOST) in each.notices
     ]
     asked = [each for each in noticed if _is_its_next_question(each, row)]
-    if any(_puts_right(each, row) for each in told) or any(_agrees(each, row) for each in asked):
+    is_settled = any(_puts_right(e, row) for e in told) or any(_agrees(e, row) for e in asked)
+    if is_settled and not lost_at_a_hold(run, [row.name]).exists():
         return []
     if row.kind == StepKind.TOOL:
         names = {each.name for each in told if not each.is_edited}
     else:
         names = {each.name for each in told if row.run_id not in (run.id, each.run_id)}
-    return [LostOutput(row, names, may_hold_a_change, was_asked_again=bool(asked))]
+    return [LostOutput(row, names, may_hold_a_change)]
 
 
 def _puts_right(review: Review, row: ReleasedStep) -> bool:
-    if not is_or_holds(review.name, row.name):
-        return False
-    if has_values_of(review.args, row):
-        # What the row left out, such as the messages, may be all that tells two payments apart.
-        return bool(review.args.keys() <= row.args.keys())
-    is_of_the_state = review.ends_run and review.call.kind == StepKind.NODE
-    return is_of_the_state and has_values_of(review.proposed, row)
+    edits_the_state = review.ends_run and review.call.kind == StepKind.NODE
+    calls = [review.args, review.proposed] if edits_the_state else [review.args]
+    # Whole, since what the row left out, such as the messages, may tell two payments apart.
+    return is_or_holds(review.name, row.name) and any(is_same(each, row.args) for each in calls)
+
+
+def lost_at_a_hold(run: Run, names: Collection[str]) -> QuerySet[Review]:
+    """Give the thread's calls of these steps that people let run, and that ended unclearly too."""
+    calls = Review.objects.filter(run__thread_id=run.thread_id, name__in=names, released_by=None)
+    return calls.filter(_IS_UNCLEAR).exclude(notices=[])
 
 
 def _is_its_next_question(review: Review, row: ReleasedStep) -> bool:

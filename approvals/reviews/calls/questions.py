@@ -89,8 +89,8 @@ def ask(run: Run, asked: Asked, *, is_new: bool, for_people: bool) -> Iterator[R
 
 def _lost_outputs(asked: Asked, request: Request) -> tuple[list[ReleasedStep], MessageCode]:
     """Middleware asks in the place of the tool's own gate, so its request takes that warning."""
-    if own := [each.row for each in asked.asked_before if each.concerns_question(request.content)]:
-        return own, MessageCode.RAN_IN_THIS_THREAD
+    if asked.asked_before:
+        return [each.row for each in asked.asked_before], MessageCode.RAN_IN_THIS_THREAD
     is_a_call = not asked.is_plain and request.kind == ReviewKind.ACTION
     is_held = is_a_call and any(e.concerns_call(request.name, request.content) for e in asked.lost)
     return [each.row for each in asked.lost if is_held], MessageCode.OUTPUT_LOST

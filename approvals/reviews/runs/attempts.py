@@ -108,10 +108,15 @@ def note(
     secrets: Collection[str] = (),
 ) -> None:
     """Record how far the attempt has come."""
-    if (run := lifecycle.lock_run(lease.run.pk)).attempt == lease.token:
+    if _may_add_history(run := lifecycle.lock_run(lease.run.pk), lease):
         redaction.learn(run, secrets)
         _save_history(run, lease, steps, checkpoints, secrets)
         publish(pubsub.changed(run.id))
+
+
+def _may_add_history(run: Run, lease: Lease) -> bool:
+    """A run that a person has ended takes no other attempt, and must still show what ran."""
+    return run.attempt == lease.token or run.status in (RunStatus.CANCELLED, RunStatus.REJECTED)
 
 
 def _save_history(
@@ -177,7 +182,7 @@ def settle(
     releases.settle(finished, cut_off)
     if built_on:
         run.pauses.filter(key__in=built_on).update(built_on=True)
-    if run.attempt == lease.token or run.status in (RunStatus.CANCELLED, RunStatus.REJECTED):
+    if _may_add_history(run, lease):
         _save_history(run, lease, steps, checkpoints, run.secrets)
         publish(pubsub.changed(run.id))
     if run.attempt != lease.token:

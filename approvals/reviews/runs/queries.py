@@ -91,6 +91,11 @@ def failed_after_an_answer(run: Run) -> list[str]:
     return [*dict.fromkeys(step.name for step in later if step.failed_unclearly)]
 
 
+def cut_off_after_an_answer(run: Run) -> list[str]:
+    steps = run.released_steps.defer("args", "output")
+    return [*dict.fromkeys(step.name for step in steps if step.was_cut_off)]
+
+
 def can_be_retried(run: Run) -> bool:
     """Whether going on from the step that failed could lead anywhere."""
     later = Run.objects.filter(thread_id=run.thread_id, created_at__gt=run.created_at)

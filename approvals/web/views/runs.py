@@ -20,6 +20,7 @@ from approvals.reviews.queries import reviews_of
 from approvals.reviews.runs import services as runs
 from approvals.reviews.runs.queries import (
     can_be_retried,
+    cut_off_after_an_answer,
     failed_after_an_answer,
     get_run,
     may_control,
@@ -122,6 +123,7 @@ def _show(request: HttpRequest, actor: Actor, run: Run, form: forms.Form) -> Htt
         "cancellation": run.status == RunStatus.CANCELLED and cancellation_of(run),
         "can_be_retried": run.status == RunStatus.FAILED and can_be_retried(run),
         "may_have_acted": run.status == RunStatus.FAILED and failed_after_an_answer(run),
+        "cut_off": [] if run.is_unfinished else cut_off_after_an_answer(run),
         "thread": thread,
         "forks": others.filter(parent=run)[:_RELATIVES_SHOWN],
         "may_control": may_control(actor, run),
