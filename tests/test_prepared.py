@@ -14,7 +14,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
 
 from approvals.accounts.actors import OPERATOR
-from approvals.db.prepared import _Statement, prepared
+from approvals.db.prepared import _Statement, prepared, update_fields
 from approvals.hosting.queues import sqlite
 from approvals.models import Review, Run
 from approvals.notifications.webhooks import add_endpoint
@@ -45,6 +45,19 @@ def test_a_prepared_query_gives_the_rows_of_its_queryset(bot, django_assert_num_
     with django_assert_num_queries(0):
         assert (ours.agent.name, ours.run) == ("bot", None)
     assert quick(first["id"], "pay\0", timezone.now(), 1, False) == []
+
+
+def test_a_prepared_update_stores_what_save_does_and_only_in_its_row(bot):
+    ours, djangos, other = (Review.objects.get(pk=bot.ask("pay", {})["id"]) for _ in range(3))
+    values = {"name": "100%s\0", "metadata": {"n": 2**70}, "due_at": timezone.now(), "run": None}
+    for row in (ours, djangos):
+        for name, value in {**values, "summary": "Not named"}.items():
+            setattr(row, name, value)
+    stored = Review.objects.values(*values, "summary").get
+    untouched = stored(pk=other.pk)
+    update_fields(ours, (*values, "name"))
+    djangos.save(update_fields=values)
+    assert stored(pk=ours.pk) == stored(pk=djangos.pk) != untouched == stored(pk=other.pk)
 
 
 def named_like(part: str):
