@@ -125,6 +125,11 @@ class Run(LockedModel):
         return self.input | {n: v for n, v in self.fork_edits.items() if n != "messages"}
 
     @property
+    def was_stopped(self) -> bool:
+        """Whether a cancel or a rejection ended it. Unlike a failed run, it never goes on."""
+        return self.status in (RunStatus.CANCELLED, RunStatus.REJECTED)
+
+    @property
     def is_busy(self) -> bool:
         return self.status in BUSY
 

@@ -67,7 +67,7 @@ def main() -> None:
     # By default Python looks for cycles after every 700 objects, which costs a fifth of the time.
     # Older objects are searched after fewer such looks, or a long export's rows would pile up.
     gc.set_threshold(50_000, 2, 2)
-    atexit.register(gc.freeze)  # Or Python's last look would take a tenth of a short command.
+    atexit.register(gc.freeze)  # Or Python's last look would take a quarter of a short command.
     arguments = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Exports are files, whatever the locale.

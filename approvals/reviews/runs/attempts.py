@@ -115,8 +115,8 @@ def note(
 
 
 def _may_add_history(run: Run, lease: Lease) -> bool:
-    """A run that a person has ended takes no other attempt, and must still show what ran."""
-    return run.attempt == lease.token or run.status in (RunStatus.CANCELLED, RunStatus.REJECTED)
+    """A stopped run takes no other attempt, and must still show what ran."""
+    return run.attempt == lease.token or run.was_stopped
 
 
 def _save_history(

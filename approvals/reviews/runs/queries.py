@@ -11,7 +11,7 @@ from approvals.db.search import matching
 from approvals.domain.errors import NotFound
 from approvals.domain.message_codes import MessageCode
 from approvals.domain.search import folded
-from approvals.domain.states import Distance, ReviewStatus, RunStatus
+from approvals.domain.states import Distance, EffectStatus, ReviewStatus, RunStatus
 from approvals.models import Review, Run
 from approvals.models.agents import bulky
 from approvals.reviews.visibility import readable_runs
@@ -87,12 +87,12 @@ def reading_as(status: str) -> Q:
 
 def failed_after_an_answer(run: Run) -> list[str]:
     """Name the steps that a retry would run again, with no question, though they may have acted."""
-    later = run.released_steps.filter(distance=Distance.LATER).defer("args", "output")
-    return [*dict.fromkeys(step.name for step in later if step.failed_unclearly)]
+    failed = run.released_steps.filter(status=EffectStatus.FAILED, distance=Distance.LATER)
+    return [*dict.fromkeys(step.name for step in failed if step.failed_unclearly)]
 
 
 def cut_off_after_an_answer(run: Run) -> list[str]:
-    steps = run.released_steps.defer("args", "output")
+    steps = run.released_steps.filter(status=EffectStatus.STARTED).defer("args", "output")
     return [*dict.fromkeys(step.name for step in steps if step.was_cut_off)]
 
 

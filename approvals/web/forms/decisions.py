@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.domain import answer_forms, message_codes, misread_answers, previews, summaries
 from approvals.domain.errors import Invalid, Problem
 from approvals.domain.message_codes import MessageCode
-from approvals.domain.states import DecisionType, Resolution, RunStatus
+from approvals.domain.states import DecisionType, Resolution
 from approvals.models import Effect, Review
 from approvals.policy.steps import Choice
 from approvals.reviews.decisions.services import MAX_MESSAGE
@@ -95,6 +95,7 @@ def _choices_that_repeat(review: Review) -> list[tuple[str, str]]:
     ]
 
 
+_REFERENCE_ONLY = _("Such as a reference from the provider.")
 _CHOICES_FOR_THE_RECORD = [
     (Resolution.HAPPENED, _("It happened.")),
     (Resolution.RETRY, _("It did not happen.")),
@@ -134,24 +135,21 @@ class ResolutionForm(PlainForm):
         # Several people must say the same, so the next starts from what the first said.
         super().__init__(data, initial=vote and {"outcome": vote.outcome, "message": vote.result})
         outcome: Any = self.fields["outcome"]
-        run = effect and effect.run
-        has_stopped = run and run.status in (RunStatus.CANCELLED, RunStatus.REJECTED)
-        if has_stopped:
-            outcome.choices = _CHOICES_FOR_THE_RECORD
-        elif effect and effect.review.reruns:
-            outcome.choices = _choices_that_repeat(effect.review)
-        if not may_retry:
-            outcome.choices = [each for each in outcome.choices if each[0] != Resolution.RETRY]
+        message = self.fields["message"]
         if effect and effect.is_of_a_released_node:
             del self.fields["no_result"]
             outcome.help_text = _(
                 "If it happened, the agent still does not get its output. If the step itself "
                 "would have chosen the next one, the run ends there."
             )
-        if has_stopped:
+            message.help_text = _REFERENCE_ONLY
+        if effect and effect.run and effect.run.was_stopped:
+            outcome.choices, message.help_text = _CHOICES_FOR_THE_RECORD, _REFERENCE_ONLY
             outcome.help_text = _("The run has ended, so this is only for the record.")
-        if has_stopped or (effect and effect.is_of_a_released_node):
-            self.fields["message"].help_text = _("Such as a reference from the provider.")
+        elif effect and effect.review.reruns:
+            outcome.choices = _choices_that_repeat(effect.review)
+        if not may_retry:
+            outcome.choices = [each for each in outcome.choices if each[0] != Resolution.RETRY]
 
     @property
     def gives_result(self) -> bool:
