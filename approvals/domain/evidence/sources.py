@@ -21,7 +21,8 @@ _JOINER = r"[-.@+]"
 _NUMBER = re.compile(r"(?<![\w.,/:-])\d+(?:[.,' ]\d{3})*(?:[.,]\d{1,3})?(?![\w/:]|[-.,]\d)")
 _PROSE = re.compile(r"(^|_)(body|subject|snippet|comment|note|memo)s?$", re.IGNORECASE)
 # Chinese, Japanese, Korean and Thai are written right up against an id or an address.
-_LETTER = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
+_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _SEPARATORS = re.compile(r"[\s().-]")
 
 
@@ -90,7 +91,8 @@ class Source:
         for _, text in self._texts:
             if len(text) >= len(needle):
                 text = unicodedata.normalize("NFKC", text)
-                if found := _pattern(needle).search(text):
+                is_unspaced = needle.isascii() and bool(_IS_UNSPACED.search(text))
+                if found := _pattern(needle, is_unspaced).search(text):
                     return _around(found)
         return None
 
@@ -131,7 +133,7 @@ def _texts_in(name: str, value: Json) -> Iterator[tuple[str, str]]:
 
 
 @lru_cache(maxsize=1024)
-def _pattern(needle: str) -> re.Pattern[str]:
+def _pattern(needle: str, is_unspaced: bool) -> re.Pattern[str]:
     """It never matches inside a longer token. An account or a phone number may be spaced."""
     packed = _SEPARATORS.sub("", needle)
     if is_spaced := bool(re.fullmatch(r"[a-z]{2}\d\d[a-z\d]{11,30}|\+?\d{8,}", packed)):
@@ -140,7 +142,7 @@ def _pattern(needle: str) -> re.Pattern[str]:
         body = r"\s+".join(re.escape(word).replace("ss", "(?:ss|ß)") for word in needle.split())
     goes_on = r"| \d{1,4}(?![\w.,]?\d)" * (is_spaced and len(packed) % 4 == 0)
     goes_on += r"|[/?#]\w" * ("/" in needle)
-    w = _LETTER if needle.isascii() else r"\w"
+    w = rf"[^\W{_UNSPACED}]" if is_unspaced else r"\w"  # The first takes 10 ms to compile.
     return re.compile(rf"(?<!{w})(?<!{w}{_JOINER}){body}(?!{w}|{_JOINER}{w}{goes_on})", re.I)
 
 
