@@ -40,6 +40,8 @@ class Line(http.client.HTTPConnection):
 
 
 class Rig(Sayso):
+    forks = False
+
     def line(self):
         return Line(self.url, Authorization=f"Bearer {self.token}")
 

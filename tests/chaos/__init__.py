@@ -182,6 +182,7 @@ def run(folder, *, runs, kills, seed, freezes=0, restarts=0, cluster=None):
     mishaps = ["kill"] * kills + ["freeze"] * freezes + ["restart"] * restarts * bool(cluster)
     rng.shuffle(mishaps)
     with LoopbackServer(Provider) as provider, Sayso(folder, database_url) as sayso:
+        sayso.forks = False  # Each process is to hash with a seed of its own.
         provider.paid, provider.under_way, provider.lock = [], 0, threading.Lock()
         sayso.env["PROVIDER_URL"] = provider.url
         sayso.configure(

@@ -36,6 +36,7 @@ def refusal(finished):
 
 
 def test_a_first_server_has_no_account_and_says_how_to_make_one(sayso, done):
+    sayso.forks = False
     sayso.start("serve", "--config", PLAIN_GRAPHS)
     assert httpx.get(f"{sayso.url}healthz", trust_env=False).status_code == 200
     assert "sayso adduser NAME --admin" in sayso.log.read_text()
@@ -83,11 +84,11 @@ def test_migrate_makes_every_table_and_ignores_the_agents_database_url(sayso):
     assert "No changes" in sayso.output("makemigrations", "--check", "--dry-run")
 
 
-def test_strict_checkpoint_loading_keeps_the_state_s_own_types(sayso, tables):
+def test_strict_checkpoint_loading_keeps_the_state_s_own_types(sayso, token):
     (sayso.folder / "flow.py").write_text(STRICT_GRAPH)
     sayso.configure(flow="./flow.py:graph")
     sayso.env["LANGGRAPH_STRICT_MSGPACK"] = "true"
-    token = sayso.user("rita")
+    sayso.forks = False  # LangGraph reads that as it is imported.
     sayso.start("serve")
     api = sayso.api(token)
     assert api.answer(only(api.start("flow", {})), True)["output"]["kind"] == "Invoice"

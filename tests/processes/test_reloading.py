@@ -21,6 +21,8 @@ graph.add_edge(START, "ask")
 
 
 def test_it_restarts_on_a_change_keeps_waiting_runs_and_shows_errors(sayso, token):
+    sayso.forks = False  # It restarts with its interpreter's own arguments.
+
     def change(name, text):
         starts = sayso.log.read_text().count(" is at ")
         (sayso.folder / name).write_text(text)

@@ -40,7 +40,7 @@ def upgrade(sayso, stored, graphs):
 
 @each_release
 @pytest.mark.parametrize("folder", ["", "postgres"])
-def test_paused_runs_go_on_and_nothing_is_asked_or_paid_again(
+def test_paused_runs_go_on_unasked_pay_once_and_can_be_proved_and_erased(
     sayso, done, release, folder, request, migrated_data
 ):
     if folder:
@@ -59,16 +59,10 @@ def test_paused_runs_go_on_and_nothing_is_asked_or_paid_again(
     paid = Counter(each["to"] for each in left["done"] + done() if "paid" in each)
     assert paid == {"Ash": 2, "Birch": 3, "Cedar": 3}
     assert sayso.run("audit", "verify").returncode == 0
+    assert_it_gets_receipts_and_can_be_erased(sayso, api, folder)
 
 
-@each_release
-@pytest.mark.parametrize("folder", ["", "postgres"])
-def test_what_it_stored_gets_receipts_and_can_be_erased(sayso, done, release, folder, request):
-    if folder:
-        sayso.env["SAYSO_DATABASE_URL"] = request.getfixturevalue("cluster").new_database()
-    api, left = upgrade(sayso, HERE / folder / f"{release}.zip", PLAIN_GRAPHS)
-    for run in left["runs"].values():
-        agree(api, run["reviews"][0])
+def assert_it_gets_receipts_and_can_be_erased(sayso, api, folder):
     paths = [f"/reviews/{each['id']}/receipt" for each in ok(api.get("/reviews"))["items"]]
     earlier = [api.get(path).text for path in paths]
     assert "audit events: " in sayso.output("erase", "BIRCH", "--yes")

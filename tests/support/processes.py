@@ -6,9 +6,11 @@ import sys
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from tests.support.api import Api
+from tests.support.forking import Forked
 from tests.support.waiting import eventually
 
 COMMAND = str(Path(sys.executable).with_name("sayso"))
@@ -18,6 +20,9 @@ PASSWORD = "correct horse battery"
 
 class Sayso(ExitStack):
     """With a `database_url`, several servers and workers can be started side by side."""
+
+    forks = True
+    """False gives each command a new interpreter, as a user's shell does."""
 
     def __init__(self, folder, database_url=None):
         super().__init__()
@@ -29,15 +34,24 @@ class Sayso(ExitStack):
         self._numbers = count()
 
     def run(self, *arguments, stdin=""):
-        return subprocess.run(
-            [*self.command, *arguments],
-            input=stdin,
-            capture_output=True,
-            text=True,
-            cwd=self.folder,
-            env=os.environ | self.env,
-            timeout=120,
-        )
+        with TemporaryDirectory() as folder:
+            given, *written = (Path(folder, name) for name in ("in", "out", "err"))
+            given.write_text(stdin)
+            process = self._open([*self.command, *arguments], (given, *written), self.forks)
+            try:
+                status = process.wait(120)
+            finally:
+                self.kill(process)
+            return subprocess.CompletedProcess(arguments, status, *(f.read_text() for f in written))
+
+    def _open(self, command, streams, forks):
+        options = {"cwd": self.folder, "env": os.environ | self.env}
+        if forks:
+            for path in streams[1:]:
+                path.touch()
+            return Forked(command, streams, **options)
+        with Path(streams[0]).open() as i, streams[1].open("a") as o, streams[2].open("a") as e:
+            return subprocess.Popen(command, stdin=i, stdout=o, stderr=e, **options)
 
     def output(self, *arguments, stdin=""):
         finished = self.run(*arguments, stdin=stdin)
@@ -71,20 +85,15 @@ class Sayso(ExitStack):
     def start(self, *arguments):
         """Start the server on a free port or, after a restart, on the one that it had."""
         port = urlsplit(self.url).port if self.url else 0
-        self.process = self.spawn(*arguments, "--port", str(port), log=self.log)
+        # Forks share a seed for hashing, and a paused run's keys must hold under another.
+        self.process = self.spawn(*arguments, "--port", str(port), log=self.log, forks=not port)
         self.url = self.ready(self.process)
 
-    def spawn(self, *arguments, log=None, command=None):
+    def spawn(self, *arguments, log=None, command=None, forks=True):
         log = log or self.folder / f"process-{next(self._numbers)}.log"
-        with log.open("w") as output:
-            process = subprocess.Popen(
-                [*(command or self.command), *arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                cwd=self.folder,
-                env=os.environ | self.env,
-            )
+        log.write_text("")
+        streams, forks = (os.devnull, log, log), forks and self.forks and not command
+        process = self._open([*(command or self.command), *arguments], streams, forks)
         process.log = log
         self.callback(self.kill, process)
         return process
