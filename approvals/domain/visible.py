@@ -79,7 +79,9 @@ def _pieces(text: str) -> Iterator[tuple[str, bool]]:
 
 def flat(text: str) -> str:
     """Give text as one line, for places that cannot hold markup."""
-    return " ".join("".join(f"[{p}]" if mark else p for p, mark in pieces(text)).split())
+    if _SUSPECT.search(text):
+        text = "".join(f"[{piece}]" if is_mark else piece for piece, is_mark in pieces(text))
+    return " ".join(text.split())
 
 
 def _mark(match: re.Match[str]) -> str | None:

@@ -1,13 +1,13 @@
 """Exports, which are sent as they are written. In a spreadsheet, text stays text."""
 
 import csv
-import io
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, tzinfo
 from decimal import Decimal
 from functools import partial
 from itertools import islice
 from tempfile import TemporaryFile
+from types import SimpleNamespace
 from typing import Any
 
 from asgiref.sync import sync_to_async
@@ -44,7 +44,7 @@ def as_lines(lines: Iterator[str]) -> Iterator[bytes]:
 
 def as_csv(rows: Rows) -> Iterator[bytes]:
     yield "\ufeff".encode()  # Without the mark, Excel misreads UTF-8.
-    yield from as_lines(map(_line, rows))
+    yield from as_lines(_lines(rows))
 
 
 def as_xlsx(sheets: Mapping[str, tuple[Sequence[int], Rows]]) -> Iterator[bytes]:
@@ -65,20 +65,18 @@ async def _asynchronously(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
         yield chunk
 
 
-def _line(cells: Sequence[Cell]) -> str:
-    csv.writer(line := io.StringIO(), quoting=csv.QUOTE_ALL).writerow(map(_as_text, cells))
-    return line.getvalue()
+def _lines(rows: Rows) -> Iterator[str]:
+    zone = timezone.get_current_timezone()
+    writer = csv.writer(SimpleNamespace(write=str), quoting=csv.QUOTE_ALL)  # It returns each line.
+    return (writer.writerow([_as_text(cell, zone) for cell in row]) for row in rows)
 
 
-def _as_text(cell: Cell) -> str:
-    match cell:
-        case Decimal():
-            return f"{cell:f}"
-        case datetime():
-            return timezone.localtime(cell).isoformat(" ", "seconds")
-        case str() if cell.lstrip().startswith(("=", "+", "-", "@")):
-            return f"'{cell}"
-    return cell or ""
+def _as_text(cell: Cell, zone: tzinfo) -> str:
+    if isinstance(cell, Decimal):
+        return f"{cell:f}"
+    if isinstance(cell, datetime):
+        return cell.astimezone(zone).isoformat(" ", "seconds")
+    return f"'{cell}" if cell and cell.lstrip().startswith(("=", "+", "-", "@")) else cell or ""
 
 
 def _fill(book: Any, sheet: Any, widths: Sequence[int], rows: Rows) -> None:
@@ -90,10 +88,11 @@ def _fill(book: Any, sheet: Any, widths: Sequence[int], rows: Rows) -> None:
     for column, width in enumerate(widths):
         sheet.set_column(column, column, width)
     sheet.freeze_panes(1, 0)
+    zone = timezone.get_current_timezone()
     for number, row in enumerate(rows):
         for column, cell in enumerate(row):
             if isinstance(cell, datetime):
-                sheet.write_datetime(number, column, timezone.make_naive(cell), moment)
+                sheet.write_datetime(number, column, timezone.make_naive(cell, zone), moment)
             elif (
                 isinstance(cell, Decimal) and Decimal(f"{cell:.15g}") == cell
             ):  # All that Excel keeps.

@@ -1,11 +1,13 @@
 """The register: one entry for each action, and for each answered question of a hosted run."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from itertools import islice
 
+from django.contrib.auth import get_user_model
 from django.db.models import (
     Exists,
     OuterRef,
@@ -27,8 +29,7 @@ from approvals.domain.search import folded
 from approvals.domain.states import ANSWERS, REFUSALS, EffectStatus, ReviewKind
 from approvals.features.register import payees, references
 from approvals.features.register.anomalies import Anomaly, reviews_with
-from approvals.models import Decision, Effect, ReleasedStep, Review
-from approvals.models.agents import bulky
+from approvals.models import Agent, Decision, Effect, ReleasedStep, Review
 from approvals.models.reviews import details, with_first_revision
 from approvals.reviews.queries import decider, found_by
 from sayso_client.shared import secrets, values
@@ -167,14 +168,15 @@ def with_entries(rows: QuerySet[Review]) -> QuerySet[Review]:
     """Read what `entries_of` takes, and little else."""
     of_effect = fields_except(Effect, "review", "status", "result", "resolution")
     unread = [*fields_except(Review, *_SHOWN), *(f"effect__{name}" for name in of_effect)]
-    rows = with_first_revision(rows).select_related("agent", "effect")
+    unread += ["first_revision__digest", "first_revision__created_at"]
+    rows = with_first_revision(rows).select_related("effect")
     has_steps = Exists(ReleasedStep.objects.filter(answer=OuterRef("pk")))
-    return rows.defer(*unread, *bulky("agent")).annotate(has_steps=has_steps)
+    return rows.defer(*unread).annotate(has_steps=has_steps)
 
 
 def entries_of(reviews: Sequence[Review]) -> list[Entry]:
     """Few were edited or released steps, and a prefetch is slow for each review that it names."""
-    revisions, decisions = details()
+    revisions, _ = details()
     steps = ReleasedStep.objects.select_related("run", "effect__resolved_by").only(
         *("answer", "name", "status", "distance", "may_repeat", "run__status"),
         *("effect__status", "effect__resolution", "effect__result", "effect__resolved_by"),
@@ -182,7 +184,17 @@ def entries_of(reviews: Sequence[Review]) -> list[Entry]:
     with_steps = [each for each in reviews if vars(each)["has_steps"]]
     prefetch_related_objects(with_steps, Prefetch("released_steps", steps, "all_steps"))
     prefetch_related_objects([each for each in reviews if each.revision > 1], revisions)
-    prefetch_related_objects(reviews, decisions)
+    # A join would build the same few agents and people again for every row.
+    agents = Agent.objects.only("name").in_bulk({each.agent_id for each in reviews})
+    unread = ("findings", "varies", "confirmation", "created_at")
+    decisions = Decision.objects.filter(review__in=reviews).defer(*unread)
+    keys = {key for each in decisions for key in (each.user_id, each.on_behalf_of_id) if key}
+    users, by_review = get_user_model()._base_manager.in_bulk(keys), defaultdict(list)
+    for each in decisions:
+        each.user, each.on_behalf_of = users.get(each.user_id), users.get(each.on_behalf_of_id)
+        by_review[each.review_id].append(each)
+    for review in reviews:
+        review.agent, review.all_decisions = agents[review.agent_id], by_review[review.pk]
     return [*map(Entry, reviews)]
 
 
