@@ -53,10 +53,6 @@ def read_file(text: str) -> RuleFile:
     return RuleFile(rules, steps)
 
 
-def read_rules(text: str) -> list[Rule]:
-    return read_file(text).rules
-
-
 def write_rules(rules: Iterable[Rule], steps: Iterable[StepDescription] = ()) -> str:
     written = {"rules": [rule.written() for rule in rules]}
     if described := [step.written() for step in steps]:

@@ -8,6 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TypedDict
 
+import pytest
+
 from approvals.models import Run
 from tests.support.api import ok, only
 from tests.support.graphs import PAYMENT, Payment, pay, single
@@ -64,9 +66,16 @@ def test_the_testing_example(tmp_path, monkeypatch, mail_server):
     assert "€89.00" in mail_server.received[0].get_content()
 
 
-def test_the_first_agent_is_driven_through_the_api(sayso, tables):
-    for name, language in (("news.py", "python"), ("langgraph.json", "json")):
-        (sayso.folder / name).write_text(*blocks("bring-your-own-agent.md", language))
+@pytest.fixture
+def refunds(sayso):
+    """Saves the files of Getting started, and gives the path of its agent's ledger."""
+    files = {"shop.py": "python", "langgraph.json": "json", "rules.yaml": "yaml"}
+    for name, language in files.items():
+        (sayso.folder / name).write_text(*blocks("getting-started.md", language))
+    return sayso.folder / "refunds.txt"
+
+
+def test_the_first_agent_is_driven_through_the_api(sayso, tables, refunds):
     sayso.output("adduser", "ada", "--admin")
     sayso.start("serve")
     (script,) = blocks("api.md", "sh")
@@ -76,16 +85,10 @@ def test_the_first_agent_is_driven_through_the_api(sayso, tables):
         env=os.environ | sayso.env | {"PATH": path, "no_proxy": "127.0.0.1"},
         text=True,
     )
-    assert printed == "answered\n{'topic': 'tea', 'draft': 'All about tea.', 'accepted': True}\n"
+    assert (printed, refunds.read_text()) == ("answered\nsucceeded\n", "1043 20\n")
 
 
-def test_getting_started_ends_in_a_receipt_that_verifies(sayso, tables):
-    for name, language in (
-        ("shop.py", "python"),
-        ("langgraph.json", "json"),
-        ("rules.yaml", "yaml"),
-    ):
-        (sayso.folder / name).write_text(*blocks("getting-started.md", language))
+def test_getting_started_ends_in_a_receipt_that_verifies(sayso, tables, refunds):
     tokens = [sayso.user("ada", "--admin"), sayso.user("ben"), sayso.user("cy")]
     sayso.output("rules", "import", "rules.yaml")
     sayso.start("serve")
@@ -93,7 +96,7 @@ def test_getting_started_ends_in_a_receipt_that_verifies(sayso, tables):
     question = only(ada.start("shop", {"order": "1042", "amount": 250}))
     assert ada.send_decision(question, "respond", value=True).status_code == 403
     assert [each.answer(question, True)["status"] for each in (ben, cy)] == ["waiting", "succeeded"]
-    assert (sayso.folder / "refunds.txt").read_text() == "1042 250\n"
+    assert refunds.read_text() == "1042 250\n"
     (sayso.folder / "receipt.json").write_text(cy.get(f"/reviews/{question['id']}/receipt").text)
     (sayso.folder / "key.pem").write_text(sayso.output("audit", "key"))
     said = sayso.output("receipt", "verify", "receipt.json", "--key", "key.pem")
@@ -113,9 +116,7 @@ def test_answers_have_exactly_the_documented_fields(host, api):
         assert set(answer) in [set(fields.split(", ")) for fields in documented]
 
 
-def test_langgraphs_client_follows_the_first_agent_through_a_decision(sayso, token):
-    for name, language in (("news.py", "python"), ("langgraph.json", "json")):
-        (sayso.folder / name).write_text(*blocks("bring-your-own-agent.md", language))
+def test_langgraphs_client_follows_the_first_agent_through_a_decision(sayso, token, refunds):
     sayso.start("serve")
     env = os.environ | {"SAYSO_URL": sayso.url, "SAYSO_TOKEN": token, "no_proxy": "127.0.0.1"}
     command = [sys.executable, "-uc", blocks("clients.md", "python")[0]]
@@ -124,7 +125,8 @@ def test_langgraphs_client_follows_the_first_agent_through_a_decision(sayso, tok
             next(line for line in program.stdout if "__interrupt__" in line)
             api = sayso.api(token)
             api.answer(ok(api.get("/reviews"))["items"][0], True)
-            assert "'accepted': True" in program.communicate(timeout=60)[0]
+            assert "{'order': '1043', 'amount': 20}" in program.communicate(timeout=60)[0]
+            assert refunds.read_text() == "1043 20\n"
         finally:
             program.kill()
 

@@ -5,7 +5,7 @@ from django.core.management import CommandError, call_command
 
 from approvals.audit.chain import sealed_events
 from approvals.domain.errors import Refusal
-from approvals.policy.file import read_rules, write_rules
+from approvals.policy.file import read_file, write_rules
 from approvals.policy.sentences import sentence
 
 FILE = """\
@@ -38,7 +38,7 @@ def rules(restart, tmp_path):
 
 def test_an_import_is_exported_the_same_and_audited_once(rules):
     assert "Nobody can satisfy this rule: it needs 2 from finance" in rules(FILE)
-    assert read_rules(rules()) == read_rules(FILE)
+    assert read_file(rules()).rules == read_file(FILE).rules
     rules(rules())
     rules(FILE.replace("4h", "1h"))
     rules("rules: []")
@@ -61,7 +61,7 @@ def test_a_step_that_the_agent_lacks_is_refused_and_nothing_changes(rules, old, 
     rules(FILE)
     with pytest.raises(CommandError, match=message):
         rules("rules:\n  - {agent: tools, tool: transfer}\n" + FILE[7:].replace(old, new))
-    assert read_rules(rules()) == read_rules(FILE)
+    assert read_file(rules()).rules == read_file(FILE).rules
 
 
 def test_a_dynamic_step_is_taken_and_an_unloaded_agent_is_a_warning(rules):
@@ -82,7 +82,7 @@ def test_a_dynamic_step_is_taken_and_an_unloaded_agent_is_a_warning(rules):
 )
 def test_a_file_as_people_save_it_reads_the_same(rules, saved):
     rules(saved)
-    assert read_rules(rules()) == read_rules(FILE)
+    assert read_file(rules()).rules == read_file(FILE).rules
 
 
 @pytest.mark.parametrize(
@@ -117,18 +117,20 @@ def test_a_file_as_people_save_it_reads_the_same(rules, saved):
 )
 def test_a_mistake_is_named_with_its_line(old, new, message):
     with pytest.raises(Refusal, match=message):
-        read_rules(FILE.replace(old, new))
+        read_file(FILE.replace(old, new))
 
 
 def test_yaml_s_own_guesses_do_not_apply():
-    (rule,) = read_rules("rules:\n- {name: 010, agent: 'null', tool: on, groups: [no], when: true}")
+    (rule,) = read_file(
+        "rules:\n- {name: 010, agent: 'null', tool: on, groups: [no], when: true}"
+    ).rules
     assert (rule.name, rule.agent, rule.tool, rule.groups) == ("010", "null", "on", ("no",))
-    assert read_rules(write_rules([rule])) == [rule]
+    assert read_file(write_rules([rule])).rules == [rule]
 
 
 def test_a_rule_reads_as_a_sentence():
     schema = {"properties": {"amount": {"type": "integer", "x-money": {"currency": "EUR"}}}}
-    assert sentence(read_rules(FILE)[0], schema) == (
+    assert sentence(read_file(FILE).rules[0], schema) == (
         "When the payment agent reaches pay and the amount is more than €500.00, 2 people from "
         "finance must approve. Whoever asked for it may not. They may edit only amount. "
         "It is rejected if undecided after 4 hours."

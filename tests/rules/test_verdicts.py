@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from approvals.accounts.actors import OPERATOR
 from approvals.audit.chain import sealed_events
 from approvals.models import Agent
-from approvals.policy.file import read_rules
+from approvals.policy.file import read_file
 from approvals.reviews.agents.services import set_paused
 from approvals.reviews.rules.services import replace_rules
 from tests.graphs import plain
@@ -300,7 +300,7 @@ def test_a_rule_tightened_during_a_pause_stops_what_it_had_allowed(api, done):
 def test_deleting_an_unnamed_rule_does_not_hand_its_review_to_the_next_rule(restart, api, done):
     def load(*groups):
         lines = "".join(f"- {{agent: payment, node: pay, groups: [{g}]}}\n" for g in groups)
-        replace_rules(actor=OPERATOR, rules=read_rules(f"rules:\n{lines}"))
+        replace_rules(actor=OPERATOR, rules=read_file(f"rules:\n{lines}").rules)
 
     load("finance", "reviewers")
     review = only(api.start("payment", PAYMENT))
