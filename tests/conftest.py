@@ -20,6 +20,7 @@ from django.test import Client
 from approvals.accounts import tokens, users
 from approvals.accounts.actors import OPERATOR
 from approvals.api.auth import request_counts
+from approvals.hosting import database
 from approvals.standalone import server
 from tests.support import postgres, smtp
 from tests.support.api import Api
@@ -171,13 +172,13 @@ def cluster(saved_cluster):
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings(request):
     """Django finds its test database migrated. With TEST_DATABASE=postgres it is on a cluster."""
-    database = connection.settings_dict
+    given = connection.settings_dict
     if connection.vendor == "postgresql":
         cluster = request.getfixturevalue("cluster")
-        cluster.new_database(f"test_{database['NAME']}", migrated=True)
-        database["PORT"] = cluster.port
+        cluster.new_database(f"test_{given['NAME']}", migrated=True)
+        given["PORT"] = cluster.port
     else:
-        shutil.copy(request.getfixturevalue("migrated_data") / "sayso.sqlite3", database["NAME"])
+        shutil.copy(request.getfixturevalue("migrated_data") / "sayso.sqlite3", given["NAME"])
 
 
 @pytest.fixture(scope="session")
@@ -204,6 +205,8 @@ def host(transactional_db, settings, tmp_path, monkeypatch):
     """A real worker in this process. Call it with graphs, by name, to host them."""
     settings.SAYSO = settings.SAYSO | {"DATA_DIR": tmp_path}
     monkeypatch.setenv("SAYSO_DATA_DIR", str(tmp_path))
+    # A new connection costs PostgreSQL more than a short test does, so the next worker gets these.
+    monkeypatch.setattr(database, "disconnect", lambda: None)
     host = Host(tmp_path)
     yield host
     host.stop()

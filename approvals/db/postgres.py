@@ -97,6 +97,7 @@ def wait_until_up(say: Callable[[str], object]) -> None:
             time.sleep(0.5)
 
 
+@cache
 def require_own_sessions() -> None:
     """Two clients that share a backend, or one that changes it, are behind a transaction pooler."""
     with ExitStack() as stack, connection.wrap_database_errors:

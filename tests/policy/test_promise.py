@@ -90,6 +90,8 @@ def test_no_payment_runs_with_fewer_people_than_its_rules_ask(company):
             if hasattr(self, "review"):
                 self.approve_in_turn([0] * 6)
                 self.what_can_be_claimed_had_its_people()
+                # Or each later example would look again at whose turn it is.
+                company.bot.post(f"/reviews/{self.review['id']}/withdraw")
 
         @stateful.invariant()
         def what_can_be_claimed_had_its_people(self):

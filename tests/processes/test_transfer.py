@@ -104,7 +104,8 @@ def test_state_the_store_and_a_queued_run_arrive_as_they_were(sayso, token, done
     assert in_postgres(url, "SELECT id FROM auth_user WHERE username = 'sam'") == [(42,)]
 
 
-def test_after_a_failure_no_server_starts_and_another_try_works(sayso, left, url):
+def test_after_a_failure_no_server_starts_and_another_try_works(sayso, token, migrated_data, url):
+    shutil.copy(migrated_data / "store.sqlite3", sayso.folder / "data")
     add = "INSERT INTO store (prefix, key, value) VALUES ('notes', 'odd', ?)"
     in_sqlite(sayso, "store", add, json.dumps({"text": "a\0b"}))
     before = files(sayso)

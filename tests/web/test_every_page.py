@@ -47,9 +47,16 @@ def no_template_errors(caplog, monkeypatch):
 
 def crawl(client, language, start):
     """Give the visible text of each page that can be reached."""
-    waiting, pages, kinds = list(start), {}, Counter()
+    markup = re.compile(r"(?s)<details class=.more. id=.traceback.*?</details>|<[^>]*>")
+    pages = reachable(client, language, start)
+    return {url: html.unescape(markup.sub(" ", page.text if page else "")) for url, page in pages}
+
+
+def reachable(client, language, start):
+    """Yield each address that links lead to, with its response if that is a page."""
+    waiting, seen, kinds = list(start), set(), Counter()
     while waiting:
-        if (url := waiting.pop()) in pages:
+        if (url := waiting.pop()) in seen:
             continue
         path, _, query = url.partition("?")
         # The same request beside another list, or another step's editor, is the same page.
@@ -65,9 +72,8 @@ def crawl(client, language, start):
         assert response.status_code == 200, url
         assert not response.streaming or b"".join(response.streaming_content)
         text = response.text if response["Content-Type"].startswith("text/html") else ""
-        pages[url] = html.unescape(
-            re.sub(r"(?s)<details class=.more. id=.traceback.*?</details>|<[^>]*>", " ", text)
-        )
+        seen.add(url)
+        yield url, response if text else None
         links = (
             html.unescape(link)
             for link in re.findall(r'(?:<a[^>]* href|<iframe[^>]* src)="([/?][^"#]*)', text)
@@ -77,7 +83,6 @@ def crawl(client, language, start):
             for link in links
             if not link.startswith(("/accounts", "/api"))
         ]
-    return pages
 
 
 @pytest.mark.parametrize("language", ["en", "es"])

@@ -17,7 +17,7 @@ from tests.support.forms import forms_in
 from tests.support.proof import carry_out, paid
 from tests.support.rules import set_rules
 from tests.web import world
-from tests.web.test_every_page import crawl
+from tests.web.test_every_page import reachable
 
 pytestmark = pytest.mark.both_databases
 
@@ -124,9 +124,9 @@ def test_an_auditor_is_offered_no_form_but_their_own(
     world.build(host, api, api_as("ana", groups=["finance"]), admin_api, bot, signed_in)
     actions = {
         form.action
-        for url, text in crawl(as_auditor, "en", ["/", "/?view=all"]).items()
-        if text
-        for form in forms_in(as_auditor.get(url), url)
+        for url, page in reachable(as_auditor, "en", ["/", "/?view=all"])
+        if page
+        for form in forms_in(page, url)
     }
     assert {action.split("/")[1] for action in actions} == {"preferences", "tokens"}
 
