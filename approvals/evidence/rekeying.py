@@ -1,7 +1,9 @@
 """Keeping earlier requests comparable with new ones, after `once_per` or `varies` has changed."""
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
+from approvals.db.prepared import prepared
+from approvals.domain.states import ReviewKind
 from approvals.evidence.duplicates import of_its_step, recipe_for, set_key
 from approvals.models import Review
 from approvals.models.reviews import details
@@ -14,13 +16,25 @@ def rekey_earlier(review: Review) -> None:
     if not review.duplicate_key:
         return
     own = review.duplicate_recipe
+    if all(_recipe_at(review.agent_id, review.name, end) == [(own,)] for end in (False, True)):
+        return
     # Two ranges, which the index serves. It would not serve "is not".
     stale = of_its_step(review).filter(Q(duplicate_recipe__lt=own) | Q(duplicate_recipe__gt=own))
-    if not stale.exists():
-        return
     # A row that another transaction holds is left for later, as waiting could deadlock.
     latest = stale.select_for_update(skip_locked=True, no_key=True).order_by("-created_at")
     rows, recipe = list(latest.prefetch_related(*details())[:_AT_ONCE]), recipe_for(review)
     for each in rows:
         set_key(each, each.args, recipe)
     Review.objects.bulk_update(rows, ["duplicate_recipe", "duplicate_key"])
+
+
+@prepared
+def _recipe_at(agent_id: int, name: str, is_last: bool) -> QuerySet[Review, tuple[str]]:
+    """Read one end of the index.
+
+    Asked whether another recipe exists, PostgreSQL keeps a plan that expects to meet one soon,
+    and so reads every review.
+    """
+    actions = Review.objects.filter(agent=agent_id, name=name, kind=ReviewKind.ACTION)
+    ordered = actions.order_by("-duplicate_recipe" if is_last else "duplicate_recipe")
+    return ordered.values_list("duplicate_recipe")[:1]

@@ -59,7 +59,8 @@ def next_after(actor: Actor, selection: Selection, review: Review) -> Review | N
 
 def count_waiting(actor: Actor) -> int:
     """Count to one past `MOST_COUNTED`."""
-    lists = (waiting_for(actor), unknown_for(actor))
+    # In an index's order, or PostgreSQL expects to meet some soon, and reads every effect.
+    lists = (waiting_for(actor), unknown_for(actor).order_by("report_by"))
     return sum(len(rows.prefetch_related(None).values("pk")[: MOST_COUNTED + 1]) for rows in lists)
 
 

@@ -48,12 +48,12 @@ def readable_runs(role: Role, who: Value, now: datetime, *, run: str = "pk") -> 
     """Match rows whose run may be read. `run` is the lookup from the row to its run."""
     if role == Role.OVERSEER:
         return Q()
-    starter = "started_by_agent" if role == Role.AGENT else "started_by_user"
-    started = Q(**{starter if run == "pk" else f"{run}__{starter}": who})
     if role == Role.AGENT:
-        return started
+        return Q(**{"started_by_agent" if run == "pk" else f"{run}__started_by_agent": who})
+    # Not a join, for which PostgreSQL would read every run to check a few hundred rows.
+    own = RowByRowExists(Run.objects.filter(pk=OuterRef(run), started_by_user=who))
     granted = Review.objects.filter(_granted(role, who, now), run=OuterRef(run))
-    return started | Q(RowByRowExists(granted))
+    return (Q(started_by_user=who) if run == "pk" else Q(own)) | Q(RowByRowExists(granted))
 
 
 def readable_reviews(role: Role, who: Value, now: datetime) -> Q:

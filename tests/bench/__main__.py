@@ -20,11 +20,13 @@ from tests.support.postgres import Cluster
 
 MEASURES = {
     "cycles": cycles.measure,
+    "one-core": cycles.one_core,
     "distance": distance.throughput,
     "neighbour": distance.beside_a_fan_out,
     "one-of-many": fan_outs.one_among_many,
     "bulk": fan_outs.in_bulk,
     "pages": scale.pages,
+    "posting": scale.posting,
     "suggestions": scale.suggestions,
     "lists": long_lists.measure,
     "exports": exports.measure,

@@ -1,9 +1,11 @@
 """Start, see the review, decide, see the run finish: through Sayso, and on LangGraph alone."""
 
+import os
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from statistics import median
 from uuid import uuid4
 
@@ -64,6 +66,23 @@ def load(make_cycle, clients, seconds):
     with ThreadPoolExecutor(clients) as pool:
         resumes = [each for some in pool.map(client, range(clients)) for each in some]
     return len(resumes) / (time.perf_counter() - began), p50(resumes)
+
+
+def one_core(cluster):
+    """As `taskset -c 0 sayso serve`. Its threads then hand over without waking another core."""
+    with serving(cluster) as rig:
+
+        def rate(cores):
+            for thread in Path(f"/proc/{rig.process.pid}/task").iterdir():
+                with suppress(ProcessLookupError):
+                    os.sched_setaffinity(int(thread.name), cores)
+            return load(lambda: through(rig.line()), 16, 4)[0]
+
+        rate(every := os.sched_getaffinity(0))
+        rounds = [[rate(cores) for cores in ({min(every)}, every)] for _ in range(7)]
+        held, free = map(median, zip(*rounds, strict=True))
+        figures = f"{held:.1f} against {free:.1f}: {held / free:.2f} times"
+        report("Cycles per second, with the server held to one core", figures, "none", True)
 
 
 def measure(cluster):

@@ -10,6 +10,7 @@ from functools import partial
 from websockets.asyncio.client import connect
 
 from tests.bench.rig import Line, p50, p95, report, serving, timed
+from tests.support.api import MONEY
 from tests.support.loopback import Handler, LoopbackServer
 from tests.support.openai import says
 
@@ -42,6 +43,23 @@ def pages(cluster):
             figures += f"{counts[1]} and {counts[0]} queries"
             is_met = many <= 2 * few and counts[0] == counts[1]
             report(f"{name} page, 100,000 reviews against 1,000", figures, "at most 2", is_met)
+
+
+def posting(cluster):
+    """Often enough for PostgreSQL to settle on the plans that it keeps."""
+    with serving(cluster) as small, serving(cluster) as large:
+        agents = []
+        for rig, count in ((small, 1_000), (large, 100_000)):
+            rig.script("reviews", count)
+            token = rig.output("token", "--agent", "agent1").strip()
+            agents.append(Line(rig.url, Authorization=f"Bearer {token}"))
+        payments = ({"payee": "Acme", "amount": n, "currency": "EUR"} for n in range(1, 101))
+        bodies = [{"name": "pay", "args": args, "schema": MONEY} for args in payments]
+        rounds = [[timed(partial(a.api, "/reviews", body)) for a in agents] for body in bodies]
+        few, many = (p50(each) for each in zip(*rounds, strict=True))
+        figures = f"{many:.0f} ms against {few:.0f} ms: {many / few:.1f} times"
+        name = "Posting a payment, 100,000 reviews against 1,000"
+        report(name, figures, "at most 2", many <= 2 * few)
 
 
 def suggestions(cluster):

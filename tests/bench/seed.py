@@ -16,6 +16,7 @@ from django.test.utils import CaptureQueriesContext  # noqa: E402
 from django.utils import timezone  # noqa: E402
 
 from approvals.domain import previews, search  # noqa: E402
+from approvals.evidence.duplicates import set_key  # noqa: E402
 from approvals.models import Agent, Decision, Mention, Review, Revision, StepCall  # noqa: E402
 from approvals.policy.verdicts import DEFAULT  # noqa: E402
 from sayso_client.shared.values import digest  # noqa: E402
@@ -80,6 +81,7 @@ def reviews(count):
                 created_at=at,
                 closed_at=None if is_pending else at + timedelta(minutes=5),
             )
+            set_key(review, args)
             revision = Revision(review=review, number=1, content=args, digest=digest(args))
             votes = [
                 Decision(

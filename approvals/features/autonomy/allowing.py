@@ -84,9 +84,10 @@ def _change_since(stored: StoredRule, review: Review) -> MessageCode | None:
     step, earlier = Step(), list[tuple[Any, ...]]()
     alike = Review.objects.filter(agent=review.agent_id, name=review.name, kind=ReviewKind.ACTION)
     alike = alike.filter(released_by=None, call__server=review.call.server)
-    for is_automatic in (False, True):  # Apart, as the index has them.
-        before = alike.filter(automatic=is_automatic, created_at__lte=since).order_by("-created_at")
-        earlier += proposals(before[:_COMPARED_WITH], "created_at")
+    # Apart, as the index has them, and with IN, since SQLite uses no index for a bare boolean.
+    for is_automatic in (False, True):
+        before = alike.filter(automatic__in=[is_automatic], created_at__lte=since)
+        earlier += proposals(before.order_by("-created_at")[:_COMPARED_WITH], "created_at")
     for *_values, shape, model, _at in sorted(earlier, key=lambda row: row[-1]):
         step.meet(shape, model)
     if step.shape is None or (review.model and not step.model):  # The first since then sets it.
