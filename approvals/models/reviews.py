@@ -137,7 +137,12 @@ class Review(NoticesMixin, RoutingMixin):
                 name="review_backlog",
             ),
             models.Index(fields=["status", "due_at"], name="review_deadlines"),
-            models.Index(fields=["closed_at"], condition=~Q(closed_at=None), name="review_history"),
+            # Or SQLite looks for a run's approved reviews among everyone's.
+            models.Index(fields=["run", "status", "created_at"], name="review_of_a_run"),
+            # SQLite sees that a comparison implies IS NOT NULL, but not `~Q(closed_at=None)`.
+            models.Index(
+                fields=["closed_at"], condition=Q(closed_at__isnull=False), name="review_history"
+            ),
             models.Index(fields=["status", "amount", "created_at"], name="review_amounts"),
             models.Index(fields=["status", "deadline", "created_at"], name="review_urgency"),
             models.Index(fields=["amount", "created_at"], name="review_all_amounts"),

@@ -90,7 +90,7 @@ class Run(LockedModel):
         ]
 
         indexes = [
-            models.Index(fields=["family"], condition=~Q(family=None), name="run_families"),
+            models.Index(fields=["family"], condition=Q(family__isnull=False), name="run_families"),
             models.Index(fields=["status", "due_at"], name="runs_by_status"),
             models.Index(fields=["agent"], condition=Q(awaits_unpause=True), name="runs_held_back"),
         ]

@@ -84,7 +84,7 @@ def _selected(actor: Actor, selection: Selection) -> QuerySet[Review]:
         rows = visible_reviews(actor).exclude(automatic=True, requirements=[])
         rows = rows.select_related("effect")
     if selection.view == "decided":
-        rows = rows.exclude(closed_at=None)
+        rows = rows.filter(closed_at__isnull=False)
     for word in folded(selection.q).split()[:10]:
         rows = rows.filter(matching(word, "words") if selection.view == "mine" else found_by(word))
     lookups = {

@@ -58,7 +58,6 @@ def subject_of(
             locks.lock("totals", call.agent_id)  # So that it sees every call that went before.
         is_node = call.kind in (StepKind.NODE, StepKind.QUESTION)
         calls = StepCall.objects.filter(
-            agent=call.agent_id,
             name=call.name,
             kind__in=[call.kind] if is_node else [StepKind.TOOL, StepKind.ACTION],
         )
@@ -133,19 +132,23 @@ def _around(review: Review, asking: Subject, changes: JsonObject | None) -> list
 
 def _within(calls: QuerySet[StepCall], call: StepCall, start: datetime) -> list[Tally]:
     """A call counts from when it is made until a window after it was decided, and ran."""
-    reviews = Review.objects.filter(agent=call.agent_id, name=call.name)
+    reviews = Review.objects.filter(name=call.name)
     effects = Effect.objects.filter(name=call.name)
     later = [
-        reviews.filter(status=ReviewStatus.PENDING).values("call"),
+        reviews.filter(agent=call.agent_id, status=ReviewStatus.PENDING).values("call"),
         reviews.filter(closed_at__gt=start).values("call"),
         effects.filter(ended_at__gt=start).values("review__call"),
         effects.filter(status__in=_UNSETTLED).values("review__call"),
     ]
-    # One query for each, because no index serves them all.
-    found = [calls.filter(created_at__gt=start), *(calls.filter(pk__in=ids) for ids in later)]
-    columns = ("pk", "args", "digests", "units")
+    # One query for each, because no index serves them all. Given the agent and the name
+    # together, SQLite would read every call that the step has ever had.
+    found = [calls.filter(agent=call.agent_id, created_at__gt=start)]
+    found += [calls.filter(pk__in=ids) for ids in later]
+    columns = ("pk", "agent", "args", "digests", "units")
     rows = (row for each in found for row in each.exclude(fate__in=REFUSED).values_list(*columns))
-    return list({pk: Tally(*tally) for pk, *tally in rows}.values())
+    return list(
+        {pk: Tally(*tally) for pk, agent, *tally in rows if agent == call.agent_id}.values()
+    )
 
 
 @prepared
