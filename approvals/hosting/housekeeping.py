@@ -1,4 +1,4 @@
-"""What a worker does by the clock. Each chore has a thread, so that none stops another."""
+"""What a worker does by the clock. Each chore has a thread, so an error in one stops no other."""
 
 import logging
 import threading
@@ -48,7 +48,7 @@ def housekeeping(queue: Queue, sign: Heartbeat) -> Iterator[None]:
         (5, partial(database.call, agents.wake_unpaused)),
         (5, partial(database.call, agents.beat, sign)),
         (60, partial(database.call, turns.refresh_stale)),
-        *((60, partial(database.call, each)) for each in offered("chores", "every_minute")),
+        *((60, partial(_on_own_connection, each)) for each in offered("chores", "every_minute")),
     ]
     threads = [
         threading.Thread(target=_repeat, args=(*each, stopping), daemon=True) for each in chores
@@ -66,6 +66,7 @@ def housekeeping(queue: Queue, sign: Heartbeat) -> Iterator[None]:
 
 
 def _repeat(seconds: float, chore: Callable[[], object], stopping: threading.Event) -> None:
+    """A chore that gives something true has more to do, and goes on at once."""
     has_more = False
     while not stopping.wait(0.05 if has_more else seconds):
         try:
@@ -73,6 +74,12 @@ def _repeat(seconds: float, chore: Callable[[], object], stopping: threading.Eve
         except Exception:
             has_more = False
             logger.exception("One of the worker's chores failed.")
+
+
+def _on_own_connection(chore: Callable[[], object]) -> None:
+    """For a feature's, which could hold up the thread that runs use. What it returns is ignored."""
+    with closing(connection):
+        chore()
 
 
 def _keep_signing(stopping: threading.Event) -> None:

@@ -49,12 +49,12 @@ def gated(tool: BaseTool, given: Any, call_id: str | None) -> Iterator[BaseTool]
         _refuse_if_covered(tool)
         yield tool
     else:
-        with internals.uncatchable(), _admitted(attempt, tool, given, call_id) as chosen:
+        with internals.uncatchable(), _in_a_run(attempt, tool, given, call_id) as chosen:
             yield chosen
 
 
 @contextmanager
-def _admitted(
+def _in_a_run(
     attempt: Attempt, tool: BaseTool, given: Any, call_id: str | None
 ) -> Iterator[BaseTool]:
     attempt.check()

@@ -192,10 +192,10 @@ def _merged(held: Sequence[Requirement], fresh: Sequence[Requirement]) -> list[R
 
 
 def _is_plain(rule: Requirement) -> bool:
-    times = rule.expires_in or rule.valid_for
-    limits = rule.editable is not None or rule.bounds or rule.bars_requester or times
-    terms = (rule.groups, rule.approvals, rule.bulk, rule.browser_only)
-    return terms == ((REVIEWERS,), 1, True, False) and not (limits or rule.confirm)
+    """Whether it asks for nothing beyond what a request with no rule needs."""
+    usual = ((term, getattr(DEFAULT, name), getattr(rule, name)) for name, term in terms_of(rule))
+    asks_more = any(term.stricter(default, own) != default for term, default, own in usual)
+    return rule.groups == (REVIEWERS,) and not (asks_more or rule.bars_requester)
 
 
 def _stricter(old: Requirement, new: Requirement) -> Requirement:

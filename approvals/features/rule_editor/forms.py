@@ -215,10 +215,10 @@ class RuleForm(PlainForm):
         given |= {"when": clauses.write(built) or given["when"], **self._editing()}
         given |= {"route": route, "stage": given.get("stage") or 1}
         given |= {} if given["then"] == "allow" else dict.fromkeys(_ONLY_FOR_ALLOW, "")
-        where = {"agent": self.start.agent, self.start.kind.value: self.start.step}
-        where |= self.start.model_dump(include={"server"})
+        # A key with no control, such as the step, stays as it is.
+        kept = self.start.model_dump(exclude={*self.fields})
         try:
-            self.rule = Rule.read({**where, **{k: v for k, v in given.items() if v != ""}})
+            self.rule = Rule.read({**kept, **{k: v for k, v in given.items() if v != ""}})
         except Invalid as invalid:
             self.show_problems(invalid)
 

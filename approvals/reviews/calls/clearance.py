@@ -16,7 +16,7 @@ from approvals.policy.rule import Rule
 from approvals.policy.verdicts import Requirement, Verdict, tightened
 from approvals.reviews import closing
 from approvals.reviews.decisions import callers, edits, turns
-from approvals.reviews.decisions.progress import progress_of, still_needed
+from approvals.reviews.decisions.progress import progress_of
 from approvals.reviews.effects import services as effects
 from approvals.reviews.effects.queries import effect_of
 from approvals.reviews.opening import add_revision
@@ -82,7 +82,7 @@ def _ask_again_unless_valid(review: Review, verdict: Verdict) -> None:
         _ask_afresh(review, verdict, tightened(review.required, asking), MessageCode.REOPENED)
     elif _is_stale(review, verdict, review.closed_at):
         _ask_afresh(review, verdict, tightened(review.required, asking), MessageCode.STALE)
-    elif _was_late(review) or (not _is_by_caller(review) and still_needed(review)):
+    elif _was_late(review) or (not _is_by_caller(review) and progress_of(review).needed):
         _reopen(review, MessageCode.REOPENED)
         turns.update(review)
     else:

@@ -41,10 +41,6 @@ def _without_the_departed(rules: Sequence[Requirement]) -> Sequence[Requirement]
     return [rule for rule in rules if not rule.person or rule.person in able]
 
 
-def still_needed(review: Review) -> list[tuple[Requirement, int]]:
-    return progress_of(review).needed
-
-
 def recounted(review: Review, progress: Progress) -> list[Decision]:
     """Mark each vote as counting or not, without saving it. Give those whose mark changed."""
     changed = [

@@ -33,7 +33,7 @@ def tell_relatives(run: Run) -> None:
     """Call it when one of the run's actions has been approved, or has ended."""
     if run.family is None:
         return
-    waiting = Review.objects.filter(run__family=run.family, closed_at=None)
+    waiting = Review.objects.filter(run__in=Run.objects.filter(family=run.family), closed_at=None)
     for other in Run.objects.filter(pk__in=waiting.values("run")).exclude(pk=run.pk):
         own = waiting.filter(run=other)
         for kind in set(own.values_list("kind", flat=True)):

@@ -114,7 +114,8 @@ def starters_of(run: Run) -> set[object]:
 def _of_relatives(run: Run) -> QuerySet[Review]:
     if run.family is None:
         return Review.objects.none()
-    return Review.objects.filter(run__family=run.family).exclude(run=run)
+    # Not a join, for which SQLite would read every review in the order that is asked for.
+    return Review.objects.filter(run__in=Run.objects.filter(family=run.family).exclude(pk=run.pk))
 
 
 def _tools_called_in(value: object) -> list[str]:

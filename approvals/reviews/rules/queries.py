@@ -146,9 +146,8 @@ def _within(calls: QuerySet[StepCall], call: StepCall, start: datetime) -> list[
     found += [calls.filter(pk__in=ids) for ids in later]
     columns = ("pk", "agent", "args", "digests", "units")
     rows = (row for each in found for row in each.exclude(fate__in=REFUSED).values_list(*columns))
-    return list(
-        {pk: Tally(*tally) for pk, agent, *tally in rows if agent == call.agent_id}.values()
-    )
+    own = {pk: Tally(*tally) for pk, agent, *tally in rows if agent == call.agent_id}
+    return list(own.values())
 
 
 @prepared

@@ -1,4 +1,4 @@
-"""The moves of a run that other services share. Each expects the run to be locked."""
+"""Locking a run, and the moves that other services share. A move expects it to be locked."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

@@ -1,6 +1,8 @@
 """The editor reads values as the step's own schema means them."""
 
+from approvals.features.rule_editor.forms import RuleForm
 from approvals.models import StoredRule
+from approvals.policy.rule import Rule
 from tests.gate.test_no_guesses import FROM_RECORDS, Case, chain, extract, load, settle
 from tests.rules.test_values import MAJOR
 
@@ -44,3 +46,11 @@ def test_the_agents_page_offers_a_node_as_a_source(host, api, as_admin, done):
     assert as_admin.get(offer[0][1]).context["form"]["source"].value() is True
     load(FROM_RECORDS + "steps: [{agent: payer, node: extract, source: true}]")
     assert as_admin.get("/agents/payer/").context["sources"] == []
+
+
+def test_a_key_that_has_no_control_is_kept(db, monkeypatch):
+    monkeypatch.delitem(RuleForm.base_fields, "browser_only")
+    start = Rule.read({"name": "Limit", "agent": "bot", "action": "pay", "browser_only": True})
+    typed = {"name": "Limit", "then": "review", "groups": ["reviewers"], "approvals": 2}
+    form = RuleForm(typed, start=start)
+    assert (form.is_valid(), form.rule.approvals, form.rule.browser_only) == (True, 2, True)
