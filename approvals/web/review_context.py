@@ -28,7 +28,8 @@ from approvals.reviews.decisions.turns import helps
 from approvals.reviews.effects.queries import may_resolve
 from approvals.reviews.effects.resolving import hindrance_to_retry, needed_to_retry
 from approvals.reviews.forks.queries import done_in_family
-from approvals.reviews.queries import visible_reviews, waiting_for
+from approvals.reviews.queries import waiting_for
+from approvals.reviews.visibility import readable_reviews
 from approvals.web.conversations import conversation_of
 from approvals.web.facts import changes, facts, secrets_changed
 from approvals.web.files import files_of
@@ -150,5 +151,5 @@ def _of_its_run(actor: Actor, review: Review, run: Run) -> dict[str, Any]:
         "released": released if review.pause.rounds else [],
         "lost_answers": answers_with_lost_outputs(actor, review),
         "describe_query": actor.is_admin and review.is_question and describe_query(review),
-        "inherited": inherited.filter(pk__in=visible_reviews(actor).values("pk")),
+        "inherited": inherited.filter(readable_reviews(*actor.standing)),
     }

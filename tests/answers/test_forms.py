@@ -201,3 +201,17 @@ def test_an_mcp_elicitation_gets_a_form_from_its_schema(
 def test_the_words_that_it_asks_are_its_title(host, api, key):
     host(payer=in_a_node(lambda state: interrupt({"importe": 10, key: "¿Pago?"}) and None))
     assert only(api.start("payer", GIVEN))["summary"] == "¿Pago?"
+
+
+def test_a_choice_that_the_code_needs_cannot_be_left_out(host, api, signed_in, done):
+    def confirm(state):
+        reply = interrupt({"message": "Book Oslo?", "amount": 361.5})
+        if reply["action"] == "book":
+            record(booked=reply.get("amount"))
+
+    host(trips=single(State, confirm))
+    question = only(api.start("trips", {}))
+    assert "Choose one of the options." in send(signed_in, question).text
+    assert api.review(question)["decisions"] == []
+    assert send(signed_in, question, action='"book"').status_code == 302
+    assert (api.settled(question["run"])["status"], done()) == ("succeeded", [{"booked": 361.5}])

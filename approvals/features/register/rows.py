@@ -145,6 +145,7 @@ def for_page(reviews: Iterable[Review]) -> list[dict[str, object]]:
     return [
         {
             "entry": entry,
+            "names_payee": visible.flat(entry.payee) in entry.review.title,
             "edits": edits_of(entry),
             "steps": steps_of(entry),
             "channels": channels_of(entry),

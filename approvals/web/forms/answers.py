@@ -46,6 +46,18 @@ class ChoiceForm(PlainForm):
             self.add_error(None, problem.message)
 
 
+class GuessedForm(SchemaForm):
+    """For a schema that was read from the agent's code, to which no service holds the answer."""
+
+    def clean(self) -> None:
+        super().clean()
+        for name, slot in self.slots.items():
+            # A text or a number may be read on one branch only. A choice picks the branch.
+            is_needed = "enum" in slot.schema and not slot.schema.get("optional")
+            if is_needed and len(slot.path) == 1 and slot.path[0] not in self.value:
+                self.add_error(name, _("Choose one of the options."))
+
+
 @dataclass(frozen=True)
 class Answering:
     """The ways in which a question that has no buttons can be answered."""
@@ -76,7 +88,8 @@ class Answering:
     def form(self, style: str, data: Any) -> SchemaForm:
         schema = self._schemas[style] if style else self.review.schema
         label, value = gettext("Your answer"), self._suggestion(schema)
-        return SchemaForm(data, schema=schema, value=value, label=label, as_json=style == "json")
+        form = GuessedForm if style == "form" else SchemaForm
+        return form(data, schema=schema, value=value, label=label, as_json=style == "json")
 
     def _suggestion(self, schema: JsonObject) -> Json:
         review, payload = self.review, self.review.current.content
