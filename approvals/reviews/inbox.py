@@ -77,16 +77,15 @@ def recent_steps(actor: Actor) -> list[tuple[str, str]]:
 
 
 def _selected(actor: Actor, selection: Selection) -> QuerySet[Review]:
+    words = folded(selection.q).split()[:10]
     if selection.view == "mine":
-        rows = waiting_for(actor)
+        rows = waiting_for(actor).filter(*(matching(word, "words") for word in words))
     else:
         # A step that a rule names, but does not stop, was decided by nobody.
-        rows = visible_reviews(actor).exclude(automatic=True, requirements=[])
-        rows = rows.select_related("effect")
+        rows = visible_reviews(actor, *map(found_by, words))
+        rows = rows.exclude(automatic=True, requirements=[]).select_related("effect")
     if selection.view == "decided":
         rows = rows.filter(closed_at__isnull=False)
-    for word in folded(selection.q).split()[:10]:
-        rows = rows.filter(matching(word, "words") if selection.view == "mine" else found_by(word))
     lookups = {
         "agent__name": selection.agent,
         "name": selection.action,

@@ -27,12 +27,10 @@ def _reviews() -> QuerySet[Review]:
     )
 
 
-def _visible(role: Role, who: Value, now: datetime) -> QuerySet[Review]:
-    return _reviews().filter(readable_reviews(role, who, now))
-
-
-def visible_reviews(actor: Actor) -> QuerySet[Review]:
-    return _visible(*actor.standing).prefetch_related(*details())
+def visible_reviews(actor: Actor, *first: Q) -> QuerySet[Review]:
+    """SQLite tries the conditions `first` before it works out who may see each review."""
+    readable = readable_reviews(*actor.standing)
+    return _reviews().filter(*first, readable).prefetch_related(*details())
 
 
 def reviews_of(run: Run) -> QuerySet[Review]:
@@ -189,7 +187,7 @@ def get_request(actor: Actor, review_id: UUID) -> Review:
 
 @prepared
 def _one(role: Role, who: Value, now: datetime, review_id: UUID) -> QuerySet[Review]:
-    return with_first_revision(_visible(role, who, now)).filter(pk=review_id)
+    return with_first_revision(_reviews()).filter(readable_reviews(role, who, now), pk=review_id)
 
 
 def decider(decision: Decision) -> str:
