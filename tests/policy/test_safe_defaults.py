@@ -109,6 +109,13 @@ class TestDuplicates:
         carry_out(bot, bot.ask("pay", INVOICE), outcome)
         assert bot.ask("pay", INVOICE)["status"] == status
 
+    @pytest.mark.parametrize(("field", "status"), [("reference", "approved"), ("iban", "pending")])
+    def test_a_uuid_that_begins_like_an_iban_is_no_account(self, bot, field, status):
+        args = {"amount": 9, field: "de12" + "0f" * 14}
+        assert (
+            bot.ask("pay", args, messages=[{"role": "user", "content": "Pay."}])["status"] == status
+        )
+
     def test_a_step_with_no_money_may_repeat(self, bot):
         set_rules(ALLOW)
         assert [bot.ask("pay", {"query": "x"})["status"] for _ in range(2)] == ["approved"] * 2

@@ -11,7 +11,8 @@ from itertools import islice
 from sayso_client.shared import money, schemas, secrets
 from sayso_client.shared.values import Json, JsonObject
 
-_IBAN = re.compile(r"[a-z]{2}\d\d[a-z\d]{11,30}")
+# One UUID in twenty begins like an IBAN, but no country's is 32 hexadecimal digits.
+_IBAN = re.compile(r"(?![a-f\d]{32}\Z)[a-z]{2}\d\d[a-z\d]{11,30}")
 _EMAIL = re.compile(r"(?:[^<>@]*<)?(?P<address>[^\s@<>]+@(?P<host>[^\s@<>]+\.[^\s@<>]+))>?")
 _LINK = re.compile(r"(?:[a-z][a-z\d+]*://(?:[^/?#\s]*@)?|(?=www\.))(?P<host>[^/?#:\s]+)\S*")
 _DATE = re.compile(
