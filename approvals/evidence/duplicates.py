@@ -31,8 +31,8 @@ def set_key(review: Review, content: Json, recipe: Recipe | None = None) -> None
         review.duplicate_recipe, review.duplicate_key = recipe.fingerprint, recipe.key_of(leaves)
 
 
-def of_its_step(review: Review) -> QuerySet[Review]:
-    return Review.objects.filter(agent=review.agent_id, name=review.name, kind=ReviewKind.ACTION)
+def actions_of(agent_id: int, name: str) -> QuerySet[Review]:
+    return Review.objects.filter(agent=agent_id, name=name, kind=ReviewKind.ACTION)
 
 
 def duplicate_finding(review: Review, leaves: list[Leaf]) -> Finding | None:
@@ -40,7 +40,7 @@ def duplicate_finding(review: Review, leaves: list[Leaf]) -> Finding | None:
     recipe = recipe_for(review)
     if review.kind != ReviewKind.ACTION or (marked := recipe.marked_in(leaves)) is None:
         return None
-    alike = of_its_step(review).filter(
+    alike = actions_of(review.agent_id, review.name).filter(
         duplicate_recipe=recipe.fingerprint, duplicate_key=recipe.key_of(leaves)
     )
     since = None if recipe.named_in(leaves) else review.created_at - WINDOW

@@ -3,8 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from approvals.db.prepared import prepared
-from approvals.domain.states import ReviewKind
-from approvals.evidence.duplicates import of_its_step, recipe_for, set_key
+from approvals.evidence.duplicates import actions_of, recipe_for, set_key
 from approvals.models import Review
 from approvals.models.reviews import details
 
@@ -19,7 +18,8 @@ def rekey_earlier(review: Review) -> None:
     if all(_recipe_at(review.agent_id, review.name, end) == [(own,)] for end in (False, True)):
         return
     # Two ranges, which the index serves. It would not serve "is not".
-    stale = of_its_step(review).filter(Q(duplicate_recipe__lt=own) | Q(duplicate_recipe__gt=own))
+    is_stale = Q(duplicate_recipe__lt=own) | Q(duplicate_recipe__gt=own)
+    stale = actions_of(review.agent_id, review.name).filter(is_stale)
     # A row that another transaction holds is left for later, as waiting could deadlock.
     latest = stale.select_for_update(skip_locked=True, no_key=True).order_by("-created_at")
     rows, recipe = list(latest.prefetch_related(*details())[:_AT_ONCE]), recipe_for(review)
@@ -35,6 +35,5 @@ def _recipe_at(agent_id: int, name: str, is_last: bool) -> QuerySet[Review, tupl
     Asked whether another recipe exists, PostgreSQL keeps a plan that expects to meet one soon,
     and so reads every review.
     """
-    actions = Review.objects.filter(agent=agent_id, name=name, kind=ReviewKind.ACTION)
-    ordered = actions.order_by("-duplicate_recipe" if is_last else "duplicate_recipe")
-    return ordered.values_list("duplicate_recipe")[:1]
+    order = "-duplicate_recipe" if is_last else "duplicate_recipe"
+    return actions_of(agent_id, name).order_by(order).values_list("duplicate_recipe")[:1]

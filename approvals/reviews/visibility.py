@@ -50,10 +50,12 @@ def readable_runs(role: Role, who: Value, now: datetime, *, run: str = "pk") -> 
         return Q()
     if role == Role.AGENT:
         return Q(**{"started_by_agent" if run == "pk" else f"{run}__started_by_agent": who})
-    # Not a join, for which PostgreSQL would read every run to check a few hundred rows.
-    own = RowByRowExists(Run.objects.filter(pk=OuterRef(run), started_by_user=who))
+    started = Q(started_by_user=who)
+    if run != "pk":
+        # Not a join, for which PostgreSQL would read every run to check a few hundred rows.
+        started = Q(RowByRowExists(Run.objects.filter(started, pk=OuterRef(run))))
     granted = Review.objects.filter(_granted(role, who, now), run=OuterRef(run))
-    return (Q(started_by_user=who) if run == "pk" else Q(own)) | Q(RowByRowExists(granted))
+    return started | Q(RowByRowExists(granted))
 
 
 def readable_reviews(role: Role, who: Value, now: datetime) -> Q:

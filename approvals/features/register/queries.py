@@ -184,7 +184,12 @@ def entries_of(reviews: Sequence[Review]) -> list[Entry]:
     with_steps = [each for each in reviews if vars(each)["has_steps"]]
     prefetch_related_objects(with_steps, Prefetch("released_steps", steps, "all_steps"))
     prefetch_related_objects([each for each in reviews if each.revision > 1], revisions)
-    # A join would build the same few agents and people again for every row.
+    _attach_agents_and_decisions(reviews)
+    return [*map(Entry, reviews)]
+
+
+def _attach_agents_and_decisions(reviews: Sequence[Review]) -> None:
+    """A join would build the same few agents and people again for every row."""
     agents = Agent.objects.only("name").in_bulk({each.agent_id for each in reviews})
     unread = ("findings", "varies", "confirmation", "created_at")
     decisions = Decision.objects.filter(review__in=reviews).defer(*unread)
@@ -195,7 +200,6 @@ def entries_of(reviews: Sequence[Review]) -> list[Entry]:
         by_review[each.review_id].append(each)
     for review in reviews:
         review.agent, review.all_decisions = agents[review.agent_id], by_review[review.pk]
-    return [*map(Entry, reviews)]
 
 
 def entries(rows: QuerySet[Review]) -> Iterator[Entry]:

@@ -5,7 +5,7 @@ from approvals.db.transactions import publish
 from approvals.domain.message_codes import Coded, MessageCode
 from approvals.domain.states import ReviewKind
 from approvals.models import Review, Run
-from approvals.reviews.forks.queries import done_in_family
+from approvals.reviews.forks.queries import done_in_family, of_relatives
 from sayso_client.shared.language import ENGLISH, written_for
 
 _TITLES = 5
@@ -33,8 +33,8 @@ def tell_relatives(run: Run) -> None:
     """Call it when one of the run's actions has been approved, or has ended."""
     if run.family is None:
         return
-    waiting = Review.objects.filter(run__in=Run.objects.filter(family=run.family), closed_at=None)
-    for other in Run.objects.filter(pk__in=waiting.values("run")).exclude(pk=run.pk):
+    waiting = of_relatives(run).filter(closed_at=None)
+    for other in Run.objects.filter(pk__in=waiting.values("run")):
         own = waiting.filter(run=other)
         for kind in set(own.values_list("kind", flat=True)):
             own.filter(kind=kind).update(fork_notices=notices_for(other, kind))

@@ -19,7 +19,7 @@ def must_ask_again(run: Run) -> set[tuple[StepKind, str]]:
     """
     if run.parent_id is None:
         return set()
-    actions = _of_relatives(run).filter(kind=ReviewKind.ACTION, pause__held_output=None)
+    actions = of_relatives(run).filter(kind=ReviewKind.ACTION, pause__held_output=None)
     actions = actions.exclude(pause__dialect=described.NAME)  # A fork asks that by itself.
     found = actions.values_list("call__kind", "name")
     asked = {(StepKind.NODE if k == StepKind.NODE else StepKind.TOOL, name) for k, name in found}
@@ -99,9 +99,7 @@ def done_in_family(run: Run, *, itself_too: bool = False) -> QuerySet[Review]:
     counts |= Q(effect=None, status__in=[ReviewStatus.APPROVED, ReviewStatus.PENDING])
     ran = ReleasedStep.objects.filter(answer=OuterRef("pk"))
     counts = (counts & Q(kind=ReviewKind.ACTION)) | Q(Exists(ran), kind=ReviewKind.QUESTION)
-    found = (
-        _of_relatives(run) | Review.objects.filter(run=run) if itself_too else _of_relatives(run)
-    )
+    found = of_relatives(run) | Review.objects.filter(run=run) if itself_too else of_relatives(run)
     found = found.filter(counts).select_related("agent", "effect")
     return found.prefetch_related(*details()).order_by("created_at")
 
@@ -111,7 +109,7 @@ def starters_of(run: Run) -> set[object]:
     return {run.started_by_user_id, *(starters_of(run.parent) if run.parent else ())}
 
 
-def _of_relatives(run: Run) -> QuerySet[Review]:
+def of_relatives(run: Run) -> QuerySet[Review]:
     if run.family is None:
         return Review.objects.none()
     # Not a join, for which SQLite would read every review in the order that is asked for.
