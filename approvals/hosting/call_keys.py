@@ -48,22 +48,22 @@ class NodeContext:
 
 
 _OUTSIDE_ANY_NODE = NodeContext()
-surroundings: ContextVar[NodeContext] = ContextVar("sayso_node", default=_OUTSIDE_ANY_NODE)
+node_context: ContextVar[NodeContext] = ContextVar("sayso_node", default=_OUTSIDE_ANY_NODE)
 
 
 @contextmanager
 def place_of(attempt: Attempt, *what: Json) -> Iterator[Place]:
     """Key a call by its task, its scope and its content. Stored keys depend on this recipe."""
-    here = internals.whereabouts()
+    here = internals.task_position()
     call = digest([here.task, here.scope, *map(_lasting, what)])
     with attempt.occurrence((here.entry, call)) as number:
-        yield Place(here.task, digest([call, number]), surroundings.get().in_send_worker)
+        yield Place(here.task, digest([call, number]), node_context.get().in_send_worker)
 
 
 def anchor() -> Anchor:
     if not is_hosted(internals.checkpointer()):
-        return surroundings.get().anchor
-    here = internals.whereabouts()
+        return node_context.get().anchor
+    here = internals.task_position()
     return Anchor(here.task, here.visit)
 
 
@@ -74,7 +74,7 @@ def _lasting(value: Json) -> Json:
     if not isinstance(value, dict):
         return value
     is_message = {"type", "content", "additional_kwargs", "response_metadata"} <= value.keys()
-    passing = {"id"} if is_message else surroundings.get().computed_fields
+    passing = {"id"} if is_message else node_context.get().computed_fields
     return {key: _lasting(item) for key, item in value.items() if key not in passing}
 
 
@@ -107,7 +107,7 @@ def step_path(task: str) -> str:
 
 def prefix_for(task: str) -> str:
     """A graph with a thread of its own starts a new namespace, but is still inside its caller."""
-    outer = surroundings.get()
+    outer = node_context.get()
     return outer.prefix if task.startswith(outer.task) else f"{path_of(outer.task)}/"
 
 

@@ -15,14 +15,14 @@ WITHIN = "/"
 class CallLedger:
     def __init__(self) -> None:
         self._known: defaultdict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-        """By slot and step: each call's origin, with the marker of the model's call."""
+        """By slot and step: each call's first key, with the marker of the model's call."""
         self._met: defaultdict[Hashable, set[str]] = defaultdict(set)
-        """By entry: the origins and the markers that it has come to."""
+        """By entry: the first keys and the markers that it has come to."""
         self._lock = threading.Lock()
 
-    def note(self, slot: str, name: str, origin: str, marker: str) -> None:
+    def note(self, slot: str, name: str, first_key: str, marker: str) -> None:
         with self._lock:
-            self._known[slot, name][origin] = marker
+            self._known[slot, name][first_key] = marker
 
     def meet(self, entry: Hashable, marks: Iterable[str]) -> None:
         with self._lock:
@@ -42,15 +42,15 @@ class CallLedger:
             self._met[entry] = set(met)
 
     def replaceable(self, entry: Hashable, slot: str, name: str, marker: str) -> list[str]:
-        """Give the origins of the calls that a new one may stand in for, oldest first."""
+        """Give the first keys of the calls that a new one may stand in for, oldest first."""
         is_the_models = bool(marker) and not marker.endswith(WITHIN)
         with self._lock:
             known, met = self._known[slot, name], self._met[entry]
             # One call of the model is one action, however often middleware makes it.
-            if is_the_models and (same := [o for o in known if known[o] == marker]):
+            if is_the_models and (same := [key for key in known if known[key] == marker]):
                 return same
             return [
-                origin
-                for origin, made_in in known.items()
-                if origin not in met and (made_in == marker or made_in.rstrip(WITHIN) not in met)
+                key
+                for key, made_in in known.items()
+                if key not in met and (made_in == marker or made_in.rstrip(WITHIN) not in met)
             ]

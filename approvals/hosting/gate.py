@@ -98,7 +98,7 @@ class Gate(Runnable[Any, Any]):
         waiting = self.attempt.resume.undecided_tasks
         if not (waiting and states.is_send_worker()):
             return
-        task = internals.whereabouts().task
+        task = internals.task_position().task
         task_id = task.rpartition(":")[2]
         if task in waiting and (interrupts := self.level.saved_interrupts(task_id)):
             self.attempt.left_waiting[task_id] = task
@@ -106,7 +106,7 @@ class Gate(Runnable[Any, Any]):
 
     def _handed_over(self, handover: ParentCommand) -> Any:
         """`Command.PARENT` drops a subgraph's state, and its edits must not go with it."""
-        command, task = internals.handed_over(handover), internals.whereabouts().task
+        command, task = internals.handed_over(handover), internals.task_position().task
         edits = self.attempt.edits_for_parent.pop(task, {})
         shared = self.level.replaceable & internals.fields_given_back(self.node)
         if states.is_send_worker():
@@ -169,7 +169,7 @@ class Visit:
 
     gate: Gate
     state: Any
-    task: str = field(default_factory=lambda: internals.whereabouts().task)
+    task: str = field(default_factory=lambda: internals.task_position().task)
     sent: bool = field(default_factory=states.is_send_worker)
     step: Step = field(init=False)
     running: RunningStep = field(default_factory=running_steps.required)
@@ -183,11 +183,11 @@ class Visit:
         # Agents hand each tool call over by `Send`, which does not make it a worker.
         is_worker = self.sent and not isinstance(self.gate.node, ToolNode)
         fixed = () if self.sent else states.state_fields(self.state).keys() - level.replaceable
-        token = call_keys.surroundings.set(
+        token = call_keys.node_context.set(
             call_keys.NodeContext(
                 task=self.task,
                 prefix=call_keys.prefix_for(self.task),
-                in_send_worker=is_worker or call_keys.surroundings.get().in_send_worker,
+                in_send_worker=is_worker or call_keys.node_context.get().in_send_worker,
                 fixed_fields=frozenset(fixed),
                 computed_fields=level.computed,
                 may_write=partial(level.claim, self.task),
@@ -201,7 +201,7 @@ class Visit:
         path = call_keys.path_of(self.task)
         self.running.node_name, self.running.fields = path, states.state_fields(self.state)
         if internals.has_own_code(self.gate.node):
-            in_worker = call_keys.surroundings.get().in_send_worker
+            in_worker = call_keys.node_context.get().in_send_worker
             self.running.identify(
                 StepKind.NODE, path, self.running.fields, in_send_worker=in_worker
             )
@@ -222,7 +222,7 @@ class Visit:
                     del attempt.held[place]
                 self.running.give_up()
             finally:
-                call_keys.surroundings.reset(token)
+                call_keys.node_context.reset(token)
 
     @contextmanager
     def asking_about_node_interrupts(self) -> Iterator[None]:
@@ -233,7 +233,7 @@ class Visit:
             if not node_interrupts.was_raised_by_hand(pause):
                 raise
             call = self.call()
-            call.schema.update(read_only(call.schema, call_keys.surroundings.get().fixed_fields))
+            call.schema.update(read_only(call.schema, call_keys.node_context.get().fixed_fields))
             self.edits |= node_interrupts.ask_for_edits(pause, call)
             self.state = states.edited_state(self.state, self.edits)
 

@@ -81,7 +81,7 @@ class RunHost:
         while True:
             admission = attempt.service(admit, step=step, secrets=attempt.secrets)
             outcome = StepOutcome(call, admission.args, admission.edited, admission.typed)
-            outcome.may_write = call_keys.surroundings.get().may_write
+            outcome.may_write = call_keys.node_context.get().may_write
             if admission.to_check is None:
                 break
             checked = outcome

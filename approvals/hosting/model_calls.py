@@ -49,7 +49,7 @@ def expect(calls: Sequence[tuple[str, Any]]) -> None:
     """Take the calls of one reply, each with its scope. None of them stands in for another."""
     if attempt := current_attempt.get():
         attempt.resume.calls.meet(call_keys.anchor().entry, (_marker(*each) for each in calls))
-        task, seen = call_keys.surroundings.get().task, Counter[str]()
+        task, seen = call_keys.node_context.get().task, Counter[str]()
         for scope, call in calls:
             attempt.twins[task, scope] = seen[marker := _marker("", call)]
             seen[marker] += 1
@@ -64,7 +64,7 @@ def dispatching(
     key, marker = tool_results.key_for(node.attempt, scope, call), _marker(scope, call)
     with RunningStep(node.attempt, node.task, f"{scope} {marker[:12]}").running() as step:
         dispatch = Dispatch(call["name"], own, marker, siblings, tools, step, key)
-        in_worker = call_keys.surroundings.get().in_send_worker
+        in_worker = call_keys.node_context.get().in_send_worker
         step.identify(
             StepKind.TOOL, call["name"], fields_of(own.args) or {}, in_send_worker=in_worker
         )

@@ -36,7 +36,7 @@ def ask(attempt: Attempt, value: Any, response_schema: Any) -> Any:
         return internals.plain_interrupt(value, response_schema)
     attempt.check()
     attempt.require_whole(payload := jsonable(value))
-    here, resume, step = internals.whereabouts(), attempt.resume, running_steps.required()
+    here, resume, step = internals.task_position(), attempt.resume, running_steps.required()
     with (
         call_keys.place_of(attempt, "question", payload) as place,
         attempt.occurrence((here.entry, here.scope, "question")) as number,
@@ -75,7 +75,7 @@ def _as_answered(attempt: Attempt, place: Place, slot: str, payload: Json) -> Pl
 
 def _question(place: Place, slot: str) -> Question:
     node, dispatch, tool = (
-        call_keys.surroundings.get(),
+        call_keys.node_context.get(),
         model_calls.current.get(),
         current_tool_call.get(),
     )

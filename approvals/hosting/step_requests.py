@@ -28,7 +28,7 @@ def as_hosted(call: Call) -> Call:
         tool_call = current_tool_call.get()
         is_this = tool_call is not None and tool_call.declared_as == call.name
         return replace(call, name=tool_call.name) if tool_call and is_this else call
-    if not (computed := call_keys.surroundings.get().computed_fields):
+    if not (computed := call_keys.node_context.get().computed_fields):
         return call
     args = {name: value for name, value in call.args.items() if name not in computed}
     return replace(call, args=args, schema={**call.schema, "required": list(args)})
@@ -75,7 +75,7 @@ def step_for(attempt: Attempt, call: Call) -> Iterator[StepRequest]:
         running = running_steps.current.get()
         yield StepRequest(
             place=place,
-            request=attempt.with_evidence(request, call_keys.surroundings.get().node_input, kind),
+            request=attempt.with_evidence(request, call_keys.node_context.get().node_input, kind),
             kind=kind,
             needs_person=call.declared or (kind, request.name) in attempt.resume.done_before,
             repeatable=call.repeatable,
@@ -104,7 +104,7 @@ def _place_of(attempt: Attempt, call: Call, tool_call: ToolCall | None) -> Itera
             place = stack.enter_context(
                 call_keys.place_of(attempt, "call", call.name, tool_call.args)
             )
-        elif _is_the_node(call) and call.input is call_keys.surroundings.get().node_input:
+        elif _is_the_node(call) and call.input is call_keys.node_context.get().node_input:
             place = stack.enter_context(call_keys.place_of(attempt, "input", call.name))
         else:
             yield by_values()
@@ -128,7 +128,7 @@ def _tool_call_of(call: Call) -> ToolCall | None:
 
 
 def _is_the_node(call: Call) -> bool:
-    function = call_keys.surroundings.get().function
+    function = call_keys.node_context.get().function
     is_named_so = call.kind == "node" and call.name == getattr(function, "__name__", None)
     return is_named_so or call.kind == "gate"
 
@@ -138,5 +138,5 @@ def _as_placed(call: Call, place: Place) -> Call:
     if call.kind in ("tool", "task"):
         return call
     name = call_keys.path_of(place.task) if _is_the_node(call) else call.name
-    fixed = call_keys.surroundings.get().fixed_fields
+    fixed = call_keys.node_context.get().fixed_fields
     return replace(call, name=name, schema=schemas.read_only(call.schema, fixed))

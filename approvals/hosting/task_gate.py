@@ -85,9 +85,9 @@ class TaskGate(Runnable[Arguments, Any]):
     def _entered(self, bound: inspect.BoundArguments) -> Iterator[Callable[[Any], Any]]:
         attempt, running, name = self.attempt, running_steps.required(), self.step_name
         attempt.check()
-        around, task = call_keys.surroundings.get(), running.task
+        around, task = call_keys.node_context.get(), running.task
         fields = _fields(bound)
-        token = call_keys.surroundings.set(replace(around, task_name=name, task_arguments=fields))
+        token = call_keys.node_context.set(replace(around, task_name=name, task_arguments=fields))
         running.node_name, running.fields = name, fields
         running.identify(StepKind.NODE, name, fields, in_send_worker=around.in_send_worker)
         described = description_of(attempt.resume.descriptions, StepKind.NODE, name)
@@ -109,7 +109,7 @@ class TaskGate(Runnable[Arguments, Any]):
                 with internals.catchable():
                     yield leave
         finally:
-            call_keys.surroundings.reset(token)
+            call_keys.node_context.reset(token)
 
     def _admit(self, bound: inspect.BoundArguments) -> Done | Call | None:
         """Give its earlier output, or the call to ask about, or None if it may simply run."""

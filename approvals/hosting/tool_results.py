@@ -13,7 +13,7 @@ from sayso_client.shared.values import digest, jsonable
 
 def key_for(attempt: Attempt, scope: str, call: Any) -> tuple[str, str]:
     """A model may give two calls one id, or none, so identical ones are numbered."""
-    task = call_keys.surroundings.get().task
+    task = call_keys.node_context.get().task
     number = attempt.twins.get((task, scope), 0)
     return task, digest([task, jsonable(call), *[number] * bool(number)])
 

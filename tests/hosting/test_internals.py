@@ -93,7 +93,7 @@ def test_a_later_try_is_a_new_entry_only_through_the_patch(host, api, unpatch, i
     entries = []
 
     def flaky(state):
-        entries.append(internals.whereabouts().entry)
+        entries.append(internals.task_position().entry)
         raise ConnectionError
 
     host(log=single(Log, RunnableLambda(flaky).with_retry(wait_exponential_jitter=False)))
@@ -110,7 +110,7 @@ def test_each_tool_call_has_its_own_scope_only_through_the_patch(host, api, unpa
     @tool
     def look() -> str:
         """Note where it is."""
-        scopes.add(internals.whereabouts().scope)
+        scopes.add(internals.task_position().scope)
         return ""
 
     def both(state):

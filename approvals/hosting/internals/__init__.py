@@ -44,7 +44,7 @@ from approvals.hosting.internals.tasks import (
     position,
     state_with,
     step_scope,
-    whereabouts,
+    task_position,
 )
 from approvals.hosting.internals.tools import (
     hook_tool_nodes,
@@ -93,9 +93,9 @@ __all__ = [
     "refuses_input",
     "state_with",
     "step_scope",
+    "task_position",
     "typed",
     "uncatchable",
-    "whereabouts",
     "without_output_coercion",
     "worth_saving",
 ]

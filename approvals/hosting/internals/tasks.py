@@ -32,7 +32,7 @@ class TaskPosition:
     """Differs each time the task's node does."""
 
 
-def whereabouts() -> TaskPosition:
+def task_position() -> TaskPosition:
     conf = get_config()["configurable"]
     pad, task = conf[keys.CONFIG_KEY_SCRATCHPAD], conf[keys.CONFIG_KEY_CHECKPOINT_NS]
     return TaskPosition(task, conf.get(_SCOPE, ""), pad.interrupt_counter, visit_of(pad))
@@ -104,7 +104,7 @@ def from_the_top() -> Iterator[RunnableConfig]:
 def handed_over(handover: ParentCommand) -> Command[Any]:
     """Give a subgraph's `Command.PARENT` as the running node's output, or pass it further up."""
     command: Command[Any] = handover.args[0]
-    task = whereabouts().task
+    task = task_position().task
     if command.graph not in (task, recast_checkpoint_ns(task)):
         raise handover
     return dataclasses.replace(command, graph=None)

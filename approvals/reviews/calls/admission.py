@@ -239,7 +239,7 @@ def _another_call(run: Run, step: StepRequest, others: Sequence[Review]) -> Revi
         if earlier.status == ReviewStatus.APPROVED
         else MessageCode.ASKED_ANOTHER
     )
-    remark = MessageCode.STARTED_BEFORE if first else unstarted
+    notice = MessageCode.STARTED_BEFORE if first else unstarted
     return open_in_run(
         run,
         step.place,
@@ -250,7 +250,7 @@ def _another_call(run: Run, step: StepRequest, others: Sequence[Review]) -> Revi
         needs_person=step.needs_person,
         follows=earlier,
         repeats=first and first.review,
-        notices=[remark.coded(title=_title(first.review if first else earlier))],
+        notices=[notice.coded(title=_title(first.review if first else earlier))],
     )
 
 

@@ -44,7 +44,7 @@ class StepRequest:
     slot: str
     tool_call: str
     may_replace: Sequence[str]
-    """The origins of the calls that were made here before, and have not come back as they were."""
+    """The first keys of the calls made here before, that have not come back as they were."""
     model_call: ModelCall | None
     siblings: Sequence[ModelCall]
     """The model's other calls in the same reply."""

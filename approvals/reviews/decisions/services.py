@@ -111,31 +111,31 @@ def decide(
         policy_reevaluation.catch_up(review)
         seat = require_possible(actor, review, revision, kind, in_bulk=in_bulk)
         review.update(files=[*review.files, *(each for each in files if each not in review.files)])
-        word = DecisionInput(actor, seat, kind, message, confirmation, varies, seconds_open)
-        _apply(review, word, content)
+        given = DecisionInput(actor, seat, kind, message, confirmation, varies, seconds_open)
+        _apply(review, given, content)
         if stop_run and review.run and review.run.is_unfinished:
             lifecycle.end(review.run, RunStatus.REJECTED, actor)
     return review
 
 
-def _apply(review: Review, word: DecisionInput, content: Json) -> None:
-    match word.kind:
+def _apply(review: Review, given: DecisionInput, content: Json) -> None:
+    match given.kind:
         case DecisionType.APPROVE:
-            _approve(review, word)
+            _approve(review, given)
         case DecisionType.EDIT:
-            _edit(review, word, content)
+            _edit(review, given, content)
         case DecisionType.REJECT | DecisionType.SEND_BACK:
-            _record(review, word)
-            if word.kind == DecisionType.SEND_BACK:
+            _record(review, given)
+            if given.kind == DecisionType.SEND_BACK:
                 review.update(sent_back=True)
-            closing.conclude(review, ReviewStatus.REJECTED, Fate.REJECTED, word.actor)
+            closing.conclude(review, ReviewStatus.REJECTED, Fate.REJECTED, given.actor)
         case DecisionType.RESPOND if review.is_question:
-            _answer(review, word, content)
+            _answer(review, given, content)
         case DecisionType.REUSE if review.is_question:
-            _answer(review, word, review.earlier_answer)
+            _answer(review, given, review.earlier_answer)
         case DecisionType.RESPOND | DecisionType.REUSE:
-            _record(review, word, value=content if word.kind == DecisionType.RESPOND else None)
-            closing.conclude(review, ReviewStatus.ANSWERED, Fate.DROPPED, word.actor)
+            _record(review, given, value=content if given.kind == DecisionType.RESPOND else None)
+            closing.conclude(review, ReviewStatus.ANSWERED, Fate.DROPPED, given.actor)
 
 
 def _checked_varies(review: Review, kind: DecisionType, named: Sequence[str] | None) -> list[str]:
@@ -223,60 +223,60 @@ def seat_for(actor: Actor, review: Review, kind: DecisionType) -> Seat:
     return seat
 
 
-def _approve(review: Review, word: DecisionInput, value: Json = None) -> None:
-    cast = [v for v in review.votes if (v.user, v.stage) == (word.actor.user, word.seat.stage)]
-    if all(strength(vote.confirmed_with) < strength(word.seat.factor) for vote in cast):
-        _record(review, word, word.seat.factor, value)
+def _approve(review: Review, given: DecisionInput, value: Json = None) -> None:
+    cast = [v for v in review.votes if (v.user, v.stage) == (given.actor.user, given.seat.stage)]
+    if all(strength(vote.confirmed_with) < strength(given.seat.factor) for vote in cast):
+        _record(review, given, given.seat.factor, value)
     elif (progress := progress_of(review)).needed:
         raise Conflict(_("You have already approved this. It needs someone else as well."))
     else:
         # Their earlier vote has become enough, and this click is what releases it.
         dropped = [rule.person_name for rule in review.required if rule not in progress.rules]
         details = {"no_longer_asked": dropped} if dropped else {}
-        audit.about(review, "review.confirmed", word.actor, revision=review.revision, **details)
-    if not _release_if_approved(review, word.actor):
-        review.update(assignee=None if word.seat.helps else review.assignee)
+        audit.about(review, "review.confirmed", given.actor, revision=review.revision, **details)
+    if not _release_if_approved(review, given.actor):
+        review.update(assignee=None if given.seat.helps else review.assignee)
         turns.update(review)
 
 
-def _edit(review: Review, word: DecisionInput, args: JsonObject) -> None:
+def _edit(review: Review, given: DecisionInput, args: JsonObject) -> None:
     """Make the edit the next revision, which voids earlier votes, and vote for it."""
-    edit, actor = edits.judged(review, args), word.actor
+    edit, actor = edits.judged(review, args), given.actor
     eligibility.require_channel(actor, edit.required)
-    seat = eligibility.seat_after_edit(actor, review, word.seat, Progress(edit.required, []))
+    seat = eligibility.seat_after_edit(actor, review, given.seat, Progress(edit.required, []))
     # An edit that sheds a rule still takes what that rule asked of this person.
-    factor = max(word.seat.factor, seat.factor, key=strength)
+    factor = max(given.seat.factor, seat.factor, key=strength)
     evidence = carried(review.current.evidence, review.current.unmasked, edit.args, Origin.EDITED)
     review.revision += 1
     add_revision(review, edit.args, evidence)
     review.call.count_as(Tally.of(edit.args, review.schema))
     review.call.save(update_fields=["args", "digests", "units"])
-    _record(review, replace(word, seat=seat), factor)
+    _record(review, replace(given, seat=seat), factor)
     verdicts.audit_verdict(review, edit.verdict, actor)
     review.update(assignee=None)
     verdicts.require(review, edit.required)
     _release_if_approved(review, actor)
 
 
-def _answer(review: Review, word: DecisionInput, value: Json) -> None:
+def _answer(review: Review, given: DecisionInput, value: Json) -> None:
     """Vote for the answer that stands, or put another in its place, which voids earlier votes."""
-    actor, standing = word.actor, review.votes
-    if standing and is_same(value, review.answer) and not word.seat.as_caller:
+    actor, standing = given.actor, review.votes
+    if standing and is_same(value, review.answer) and not given.seat.as_caller:
         seat = eligibility.seat_to_approve(actor, review, progress_of(review))
-        return _approve(review, replace(word, seat=seat), review.answer)  # 5.0 must not replace 5.
+        return _approve(review, replace(given, seat=seat), review.answer)  # 5.0 must not replace 5.
     required = edits.judge_answer(review, value)
-    if word.seat.as_caller and not all(map(callers.lets_callers_answer, required)):
+    if given.seat.as_caller and not all(map(callers.lets_callers_answer, required)):
         raise Forbidden("This answer changes what was asked, so a reviewer must give it.")
     if standing:
         review.revision += 1
         add_revision(review, review.current.unmasked, review.current.evidence)
-    if word.seat.as_caller:
-        _record(review, word, value=value)
+    if given.seat.as_caller:
+        _record(review, given, value=value)
         return closing.conclude(review, ReviewStatus.ANSWERED, Fate.RAN, actor)
     eligibility.require_channel(actor, required)
-    seat = eligibility.seat_after_edit(actor, review, word.seat, Progress(required, []))
-    factor = max(word.seat.factor, seat.factor, key=strength)
-    _record(review, replace(word, seat=seat), factor, value)
+    seat = eligibility.seat_after_edit(actor, review, given.seat, Progress(required, []))
+    factor = max(given.seat.factor, seat.factor, key=strength)
+    _record(review, replace(given, seat=seat), factor, value)
     if standing or required != review.required:
         verdicts.audit_verdict(review, Verdict("review", required), actor)
         review.update(assignee=None)
@@ -296,29 +296,29 @@ def _release_if_approved(review: Review, actor: Actor) -> bool:
     return is_approved
 
 
-def _record(review: Review, word: DecisionInput, factor: str = "", value: Json = None) -> None:
-    earlier, actor, kind = review.all_decisions, word.actor, word.kind
-    vote = votes.fields_for(actor, word.seat, votes.subject_of(review), factor, word.confirmation)
+def _record(review: Review, given: DecisionInput, factor: str = "", value: Json = None) -> None:
+    earlier, actor, kind = review.all_decisions, given.actor, given.kind
+    vote = votes.fields_for(actor, given.seat, votes.subject_of(review), factor, given.confirmation)
     decision = Decision.objects.create(
         review=review,
         revision=review.current,
         revision_number=review.revision,
         type=kind,
         value=value,
-        message=word.message,
-        varies=word.varies,
-        seconds_open=word.seconds_open,
+        message=given.message,
+        varies=given.varies,
+        seconds_open=given.seconds_open,
         channel=actor.channel,
-        rule=word.seat.as_caller,
+        rule=given.seat.as_caller,
         caller=actor.agent.name if actor.agent else "",
         findings=findings_on(review),
-        by_requester=any(asked_for(each, review) for each in (actor.user, word.seat.principal)),
+        by_requester=any(asked_for(each, review) for each in (actor.user, given.seat.principal)),
         **vote,
     )
     review.all_decisions = [*earlier, decision]
     is_answer = kind == DecisionType.RESPOND or (kind == DecisionType.REUSE and review.is_question)
     details = votes.audited(vote) | ({"value": value} if is_answer else {})
-    details |= {"varies": word.varies} if word.varies else {}
+    details |= {"varies": given.varies} if given.varies else {}
     audit.about(
-        review, AUDITED_AS[kind], actor, revision=review.revision, message=word.message, **details
+        review, AUDITED_AS[kind], actor, revision=review.revision, message=given.message, **details
     )
