@@ -13,7 +13,9 @@ from approvals.accounts.actors import OPERATOR
 from approvals.domain.answers import changes_payload
 from approvals.hosting import database
 from approvals.models import Agent
+from approvals.policy.rule import Rule
 from approvals.reviews.agents.services import set_paused
+from approvals.reviews.rules.impact import impact_of
 from tests.answers import parts
 from tests.answers.parts import GIVEN, PAID, TICKET, in_a_node, pay_if_approved, register
 from tests.graphs import plain
@@ -193,6 +195,22 @@ def test_pause_holds_an_answer_back_and_loses_nothing(host, api, done, place):
     assert (api.answer(question, True)["status"], done()) == ("waiting", [])
     pause(False)
     assert (api.settled(question["run"])["status"], done()) == ("succeeded", [PAID])
+
+
+@pytest.mark.parametrize("everything", [False, True])
+def test_a_new_deny_counts_the_held_answer_that_it_would_stop(host, api, done, everything):
+    host(payer=in_a_node(pay_if_approved))
+    agent = None if everything else Agent.objects.get(name="payer")
+    api.answer(only(api.start("payer", GIVEN)), True)
+    question = only(api.start("payer", GIVEN))
+    set_paused(actor=OPERATOR, agent=agent, paused=True)
+    api.answer(question, True)
+    deny = {"agent": "payer", "node": "*", "then": "deny"}
+    stopped = impact_of([Rule.read({"name": "No", **deny})]).stopped
+    assert [str(each.id) for each in stopped] == [question["id"]]
+    set_rules(deny)
+    set_paused(actor=OPERATOR, agent=agent, paused=False)
+    assert (api.settled(question["run"])["status"], done()) == ("rejected", [PAID])
 
 
 def test_pause_holds_back_the_step_that_an_answer_leads_to(host, api, done):

@@ -27,7 +27,7 @@ class Impact:
     rejected: list[Review] = field(default_factory=list)
     expired: list[Review] = field(default_factory=list)
     stopped: list[Review] = field(default_factory=list)
-    """These are approved, and have not started."""
+    """These are approved or answered, and have not started."""
 
     def __bool__(self) -> bool:
         return bool(self.rejected or self.expired or self.stopped)
@@ -66,9 +66,10 @@ def _may_be_under(rules: Sequence[Rule]) -> Q:
 
 
 def _has_not_started() -> Q:
-    is_held = Q(run__status__in=UNFINISHED, run__agent__paused=True) | Q(
-        run__status__in=UNFINISHED, pause__dialect=""
-    )
+    is_undelivered = Q(run__status__in=UNFINISHED, pause__delivered=False)
+    # What middleware approved has been delivered by the time that Pause holds its tool back.
+    is_held = is_undelivered | Q(run__status__in=UNFINISHED, run__awaits_unpause=True)
     is_unclaimed = Q(run=None, closed_at__gt=timezone.now() - _LATELY)
     is_unused = Q(status=ReviewStatus.APPROVED, effect=None, not_run="") & (is_held | is_unclaimed)
-    return Q(status=ReviewStatus.PENDING) | is_unused
+    is_unheard = Q(status=ReviewStatus.ANSWERED, kind=ReviewKind.QUESTION) & is_undelivered
+    return Q(status=ReviewStatus.PENDING) | is_unused | is_unheard
