@@ -41,11 +41,18 @@ def without_garbage_collection() -> Iterator[None]:
 class SaysoCommand(BaseCommand):
     """Shows a refusal without a traceback."""
 
+    name: str
+    """A feature's command states it. The others are named by their modules."""
+    summary = ""
+    """A feature's line in `sayso --help`, if its `help` is too long for that."""
     requires_system_checks = []
     needs_data = False
     """Whether it would only seem to succeed on a new installation, as when run from elsewhere."""
     waits_for_database = False
     """Whether it is a service, which a machine may start before PostgreSQL."""
+
+    def needs_tables(self, options: dict[str, Any]) -> bool:
+        return True
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:

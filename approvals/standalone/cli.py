@@ -8,15 +8,17 @@ import sys
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line
+from django.core.management import BaseCommand, ManagementUtility, get_commands
 from django.db import DatabaseError
 
 from approvals.conf import conf
 from approvals.management.base import quiet_on_broken_pipe, without_garbage_collection
+from approvals.registry import offered
 
 USAGE = """\
 usage: sayso COMMAND [options]
@@ -33,10 +35,7 @@ Puts a person between an AI agent and anything irreversible.
   unpause   Let them go on
   changes   List or decide the changes that wait for a second admin
   audit     Verify or export the audit trail, or print the key that signs it
-  decisions Export what agents proposed and what people decided, as test cases
-  receipt   Verify a signed receipt
-  erase     Find a customer's name or address, and remove it
-  slack     Print the Slack app's manifest, or link an account
+{features}
   backup    Copy the data, while the server runs
   transfer  Move the data from SQLite to PostgreSQL
   prune     Delete the checkpoints of runs that ended long ago
@@ -62,6 +61,19 @@ sayso: DJANGO_SETTINGS_MODULE is {settings}, but this command uses Sayso's own s
 To use Sayso in that project, add "approvals" to its INSTALLED_APPS and run: manage.py sayso"""
 
 
+class Program(ManagementUtility):
+    """Has each feature's command too, which Django would look for only in an app."""
+
+    def fetch_command(self, subcommand: str) -> BaseCommand:
+        from approvals.standalone.management.base import StandaloneCommand  # It needs the models.
+
+        commands: dict[str, Any] = get_commands()
+        if subcommand not in commands:  # Only then, so that no other waits for their imports.
+            for command in offered("command", "Command"):
+                commands[command.name] = type("Command", (StandaloneCommand, command), {})()
+        return super().fetch_command(subcommand)
+
+
 @quiet_on_broken_pipe()
 def main() -> None:
     # By default Python looks for cycles after every 700 objects, which costs a fifth of the time.
@@ -72,7 +84,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Exports are files, whatever the locale.
     if arguments in ([], ["help"], ["-h"], ["--help"]):
-        return print(USAGE)
+        return print(_usage())
     if arguments == ["--version"]:
         return print(version("sayso"))
     if arguments[0] == "receipt":
@@ -93,9 +105,19 @@ def main() -> None:
     except (ImproperlyConfigured, OSError) as error:
         sys.exit(f"sayso: {error}")
     try:
-        return execute_from_command_line(["sayso", *arguments])
+        return Program(["sayso", *arguments]).execute()
     except DatabaseError as error:
         sys.exit(f"sayso: The database cannot be used: {error}")
+
+
+def _usage() -> str:
+    # Just enough to import the commands. Sayso's own settings would make a data folder.
+    apps = ["approvals", "django.contrib.auth", "django.contrib.contenttypes"]
+    settings.configure(INSTALLED_APPS=apps)
+    django.setup()
+    commands = offered("command", "Command")
+    lines = [f"  {each.name:<9} {each.summary or each.help}" for each in commands]
+    return USAGE.format(features="\n".join(lines))
 
 
 def _point_at_demo() -> None:

@@ -2,6 +2,7 @@ import re
 import stat
 
 import httpx
+import pytest
 
 from tests.support.api import ok, only
 from tests.support.graphs import PAYMENT
@@ -49,6 +50,17 @@ def test_a_first_server_has_no_account_and_says_how_to_make_one(sayso, done):
     run = ok(api.get(f"/runs/{api.submit('inbox', PAYMENT)['id']}?wait=60"))
     assert ok(api.get(f"/reviews/{only(run)['id']}?wait=0.1"))["status"] == "pending"
     assert "at most" in ok(api.post("/runs", content=b" " * 3_000_000), 413)["detail"]
+
+
+@pytest.mark.uses_features
+def test_a_features_command_is_listed_explained_and_run(sayso):
+    listed = sayso.output("--help")
+    assert "\n  erase     Find a customer's name" in listed
+    assert not (sayso.folder / "data").exists()
+    assert "Erase it, for good." in sayso.output("help", "erase")
+    assert "Did you mean erase?" in refusal(sayso.run("erse"))
+    assert '"socket_mode_enabled": true' in sayso.output("slack", "manifest")
+    assert "Sayso has no data" in refusal(sayso.run("erase", "Okonkwo"))
 
 
 def test_users_are_added_to_groups_and_mistakes_are_explained(sayso):

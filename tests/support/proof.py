@@ -11,12 +11,14 @@ from fido2.utils import websafe_encode
 
 from approvals.audit.chain import sealed_events
 from approvals.models import AuditEvent
+from approvals.standalone.cli import Program
 from tests.support.api import ok
 from tests.support.audit import unguarded
 
 
-def command(*arguments):
-    call_command(*map(str, arguments), stdout=(output := io.StringIO()), stderr=io.StringIO())
+def command(name, *arguments):
+    found, output = Program().fetch_command(name), io.StringIO()
+    call_command(found, *map(str, arguments), stdout=output, stderr=io.StringIO())
     return output.getvalue()
 
 

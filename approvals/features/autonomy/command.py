@@ -17,6 +17,7 @@ _DECIDED = (ReviewStatus.APPROVED, ReviewStatus.REJECTED, ReviewStatus.ANSWERED)
 
 class Command(SaysoCommand):
     name = "decisions"
+    summary = "Export what agents proposed and what people decided, as test cases"
     help = "Print what agents proposed and what people made of it, as JSON Lines."
     needs_data = True
 

@@ -16,6 +16,7 @@ that hold the text are deleted whole, and these runs cannot be continued, retrie
 
 class Command(SaysoCommand):
     name = "erase"
+    summary = "Find a customer's name or address, and remove it"
     help = "List what holds a text, such as a customer's name, in any letter case. Then erase it."
     needs_data = True
 

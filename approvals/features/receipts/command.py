@@ -12,6 +12,7 @@ from approvals.management.base import SaysoCommand
 
 class Command(SaysoCommand):
     name = "receipt"
+    summary = "Verify a signed receipt"
     help = "Check a signed receipt, and say what it proves. It needs no database."
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -24,6 +25,9 @@ class Command(SaysoCommand):
             metavar="PEM_FILE",
             help="What `sayso audit key` printed.",
         )
+
+    def needs_tables(self, options: dict[str, Any]) -> bool:
+        return False
 
     def handle(self, *args: Any, **options: Any) -> None:
         keys, path = public_keys_in(options["key"]), options["file"]

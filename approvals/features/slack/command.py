@@ -37,6 +37,7 @@ MANIFEST = {
 
 class Command(SaysoCommand):
     name = "slack"
+    summary = "Print the Slack app's manifest, or link an account"
     help = "Print the Slack app's manifest, or link a person to their Slack account."
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -45,6 +46,9 @@ class Command(SaysoCommand):
         link = actions.add_parser("link", help="Link an account without a code.")
         link.add_argument("user", metavar="USER")
         link.add_argument("member", metavar="SLACK_USER_ID")
+
+    def needs_tables(self, options: dict[str, Any]) -> bool:
+        return bool(options["action"] != "manifest")
 
     def handle(self, *args: Any, **options: Any) -> None:
         if options["action"] == "manifest":

@@ -51,7 +51,7 @@ class Command(BaseCommand):
         command = _SUBCOMMANDS[options["subcommand"]]()
         if command.waits_for_database:
             postgres.wait_until_up(self.stderr.write)
-        if options["subcommand"] != "receipt" and _is_behind():
+        if command.needs_tables(options) and _is_behind():
             raise CommandError("Sayso's tables are not up to date. Run: manage.py migrate")
         command.execute(**options)
 

@@ -26,6 +26,11 @@ class StandaloneCommand(SaysoCommand):
     }
 
     def execute(self, *args: Any, **options: Any) -> Any:
+        if self.needs_tables(options):
+            self._migrate()
+        return super().execute(*args, **options)
+
+    def _migrate(self) -> None:
         if self.waits_for_database:
             postgres.wait_until_up(self.stderr.write)
         if postgres.is_used():
@@ -46,7 +51,6 @@ class StandaloneCommand(SaysoCommand):
                 )
             self.stderr.write(f"Setting up a new installation in {_where()}.", style_func=str)
         call_command("migrate", if_needed=True, verbosity=0)
-        return super().execute(*args, **options)
 
 
 def _where() -> str:
