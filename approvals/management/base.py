@@ -5,11 +5,14 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
+from approvals.domain import signatures
 from approvals.domain.errors import Refusal
+from approvals.domain.text_files import read_text
 
 _AS_BY_SIGPIPE = 141
 
@@ -36,6 +39,13 @@ def without_garbage_collection() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def public_keys_in(path: Path) -> signatures.PublicKeys:
+    try:
+        return signatures.read_public_keys(read_text(path))
+    except ValueError as error:
+        raise Refusal(f"{path} {error}") from None
 
 
 class SaysoCommand(BaseCommand):

@@ -2,19 +2,30 @@
 
 from typing import Any
 
+from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
 from approvals.accounts.actors import Actor
 from approvals.domain.errors import Invalid
 from approvals.features.erasure.change import Erase
-from approvals.features.erasure.forms import ErasureForm
 from approvals.features.erasure.listing import left_alone, to_erase
 from approvals.reviews import changes
+from approvals.web.forms.plain import PlainForm
 from approvals.web.pages import admin_page
 from sayso_client.shared.values import jsonable
+
+
+class ErasureForm(PlainForm):
+    text = forms.CharField(
+        label=_("Name, address or number"),
+        help_text=_(
+            "Letter case and accents do not matter. Erase each way of naming them in turn."
+        ),
+    )
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

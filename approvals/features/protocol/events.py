@@ -8,15 +8,15 @@ import json
 import threading
 import time
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from uuid import uuid4
 
 from approvals.accounts.actors import Actor
 from approvals.api.auth import ApiRequest
 from approvals.db.frames import Frame, Listener
 from approvals.domain.errors import NotFound
+from approvals.domain.evidence import messages as reading
 from approvals.domain.states import RunStatus, StreamMode
-from approvals.features.protocol.message_events import MessageEvents
 from approvals.features.protocol.resources import error_of, with_interrupts
 from approvals.features.protocol.sightings import note_sent
 from approvals.features.protocol.states import States
@@ -146,3 +146,37 @@ class EventStream(Following):
         params |= {"node": node} if node else {}
         said = {"type": "event", "event_id": key or uuid4().hex, "method": method, "params": params}
         self.say(method, said)
+
+
+class MessageEvents:
+    """A model's tokens, as the events of the `messages` channel. The state brings all the rest.
+
+    One message is open at a time, since its later events do not name it.
+    """
+
+    def __init__(self) -> None:
+        self._id: str | None = None
+        self._text: list[str] = []
+
+    def of(self, chunk: JsonObject) -> Iterator[JsonObject]:
+        if chunk.get("type") != "AIMessageChunk" or self._id not in (None, chunk["id"]):
+            return
+        if text := "".join(each["text"] for each in reading.read([chunk])):
+            if self._id is None:
+                self._id = chunk["id"]
+                yield {"event": "message-start", "role": "ai", "id": self._id}
+                yield _block("start", content={"type": "text", "text": ""})
+            self._text.append(text)
+            yield _block("delta", delta={"type": "text-delta", "text": text})
+        if chunk.get("chunk_position") == "last":
+            yield from self.finish()
+
+    def finish(self) -> Iterator[JsonObject]:
+        if self._id is not None:
+            yield _block("finish", content={"type": "text", "text": "".join(self._text)})
+            yield {"event": "message-finish"}
+        self._id, self._text = None, []
+
+
+def _block(stage: str, **parts: JsonObject) -> JsonObject:
+    return {"event": f"content-block-{stage}", "index": 0, **parts}

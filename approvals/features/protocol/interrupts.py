@@ -1,15 +1,22 @@
-"""A run's reviews, put back together as the interrupts that its graph is paused on."""
+"""A run's reviews, put back together as the interrupts that it is paused on, and whose they are."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from django.utils.text import capfirst
+
+from approvals.accounts.actors import Actor
+from approvals.domain.errors import Refusal
 from approvals.models import Review, Run
 from approvals.models.reviews import details
+from approvals.reviews.decisions import callers, eligibility
+from approvals.reviews.decisions.progress import progress_of
 from approvals.reviews.queries import pending_keys
 from sayso_client import dialects
 from sayso_client.dialects import Dialect
 from sayso_client.dialects.langchain import PER_CALL
+from sayso_client.shared.language import all_of, any_of
 from sayso_client.shared.values import Json, JsonObject, is_same
 
 
@@ -63,3 +70,29 @@ def _interrupts_among(reviews: Iterable[Review]) -> list[Interrupt]:
         is_whole = batch[0].pause.payload is not None
         found += [Interrupt(batch)] if is_whole else [Interrupt([each]) for each in batch]
     return [each for each in found if each.pending]
+
+
+def is_their_turn(actor: Actor, interrupt: Interrupt) -> bool:
+    """It only chooses what a page offers. The decision itself is checked as any other."""
+    return all(_can_approve(actor, each) for each in interrupt.pending)
+
+
+def waiting_for(interrupt: Interrupt) -> str:
+    needed: dict[str, None] = {}
+    for review in interrupt.pending:
+        progress = progress_of(review)
+        rules = [rule for rule, _count in progress.needed if rule.stage == progress.stage]
+        needed |= dict.fromkeys(any_of(map(capfirst, rule.groups)) for rule in rules)
+    return f"Waiting for {all_of(filter(None, needed)) or 'a reviewer'}"
+
+
+def _can_approve(actor: Actor, review: Review) -> bool:
+    if callers.rule_that_lets_answer(actor, review):
+        return True
+    try:
+        eligibility.require_member(actor, review)
+        eligibility.require_channel(actor, review.required)
+        seat = eligibility.seat_to_approve(actor, review, progress_of(review))
+    except Refusal:
+        return False
+    return not seat.factor and review.revision == 1

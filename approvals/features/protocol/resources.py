@@ -4,9 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 
 from approvals.domain.states import EffectStatus, ReviewStatus, RunStatus
 from approvals.features.protocol.bodies import require_among
-from approvals.features.protocol.interrupts import Interrupt, interrupts_of
+from approvals.features.protocol.interrupts import (
+    Interrupt,
+    interrupts_of,
+    is_their_turn,
+    waiting_for,
+)
 from approvals.features.protocol.requests import Client
-from approvals.features.protocol.turns import is_their_turn, waiting_for
 from approvals.models import Review, Run
 from approvals.reviews.runs.lifecycle import effects_in
 from sayso_client.dialects.langchain import PER_CALL

@@ -9,10 +9,9 @@ from approvals.accounts.actors import Actor
 from approvals.db.transactions import lazy_write_transaction
 from approvals.domain.errors import Conflict, Forbidden, Invalid
 from approvals.domain.states import DecisionType, ReviewStatus
-from approvals.features.protocol.interrupts import Interrupt, interrupts_of
+from approvals.features.protocol.interrupts import Interrupt, interrupts_of, waiting_for
 from approvals.features.protocol.requests import Client
 from approvals.features.protocol.sightings import SECONDS_TO_READ, has_had_time_to_read
-from approvals.features.protocol.turns import waiting_for
 from approvals.models import Review, Run
 from approvals.reviews.decisions import callers, eligibility
 from approvals.reviews.decisions import services as decisions

@@ -6,8 +6,7 @@ from django.core.management import CommandError, CommandParser
 from approvals.domain.errors import Refusal
 from approvals.domain.text_files import read_text
 from approvals.features.receipts import verifying
-from approvals.management.arguments import public_keys_in
-from approvals.management.base import SaysoCommand
+from approvals.management.base import SaysoCommand, public_keys_in
 
 
 class Command(SaysoCommand):

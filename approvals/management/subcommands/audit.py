@@ -8,8 +8,7 @@ from approvals.audit import keys, verification
 from approvals.audit.chain import sealed_events
 from approvals.audit.export import exported
 from approvals.domain import signatures
-from approvals.management.arguments import public_keys_in
-from approvals.management.base import SaysoCommand
+from approvals.management.base import SaysoCommand, public_keys_in
 from approvals.notifications.signed_heads import sign_head
 from approvals.reviews.reconciling import verify_register
 from sayso_client.shared.values import dumps
