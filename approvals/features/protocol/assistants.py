@@ -17,8 +17,6 @@ from sayso_client.shared.values import JsonObject
 
 router = Router()
 
-_ENDS = ["__start__", "__end__"]
-
 
 def name_of(assistant_id: str) -> str:
     """An agent's name will do for its id."""
@@ -51,7 +49,7 @@ def read_graph(request: ApiRequest, assistant_id: str) -> JsonObject:
     edges = (not xray and agent.picture.get("outer_edges")) or agent.picture.get("edges", [])
     named = [each for *ends, _is_conditional in edges for each in ends]
     nodes = named or [name for name in agent.nodes if xray or "/" not in name]
-    ids = dict.fromkeys(each.replace("/", ":") for each in [_ENDS[0], *nodes, _ENDS[1]])
+    ids = dict.fromkeys(each.replace("/", ":") for each in ["__start__", *nodes, "__end__"])
     return {
         "nodes": [{"id": each, "type": "runnable", "data": {"name": each}} for each in ids],
         "edges": [

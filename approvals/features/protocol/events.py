@@ -20,8 +20,8 @@ from approvals.domain.states import RunStatus, StreamMode
 from approvals.features.protocol.resources import error_of, with_interrupts
 from approvals.features.protocol.sightings import note_sent
 from approvals.features.protocol.states import States
-from approvals.features.protocol.streams import Following, has_gone_on
-from approvals.features.protocol.thread_queries import is_owner
+from approvals.features.protocol.streams import Following
+from approvals.features.protocol.thread_queries import sees_all_of
 from approvals.models import Decision, Run
 from approvals.reviews.runs import services as runs
 from sayso_client.shared.values import Json, JsonObject, digest
@@ -89,7 +89,7 @@ class EventStream(Following):
             self._sees_all, self._is_idle = False, True
             self._unchecked.clear()
             return
-        self._sees_all = is_owner(actor, thread.row) or actor.reads_all
+        self._sees_all = sees_all_of(actor, thread.row)
         if (run := thread.run) is None:
             return
         self._run, self._is_idle = str(run.id), not run.is_busy
@@ -104,10 +104,9 @@ class EventStream(Following):
         self._tell_once(leg, "lifecycle", {"event": "running"})
         while self._unchecked:
             self._pass_on(self._unchecked.popleft())
-        if not (run.is_busy or self.is_overtaken() or has_gone_on(actor, run)):
-            self._tell_outcome(
-                thread, run, interrupts, f"{leg}:{digest(interrupts)}:{run.ended_at}"
-            )
+        if not (run.is_busy or self.is_outdated(run)):
+            mark = f"{leg}:{digest(interrupts)}:{run.ended_at}"
+            self._tell_outcome(thread, run, interrupts, mark)
 
     def _tell_outcome(
         self, thread: States, run: Run, interrupts: list[JsonObject], mark: str

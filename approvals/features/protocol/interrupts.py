@@ -1,7 +1,6 @@
 """A run's reviews, put back together as the interrupts that it is paused on, and whose they are."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.utils.text import capfirst
@@ -56,10 +55,7 @@ class Interrupt:
 
 def interrupts_of(run: Run) -> list[Interrupt]:
     reviews = run.reviews.filter(pause__key__in=pending_keys(run.id)).select_related("pause")
-    return _interrupts_among(reviews.order_by("created_at").prefetch_related(*details()))
-
-
-def _interrupts_among(reviews: Iterable[Review]) -> list[Interrupt]:
+    reviews = reviews.order_by("created_at").prefetch_related(*details())
     batches: defaultdict[str, list[Review]] = defaultdict(list)
     for review in (each for each in reviews if not each.pause.superseded):
         batches[review.pause.key].append(review)

@@ -33,7 +33,10 @@ class OuterStep:
         given = given if isinstance(given, dict) else {}
         tool_call = given.get("lc_tool_call_id") or about.get("lc_tool_call_id")
         key = digest([caller_key(actor), thread_id, task, tool_call, agent])
-        return cls(key, _digest_of(body), bool(given.get("__pregel_resuming")))
+        without_ids = deepcopy(body.input)
+        for message in messages_with_ids(without_ids):
+            del message["id"]  # A message that is made in the step has a new one each time.
+        return cls(key, digest([without_ids, body.context]), bool(given.get("__pregel_resuming")))
 
     def earlier_run(self) -> Run | None:
         """Give the run of this call, if it has been made before. It needs a transaction."""
@@ -64,14 +67,6 @@ class OuterStep:
                 "It must make that call again, with the same input, before any new one."
             )
         return min(same, key=lambda call: call.is_made, default=None)
-
-
-def _digest_of(body: NewRun) -> str:
-    """A message that is made in the step has a new id each time."""
-    given = deepcopy(body.input)
-    for message in messages_with_ids(given):
-        del message["id"]
-    return digest([given, body.context])
 
 
 def caller_key(actor: Actor) -> str:

@@ -32,7 +32,17 @@ def resume_run(*, client: Client, run: Run, value: Json) -> None:
     actor, waiting = client.actor, interrupts_of(run)
     try:
         answers = _named(value, waiting) or [(_meant(client, run, waiting), value)]
-        _decide(actor, [each for answer in answers for each in _decisions(actor, *answer)])
+        heard = [each for answer in answers for each in _decisions(actor, *answer)]
+        with lazy_write_transaction():
+            for review, said in heard:
+                decisions.decide(
+                    actor=actor,
+                    review=review,
+                    revision=1,
+                    kind=said.type,
+                    content=said.content,
+                    message=said.message,
+                )
     except Conflict as conflict:
         ids = [*filter(_ID.fullmatch, value)][:10] if isinstance(value, dict) else []
         named = Review.objects.filter(run__thread_id=run.thread_id, pk__in=ids)
@@ -58,7 +68,7 @@ def _meant(client: Client, run: Run, waiting: Sequence[Interrupt]) -> Interrupt:
     _require_theirs(client.actor, waiting[0])
     if len(waiting) > 1 or run.is_busy:
         raise Conflict(f"The run may be waiting on several interrupts. {_NAME_IT}")
-    if not has_had_time_to_read(client, waiting[0]):
+    if not has_had_time_to_read(client, waiting[0].reviews[0].pause):
         raise Conflict(
             "A resume with no id counts only if this token was sent the interrupt at least "
             f"{SECONDS_TO_READ} seconds before. Read it, and send this again. Or: {_NAME_IT}"
@@ -77,14 +87,12 @@ def _require_theirs(actor: Actor, interrupt: Interrupt) -> None:
 
 def _as_typed(edit: JsonObject, proposed: JsonObject) -> JsonObject:
     """A chat page edits every value in a text box, and sends what is in it."""
-
-    def typed(given: Json, was: Json) -> Json:
-        if isinstance(given, str) and not isinstance(was, str | None):
+    typed = dict(edit)
+    for name, given in edit.items():
+        if isinstance(given, str) and not isinstance(proposed.get(name), str | None):
             with suppress(ValueError):
-                return loads(given)
-        return given
-
-    return {name: typed(given, proposed.get(name)) for name, given in edit.items()}
+                typed[name] = loads(given)
+    return typed
 
 
 def _decisions(actor: Actor, interrupt: Interrupt, value: Json) -> Iterator[tuple[Review, Said]]:
@@ -117,16 +125,3 @@ def _require_same_action(review: Review, said: Said) -> None:
     states_values = said.type == DecisionType.APPROVE and said.content is not None
     if states_values and not is_same(said.content, review.proposed):
         raise Conflict("This accepts other values than those that are waiting.")
-
-
-@lazy_write_transaction()
-def _decide(actor: Actor, said: Sequence[tuple[Review, Said]]) -> None:
-    for seen, each in said:
-        decisions.decide(
-            actor=actor,
-            review=seen,
-            revision=1,
-            kind=each.type,
-            content=each.content,
-            message=each.message,
-        )

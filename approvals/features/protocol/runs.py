@@ -33,14 +33,6 @@ def _create(request: ApiRequest, body: NewRun, thread_id: str | None) -> HttpRes
     return JsonResponse(run_of(run), headers={"Content-Location": _path(run)})
 
 
-def _wait(request: ApiRequest, body: NewRun, thread_id: str | None) -> Any:
-    return _follow(request, body, thread_id, Wait(request, thread_id or "", ()))
-
-
-def _stream(request: ApiRequest, body: NewRun, thread_id: str | None) -> Any:
-    return _follow(request, body, thread_id, RunStream(request, thread_id or "", body.modes))
-
-
 def _follow(request: ApiRequest, body: NewRun, thread_id: str | None, stream: RunStream) -> Any:
     with stream:
         asked = RunRequest(stream.client, body, thread_id, stream.modes)
@@ -55,12 +47,12 @@ def create_alone(request: ApiRequest, body: NewRun) -> HttpResponse:
 
 @router.post("/runs/wait")
 def wait_alone(request: ApiRequest, body: NewRun) -> Any:
-    return _wait(request, body, None)
+    return _follow(request, body, None, Wait(request, "", ()))
 
 
 @router.post("/runs/stream")
 def stream_alone(request: ApiRequest, body: NewRun) -> Any:
-    return _stream(request, body, None)
+    return _follow(request, body, None, RunStream(request, "", body.modes))
 
 
 @router.post("/threads/{sayso_thread:thread_id}/runs")
@@ -70,12 +62,12 @@ def create(request: ApiRequest, thread_id: Key, body: NewRun) -> HttpResponse:
 
 @router.post("/threads/{sayso_thread:thread_id}/runs/wait")
 def wait(request: ApiRequest, thread_id: Key, body: NewRun) -> Any:
-    return _wait(request, body, thread_id)
+    return _follow(request, body, thread_id, Wait(request, thread_id, ()))
 
 
 @router.post("/threads/{sayso_thread:thread_id}/runs/stream")
 def stream(request: ApiRequest, thread_id: Key, body: NewRun) -> Any:
-    return _stream(request, body, thread_id)
+    return _follow(request, body, thread_id, RunStream(request, thread_id, body.modes))
 
 
 @router.get("/threads/{sayso_thread:thread_id}/runs")

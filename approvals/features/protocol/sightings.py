@@ -11,7 +11,6 @@ from django.utils import timezone
 
 from approvals.db.transactions import write_transaction
 from approvals.domain.errors import Conflict
-from approvals.features.protocol.interrupts import Interrupt
 from approvals.features.protocol.requests import Client
 from approvals.models import Pause, Run
 from sayso_client.shared.values import JsonObject, digest
@@ -29,8 +28,9 @@ def note_sent(client: Client, interrupts: Iterable[JsonObject], *, as_event: boo
             pause.update(sent_to={key: timezone.now().timestamp()} | pause.sent_to)
 
 
-def has_had_time_to_read(client: Client, interrupt: Interrupt) -> bool:
-    return _is_long_ago(_times(client, interrupt.reviews[0].pause))
+def has_had_time_to_read(client: Client, pause: Pause) -> bool:
+    times = _times(client, pause)
+    return bool(times) and timezone.now().timestamp() - min(times) >= SECONDS_TO_READ
 
 
 def require_on_the_page(client: Client, run: Run, ids: Iterable[str]) -> None:
@@ -47,7 +47,7 @@ def require_on_the_page(client: Client, run: Run, ids: Iterable[str]) -> None:
     if ends and max(ends) > max(read):
         raise Conflict("Someone else decided a request that this page may still show. Reload it.")
     for pause in run.pauses.filter(pk__in=[*map(UUID, ids)], review__closed_at=None):
-        if not _is_long_ago(_times(client, pause)):
+        if not has_had_time_to_read(client, pause):
             raise Conflict("This request has only just arrived. Read it, and answer again.")
 
 
@@ -58,7 +58,3 @@ def _key(client: Client, *, as_event: bool = False) -> str:
 def _times(client: Client, pause: Pause) -> list[float]:
     keys = _key(client), _key(client, as_event=True)
     return [pause.sent_to[key] for key in keys if key in pause.sent_to]
-
-
-def _is_long_ago(times: list[float]) -> bool:
-    return bool(times) and timezone.now().timestamp() - min(times) >= SECONDS_TO_READ

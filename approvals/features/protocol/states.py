@@ -16,14 +16,10 @@ from approvals.features.protocol.resources import (
     selected,
 )
 from approvals.features.protocol.sightings import note_sent
-from approvals.features.protocol.thread_queries import (
-    checkpoints_of,
-    current_values,
-    get_thread,
-    with_parents,
-)
+from approvals.features.protocol.thread_queries import get_thread, with_parents
 from approvals.models import Checkpoint
-from approvals.reviews.runs.history import page_of_states
+from approvals.reviews.runs.history import page_of_states, states_at
+from approvals.reviews.runs.queries import visible_runs
 from sayso_client.shared.values import Json, JsonObject
 
 _GOES_NO_FURTHER = (RunStatus.SUCCEEDED, RunStatus.REJECTED, RunStatus.CANCELLED)
@@ -33,7 +29,9 @@ class States:
     def __init__(self, client: Client, key: str) -> None:
         seen = get_thread(client.actor, key)
         self.row, self.run, self._client = seen.row, seen.run, client
-        self._rows = checkpoints_of(client.actor, seen)
+        runs = visible_runs(client.actor).filter(thread_id=seen.row.key).values("pk")
+        newest_first = Checkpoint.objects.filter(run__in=runs).order_by("-key")
+        self._rows = newest_first.defer("replaced", "extended")
 
     @cached_property
     def head(self) -> Checkpoint | None:
@@ -54,7 +52,14 @@ class States:
         return fields
 
     def values(self) -> Json:
-        return current_values(self.run, self.head)
+        """A paused run's output has what finished beside the pause. Its checkpoint has not."""
+        run, head = self.run, self.head
+        whole = states_at([head])[head.key] if head else {}
+        if run is None or run.state is None:
+            return whole
+        if whole and run.status not in (RunStatus.WAITING, RunStatus.SUCCEEDED):
+            return whole
+        return whole | run.state if isinstance(run.state, dict) else run.state
 
     def thread(self, select: Sequence[str] = ()) -> JsonObject:
         row, run = self.row, self.run

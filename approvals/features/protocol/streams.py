@@ -16,7 +16,7 @@ from approvals.features.protocol.requests import Client
 from approvals.features.protocol.resources import error_of, flat, pauses_of, with_interrupts
 from approvals.features.protocol.sightings import note_sent
 from approvals.features.protocol.states import States
-from approvals.features.protocol.thread_queries import SeenThread, get_thread, is_owner
+from approvals.features.protocol.thread_queries import SeenThread, get_thread, sees_all_of
 from approvals.models import Run
 from approvals.reviews.runs import services as runs
 from approvals.reviews.runs.queries import get_run
@@ -73,6 +73,12 @@ class Following(Stream):
     def interrupts_of(self, run: Run) -> list[JsonObject]:
         return flat(pauses_of(run, self.client))
 
+    def is_outdated(self, run: Run) -> bool:
+        if self.is_overtaken():
+            return True
+        # It may have been decided between the reading of the run and that of its reviews.
+        return run.is_unfinished and get_run(self.client.actor, run.id).status != run.status
+
     def say_outcome(self, run: Run, interrupts: list[JsonObject]) -> None:
         if self.modes & {StreamMode.VALUES, StreamMode.UPDATES}:
             note_sent(self.client, interrupts)
@@ -113,11 +119,7 @@ class RunStream(Following):
         if (run := get_run(actor, self.run_id)).is_busy:
             return
         interrupts = self.interrupts_of(run)
-        if (
-            self.is_overtaken()
-            or has_gone_on(actor, run)
-            or (interrupts and self._told == interrupts)
-        ):
+        if self.is_outdated(run) or (interrupts and self._told == interrupts):
             return
         self._take_back_interrupts()
         if self.is_a_remote_call and interrupts:
@@ -172,7 +174,7 @@ class ThreadStream(Following):
     def __init__(self, request: ApiRequest, thread: SeenThread, modes: Collection[str]) -> None:
         self._key, self._begun = thread.row.key, ""
         self._told: object = None
-        self._sees_all = is_owner(request.auth, thread.row) or request.auth.reads_all
+        self._sees_all = sees_all_of(request.auth, thread.row)
         self._seen = {str(thread.run.id)} if thread.run else set()
         self._is_new = True
         super().__init__(request, thread.row.key, modes)
@@ -197,7 +199,7 @@ class ThreadStream(Following):
             return
         interrupts = self.interrupts_of(run)
         outcome = (run.id, run.status, run.ended_at, [each["id"] for each in interrupts])
-        if outcome == self._told or self.is_overtaken() or has_gone_on(actor, run):
+        if outcome == self._told or self.is_outdated(run):
             return
         self._told = outcome
         # Whoever comes to a pause is waiting for what follows it. They may also come too late.
@@ -213,8 +215,3 @@ class ThreadStream(Following):
         if self._begun != run_id:
             self._begun = run_id
             self.begin(run_id)
-
-
-def has_gone_on(actor: Actor, run: Run) -> bool:
-    """It may have been decided between the reading of the run and that of its reviews."""
-    return run.is_unfinished and get_run(actor, run.id).status != run.status

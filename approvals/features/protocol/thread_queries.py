@@ -9,10 +9,8 @@ from django.db.models.functions import Cast, Coalesce
 
 from approvals.accounts.actors import Actor
 from approvals.domain.errors import NotFound
-from approvals.domain.states import RunStatus
 from approvals.models import Checkpoint, Run, Thread
-from approvals.reviews.runs.history import states_at
-from approvals.reviews.runs.queries import get_whole_run, visible_runs
+from approvals.reviews.runs.queries import get_whole_run
 from sayso_client.shared.values import Json, JsonObject, dumps, is_same
 
 
@@ -31,14 +29,14 @@ def get_thread(actor: Actor, key: str) -> SeenThread:
         with suppress(NotFound):
             run = get_whole_run(actor, latest)
             return SeenThread(row or _implied_by(run, runs), run)
-    elif row and (is_owner(actor, row) or actor.reads_all):
+    elif row and sees_all_of(actor, row):
         return SeenThread(row, None)
     raise NotFound("There is no such thread, or you may not see it.")
 
 
-def is_owner(actor: Actor, thread: Thread) -> bool:
+def sees_all_of(actor: Actor, thread: Thread) -> bool:
     own = actor.user and actor.user.pk, actor.agent and actor.agent.pk
-    return (thread.user_id, thread.agent_id) == own
+    return (thread.user_id, thread.agent_id) == own or actor.reads_all
 
 
 def _implied_by(run: Run, runs: QuerySet[Run]) -> Thread:
@@ -82,12 +80,6 @@ def contains(value: Json, wanted: Json) -> bool:
     return is_same(value, wanted)
 
 
-def checkpoints_of(actor: Actor, thread: SeenThread) -> QuerySet[Checkpoint]:
-    """Newest first, without their states."""
-    runs = visible_runs(actor).filter(thread_id=thread.row.key).values("pk")
-    return Checkpoint.objects.filter(run__in=runs).order_by("-key").defer("replaced", "extended")
-
-
 def with_parents(checkpoints: QuerySet[Checkpoint]) -> QuerySet[Checkpoint]:
     """Give each the key of its `parent`. Where a thread went back, that is not the one before."""
     earlier = Checkpoint.objects.filter(key__lt=OuterRef("key")).order_by("-key").values("key")
@@ -95,13 +87,3 @@ def with_parents(checkpoints: QuerySet[Checkpoint]) -> QuerySet[Checkpoint]:
     in_thread = earlier.filter(run__thread_id=OuterRef("run__thread_id"))[:1]
     forked_at = Case(When(~Q(run__forked_at=""), run__is_follow_up=True, then="run__forked_at"))
     return checkpoints.annotate(parent=Coalesce(Subquery(in_run), forked_at, Subquery(in_thread)))
-
-
-def current_values(run: Run | None, head: Checkpoint | None) -> Json:
-    """A paused run's output has what finished beside the pause, which its checkpoint has not."""
-    whole = states_at([head])[head.key] if head else {}
-    if run is None or run.state is None:
-        return whole
-    if whole and run.status not in (RunStatus.WAITING, RunStatus.SUCCEEDED):
-        return whole
-    return whole | run.state if isinstance(run.state, dict) else run.state
