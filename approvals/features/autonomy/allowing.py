@@ -4,7 +4,6 @@ import random
 from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any
 
 from django.db.models import Sum
 from django.utils import timezone
@@ -17,7 +16,7 @@ from approvals.db.transactions import publish
 from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import Notice, ReviewKind, ReviewStatus
 from approvals.features.autonomy.calls import Shape, Step, amount_in, key_of
-from approvals.features.autonomy.history import proposals
+from approvals.features.autonomy.history import Proposal, proposals
 from approvals.models import Review, RuleChange, StoredRule, WatchedCall
 from approvals.notifications import notices
 from approvals.policy.rule import Rule
@@ -36,10 +35,8 @@ def hold(review: Review, rules: Sequence[Rule]) -> MessageCode | None:
     if not (watched := {rule.name: rule for rule in rules if rule.is_watched}):
         return None
     schema = review.schema or {}
-    amount, key = (
-        amount_in(review.args, schema, schemas.outline(schema)),
-        key_of(review.args, schema),
-    )
+    amount = amount_in(review.args, schema, schemas.outline(schema))
+    key = key_of(review.args, schema)
     used = Decimal(1) if amount is None else amount.value
     unit = digest(amount and [amount.unit.field, amount.unit.currency.strip().upper()])[:16]
     # Or two calls that come together would each find room for themselves.
@@ -48,9 +45,8 @@ def hold(review: Review, rules: Sequence[Rule]) -> MessageCode | None:
         locks.lock("watched rule", name)
     calls = []
     for stored in StoredRule.objects.filter(name__in=watched):
-        if why := MessageCode.__members__.get(stored.suspended_for) or _change_since(
-            stored, review
-        ):
+        why = MessageCode.__members__.get(stored.suspended_for) or _change_since(stored, review)
+        if why:
             suspend(stored, why, review)
             return why
         rule = watched[stored.name]
@@ -81,21 +77,19 @@ def _change_since(stored: StoredRule, review: Review) -> MessageCode | None:
     """Compare the call with those before an admin last saved or restored the rule."""
     saved = RuleChange.objects.filter(pk=stored.version).values_list("created_at", flat=True)
     since = max(filter(None, [*saved, stored.restored_at]), default=review.created_at)
-    step, earlier = Step(), list[tuple[Any, ...]]()
+    step, earlier = Step(), list[Proposal]()
     alike = Review.objects.filter(agent=review.agent_id, name=review.name, kind=ReviewKind.ACTION)
     alike = alike.filter(released_by=None, call__server=review.call.server)
     # Apart, as the index has them, and with IN, since SQLite uses no index for a bare boolean.
     for is_automatic in (False, True):
         before = alike.filter(automatic__in=[is_automatic], created_at__lte=since)
-        earlier += proposals(before.order_by("-created_at")[:_COMPARED_WITH], "created_at")
-    for *_values, shape, model, _at in sorted(earlier, key=lambda row: row[-1]):
-        step.meet(shape, model)
+        earlier += proposals(before.order_by("-created_at")[:_COMPARED_WITH])
+    for each in sorted(earlier, key=lambda each: each.row.created_at):
+        step.meet(each.shape, each.row.model)
     if step.shape is None or (review.model and not step.model):  # The first since then sets it.
         later = alike.filter(created_at__gt=since).order_by("created_at")
-        for *_values, shape, model in proposals(
-            (later.exclude(model="") if step.shape else later)[:1]
-        ):
-            step.meet(step.shape or shape, model)
+        for each in proposals((later.exclude(model="") if step.shape else later)[:1]):
+            step.meet(step.shape or each.shape, each.row.model)
     return step.meet(Shape.of(review.schema or {}, review.args), review.model)
 
 

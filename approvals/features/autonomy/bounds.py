@@ -64,14 +64,8 @@ def _has_company(limit: Decimal, amounts: Sequence[Decimal]) -> bool:
 
 def _at_most(disputed: int, count: int, rate: float) -> float:
     """Give the chance of so few disagreements, if they come at this rate."""
-    ways = lgamma(count + 1)
-    return sum(
-        exp(
-            ways
-            - lgamma(k + 1)
-            - lgamma(count - k + 1)
-            + k * log(rate)
-            + (count - k) * log1p(-rate)
-        )
-        for k in range(disputed + 1)
-    )
+    total = 0.0
+    for k in range(disputed + 1):
+        log_ways = lgamma(count + 1) - lgamma(k + 1) - lgamma(count - k + 1)
+        total += exp(log_ways + k * log(rate) + (count - k) * log1p(-rate))
+    return total

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField
@@ -40,6 +40,15 @@ _DISPUTES = (DecisionType.EDIT, DecisionType.RESPOND, *REFUSALS)
 _LOOKS_BACK = ("recent_", "origin", "is_new", "requester")
 
 
+class Proposal(NamedTuple):
+    args: JsonObject
+    schema: JsonObject
+    outline: JsonObject
+    shape: Shape
+    row: Any
+    """Its review's `model`, `created_at`, and any other columns that were asked for."""
+
+
 @dataclass(frozen=True)
 class Case:
     args: JsonObject
@@ -69,63 +78,53 @@ def by_people() -> QuerySet[Review]:
     return Review.objects.filter(kind=ReviewKind.ACTION, automatic=False)
 
 
-def proposals(reviews: QuerySet[Review], *more: str) -> Iterator[tuple[Any, ...]]:
-    """Give each one's proposed values, schema, outline, shape and model, and then `more`."""
+def proposals(reviews: QuerySet[Review], *columns: str) -> Iterator[Proposal]:
     first = Revision.objects.filter(review=OuterRef("pk"), number=1).order_by()
     rows = reviews.annotate(
         proposal=Subquery(first.values("content")), schema_text=Cast("schema", TextField())
-    ).values_list("proposal", "schema_text", "model", *more)
+    ).values_list("proposal", "schema_text", "model", "created_at", *columns, named=True)
     shapes: dict[object, tuple[JsonObject, JsonObject, Shape]] = {}
-    for stored, text, *rest in rows:
-        args = whole(stored)
+    for row in rows:
+        args, text = whole(row.proposal), row.schema_text
         key = text, *((name, type(value)) for name, value in args.items())
         if key not in shapes:
             schema = (loads(text, depth=500) if text else None) or {}
             shapes[key] = schema, schemas.outline(schema), Shape.of(schema, args)
-        yield args, *shapes[key], *rest
+        yield Proposal(args, *shapes[key], row)
 
 
 def history_of(agent: Agent, name: str, rules: Sequence[Rule]) -> History:
     """Since the step last changed. A call that is still waiting can show that it has."""
     latest = by_people().filter(agent=agent, name=name, released_by=None).order_by("-created_at")
-    columns = (
-        "pk",
-        "status",
-        "created_at",
-        "run__parent",
-        "call__kind",
-        "call__server",
-        "requirements",
-    )
+    columns = ("pk", "status", "run__parent", "call__kind", "call__server", "requirements")
     is_waiting = Q(status=ReviewStatus.PENDING)
-    rows = [
+    found = [
         *proposals(latest.exclude(is_waiting)[:LATEST], *columns),
         *proposals(latest.filter(is_waiting)[:_WAITING], *columns),
     ]
-    rows.sort(key=lambda row: row[7])  # By `created_at`.
-    history, step = History(agent, name, read=len(rows)), Step()
-    if not rows:
-        return history
-    history.kind, history.server, history.schema = StepKind(rows[-1][-3]), rows[-1][-2], rows[-1][1]
-    said, routing = _decisions([row[5] for row in rows]), _Routing(history, rules)
-    zone = timezone.get_default_timezone()
-    for args, schema, outline, shape, model, pk, status, at, parent, kind, server, asked in rows:
-        if (kind, server) != (history.kind, history.server):
+    found.sort(key=lambda each: each.row.created_at)
+    if not found:
+        return History(agent, name)
+    last, step, zone = found[-1], Step(), timezone.get_default_timezone()
+    kind, server = StepKind(last.row.call__kind), last.row.call__server
+    history = History(agent, name, kind, server, last.schema, read=len(found))
+    said, routing = _decisions([each.row.pk for each in found]), _Routing(history, rules)
+    for args, schema, outline, shape, row in found:
+        if (row.call__kind, row.call__server) != (kind, server):
             continue
-        if why := step.meet(shape, model):
+        if why := step.meet(shape, row.model):
             history.cases, history.began_again = [], why
-        is_disputed = any(word in _DISPUTES for word, *_ in said[pk])
-        if parent or not (is_disputed or status == ReviewStatus.APPROVED):
+        is_disputed = any(word in _DISPUTES for word, *_ in said[row.pk])
+        if row.run__parent or not (is_disputed or row.status == ReviewStatus.APPROVED):
             continue
-        considered = [channel for _, channel, is_considered in said[pk] if is_considered]
         case = Case(
             args,
             amount_in(args, schema, outline),
-            at.astimezone(zone).date(),
+            row.created_at.astimezone(zone).date(),
             is_disputed,
-            is_disputed or bool(considered),
-            any(channel == Channel.API for _, channel, _ in said[pk]),
-            *routing.of(args, schema, asked),
+            is_disputed or any(is_considered for *_, is_considered in said[row.pk]),
+            any(channel == Channel.API for _, channel, _ in said[row.pk]),
+            *routing.of(args, schema, row.requirements),
         )
         history.cases.append(case)
     return history
@@ -149,31 +148,31 @@ class _Routing:
 
     def __init__(self, history: History, rules: Sequence[Rule]) -> None:
         self._history = history
-        own = [each for each in rules if each.is_about(self._subject({}, {}))]
-        self._rules = [(each, references.fields_in(each.when or "")) for each in own]
+        self._rules = [each for each in rules if each.is_about(self._subject({}, {}))]
+        self._fields = {each.name: references.fields_in(each.when or "") for each in self._rules}
         self._known: dict[tuple[str, str], bool] = {}
 
     def of(
         self, args: JsonObject, schema: JsonObject, asked: list[JsonObject]
     ) -> tuple[frozenset[str], bool]:
-        holding, allowing = set(), []
-        for rule, fields in self._rules:
-            if not rule.when:
-                applies = True
-            elif any(word in rule.when for word in _LOOKS_BACK):  # As it was found to then.
-                applies = any(each["name"] == rule.name for each in asked)
-            else:
-                key = rule.name, dumps([args.get(name) for name in fields] or args)
-                if key not in self._known:
-                    verdict = judge([rule], self._subject(args, schema), needs_person=False)
-                    is_doubted = any(each.doubt for each in verdict.rules)
-                    self._known[key] = bool(verdict.rules) and not (
-                        is_doubted and rule.then == "allow"
-                    )
-                applies = self._known[key]
-            allowing += [rule] * (applies and rule.then == "allow")
-            holding |= {rule.name} if applies and rule.then != "allow" else set()
-        return frozenset(holding), any(holding <= {each.exception_to} for each in allowing)
+        applying = [each for each in self._rules if self._applies(each, args, schema, asked)]
+        holding = frozenset(rule.name for rule in applying if rule.then != "allow")
+        allowing = [rule for rule in applying if rule.then == "allow"]
+        return holding, any(holding <= {each.exception_to} for each in allowing)
+
+    def _applies(
+        self, rule: Rule, args: JsonObject, schema: JsonObject, asked: list[JsonObject]
+    ) -> bool:
+        if not rule.when:
+            return True
+        if any(word in rule.when for word in _LOOKS_BACK):  # As it was found to then.
+            return any(each["name"] == rule.name for each in asked)
+        key = rule.name, dumps([args.get(name) for name in self._fields[rule.name]] or args)
+        if key not in self._known:
+            verdict = judge([rule], self._subject(args, schema), needs_person=False)
+            is_doubted_allow = rule.then == "allow" and any(each.doubt for each in verdict.rules)
+            self._known[key] = bool(verdict.rules) and not is_doubted_allow
+        return self._known[key]
 
     def _subject(self, args: JsonObject, schema: JsonObject) -> Subject:
         step = self._history.agent.name, self._history.kind, self._history.name

@@ -18,7 +18,7 @@ from approvals.policy.clauses import Clause
 from approvals.policy.rule import ANY, Rule
 from approvals.reviews.rules.queries import current_rules
 from sayso_client.shared import money, secrets
-from sayso_client.shared.values import Json, digest
+from sayso_client.shared.values import digest, is_same
 
 DEFAULT_ERROR = 0.02
 SPOT_CHECK = "10%"
@@ -153,9 +153,8 @@ def _up_to_an_amount(finding: Finding, unit: Unit) -> Iterator[Suggestion]:
     operand, has_zero = f"args.{unit.field}", any(amount == 0 for amount, _ in decisions)
     parts = [Clause(operand, "<=", money.as_json_number(limit))]
     parts += [Clause(operand, ">=" if has_zero else ">", 0)]
-    parts += [Clause(f"args.{unit.currency_field}", "==", unit.currency)] * bool(
-        unit.currency_field
-    )
+    if unit.currency_field:
+        parts += [Clause(f"args.{unit.currency_field}", "==", unit.currency)]
     cases = [case for case in finding.cases if (has_zero or _value(case)) and _value(case) <= limit]
     yield _suggestion(finding, parts, cases, limit=limit)
 
@@ -169,16 +168,12 @@ def _by_values(finding: Finding) -> Iterator[Suggestion]:
     tried = [each for each in _small_sets(evidence) if each[1] >= bounds.needed(0, error)]
     for clause, count in tried:
         name, risk = clause.operand.removeprefix("args."), bounds.RISK / len(tried)
-        cases = [case for case in finding.cases if _is(case.args.get(name), clause.value)]
+        cases = [case for case in finding.cases if is_same(case.args.get(name), clause.value)]
         disputed, others = sum(case.is_disputed for case in cases), len(evidence) - count
         # Or a step that fails by a little would get a second chance with each of its values.
         agreed_elsewhere = bounds.upper_bound(others - (finding.disputed - disputed), others)
         if count >= bounds.needed(disputed, error, risk) and 1 - agreed_elsewhere > error:
             yield _suggestion(finding, [clause], cases, risk=risk, value=clause)
-
-
-def _is(value: Json, other: Json) -> bool:
-    return type(value) is type(other) and bool(value == other)
 
 
 def _small_sets(cases: Sequence[Case]) -> Iterator[tuple[Clause, int]]:
@@ -202,6 +197,7 @@ def _suggestion(
         days[case.day] += _value(case) if finding.unit else 1
     step = {"agent": history.agent.name, history.kind.value: history.name}
     mark = digest([step, when, history.server])[:6]
+    is_declared = history.name in (*history.agent.nodes, *history.agent.tools)
     written = {
         "name": f"Earned: {humanize(history.name)[:100]} ({mark})",
         **step,
@@ -211,12 +207,8 @@ def _suggestion(
         "spot_check": SPOT_CHECK,
         "daily_cap": money.as_json_number(max(*days.values(), Decimal(1))),
         "exception_to": finding.exception if any(case.rules for case in cases) else None,
-        "dynamic": history.kind != StepKind.ACTION and not _is_declared(history),
+        "dynamic": history.kind != StepKind.ACTION and not is_declared,
     }
     spared = sum(not case.is_allowed for case in cases)
     covered = [case for case in cases if case.is_evidence]
     return Suggestion(Rule.read(written), covered, spared, len(history.cases), **more)
-
-
-def _is_declared(history: History) -> bool:
-    return history.name in (*history.agent.nodes, *history.agent.tools)

@@ -34,6 +34,7 @@ from approvals.reviews.rules.queries import current_rules
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import admin_page
 from sayso_client.shared import money
+from sayso_client.shared.values import Json
 
 ERRORS = {"0.005": "0.5%", "0.01": "1%", "0.02": "2%", "0.05": "5%", "0.1": "10%"}
 
@@ -86,6 +87,16 @@ def _cap_shown(finding: Finding, suggestion: Suggestion) -> str:
     return money.plain_number(Decimal(str(cap)))
 
 
+def _cap_typed(finding: Finding, typed: str) -> Json:
+    field, currency = _money(finding)
+    if not currency:
+        return typed
+    try:
+        return money.as_json_number(money.parse_field(typed, field, currency))
+    except ValueError as why:
+        raise Invalid.field("daily_cap", str(why)) from None
+
+
 def _money(finding: Finding) -> tuple[dict[str, Any], str | None]:
     if (unit := finding.unit) is None:
         return {}, None
@@ -99,15 +110,7 @@ def _accepted(posted: Any, error: float) -> Rule:
     for finding in findings_for(history_of(agent, posted.get("step", ""), rules), rules, error):
         for each in finding.suggestions:
             if [each.rule.name, each.rule.exception_to or ""] == posted.getlist("shown"):
-                (field, currency), cap = _money(finding), posted.get("daily_cap", "")
-                try:
-                    cap = (
-                        money.as_json_number(money.parse_field(cap, field, currency))
-                        if currency
-                        else cap
-                    )
-                except ValueError as why:
-                    raise Invalid.field("daily_cap", str(why)) from None
+                cap = _cap_typed(finding, posted.get("daily_cap", ""))
                 terms = {"daily_cap": cap, "spot_check": posted.get("spot_check", "")}
                 return Rule.read(each.rule.written() | terms)
     raise Conflict(_("The decisions no longer support exactly this rule. Look again."))

@@ -27,10 +27,6 @@ def amount(history: History, unit: Unit, value: Decimal) -> str:
     return shown or f"{number(value)} {unit.currency}".strip()
 
 
-def one_in(bound: float) -> str:
-    return number(int(1 / bound))
-
-
 def case_for(finding: Finding, suggestion: Suggestion) -> str:
     which = _("Of {count} requests")
     terms = {"count": number(len(suggestion.covered))}
@@ -48,7 +44,7 @@ def case_for(finding: Finding, suggestion: Suggestion) -> str:
         which=which.format(**terms),
         level="95%",
         disputed=suggestion.disagreements or _("none"),
-        odds=one_in(suggestion.error_bound),
+        odds=number(int(1 / suggestion.error_bound)),
         share=f"{suggestion.spared / suggestion.out_of:.0%}",
     )
 
@@ -91,16 +87,10 @@ def chart(finding: Finding) -> dict[str, Any] | None:
 
     def bar(place: int, count: int, style: str) -> dict[str, str]:
         height = max(100 * count / max(counts.values()), 4)
-        sizes = {
-            "x": (place + 0.1) * 100 / _BINS,
-            "width": 80 / _BINS,
-            "y": 100 - height,
-            "height": height,
-        }
-        return {name: f"{size:.2f}%" for name, size in sizes.items()} | {
-            "style": style,
-            "count": number(count),
-        }
+        x, width = (place + 0.1) * 100 / _BINS, 80 / _BINS
+        sizes = {"x": x, "width": width, "y": 100 - height, "height": height}
+        shown = {name: f"{size:.2f}%" for name, size in sizes.items()}
+        return shown | {"style": style, "count": number(count)}
 
     return {
         "bars": [
