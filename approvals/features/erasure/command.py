@@ -4,7 +4,7 @@ from django.core.management import CommandError, CommandParser
 
 from approvals.accounts.actors import OPERATOR
 from approvals.domain.errors import Invalid
-from approvals.features.erasure.listing import Line, left_alone, to_erase
+from approvals.features.erasure.listing import Line, left_alone, lines_for
 from approvals.features.erasure.redacting import erase
 from approvals.features.erasure.searching import find
 from approvals.management.base import SaysoCommand
@@ -32,7 +32,7 @@ class Command(SaysoCommand):
         event = erase(actor=OPERATOR, found=found) if options["yes"] else None
         counts = [Line(f"{label}: {count}") for label, count in found.counts().items()]
         self._list("Erased from" if event else "It would be erased from", counts)
-        self._list("Those belong to", to_erase(found))
+        self._list("Those belong to", lines_for(found.topics))
         for reason, lines in left_alone(found).items():
             self._list(f"Left alone. {reason}", lines)
         if event:

@@ -20,10 +20,6 @@ class Line:
     url: str = ""
 
 
-def to_erase(found: Findings) -> list[Line]:
-    return _named(found.topics)
-
-
 def left_alone(found: Findings) -> dict[str, list[Line]]:
     """By the reason why."""
     unsearchable = [
@@ -34,14 +30,14 @@ def left_alone(found: Findings) -> dict[str, list[Line]]:
         words = ngettext("{count} file of other requests", "{count} files of other requests", count)
         unsearchable.append(Line(words.format(count=count)))
     reasons = {
-        _("Unfinished work. Erase again once it has ended"): _named(found.unfinished),
+        _("Unfinished work. Erase again once it has ended"): lines_for(found.unfinished),
         _("Files that cannot be searched, such as scans"): unsearchable,
         _("Settings and accounts. Change these yourself"): [*map(Line, found.not_ours_to_change)],
     }
     return {reason: lines for reason, lines in reasons.items() if lines}
 
 
-def _named(topics: set[Topic]) -> list[Line]:
+def lines_for(topics: set[Topic]) -> list[Line]:
     some = sorted(topics)[:MOST_NAMED]
     rows: list[Run | Review] = [
         *Run.objects.filter(pk__in=some),

@@ -156,9 +156,8 @@ def _save(row: Any, changes: dict[str, Any]) -> JsonObject:
         row.delete()  # Its value is new again, which no rule takes for less of a risk.
         return listed | {"digest": None}
     row.save(update_fields=changes)
-    return listed | {
-        "digest": digest(row.content if isinstance(row, Revision) else jsonable(changes))
-    }
+    signed_for = row.content if isinstance(row, Revision) else jsonable(changes)
+    return listed | {"digest": digest(signed_for)}
 
 
 def _reindex(found: Findings) -> None:

@@ -108,17 +108,11 @@ def _rows_holding(model: type[Model], needle: Needle) -> Iterator[tuple[Any, Top
     table, rows = TABLES[model], _erasable(model, needle)
     binary = {each.name for each in model._meta.fields if isinstance(each, BinaryField)}
     columns = [name if name in binary else Cast(name, TextField()) for name in table.names]
-    suspects = [
-        pk
-        for pk, *stored in rows.values_list("pk", *columns).iterator(100)
-        if any(
-            needle.and_its_ends.may_be_in(
-                s if type(s) is str else bytes(s).decode(errors="replace")
-            )
-            for s in stored
-            if s
-        )
-    ]
+    suspects = []
+    for pk, *stored in rows.values_list("pk", *columns).iterator(100):
+        texts = (s if type(s) is str else bytes(s).decode(errors="replace") for s in stored if s)
+        if any(map(needle.and_its_ends.may_be_in, texts)):
+            suspects.append(pk)
     if model in shared_arguments.FIELDS:
         sharing = shared_arguments.rows_in(shared_arguments.threads_holding(needle), model)
         suspects = [*dict.fromkeys([*suspects, *sharing.values_list("pk", flat=True)])]

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods
 from approvals.accounts.actors import Actor
 from approvals.domain.errors import Invalid
 from approvals.features.erasure.change import Erase
-from approvals.features.erasure.listing import left_alone, to_erase
+from approvals.features.erasure.listing import left_alone, lines_for
 from approvals.reviews import changes
 from approvals.web.forms.plain import PlainForm
 from approvals.web.pages import admin_page
@@ -44,8 +44,8 @@ def erase(request: HttpRequest, actor: Actor) -> HttpResponse:
                 if waiting := changes.submit(actor=actor, change=change):
                     return redirect(waiting)
                 context |= {"form": ErasureForm(), "event": change.event}
-            context |= {"searched": True, "counts": found.counts(), "lines": to_erase(found)}
-            context |= {"left_alone": left_alone(found)}
+            context |= {"searched": True, "counts": found.counts()}
+            context |= {"lines": lines_for(found.topics), "left_alone": left_alone(found)}
         except Invalid as invalid:
             form.show_problems(invalid)
     return render(request, "approvals/erase.html", context, status=422 if form.errors else 200)

@@ -74,8 +74,9 @@ def _steps(review: Review, events: Sequence[AuditEvent]) -> list[JsonObject]:
     began = {str(pk): n for n, pk in enumerate(review.released_steps.values_list("pk", flat=True))}
     runs: list[JsonObject] = []
     for step in sorted(chain.from_iterable(told), key=lambda step: began.get(step["id"], 0)):
-        is_settling = runs and runs[-1]["id"] == step["id"] and runs[-1]["status"] in _OPEN
-        runs[len(runs) - bool(is_settling) :] = [step]
+        if runs and runs[-1]["id"] == step["id"] and runs[-1]["status"] in _OPEN:
+            runs.pop()  # This is how that start ended.
+        runs.append(step)
     return [{key: value for key, value in step.items() if key != "id"} for step in runs]
 
 
@@ -101,10 +102,12 @@ def _review(review: Review) -> JsonObject:
 
 
 def _decision(decision: Decision, event: AuditEvent | None) -> JsonObject:
+    nobody: JsonObject = {"user": None, "on_behalf_of": None, "groups": [], "proof": None}
+    by_sayso = {**nobody, "channel": decision.channel, "at": decision.created_at}
     return {
         "type": decision.type,
         "revision": decision.revision_number,
-        **(_cast_by(event) if event else _by_sayso(decision)),
+        **(_cast_by(event) if event else by_sayso),
         "rule": decision.rule or None,
         "stage": decision.stage,
         "message": decision.message,
@@ -132,11 +135,6 @@ def _cast_by(event: AuditEvent) -> JsonObject:
         "at": event.at,
         "proof": given.values("factor", "subject", "nonce", "assertion").first(),
     }
-
-
-def _by_sayso(decision: Decision) -> JsonObject:
-    nobody: JsonObject = {"user": None, "on_behalf_of": None, "groups": [], "proof": None}
-    return {**nobody, "channel": decision.channel, "at": decision.created_at}
 
 
 def _outcome(effect: Effect) -> JsonObject:

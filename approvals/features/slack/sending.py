@@ -122,9 +122,8 @@ def _drawn(
     waiting = waiting_for(actor).filter(pk__in=ids) if is_theirs else Review.objects.none()
     turns = set(waiting.prefetch_related(None).values_list("pk", flat=True))
     with write_transaction():
-        message.items.filter(is_their_turn=True).exclude(review__in=turns).update(
-            is_their_turn=False
-        )
+        past = message.items.filter(is_their_turn=True).exclude(review__in=turns)
+        past.update(is_their_turn=False)
     seen = visible_reviews(actor).filter(pk__in=ids).order_by("created_at")
     if not (reviews := list(seen[: 1 if is_too_long else blocks.LISTED]) if is_theirs else []):
         return [blocks.section(_("You can no longer see this request here."))], False

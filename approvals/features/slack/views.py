@@ -36,14 +36,13 @@ def slack(request: HttpRequest, actor: Actor) -> HttpResponse:
             return redirect(changes.submit(actor=actor, change=change) or "approvals:slack")
     if request.method == "POST" and not said:
         return redirect("approvals:slack")
+    linked = SlackAccount.objects.select_related("user").order_by("pk")
     context = {
         "is_set_up": web_api.is_set_up(),
         "is_connected": state.heard_at and timezone.now() - state.heard_at < 3 * SIGN_OF_LIFE,
         "state": state,
         "own": own,
-        "accounts": SlackAccount.objects.select_related("user").order_by("pk")
-        if actor.is_admin
-        else (),
+        "accounts": linked if actor.is_admin else (),
     }
     return render(request, "approvals/slack.html", context | said)
 

@@ -78,15 +78,14 @@ class Worker:
         self._looked_at = time.monotonic() if is_due else self._looked_at
         behind = SlackMessage.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
         for message in behind.select_related("user")[:20]:
-            if self._stopping.is_set() or not self._is_the_sender(
-                state := SlackConnection.current()
-            ):
+            state = SlackConnection.current()
+            if self._stopping.is_set() or not self._is_the_sender(state):
                 return
             try:
                 sending.send(web_api.client(), message, state)
             except Exception as error:
-                if _is_slacks(error):
-                    raise
+                if isinstance(error, OSError | HTTPException) or hasattr(error, "response"):
+                    raise  # It is Slack that is in trouble, and not this one message.
                 logger.exception("A message for Slack could not be made.")
                 sending.put_off(message)
 
@@ -131,7 +130,3 @@ class Worker:
         web_api.note(
             error=web_api.code_of(error), retry_after=timezone.now() + timedelta(seconds=seconds)
         )
-
-
-def _is_slacks(error: Exception) -> bool:
-    return isinstance(error, OSError | HTTPException) or hasattr(error, "response")

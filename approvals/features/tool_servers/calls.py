@@ -36,11 +36,8 @@ def post_call(
         (row,) = record_tools(actor=actor, server=server, tools=[tool])  # It takes the lock.
         mark_heard(actor=actor, review_ids=heard)
         notices: list[Coded] = []
-        if (
-            held := row.calls.filter(key=digest(args), is_open=True)
-            .select_related("review")
-            .first()
-        ):
+        held = row.calls.filter(key=digest(args), is_open=True).select_related("review").first()
+        if held:
             review = lifecycle.lock_review(held.review)
             if _still_stands(review, is_same_tool=held.definition == digest(row.definition)):
                 return review
