@@ -63,7 +63,7 @@ def check_deployment(**_: Any) -> list[CheckMessage]:
 
 def _apps() -> Iterator[CheckMessage]:
     for app in _APPS:
-        if not any(each.name == app for each in apps.get_app_configs()):
+        if not apps.is_installed(app):
             yield Error(f'Sayso needs "{app}" in INSTALLED_APPS.', id="approvals.E001")
 
 

@@ -98,9 +98,8 @@ CACHES = {
         "OPTIONS": {"CULL_FREQUENCY": 10**12},
     },
 }
-DATA_UPLOAD_MAX_MEMORY_SIZE = (
-    None  # The server has refused a larger body than SAYSO_MAX_BODY_BYTES.
-)
+# The server has refused a larger body than SAYSO_MAX_BODY_BYTES.
+DATA_UPLOAD_MAX_MEMORY_SIZE = None
 
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 AUTH_PASSWORD_VALIDATORS = [

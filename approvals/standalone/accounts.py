@@ -40,19 +40,17 @@ def admit_from_provider(
     if user is None:
         names = chain([name], (f"{name}-{number}" for number in count(2)))
         user = users.new_user(next(each for each in names if not user_named(each)))
-    held = before["groups"] if before else []
-    groups = held if groups is None else _existing(groups)
+    if groups is None:
+        groups = before["groups"] if before else []
+    else:
+        claimed = {each.casefold() for each in groups}
+        known = {REVIEWERS, *Group.objects.values_list("name", flat=True)}
+        groups = [each for each in known if each.casefold() in claimed]
     users.save_account(user, email=email)
     users.set_rights(user, groups, admin=admin, auditor=auditor)
     if (after := users.standing_of(user)) != before:
         audit.record("user.changed", WORKER, before=before, after=after, source="single sign-on")
     return user
-
-
-def _existing(groups: Sequence[str]) -> list[str]:
-    claimed = {each.casefold() for each in groups}
-    known = {REVIEWERS, *Group.objects.values_list("name", flat=True)}
-    return [each for each in known if each.casefold() in claimed]
 
 
 def set_own_password(*, user: "User", password: str) -> None:

@@ -50,27 +50,22 @@ def application() -> Any:
 
 
 class ThreadPools:
+    """But for a download, request and response are in memory, so no thread waits for the loop."""
+
     def __init__(self) -> None:
-        django: Any = get_wsgi_application()
-        self._pools: dict[tuple[str, ...], Any] = {_DOWNLOADS: Downloads(django)}
-        self._pools |= {start: Pool(django, count) for start, count in _THREADS.items()}
+        self._django: Any = get_wsgi_application()
+        self._downloads = Downloads(self._django)
+        self._pools = {start: ThreadPoolExecutor(size, "WSGI") for start, size in _THREADS.items()}
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        if scope["path"].startswith(_DOWNLOADS):
+            await self._downloads(scope, receive, send)
+            return
         pool = next(pool for start, pool in self._pools.items() if scope["path"].startswith(start))
-        await pool(scope, receive, send)
-
-
-class Pool:
-    """The request and its response are both in memory, so the thread never waits for the loop."""
-
-    def __init__(self, django: Any, threads: int) -> None:
-        self._django, self._threads = django, ThreadPoolExecutor(threads, "WSGI")
-
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        responder = _Responder(self._django, self._threads)
+        responder = _Responder(self._django, pool)
         body: Any = BytesIO(scope["body"])
         respond = partial(responder.wsgi, build_environ(scope, body), responder.start_response)
-        await responder.loop.run_in_executor(self._threads, copy_context().run, respond)
+        await responder.loop.run_in_executor(pool, copy_context().run, respond)
         for message in responder.messages:
             await send(message)
 

@@ -1,19 +1,15 @@
-"""Adding and removing second factors: it takes a fresh sign-in, and is audited."""
+"""Adding and removing second factors, which is audited."""
 
-import time
 from typing import Any
 
-from allauth.account import app_settings
 from allauth.mfa import signals
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.webauthn.forms import AddWebAuthnForm
 from django.dispatch import receiver
-from django.http import HttpRequest
 from django.utils.translation import gettext
 
 from approvals import audit
 from approvals.accounts.actors import Actor
-from approvals.accounts.people import SIGNED_IN_AT
 from approvals.db.transactions import write_transaction
 from approvals.domain.states import Channel
 
@@ -31,11 +27,6 @@ class PasskeyForm(AddWebAuthnForm):  # type: ignore[misc]
         signs_in = self.fields["passwordless"]
         signs_in.initial, signs_in.help_text = True, ""
         signs_in.label = gettext("Let it sign me in without a password")
-
-
-def is_fresh(request: HttpRequest) -> bool:
-    age = time.time() - request.session.get(SIGNED_IN_AT, 0)
-    return bool(age < app_settings.REAUTHENTICATION_TIMEOUT)
 
 
 @receiver([signals.authenticator_added, signals.authenticator_removed])

@@ -7,7 +7,6 @@ import threading
 from contextlib import suppress
 from importlib.util import cache_from_source
 from pathlib import Path
-from typing import NoReturn
 
 import watchfiles
 
@@ -48,14 +47,12 @@ class Reloader:
 
     def restart_if_changed(self) -> None:
         if self.changed.is_set():
-            self._restart()
+            sys.stdout.flush()
+            os.set_inheritable(self._socket, True)
+            environment = self._environment | {_SOCKET: str(self._socket)}
+            os.execve(sys.executable, sys.orig_argv, environment)
         self.changed.set()
         self._thread.join()
-
-    def _restart(self) -> NoReturn:
-        sys.stdout.flush()
-        os.set_inheritable(self._socket, True)
-        os.execve(sys.executable, sys.orig_argv, self._environment | {_SOCKET: str(self._socket)})
 
     def _is_code(self, change: watchfiles.Change, path: str) -> bool:
         return Path(path) in self._files or (path.endswith(".py") and self._ignored(change, path))

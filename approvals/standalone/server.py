@@ -6,7 +6,7 @@ import signal
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 import uvicorn
 from django.conf import settings
@@ -25,7 +25,15 @@ _SECONDS_FOR_REQUESTS = 2
 @contextmanager
 def listening(host: str, port: int) -> Iterator[socket.socket]:
     """Take the data folder and the port, before anything slow or lasting is done."""
-    with _sole_server():
+    try:
+        sole = locks.sole_worker()
+    except Timeout:
+        raise Refusal(
+            f"Another Sayso server is using {conf.DATA_DIR}. On SQLite there can be "
+            "only one, because two could advance the same run and pay twice. For more, point "
+            "SAYSO_DATABASE_URL at PostgreSQL."
+        ) from None
+    with sole:
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             listener = inherited_socket() or socket.create_server(
@@ -38,17 +46,6 @@ def listening(host: str, port: int) -> Iterator[socket.socket]:
             settings.ALLOWED_HOSTS.append(_bracketed(host))
             conf.PUBLIC_URL = conf.PUBLIC_URL or address(listener).rstrip("/")
             yield listener
-
-
-def _sole_server() -> AbstractContextManager[object]:
-    try:
-        return locks.sole_worker()
-    except Timeout:
-        raise Refusal(
-            f"Another Sayso server is using {conf.DATA_DIR}. On SQLite there can be "
-            "only one, because two could advance the same run and pay twice. For more, point "
-            "SAYSO_DATABASE_URL at PostgreSQL."
-        ) from None
 
 
 def address(listener: socket.socket) -> str:

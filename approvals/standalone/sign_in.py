@@ -4,8 +4,10 @@ import hashlib
 import json
 import logging
 import re
+import time
 from typing import Any
 
+from allauth.account import app_settings
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.account.forms import ResetPasswordForm
 from allauth.core.exceptions import ImmediateHttpResponse
@@ -18,7 +20,8 @@ from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
 
-from approvals.standalone import accounts, factors
+from approvals.accounts.people import SIGNED_IN_AT
+from approvals.standalone import accounts
 from approvals.web import errors
 from sayso_client.shared.values import Json, JsonObject
 
@@ -38,8 +41,10 @@ class Accounts(DefaultAccountAdapter):  # type: ignore[misc]
         return response
 
     def is_reauthentication_required(self, *, app: str, **more: Any) -> bool:
-        if app.endswith("mfa") and factors.is_fresh(self.request):
-            return False
+        if app.endswith("mfa"):  # A fresh sign-in is enough to add or remove a second factor.
+            age = time.time() - self.request.session.get(SIGNED_IN_AT, 0)
+            if age < app_settings.REAUTHENTICATION_TIMEOUT:
+                return False
         return bool(super().is_reauthentication_required(app=app, **more))
 
     def get_reauthentication_methods(self, user: Any) -> list[dict[str, str]]:
@@ -153,6 +158,5 @@ def _email(claims: JsonObject) -> str:
         validate_email(email := str(claims.get("email", "")))
     except ValidationError:
         return ""
-    return (
-        email if claims.get("email_verified") not in (False, "false") and len(email) < 255 else ""
-    )
+    is_unverified = claims.get("email_verified") in (False, "false")
+    return "" if is_unverified or len(email) >= 255 else email

@@ -39,10 +39,8 @@ class Command(StandaloneCommand):
             if not (options["no_worker"] or fault):
                 worker.enter_context(projects.hosting_aloud(self, project))
             if reloader:
-                failed = (
-                    f"{each.name}: {each.error}" for each in hosted_agents().exclude(error="")
-                )
-                conf.load_errors = [fault] if fault else [*failed]
+                failed = hosted_agents().exclude(error="")
+                conf.load_errors = [fault] if fault else [f"{a.name}: {a.error}" for a in failed]
             if nobody_can_sign_in():
                 self.stdout.write(
                     "Nobody can sign in yet. Create an admin: sayso adduser NAME --admin"
