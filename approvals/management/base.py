@@ -64,6 +64,10 @@ class SaysoCommand(BaseCommand):
     def needs_tables(self, options: dict[str, Any]) -> bool:
         return True
 
+    def warn(self, words: str) -> None:
+        """Write to standard error, but not in the colour of an error."""
+        self.stderr.write(words, style_func=str)
+
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
             return super().execute(*args, **options)

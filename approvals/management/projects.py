@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from django.conf import settings
-from django.core.management import BaseCommand, CommandParser
+from django.core.management import CommandParser
 
 from approvals.conf import conf
 from approvals.hosting.project import Project, read_project
-from approvals.management.base import without_garbage_collection
+from approvals.management.base import SaysoCommand, without_garbage_collection
 from approvals.reviews.rules.checks import orphans
 
 _DEFAULT = Path("langgraph.json")
@@ -38,12 +38,12 @@ def config_path(config: Path | None) -> Path:
 
 
 @contextmanager
-def hosting_aloud(command: BaseCommand, project: Project) -> Iterator[None]:
+def hosting_aloud(command: SaysoCommand, project: Project) -> Iterator[None]:
     with without_garbage_collection():
         from approvals.hosting.worker import hosting  # LangGraph is slow to load.
 
     for warning in project.warnings:
-        command.stderr.write(warning, style_func=str)
+        command.warn(warning)
     with hosting(project) as agents:
         for agent in agents:
             command.stdout.write(f"Agent {agent.name}: {agent.error or 'ready'}")

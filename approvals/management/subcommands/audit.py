@@ -52,7 +52,7 @@ class Command(SaysoCommand):
         trusted = public_keys_in(key_file) if key_file else None
         chain, erasures = verification.verify(earlier_head=head, keys=trusted), defaultdict(list)
         if chain.signed and not (trusted or keys.own_key()):
-            self.stderr.write(f"{_UNCHECKED} To be sure of it, give --key.", style_func=str)
+            self.warn(f"{_UNCHECKED} To be sure of it, give --key.")
         for number, erasure in chain.redacted.items():
             erasures[erasure].append(str(number))
         for erasure, numbers in sorted(erasures.items()):
@@ -69,5 +69,5 @@ class Command(SaysoCommand):
         if not keys.recorded_keys():
             keys.signing_key()
         if keys.own_key() is None:
-            self.stderr.write(_UNCHECKED, style_func=str)
+            self.warn(_UNCHECKED)
         self.stdout.write("".join(map(signatures.public_pem, keys.trusted_keys().values())))

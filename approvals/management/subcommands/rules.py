@@ -41,7 +41,7 @@ class Command(SaysoCommand):
             check_steps(steps or ())
             if impact := impact_of([rule for rule in rules if rule != before.get(rule.name)]):
                 counts = f"rejects {len(impact.rejected)} and expires {len(impact.expired)}"
-                self._tell(f"Of the waiting requests, this {counts}.")
+                self.warn(f"Of the waiting requests, this {counts}.")
             self._tell_of_changed_rules(given)
             if not options["dry_run"]:
                 replace_rules(actor=OPERATOR, rules=rules, steps=steps)
@@ -56,7 +56,7 @@ class Command(SaysoCommand):
         warnings = [(rule.name, words) for rule in rules for words in checker.warnings_about(rule)]
         warnings += [(s.name, words) for s in steps or () for words in warnings_about_step(s)]
         for name, words in warnings:
-            self._tell(f"Warning: {name}: {words}")
+            self.warn(f"Warning: {name}: {words}")
         done = "Would import" if options["dry_run"] else "Imported"
         described = f", and {_counted(steps, 'step')}" if steps is not None else ""
         return self.stdout.write(f"{done} {_counted(rules, 'rule')}{described}.")
@@ -68,11 +68,8 @@ class Command(SaysoCommand):
         for step in (emptied | {step.identity: step for step in given.steps}).values():
             for rule, was, now in rules_changed_by(step):
                 if rule in given.rules:
-                    self._tell(f"The description of {step.name} bears on the rule “{rule.name}”.")
-                    self._tell(f"  Before: {was}\n  After: {now}")
-
-    def _tell(self, words: str) -> None:
-        self.stderr.write(words, style_func=str)
+                    self.warn(f"The description of {step.name} bears on the rule “{rule.name}”.")
+                    self.warn(f"  Before: {was}\n  After: {now}")
 
 
 def _counted(things: Sized, noun: str) -> str:

@@ -49,7 +49,7 @@ class StandaloneCommand(SaysoCommand):
                     f"Sayso has no data in {_where()}. "
                     "Set SAYSO_DATA_DIR and SAYSO_DATABASE_URL as the server has them."
                 )
-            self.stderr.write(f"Setting up a new installation in {_where()}.", style_func=str)
+            self.warn(f"Setting up a new installation in {_where()}.")
         call_command("migrate", if_needed=True, verbosity=0)
 
 
