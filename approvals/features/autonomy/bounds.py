@@ -64,8 +64,8 @@ def _has_company(limit: Decimal, amounts: Sequence[Decimal]) -> bool:
 
 def _at_most(disputed: int, count: int, rate: float) -> float:
     """Give the chance of so few disagreements, if they come at this rate."""
-    total = 0.0
+    total, log_orders = 0.0, lgamma(count + 1)
     for k in range(disputed + 1):
-        log_ways = lgamma(count + 1) - lgamma(k + 1) - lgamma(count - k + 1)
+        log_ways = log_orders - lgamma(k + 1) - lgamma(count - k + 1)
         total += exp(log_ways + k * log(rate) + (count - k) * log1p(-rate))
     return total

@@ -1,5 +1,6 @@
 """What a message shows of a request, and whether that is enough to decide it by."""
 
+import html
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -119,7 +120,7 @@ class Offer:
 def escaped(text: str) -> str:
     """Spell out what cannot be seen, and take the meaning from Slack's three control characters."""
     shown = "".join(f"[{piece}]" if is_mark else piece for piece, is_mark in visible.pieces(text))
-    return shown.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return html.escape(shown, quote=False)
 
 
 def _flattened(rows: Sequence[Fact], within: str) -> Iterator[Row]:
