@@ -94,7 +94,8 @@ def show_major(amount: Decimal, currency: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _formatted(amount: Decimal, currency: str, locale: str) -> str:
-    with localcontext(prec=len(f"{amount:f}") + 10):
+    with localcontext() as context:  # In Python 3.10 it takes no `prec`.
+        context.prec = len(f"{amount:f}") + 10
         # Nothing is rounded away: 0.005 must not pass for 0.00 or 0.01.
         text = numbers.format_currency(
             amount, currency, locale=_parsed(locale), decimal_quantization=False

@@ -8,7 +8,7 @@ import regex
 from jsonschema import Draft202012Validator, FormatChecker
 from pydantic import TypeAdapter
 
-_TOKEN = re.compile(
+_TOKEN = regex.compile(  # In Python 3.10, `re` has no `*+`.
     r"\\[ux]\{(?P<code>[0-9A-Fa-f]{1,6})\}|\\.|\[\^?(?:\[:\^?\w+:\]|\\.|[^\]\\])*+\]|\$", re.DOTALL
 )
 _MULTILINE = re.compile(r"\(\?[a-z]*m[a-z]*[:)]")
@@ -25,7 +25,7 @@ def compiled(pattern: str) -> regex.Pattern[str]:
     """Read a pattern as JSON Schema and pydantic do, where `$` takes no line break before it."""
     end = "$" if _MULTILINE.search(pattern) else r"\Z"
 
-    def translated(token: re.Match[str]) -> str:
+    def translated(token: regex.Match[str]) -> str:
         if token["code"]:
             return rf"\U{token['code']:0>8}"
         if token[0].startswith("["):
@@ -44,7 +44,10 @@ def _is_pattern(value: object) -> bool:
 def _is_date_time(value: object) -> bool:
     if not isinstance(value, str):
         return True
-    return bool(_DATE_TIME.fullmatch(text := value.upper()) and datetime.fromisoformat(text))
+    if not _DATE_TIME.fullmatch(value.upper()):
+        return False
+    # Python 3.10 reads no Z and few fractions, and neither can be out of range.
+    return bool(datetime.fromisoformat(re.sub(r"Z|\.[0-9]+", "", value.upper())))
 
 
 @FORMATS.checks("time", raises=ValueError)
