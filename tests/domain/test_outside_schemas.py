@@ -53,6 +53,11 @@ def test_a_malformed_schema_is_not_used(schema):
     assert validation.usable(schema) is None
 
 
+@pytest.mark.parametrize("pattern", ["(?au)x", "(" * 3_000 + ")" * 3_000], ids=["flags", "deep"])
+def test_a_pattern_that_cannot_be_compiled_is_malformed(pattern):
+    assert validation.usable({"pattern": pattern}) is None
+
+
 @pytest.mark.parametrize(
     "value", [datetime.now(UTC), datetime.now(UTC).replace(tzinfo=None), time(9), timedelta(-1, 5)]
 )

@@ -35,7 +35,7 @@ def compiled(pattern: str) -> regex.Pattern[str]:
     return regex.compile(_TOKEN.sub(translated, pattern))
 
 
-@FORMATS.checks("regex", raises=regex.error)
+@FORMATS.checks("regex", raises=(regex.error, ValueError, RecursionError))
 def _is_pattern(value: object) -> bool:
     return not isinstance(value, str) or bool(compiled(value))
 
