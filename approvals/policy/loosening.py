@@ -6,8 +6,7 @@ from math import inf
 
 from approvals.policy import clauses
 from approvals.policy.clauses import Clause
-from approvals.policy.rule import ANY, CALLERS, FEWER, Rule
-from approvals.policy.terms import terms_of
+from approvals.policy.rule import ANY, CALLERS, FEWER, Rule, terms_of
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.numbers import is_number
 

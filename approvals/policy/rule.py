@@ -2,6 +2,8 @@
 
 import difflib
 import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Annotated, Any, Literal, Self
 
@@ -22,7 +24,6 @@ from approvals.domain.evidence.tracing import Origin
 from approvals.domain.states import Factor, StepKind, strength
 from approvals.domain.text import squeezed
 from approvals.policy import conditions, durations, references
-from approvals.policy.terms import Term
 from sayso_client.shared import money
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.language import gettext_noop
@@ -145,6 +146,25 @@ class Route(Strict):
         """Give the table's own spelling of the call's value, if it is listed."""
         value = self.value_in(args)
         return self._keys.get(squeezed(str(value)), "") if type(value) in (str, int) else ""
+
+
+@dataclass(frozen=True)
+class Term:
+    """Says, in a key's `Annotated`, which of two values is the stricter.
+
+    A waiting review keeps the stricter when its rule changes, and the audit trail says when a
+    change took the other.
+    """
+
+    stricter: Callable[[Any, Any], Any]
+    """Takes the new value and the old. Of equals, it gives the new."""
+    eased: str
+    """What people are told when the new value is not that."""
+
+
+def terms_of(rule: BaseModel) -> Iterator[tuple[str, Term]]:
+    for name, field in type(rule).model_fields.items():
+        yield from ((name, each) for each in field.metadata if isinstance(each, Term))
 
 
 def _in_both(new: Names | None, old: Names | None) -> Names | None:

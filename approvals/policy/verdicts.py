@@ -10,8 +10,7 @@ from approvals.domain.errors import Invalid, Problem
 from approvals.domain.message_codes import MessageCode, translated, worded
 from approvals.policy import conditions
 from approvals.policy.conditions import Subject
-from approvals.policy.rule import ANY, REVIEWERS, Bound, Names, Rule, SuspendedRule
-from approvals.policy.terms import terms_of
+from approvals.policy.rule import ANY, REVIEWERS, Bound, Names, Rule, SuspendedRule, terms_of
 from approvals.policy.totals import Undecidable
 from sayso_client.shared import numbers
 from sayso_client.shared.language import gettext as _

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from approvals.sdk.about import about
-from approvals.sdk.previews import EmailPreview, PaymentPreview
+from approvals.sdk.step import EmailPreview, PaymentPreview
 from sayso_client import (
     Approval,
     Attachment,

@@ -6,8 +6,7 @@ from typing import Any, TypeVar, cast, overload
 from langchain_core.tools import BaseTool
 
 from approvals.sdk.nodes import OnReject, guard_node
-from approvals.sdk.previews import Preview, written
-from approvals.sdk.step import Options
+from approvals.sdk.step import Options, Preview, written
 from approvals.sdk.tools import guard_tool
 
 Step = TypeVar("Step", bound=BaseTool | Callable[..., Any])

@@ -9,6 +9,37 @@ from sayso_client.functions import PLACEHOLDER, check_names
 _MARK, _OPTIONS = "__sayso_irreversible__", "__sayso_options__"
 
 
+@dataclass(frozen=True, kw_only=True)
+class EmailPreview:
+    """Each argument names the field that holds that part, as with `PaymentPreview`."""
+
+    to: str
+    subject: str | None = None
+    body: str | None = None
+    html: str | None = None
+    cc: str | None = None
+    bcc: str | None = None
+    sender: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaymentPreview:
+    amount: str
+    payee: str | None = None
+    currency: str | None = None
+
+
+Preview = EmailPreview | PaymentPreview
+
+
+def written(preview: Preview | None) -> dict[str, str]:
+    """Give it as the schema's `x-preview`."""
+    if preview is None:
+        return {}
+    kind = "email" if isinstance(preview, EmailPreview) else "payment"
+    return {"kind": kind, **{part: name for part, name in vars(preview).items() if name}}
+
+
 @dataclass(frozen=True)
 class Options:
     summary: str = ""

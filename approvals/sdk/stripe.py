@@ -18,10 +18,9 @@ from tenacity import (
 )
 
 from approvals.sdk.decorator import irreversible
-from sayso_client.amounts import Money
 from sayso_client.errors import NotDone
 from sayso_client.keys import idempotency_key
-from sayso_client.shared.money import show
+from sayso_client.shared.money import Money, show
 
 __all__ = ["client", "from_stripe_units", "refund", "refund_payment", "to_stripe_units"]
 

@@ -1,6 +1,5 @@
 """Ask a Sayso server for a person's approval, from any Python program."""
 
-from sayso_client.amounts import Money
 from sayso_client.asking import Approval
 from sayso_client.attachments import Attachment, attachment
 from sayso_client.client import Client
@@ -14,6 +13,7 @@ from sayso_client.errors import (
     Withdrawn,
 )
 from sayso_client.keys import idempotency_key
+from sayso_client.shared.money import Money
 from sayso_client.shared.money import show as show_money
 
 __all__ = [

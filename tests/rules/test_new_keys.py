@@ -5,7 +5,7 @@ from typing import Annotated
 import pytest
 
 from approvals.policy import verdicts
-from approvals.policy.terms import Term
+from approvals.policy.rule import Term
 from approvals.policy.verdicts import Requirement, tightened
 
 

@@ -1,13 +1,14 @@
 """All that a hosted agent's thread has read and written, as the sources to trace values through."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Protocol
 
 from approvals.domain.evidence import messages as reading
 from approvals.domain.evidence.messages import Message
 from approvals.domain.evidence.sources import Source
-from approvals.domain.evidence.tracing import in_order, sources_in
+from approvals.domain.evidence.tracing import sources_in
 from sayso_client.shared.values import Json
 
 
@@ -51,7 +52,31 @@ def sources_of(
         Source("input", each.content) if each.by == "tool" and each.given in claimed else each
         for each in sources_in(messages)
     )
-    yield from in_order(told, written)
+    yield from _in_order(told, written)
+
+
+def _in_order(
+    told: Iterable[Source], steps: Iterable[tuple[Source | None, Sequence[str]]]
+) -> Iterator[Source]:
+    """Put what nodes wrote to the state among the sources of the conversation.
+
+    Each step comes with the texts of the tool results that it added.
+    """
+    waiting = deque(told)
+    left = Counter(each.given for each in waiting if each.by == "tool")
+    while waiting and waiting[0].by not in ("tool", "model"):
+        yield waiting.popleft()
+    for written, results in steps:
+        for text in results:
+            while left[text] and waiting:
+                yield (source := waiting.popleft())
+                if source.by == "tool":
+                    left[source.given] -= 1
+                    if source.given == text:
+                        break
+        if written:
+            yield written
+    yield from waiting
 
 
 def _results_in(changes: Json) -> list[str]:

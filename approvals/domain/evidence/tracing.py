@@ -1,6 +1,5 @@
 """Tracing an action's values through what came before it. docs/evidence.md defines the origins."""
 
-from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from enum import StrEnum
@@ -47,30 +46,6 @@ def sources_in(messages: Iterable[Message]) -> Iterator[Source]:
             yield Source("model", [each["text"], *(call["args"] for call in each.get("calls", ()))])
         else:
             yield Source(each["role"], each["text"])
-
-
-def in_order(
-    told: Iterable[Source], steps: Iterable[tuple[Source | None, Sequence[str]]]
-) -> Iterator[Source]:
-    """Put what nodes wrote to the state among the sources of the conversation.
-
-    Each step comes with the texts of the tool results that it added.
-    """
-    waiting = deque(told)
-    left = Counter(each.given for each in waiting if each.by == "tool")
-    while waiting and waiting[0].by not in ("tool", "model"):
-        yield waiting.popleft()
-    for written, results in steps:
-        for text in results:
-            while left[text] and waiting:
-                yield (source := waiting.popleft())
-                if source.by == "tool":
-                    left[source.given] -= 1
-                    if source.given == text:
-                        break
-        if written:
-            yield written
-    yield from waiting
 
 
 def trace(

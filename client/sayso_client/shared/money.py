@@ -1,10 +1,13 @@
 """Amounts of money: stored in minor or major units, shown and typed as people write them."""
 
 import re
+from dataclasses import KW_ONLY, dataclass
 from decimal import Decimal, localcontext
 from functools import cache, lru_cache
+from typing import Any
 
 from babel import Locale, numbers
+from pydantic import GetJsonSchemaHandler
 
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.language import reader
@@ -21,6 +24,39 @@ _DECIMAL = re.compile(
 _LOOKALIKES = str.maketrans("\u2019\u2212\uff0c\uff0e\uffe5", "'-,.¥")
 _AMOUNT = re.compile(r"(?P<before>[^\d.,]*)(?P<number>[\d.,](?:[\d.,' ]*\d)?)(?P<after>\D*)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?P<mark>[.,' ])(?:\d{2,3}(?P=mark))*\d{3}")
+
+
+@dataclass(frozen=True)
+class Money:
+    """Marks an amount, so that reviewers see and type €129.00.
+
+    An `int` is in minor units, 12900. A `Decimal` or a `float` is in major units, 129.00.
+
+    Name the currency, `Annotated[int, Money("EUR")]`, or the argument that holds it,
+    `Annotated[int, Money(currency_field="currency")]`.
+    """
+
+    currency: str | None = None
+    _: KW_ONLY
+    currency_field: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.currency is None) == (self.currency_field is None):
+            raise TypeError("Money takes either a currency or a currency_field.")
+        if self.currency is not None and not numbers.is_currency(self.currency.upper()):
+            raise ValueError(f"{self.currency!r} is not an ISO 4217 currency code.")
+
+    def __get_pydantic_json_schema__(self, core: Any, handler: GetJsonSchemaHandler) -> Any:
+        marker = {name: value for name, value in vars(self).items() if value}
+        schema = handler(core)
+        types = {each.get("type") for each in _options(schema)}
+        if "number" in types:
+            marker[UNITS] = "major"
+        return {**schema, KEYWORD: marker}
+
+
+def _options(schema: Any) -> list[Any]:
+    return [schema, *(each for option in schema.get("anyOf", ()) for each in _options(option))]
 
 
 def currency_of(schema: JsonObject, siblings: Json) -> str | None:
