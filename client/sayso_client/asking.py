@@ -123,9 +123,8 @@ class Asking:
                 if said.get("resolution") == "happened":
                     return said["result"]
                 if isinstance(error, NotDone):  # Its caller would think it safe to call again.
-                    raise SaysoError(
-                        "This try did nothing, but an earlier try may have."
-                    ) from error
+                    why = "This try did nothing, but an earlier try may have."
+                    raise SaysoError(why) from error
                 raise
             yield from self._report(effect, "succeeded", result=result)
             return result
@@ -150,9 +149,8 @@ class Asking:
 
     def wait(self, review: JsonObject) -> Plan[JsonObject]:
         while review["status"] == "pending":
-            review = yield from self._send(
-                Send("GET", f"/reviews/{review['id']}?wait={WAIT_SECONDS}")
-            )
+            path = f"/reviews/{review['id']}?wait={WAIT_SECONDS}"
+            review = yield from self._send(Send("GET", path))
         return review
 
     def _claim(
@@ -218,9 +216,8 @@ class Asking:
             deadline = deadline or time.monotonic() + self.patience
             if (left := deadline - time.monotonic()) <= 0:
                 raise trouble
-            yield Sleep(
-                min(int(asked) if asked.isdecimal() else pause * random.uniform(1, 2), left)
-            )
+            seconds = int(asked) if asked.isdecimal() else pause * random.uniform(1, 2)
+            yield Sleep(min(seconds, left))
             pause = min(pause * 2, 2)
 
 

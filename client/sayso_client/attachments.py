@@ -16,8 +16,5 @@ class Attachment(TypedDict):
 
 def attachment(content: bytes, filename: str) -> Attachment:
     mime_type = mimetypes.guess_type(filename)[0] or "application/octet-stream"
-    return {
-        "filename": filename,
-        "mime_type": mime_type,
-        "base64": base64.b64encode(content).decode(),
-    }
+    encoded = base64.b64encode(content).decode()
+    return Attachment(filename=filename, mime_type=mime_type, base64=encoded)

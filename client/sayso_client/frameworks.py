@@ -51,9 +51,7 @@ class ModelTool:
             return request_notice(name, request.reason)
         except Rejected as rejection:
             return rejection_notice(name, rejection.reason)
-        except NotApproved as refusal:
-            return not_done_notice(name, refusal)
-        except NotDone as error:
+        except (NotApproved, NotDone) as error:
             return not_done_notice(name, error)
         if not call.edited:
             return result

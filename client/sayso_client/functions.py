@@ -13,8 +13,6 @@ from sayso_client.shared.values import JsonObject, changed_fields, jsonable
 _CONTEXTS = {("pydantic_ai", "RunContext"), ("agents", "RunContextWrapper")}
 """What other frameworks hand to a tool beside its arguments, by package and class."""
 _CONTEXT_AS_TEXT = re.compile(r"['\"]?(?:\w+\.)*(?:RunContext|RunContextWrapper|ToolContext)\b")
-
-
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
@@ -31,10 +29,8 @@ class Action:
         if not inspect.isroutine(function) and hasattr(function, "on_invoke_tool"):
             raise TypeError("Put @client.needs_approval() below @function_tool, not above it.")
         self.function, self.name = function, name or function.__name__
-        self.signature, self.is_async = (
-            inspect.signature(function),
-            inspect.iscoroutinefunction(function),
-        )
+        self.signature = inspect.signature(function)
+        self.is_async = inspect.iscoroutinefunction(function)
         parameters = self.signature.parameters.values()
         if any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters):
             raise TypeError(f"{self.name} must name its arguments, so that each can be shown.")
@@ -43,13 +39,10 @@ class Action:
     @property
     def takes_a_context(self) -> bool:
         """By its annotation, which may be text that cannot be looked up yet."""
-        hints = (each.annotation for each in self.signature.parameters.values())
-        return any(
-            bool(_CONTEXT_AS_TEXT.match(hint))
-            if isinstance(hint, str)
-            else is_one_of(_CONTEXTS, get_origin(hint) or hint)
-            for hint in hints
-        )
+        hints = [each.annotation for each in self.signature.parameters.values()]
+        if any(isinstance(hint, str) and _CONTEXT_AS_TEXT.match(hint) for hint in hints):
+            return True
+        return any(is_one_of(_CONTEXTS, get_origin(hint) or hint) for hint in hints)
 
 
 class Invocation:

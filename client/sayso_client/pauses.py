@@ -72,18 +72,14 @@ def _body(request: Request) -> JsonObject:
     common: JsonObject = {"schema": request.schema}
     common |= {"description": request.description} if request.description else {}
     if request.kind == ReviewKind.QUESTION:
-        value = (
-            "The agent is waiting for an answer." if request.content is None else request.content
-        )
+        value = request.content
+        if value is None:
+            value = "The agent is waiting for an answer."
         return {"kind": "question", "name": "question", "value": value, **common}
     if request.schema and not validation.fits(request.content, request.schema):
         common["schema"] = None  # A model's arguments need not fit, and must still be shown.
-    return {
-        "name": request.name,
-        "args": request.content,
-        "allowed": list(request.allowed),
-        **common,
-    }
+    allowed = list(request.allowed)
+    return {"name": request.name, "args": request.content, "allowed": allowed, **common}
 
 
 def _outcome(review: JsonObject) -> Outcome:

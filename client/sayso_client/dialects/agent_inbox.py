@@ -1,6 +1,6 @@
 """Agent Inbox: one request or a list of them, always answered with a list."""
 
-from sayso_client.dialects.base import Dialect, Outcome, Request, Said, description_of, is_call
+from sayso_client.dialects.base import Dialect, Outcome, Request, Said, description_of
 from sayso_client.shared.kinds import DecisionType, ReviewKind
 from sayso_client.shared.values import Json, JsonObject
 
@@ -13,27 +13,18 @@ _FLAGS = {
 
 
 def _read(payload: Json, response_schema: JsonObject | None) -> list[Request]:
-    items = payload if isinstance(payload, list) else [payload]
-    return [_request(item) for item in items] if all(map(_is_request, items)) else []
-
-
-def _is_request(item: Json) -> bool:
-    return (
-        isinstance(item, dict)
-        and is_call(item.get("action_request"), "action")
-        and isinstance(item.get("config"), dict)
-        and any(item["config"].get(flag) for flag in _FLAGS.values())
-    )
-
-
-def _request(item: JsonObject) -> Request:
-    return Request(
-        kind=ReviewKind.ACTION,
-        allowed=[kind for kind, flag in _FLAGS.items() if item["config"].get(flag)],
-        name=item["action_request"]["action"],
-        content=item["action_request"]["args"],
-        description=description_of(item),
-    )
+    requests = []
+    for item in payload if isinstance(payload, list) else [payload]:
+        match item:
+            case {"action_request": {"action": str(name), "args": dict(args)}, "config": dict()}:
+                allowed = [kind for kind, flag in _FLAGS.items() if item["config"].get(flag)]
+            case _:
+                return []
+        if not allowed:
+            return []
+        description = description_of(item)
+        requests.append(Request(ReviewKind.ACTION, allowed, name, args, description=description))
+    return requests
 
 
 def _response(outcome: Outcome) -> JsonObject:

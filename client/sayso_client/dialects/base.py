@@ -85,13 +85,12 @@ def as_heard(outcome: Outcome, dialect: Dialect, allowed: Sequence[str]) -> Outc
     return replace(outcome, type=kind, value=words, message=words)
 
 
-def is_call(value: Json, name_key: str) -> bool:
+def is_call(value: Json) -> bool:
     """Whether the value names an action and gives its arguments."""
-    return (
-        isinstance(value, dict)
-        and isinstance(value.get(name_key), str)
-        and isinstance(value.get("args"), dict)
-    )
+    match value:
+        case {"name": str(), "args": dict()}:
+            return True
+    return False
 
 
 def description_of(value: JsonObject) -> str:

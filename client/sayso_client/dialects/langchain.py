@@ -10,25 +10,22 @@ _DECISIONS = [DecisionType.APPROVE, DecisionType.EDIT, DecisionType.REJECT, Deci
 
 def _read_batch(payload: Json, response_schema: JsonObject | None) -> list[Request]:
     match payload:
-        case {"action_requests": list(actions), "review_configs": list(configs)} if all(
-            is_call(action, "name") for action in actions
-        ):
-            return [
-                _request(action, config.get("allowed_decisions"), config.get("args_schema"))
-                for position, action in enumerate(actions)
-                for config in [_config_for(action["name"], position, configs)]
-            ]
+        case {"action_requests": list(actions), "review_configs": list(configs)}:
+            if all(is_call(action) for action in actions):
+                return [_in_batch(action, place, configs) for place, action in enumerate(actions)]
     return []
 
 
-def _config_for(name: str, position: int, configs: list[Json]) -> JsonObject:
-    """Two calls of one tool may each have their own, in the same order."""
-    candidates = [*configs[position : position + 1], *reversed(configs)]
-    return next((c for c in candidates if isinstance(c, dict) and c.get("action_name") == name), {})
+def _in_batch(action: JsonObject, place: int, configs: list[Json]) -> Request:
+    """Two calls of one tool may each have their own config, in the same order."""
+    candidates = [*configs[place : place + 1], *reversed(configs)]
+    own = (c for c in candidates if isinstance(c, dict) and c.get("action_name") == action["name"])
+    config: JsonObject = next(own, {})
+    return _request(action, config.get("allowed_decisions"), config.get("args_schema"))
 
 
 def _read_call(payload: Json, response_schema: JsonObject | None) -> list[Request]:
-    if not (is_call(payload, "name") and payload.get("type") == "tool_approval"):
+    if not (is_call(payload) and payload.get("type") == "tool_approval"):
         return []
     root = response_schema or {}
     options = root.get("oneOf") or root.get("anyOf")

@@ -10,7 +10,7 @@ TYPE = "node_interrupt"
 
 
 def _read(payload: Json, response_schema: JsonObject | None) -> list[Request]:
-    if not (is_call(payload, "name") and payload.get("type") == TYPE):
+    if not (is_call(payload) and payload.get("type") == TYPE):
         return []
     message = str(payload.get("message", ""))
     request = Request(

@@ -52,14 +52,11 @@ class ToolCall:
                 return results.not_run(self._hidden(error.message))
             except SaysoError as error:
                 if call is None or not is_outage(error) or anyio.current_time() > deadline:
-                    return self._in_trouble(error, call)
+                    if call and call["effect"]:
+                        return results.unknown(self._url(call))
+                    return results.without_sayso(error)
                 await anyio.sleep(1)  # Sayso may be restarting.
         return results.not_run("Its caller has gone.")
-
-    def _in_trouble(self, error: SaysoError, call: JsonObject | None) -> types.CallToolResult:
-        if call and call["effect"]:
-            return results.unknown(self._url(call))
-        return results.not_run(f"{error} Nothing runs without Sayso's word.")
 
     async def _post(self, heard: list[str]) -> JsonObject:
         tool = next((each for each in await self.upstream.tools() if each.name == self.tool), None)
@@ -112,13 +109,9 @@ class ToolCall:
             return None
         # From here on, a caller that leaves cannot keep the outcome from being recorded.
         with anyio.CancelScope(shield=True):
+            path, lease = f"/reviews/{review['id']}/claim", {"report_within": _LEASE}
             try:
-                effect = await self.caller.post(
-                    f"/reviews/{review['id']}/claim",
-                    {"report_within": _LEASE},
-                    key=str(uuid4()),
-                    patience=3,
-                )
+                effect = await self.caller.post(path, lease, key=str(uuid4()), patience=3)
             except SaysoError as error:
                 now = await self.caller.get(f"/gateway/calls/{review['id']}")
                 if (now["review"]["status"], now["effect"]) == ("approved", call["effect"]):
@@ -158,15 +151,11 @@ class ToolCall:
         kept = result and result.model_dump(
             mode="json", by_alias=True, exclude_none=True, include={"content", "structured_content"}
         )
-        for body in (
-            bare | {"result": kept},
-            bare | {"error": "Its result was too large to keep."},
-        ):
+        path = f"/effects/{effect['id']}/report"
+        for details in ({"result": kept}, {"error": "Its result was too large to keep."}):
             try:
-                path = f"/effects/{effect['id']}/report"
-                return str(
-                    (await self.caller.post(path, body, patience=_SECONDS_TO_REPORT))["status"]
-                )
+                now = await self.caller.post(path, bare | details, patience=_SECONDS_TO_REPORT)
+                return str(now["status"])
             except SaysoError as error:
                 if error.status not in (413, 422):
                     break
@@ -174,12 +163,11 @@ class ToolCall:
         return ""
 
     async def _keep_alive(self, review_id: str) -> None:
+        path = f"/gateway/calls/{review_id}/alive"
         while True:
             await anyio.sleep(_LEASE / 3)
             with suppress(SaysoError):
-                await self.caller.post(
-                    f"/gateway/calls/{review_id}/alive", {"report_within": _LEASE}
-                )
+                await self.caller.post(path, {"report_within": _LEASE})
 
     async def _pass_on_progress(
         self, progress: float, total: float | None, message: str | None

@@ -6,6 +6,7 @@ import os
 import socket
 import sys
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -56,14 +57,9 @@ def _parser() -> argparse.ArgumentParser:
         description="Put an MCP server's tools behind Sayso. Reads SAYSO_URL and SAYSO_TOKEN.",
     )
     add = parser.add_argument
-    add(
-        "--hold",
-        type=_seconds,
-        default=45,
-        metavar="SECONDS",
-        help="wait this long for a person (45)",
-    )
-    add("--timeout", type=_seconds, default=600, metavar="SECONDS", help="and for a tool (600)")
+    add_time = partial(add, type=_seconds, metavar="SECONDS")
+    add_time("--hold", default=45, help="wait this long for a person (45)")
+    add_time("--timeout", default=600, help="and for a tool (600)")
     add("--name", default="", help="what reviewers see the server as, such as staging")
     add("--config", type=Path, metavar="FILE", help="serve this file's mcpServers over HTTP")
     add("--host", default="127.0.0.1", help="with --config (127.0.0.1)")

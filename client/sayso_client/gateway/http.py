@@ -71,7 +71,7 @@ async def _refusal(error: SaysoError, receive: Receive) -> JSONResponse:
     request = await _request(receive)
     answer = {"jsonrpc": "2.0", "id": request.get("id")}
     if request.get("method") == "tools/call":
-        result = results.not_run(f"{error} Nothing runs without Sayso's word.")
+        result = results.without_sayso(error)
         said = result.model_dump(mode="json", by_alias=True, exclude_none=True)
         return JSONResponse(answer | {"result": said})
     status = 503 if is_outage(error) else 404 if error.status == 404 else 403

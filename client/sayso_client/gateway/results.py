@@ -17,6 +17,10 @@ def not_run(why: object) -> types.CallToolResult:
     return error(f"This call has not run. {why}")
 
 
+def without_sayso(why: object) -> types.CallToolResult:
+    return not_run(f"{why} Nothing runs without Sayso's word.")
+
+
 def not_yet(url: str) -> types.CallToolResult:
     return error(f"Not run yet: this call waits for a person's approval at {url}\n{_AGAIN}")
 

@@ -22,9 +22,8 @@ async def serve_stdio(
 ) -> str:
     """Give what went wrong, if anything did."""
     async with anyio.create_task_group() as tasks:
-        gateway = Gateway(
-            Upstream(config, tasks, patience), Sayso(url), tasks, hold=hold, token=token
-        )
+        upstream = Upstream(config, tasks, patience)
+        gateway = Gateway(upstream, Sayso(url), tasks, hold=hold, token=token)
         try:
             await gateway.start()
             with suppress(MCPError):  # It has no tools.

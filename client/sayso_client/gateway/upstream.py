@@ -64,12 +64,12 @@ class Upstream:
             self._client = None
             self._done.set()
 
-    async def ask(self, method: str, *arguments: Any, **options: Any) -> Any:
+    async def ask(self, method: str, **options: Any) -> Any:
         """For what only reads, and so can be sent again on a new connection."""
         for _ in range(2):
             client = await self.client()
             try:
-                return await getattr(client.session, method)(*arguments, **options)
+                return await getattr(client.session, method)(**options)
             except (ConnectionClosedError, SessionNotFoundError):
                 self.drop(client)
         raise Unreachable

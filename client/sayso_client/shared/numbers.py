@@ -8,22 +8,21 @@ from sayso_client.shared.schema_walk import Path, transform
 from sayso_client.shared.values import Json, JsonObject
 
 
-def is_numeric(described: list[JsonObject]) -> bool:
+def _is_numeric(described: list[JsonObject]) -> bool:
     """Whether these schemas say that a value is a number, even where it is written as text."""
-    types = [each.get("type") for each in described]
-    is_declared = any(
-        kind == "number" or (type(kind) is list and "number" in kind) for kind in types
-    )
-    is_marked = any(money.KEYWORD in each or each.get("format") == "decimal" for each in described)
-    return is_declared or is_marked
+    for each in described:
+        kinds = each["type"] if type(each.get("type")) is list else [each.get("type")]
+        if "number" in kinds or money.KEYWORD in each or each.get("format") == "decimal":
+            return True
+    return False
 
 
 def with_numbers(value: Json, schema: JsonObject | None) -> Json:
     """Give the value with each decimal that is written as text turned into a `Decimal`."""
 
     def read(path: Path, part: Json, described: list[JsonObject]) -> Json:
-        number = money.as_decimal(part) if isinstance(part, str) and is_numeric(described) else None
-        return part if number is None else number
+        number = money.as_decimal(part) if isinstance(part, str) else None
+        return number if number is not None and _is_numeric(described) else part
 
     return transform(value, schema, read)
 
@@ -49,8 +48,7 @@ def read_alike(written: Json, parsed: Json) -> bool:
         return all(map(read_alike, written, parsed))
     if type(written) is type(parsed):
         return bool(written == parsed)
-    is_padded = any(
-        re.match(r"\s*[+-]?0\d", each) for each in (written, parsed) if type(each) is str
-    )
+    texts = [each for each in (written, parsed) if type(each) is str]
+    is_padded = any(re.match(r"\s*[+-]?0\d", each) for each in texts)
     number = money.as_decimal(written)
     return number is not None and number == money.as_decimal(parsed) and not is_padded

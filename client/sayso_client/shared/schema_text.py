@@ -1,6 +1,7 @@
 """What a schema can ask of text: a `pattern` or a `format`."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import lru_cache
 
@@ -15,9 +16,6 @@ _MULTILINE = re.compile(r"\(\?[a-z]*m[a-z]*[:)]")
 # The offset may be left out, because pydantic gives a naive `datetime` this format too.
 _DATE_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?")
 _DURATION = TypeAdapter(timedelta)
-
-FORMATS = FormatChecker(())
-FORMATS.checkers = dict(Draft202012Validator.FORMAT_CHECKER.checkers)
 
 
 @lru_cache(maxsize=1024)
@@ -35,31 +33,22 @@ def compiled(pattern: str) -> regex.Pattern[str]:
     return regex.compile(_TOKEN.sub(translated, pattern))
 
 
-@FORMATS.checks("regex", raises=(regex.error, ValueError, RecursionError))
-def _is_pattern(value: object) -> bool:
-    return not isinstance(value, str) or bool(compiled(value))
-
-
-@FORMATS.checks("date-time", raises=ValueError)
-def _is_date_time(value: object) -> bool:
-    if not isinstance(value, str):
-        return True
-    if not _DATE_TIME.fullmatch(value.upper()):
+def _is_date_time(text: str) -> bool:
+    if not _DATE_TIME.fullmatch(text.upper()):
         return False
     # Python 3.10 reads no Z and few fractions, and neither can be out of range.
-    return bool(datetime.fromisoformat(re.sub(r"Z|\.[0-9]+", "", value.upper())))
+    return bool(datetime.fromisoformat(re.sub(r"Z|\.[0-9]+", "", text.upper())))
 
 
-@FORMATS.checks("time", raises=ValueError)
-def _is_time(value: object) -> bool:
-    return not isinstance(value, str) or _is_date_time(f"2000-01-01T{value}")
+def _add_format(name: str, fits: Callable[[str], object]) -> None:
+    register = FORMATS.checks(name, raises=(ValueError, regex.error, RecursionError))
+    register(lambda value: not isinstance(value, str) or bool(fits(value)))
 
 
-@FORMATS.checks("duration", raises=ValueError)
-def _is_duration(value: object) -> bool:
-    return not isinstance(value, str) or _DURATION.validate_python(value) is not None
-
-
-@FORMATS.checks("uri")
-def _is_uri(value: object) -> bool:
-    return not isinstance(value, str) or bool(re.fullmatch(r"[A-Za-z][A-Za-z0-9+.-]*:\S*", value))
+FORMATS = FormatChecker(())
+FORMATS.checkers = dict(Draft202012Validator.FORMAT_CHECKER.checkers)
+_add_format("regex", compiled)
+_add_format("date-time", _is_date_time)
+_add_format("time", lambda text: _is_date_time(f"2000-01-01T{text}"))
+_add_format("duration", lambda text: _DURATION.validate_python(text) is not None)
+_add_format("uri", re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:\S*").fullmatch)

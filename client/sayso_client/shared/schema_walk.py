@@ -38,9 +38,8 @@ class _Place(dict[str | int, "_Place"]):
     @cached_property
     def rest(self) -> int:
         """The position from which a list's items are all described alike."""
-        return max(
-            len(with_current_tuple(each).get("prefixItems") or []) for each in self.described
-        )
+        tuples = map(with_current_tuple, self.described)
+        return max(len(each.get("prefixItems") or []) for each in tuples)
 
     def __missing__(self, step: str | int) -> "_Place":
         described = self.described

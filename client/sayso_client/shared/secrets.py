@@ -12,7 +12,7 @@ from typing import Any
 from sayso_client.shared import schemas
 from sayso_client.shared.annotations import MESSAGES
 from sayso_client.shared.schema_walk import Path, transform
-from sayso_client.shared.values import Json, JsonObject, dumps, is_same, jsonable
+from sayso_client.shared.values import Json, JsonObject, dumps, is_same, jsonable, map_leaves
 
 MASK = "**********"
 
@@ -122,15 +122,11 @@ def redacted(value: Json, known: Collection[str]) -> Json:
     pattern = re.compile("|".join(map(_pattern_for, sorted(known, key=len, reverse=True))))
 
     def strike(part: Json) -> Json:
-        if isinstance(part, dict):
-            return {key: strike(item) for key, item in part.items()}
-        if isinstance(part, list):
-            return [*map(strike, part)]
         if type(part) is int and len(str(part)) >= _SHORT and str(part) in known:
             return MASK
         return pattern.sub(MASK, part) if isinstance(part, str) else part
 
-    return strike(value)
+    return map_leaves(value, strike)
 
 
 def may_end_inside_one(text: str, known: Collection[str]) -> bool:

@@ -181,9 +181,8 @@ def _explain(error: ValidationError, root: Json) -> Iterator[tuple[Path, str]]:
     limit: Json = error.validator_value
     match error.validator:
         case "required":
-            yield from (
-                ((*path, n), _("This field is required.")) for n in limit if n not in instance
-            )
+            missing = (name for name in limit if name not in instance)
+            yield from (((*path, name), _("This field is required.")) for name in missing)
         case "additionalProperties":
             patterns = schema.get("patternProperties", ())
             unlisted = (name for name in instance if name not in properties(schema))
@@ -193,11 +192,8 @@ def _explain(error: ValidationError, root: Json) -> Iterator[tuple[Path, str]]:
             names = [limit] if isinstance(limit, str) else limit
             yield path, _("Must be {kind}.").format(kind=any_of(_(_NOUNS[name]) for name in names))
         case "enum" | "const":
-            choices = limit if error.validator == "enum" else [limit]
-            yield (
-                path,
-                _("Must be one of: {choices}.").format(choices=", ".join(map(dumps, choices))),
-            )
+            choices = ", ".join(map(dumps, limit if error.validator == "enum" else [limit]))
+            yield path, _("Must be one of: {choices}.").format(choices=choices)
         case str(keyword) if keyword in _BOUNDS:
             siblings = reduce(lambda value, key: value[key], path[:-1], root)
             limit = money.shown(limit, schema, siblings) or limit
@@ -214,16 +210,13 @@ def with_defaults(value: Json, schema: JsonObject | None) -> Json:
         objects = [each for each in described if "properties" in each]
         if not isinstance(part, dict) or len(objects) != 1:
             return part
-        fields = properties(objects[0]).items()
-        return part | {
-            name: field["default"]
-            for name, field in fields
-            if name not in part and "default" in field and _takes(field, field["default"])
-        }
+        filled = dict(part)
+        for name, field in properties(objects[0]).items():
+            if name in part or "default" not in field:
+                continue
+            # Many write `default: null` for "may be left out", on a field that refuses null.
+            if field["default"] is not None or fits(None, field):
+                filled[name] = field["default"]
+        return filled
 
     return transform(value, schema, fill)
-
-
-def _takes(field: JsonObject, default: Json) -> bool:
-    """Many schemas write `default: null` for "may be left out", on a field that refuses null."""
-    return default is not None or fits(None, field)

@@ -6,7 +6,7 @@ import hashlib
 import json
 import math
 from collections import deque
-from collections.abc import Mapping, Set, Sized
+from collections.abc import Callable, Mapping, Set, Sized
 from contextlib import suppress
 from datetime import tzinfo
 from enum import Enum
@@ -138,6 +138,15 @@ def fields_of(value: object) -> dict[Any, Any] | None:
     return None
 
 
+def map_leaves(value: Json, change: Callable[[Json], Json]) -> Json:
+    """Give a copy in which each value that is neither an object nor a list has been changed."""
+    if isinstance(value, dict):
+        return {name: map_leaves(item, change) for name, item in value.items()}
+    if isinstance(value, list):
+        return [map_leaves(item, change) for item in value]
+    return change(value)
+
+
 def brief(fields: Mapping[Any, Any]) -> JsonObject:
     """Keep the fields that are short enough to record for every call."""
     few = {k: v for k, v in fields.items() if not isinstance(v, Sized) or len(v) <= _BRIEF}
@@ -169,11 +178,9 @@ def loads(text: str | bytes, *, depth: int = MAX_DEPTH) -> Json:
         raise ValueError("The text is not UTF-8.") from None
     except json.JSONDecodeError as error:
         message = _("This is not valid JSON (line {line}, column {column}): {detail}.")
-        raise ValueError(
-            message.format(
-                line=error.lineno, column=error.colno, detail=error.msg.removesuffix(" at")
-            )
-        ) from None
+        detail = error.msg.removesuffix(" at")
+        message = message.format(line=error.lineno, column=error.colno, detail=detail)
+        raise ValueError(message) from None
     except RecursionError:
         _too_deep()
     _check_contents(value, depth)
@@ -219,14 +226,13 @@ def patched(base: Any, before: Json, after: Json) -> Any:
         return base
     if isinstance(before, dict) and isinstance(after, dict) and isinstance(base, dict):
         changed = changed_fields(before, after)
-        kept = {name: item for name, item in base.items() if name not in changed}
-        return kept | {
-            name: patched(base[name], before[name], after[name])
-            if name in base and name in before
-            else after[name]
-            for name in changed
-            if name in after
-        }
+        result = {name: item for name, item in base.items() if name not in changed}
+        for name in changed:
+            if name in base and name in before and name in after:
+                result[name] = patched(base[name], before[name], after[name])
+            elif name in after:
+                result[name] = after[name]
+        return result
     lists = (base, before, after)
     if all(isinstance(each, list) for each in lists) and len(set(map(len, lists))) == 1:
         return [*map(patched, *lists)]
