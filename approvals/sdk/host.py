@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, Protocol
 from uuid import NAMESPACE_OID, uuid5
@@ -13,6 +13,7 @@ from langgraph.config import get_config
 from langgraph.types import interrupt
 
 from approvals.domain import edits, summaries
+from approvals.sdk.step import Options
 from sayso_client.binding import Bind, Binding
 from sayso_client.errors import NotDone
 from sayso_client.keys import keyed
@@ -25,7 +26,7 @@ class NodeRejected(NotDone):
 
 
 @dataclass(frozen=True)
-class Call:
+class Call(Options):
     """One proposed execution of a step."""
 
     kind: Literal["tool", "node", "gate", "task"]
@@ -37,15 +38,7 @@ class Call:
     bind: Bind
     input: object
     """What the step was handed: a tool's validated arguments, or the very state of a node."""
-    summary: str = ""
-    button: str = ""
-    preview: dict[str, str] = field(default_factory=dict)
-    repeatable: bool = False
-    varies: tuple[str, ...] = ()
-    once_per: tuple[str, ...] | None = None
     hears_rejection: bool = False
-    declared: bool = True
-    """False for a step that only a rule could stop."""
 
     def payload(self) -> JsonObject:
         """Give the call as LangChain's middleware would put it to `interrupt()`."""
@@ -113,11 +106,13 @@ class Standalone:
 
     @contextmanager
     def admit(self, call: Call) -> Iterator[StepOutcome]:
-        outcome = self._ask(call, shown := call)
-        while outcome.due and not numbers.read_alike(
-            outcome.args, args := outcome.args_in_effect()
-        ):
-            outcome = self._ask(call, shown := replace(call, args=args))
+        shown, outcome = call, self._ask(call, call)
+        while outcome.due:
+            args = outcome.args_in_effect()
+            if numbers.read_alike(outcome.args, args):
+                break
+            shown = replace(call, args=args)
+            outcome = self._ask(call, shown)
         task = get_config()["configurable"]["checkpoint_ns"]
         approved = secrets.masked(outcome.args, call.schema)
         with keyed(str(uuid5(NAMESPACE_OID, digest([task, shown.payload(), approved])))):
@@ -133,15 +128,13 @@ class Standalone:
                 masked = secrets.masked(shown.args, call.schema)
                 args = edits.completed(args, shown.args, masked, call.schema)
                 validation.check_edit(shown.args, args, call.schema)
-                return StepOutcome(
-                    call, args, changed_fields(call.args, args), changed_fields(shown.args, args)
-                )
-            case {"type": "reject"} as answer if call.hears_rejection:
-                return StepOutcome(call, call.args, refusal=str(answer.get("message") or ""))
+                typed = changed_fields(shown.args, args)
+                return StepOutcome(call, args, changed_fields(call.args, args), typed)
             case {"type": "reject"} as answer:
-                raise NodeRejected(
-                    f"{call.name} was rejected. {answer.get('message') or ''}".strip()
-                )
+                reason = str(answer.get("message") or "")
+                if not call.hears_rejection:
+                    raise NodeRejected(f"{call.name} was rejected. {reason}".strip())
+                return StepOutcome(call, call.args, refusal=reason)
             case {"type": "respond", "message": message} if call.kind == "tool":
                 return StepOutcome(call, call.args, done=True, result=message)
             case answer:

@@ -9,13 +9,7 @@ from typing import Annotated, Any
 
 from langchain_core.tools import tool
 from pydantic import Field
-from tenacity import (
-    Retrying,
-    retry_if_exception_type,
-    stop_after_attempt,
-    wait_chain,
-    wait_fixed,
-)
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
 
 from approvals.domain import mail_settings
 from approvals.sdk.decorator import irreversible
@@ -160,13 +154,11 @@ def _connect() -> smtplib.SMTP:
             raise ValueError("set SAYSO_SMTP_URL, such as to smtp+starttls://user:password@host")
         if not (url.user + url.password).isascii():
             raise ValueError("the user name and the password in SAYSO_SMTP_URL must be ASCII.")
-        address = (url.host, url.port)
         if url.scheme == "smtps":
-            server = smtplib.SMTP_SSL(
-                *address, timeout=_TIMEOUT, context=ssl.create_default_context()
-            )
+            context = ssl.create_default_context()
+            server = smtplib.SMTP_SSL(url.host, url.port, timeout=_TIMEOUT, context=context)
         else:
-            server = smtplib.SMTP(*address, timeout=_TIMEOUT)
+            server = smtplib.SMTP(url.host, url.port, timeout=_TIMEOUT)
         if url.scheme == "smtp+starttls":
             server.starttls(context=ssl.create_default_context())
         server.ehlo_or_helo_if_needed()

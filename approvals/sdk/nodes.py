@@ -28,22 +28,19 @@ def guard_node(
 
     @wraps(func)
     def guarded(*args: Any, **injected: Any) -> Any:
-        state = step.state_from(args)
-        outcome = perform(step.call(state), lambda t: func(approved_state(state, t), **injected))
-        return step.output(state, outcome)
+        call = step.call(args)
+        outcome = perform(call, lambda t: func(approved_state(call.input, t), **injected))
+        return step.output(outcome)
 
     @wraps(func)
     async def aguarded(*args: Any, **injected: Any) -> Any:
-        state = step.state_from(args)
-        outcome = await aperform(
-            step.call(state), lambda t: func(approved_state(state, t), **injected)
-        )
-        output = step.output(state, outcome)
+        call = step.call(args)
+        outcome = await aperform(call, lambda t: func(approved_state(call.input, t), **injected))
+        output = step.output(outcome)
         return await output if inspect.isawaitable(output) else output
 
-    return marked(
-        aguarded if inspect.iscoroutinefunction(func) else guarded, func.__name__, options
-    )
+    node = aguarded if inspect.iscoroutinefunction(func) else guarded
+    return marked(node, func.__name__, options)
 
 
 def node_call(kind: Literal["node", "gate", "task"], name: str, state: Any, hints: Hints) -> Call:
@@ -86,18 +83,14 @@ class _NodeStep:
         except NameError:
             return None
 
-    def state_from(self, args: tuple[Any, ...]) -> Any:
+    def call(self, args: tuple[Any, ...]) -> Call:
         if len(args) != 1:
             raise self._not_a_node()
-        return args[0]
-
-    def hints(self, state: Any) -> Hints:
+        (state,) = args
         if fields_of(state) is None:
-            return {states.WHOLE_INPUT: self.input_type or type(state)}
-        return hints_of(self.input_type) or hints_of(type(state))
-
-    def call(self, state: Any) -> Call:
-        hints = self.hints(state)
+            hints = {states.WHOLE_INPUT: self.input_type or type(state)}
+        else:
+            hints = hints_of(self.input_type) or hints_of(type(state))
         merged = [] if states.is_send_worker() else [n for n in hints if reducer_of(hints[n])]
         call = node_call("node", self.func.__name__, state, hints)
         return dataclasses.replace(
@@ -107,9 +100,9 @@ class _NodeStep:
             **dataclasses.asdict(self.options),
         )
 
-    def output(self, state: Any, outcome: StepOutcome) -> Any:
+    def output(self, outcome: StepOutcome) -> Any:
         if outcome.refusal is not None and self.on_reject:
-            return self.on_reject(state, outcome.refusal)
+            return self.on_reject(outcome.call.input, outcome.refusal)
         return output_with_edits(outcome)
 
     def _not_a_node(self) -> TypeError:

@@ -40,7 +40,7 @@ def written(preview: Preview | None) -> dict[str, str]:
     return {"kind": kind, **{part: name for part, name in vars(preview).items() if name}}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     summary: str = ""
     button: str = ""
@@ -49,6 +49,7 @@ class Options:
     varies: tuple[str, ...] = ()
     once_per: tuple[str, ...] | None = None
     declared: bool = True
+    """False for a step that only a rule could stop."""
 
     def check_fields(self, step: str, fields: Iterable[str]) -> None:
         previewed = [name for part, name in self.preview.items() if part != "kind"]
@@ -74,4 +75,4 @@ def options_of(func: object) -> Options | None:
 
 
 def is_guarded(func: object) -> bool:
-    return guarded_as(func) is not None
+    return hasattr(func, _MARK)

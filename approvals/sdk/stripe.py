@@ -9,13 +9,7 @@ import stripe
 from babel.numbers import get_currency_precision, is_currency
 from langchain_core.tools import tool
 from pydantic import Field
-from tenacity import (
-    retry,
-    retry_if_exception_type,
-    stop_after_attempt,
-    wait_chain,
-    wait_fixed,
-)
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
 
 from approvals.sdk.decorator import irreversible
 from sayso_client.errors import NotDone

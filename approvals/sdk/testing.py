@@ -22,6 +22,7 @@ from sayso_client.shared.values import Json, JsonObject, jsonable
 __all__ = ["Asked", "Decision", "Played", "aplay", "approve", "edit", "play", "reject", "respond"]
 
 Graph = Pregel[Any, Any, Any, Any]
+_REFUSED = object()
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,8 @@ def play(graph: Graph, graph_input: Any, reviewer: Reviewer, **options: Any) -> 
     `options`, such as `context` and `config`, go to every `invoke`.
     """
     graph, options = _prepared(graph, options)
-    return follow(
-        _plan(graph, graph_input, reviewer, options), lambda given: graph.invoke(given, **options)
-    )
+    plan = _plan(graph, graph_input, reviewer, options)
+    return follow(plan, lambda given: graph.invoke(given, **options))
 
 
 async def aplay(graph: Graph, graph_input: Any, reviewer: Reviewer, **options: Any) -> Played:
@@ -112,7 +112,9 @@ def _plan(graph: Graph, given: Any, reviewer: Reviewer, options: JsonObject) -> 
         if result.interrupts:
             given = _answers(result.interrupts, decide)
         elif due := graph.get_state(options["config"]).next:
-            given = _past_breakpoint(due[0], result.value, decide)
+            allowed = [DecisionType.APPROVE, DecisionType.REJECT]  # At a breakpoint.
+            outcome = decide(Request(ReviewKind.ACTION, allowed, due[0], jsonable(result.value)))
+            given = _REFUSED if outcome.type == DecisionType.REJECT else None
         else:
             break
         if given is _REFUSED:
@@ -121,9 +123,6 @@ def _plan(graph: Graph, given: Any, reviewer: Reviewer, options: JsonObject) -> 
     if listed and (unused := list(listed)):
         raise AssertionError(f"The graph never asked for {len(unused)} of the decisions.")
     return played
-
-
-_REFUSED = object()
 
 
 def _answers(interrupts: Any, decide: Callable[[Request], Outcome]) -> Any:
@@ -135,12 +134,6 @@ def _answers(interrupts: Any, decide: Callable[[Request], Outcome]) -> Any:
                 return _REFUSED
         answers[pause.id] = pause.dialect.answer(outcomes)
     return Command(resume=answers)
-
-
-def _past_breakpoint(node: str, state: Any, decide: Callable[[Request], Outcome]) -> Any:
-    allowed = [DecisionType.APPROVE, DecisionType.REJECT]
-    outcome = decide(Request(ReviewKind.ACTION, allowed, node, jsonable(state)))
-    return _REFUSED if outcome.type == DecisionType.REJECT else None
 
 
 def _outcome(request: Request, decision: Decision) -> Outcome:

@@ -116,12 +116,13 @@ class ToolArguments:
     def _validated(self, written: Kwargs, model: Any) -> Kwargs:
         if model is None or isinstance(model, dict):
             return self.completed(written)
-        is_current = issubclass(model, BaseModel)
-        valid = (
-            model.model_validate(written, by_name=True) if is_current else model.parse_obj(written)
-        )
         # As LangChain does, leave out excluded fields and its own stand-ins for *args and **kwargs.
-        names = valid.model_dump(warnings=False) if is_current else valid.dict()
+        if issubclass(model, BaseModel):
+            valid = model.model_validate(written, by_name=True)
+            names = valid.model_dump(warnings=False)
+        else:
+            valid = model.parse_obj(written)
+            names = valid.dict()
         passed = (name for name in names if name in written or name not in ("args", "kwargs"))
         return self.completed({name: getattr(valid, name) for name in passed})
 
@@ -166,13 +167,10 @@ def _injected(tool: StructuredTool) -> set[str]:
     hints = annotations.hints_of(tool.args_schema)
     with suppress(NameError, TypeError):
         hints |= get_type_hints(tool.func or tool.coroutine, include_extras=True)
-    return {
-        name
-        for name, hint in hints.items()
-        if {RunnableConfig, ToolRuntime} & {*_classes_in(hint)} or is_marked(hint, InjectedToolArg)
-    }
-
-
-def _classes_in(hint: Any) -> list[Any]:
-    parts = (hint, getattr(hint, "__origin__", None), *get_args(hint))
-    return [each for each in parts if isinstance(each, type)]
+    names = set()
+    for name, hint in hints.items():
+        parts = (hint, getattr(hint, "__origin__", None), *get_args(hint))
+        is_supplied = any(each is RunnableConfig or each is ToolRuntime for each in parts)
+        if is_supplied or is_marked(hint, InjectedToolArg):
+            names.add(name)
+    return names

@@ -90,7 +90,8 @@ class _ToolStep:
 
     def reply(self, outcome: StepOutcome) -> Any:
         if outcome.refusal is not None:
-            raise _Refused(refusal_notice(outcome))
+            notice = request_notice if outcome.is_request else rejection_notice
+            raise _Refused(notice(outcome.call.name, outcome.refusal))
         if self.tool.response_format != "content_and_artifact":
             return with_edit_notice(outcome, outcome.result)
         paired = isinstance(outcome.result, tuple | list) and len(outcome.result) == 2
@@ -109,12 +110,6 @@ class _ToolStep:
 
 class _Refused(ToolException):
     pass
-
-
-def refusal_notice(outcome: StepOutcome) -> str:
-    if outcome.is_request:
-        return request_notice(outcome.call.name, outcome.refusal or "")
-    return rejection_notice(outcome.call.name, outcome.refusal or "")
 
 
 def with_edit_notice(outcome: StepOutcome, result: Any) -> Any:
