@@ -17,7 +17,7 @@ from approvals.policy.totals import Tally, Totals, Undecidable
 from sayso_client.shared import money, numbers, secrets
 from sayso_client.shared.language import ENGLISH, written_for
 from sayso_client.shared.language import gettext as _
-from sayso_client.shared.values import Json, JsonObject
+from sayso_client.shared.values import Json, JsonObject, map_leaves
 
 T = TypeVar("T")
 
@@ -61,18 +61,16 @@ def compiled(source: str) -> Any:
     try:
         return cel.compile(source)
     except ValueError as error:
-        message = _("This condition cannot be read.")
         if place := re.search(r"<input>:\d+:(\d+)", str(error)):
-            message = _("This condition cannot be read at character {place}.").format(
-                place=place[1]
-            )
-        raise ValueError(message) from None
+            words = _("This condition cannot be read at character {place}.")
+            raise ValueError(words.format(place=place[1])) from None
+        raise ValueError(_("This condition cannot be read.")) from None
 
 
 def outcomes(source: str, subject: Subject) -> set[bool]:
     """Judge the condition as it is written and in normal form, which may disagree."""
     totals = Totals(subject.args, subject.schema, lru_cache(subject.others))
-    typed = _as_floats(numbers.with_numbers(subject.args, subject.schema))
+    typed = map_leaves(numbers.with_numbers(subject.args, subject.schema), _as_float)
     readings = [typed] if typed == subject.args else [typed, subject.args]
     # A rule may have been written for a decimal as text, as in `args.amount == "120.50"`.
     literals = normal_form.literals(source)
@@ -139,11 +137,9 @@ def _holds(source: str, variables: JsonObject, totals: Totals, subject: Subject)
         cause = uncounted[0] if uncounted else _explained(error)
         hidden = secrets.found_in(totals.args, totals.schema)
         hidden |= {*map(normal_form.of_text, hidden)}
-        why = (
-            cause.why
-            if isinstance(cause.why, MessageCode)
-            else secrets.redacted(cause.why, hidden)[:200]
-        )
+        why = cause.why
+        if not isinstance(why, MessageCode):
+            why = secrets.redacted(why, hidden)[:200]
         raise Undecidable(why, secrets.redacted(cause.name, hidden)[:150]) from None
     if not isinstance(result, bool):
         raise Undecidable(MessageCode.NOT_TRUE_OR_FALSE)
@@ -158,12 +154,8 @@ def _explained(error: Exception) -> Undecidable:
     return Undecidable(MessageCode.MIXED_TYPES if is_mixed else words.split(". ")[0])
 
 
-def _as_floats(value: Json) -> Json:
+def _as_float(value: Json) -> Json:
     """CEL has no decimals. One that a float cannot stand for stays text, and cannot be compared."""
-    if isinstance(value, dict):
-        return {name: _as_floats(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [*map(_as_floats, value)]
     if isinstance(value, Decimal):
         return float(value) if Decimal(repr(float(value))) == value else str(value)
     return value

@@ -16,7 +16,7 @@ from approvals.policy.rule import Strict, small
 from sayso_client.dialects.base import Dialect, Outcome, Request, Said
 from sayso_client.shared import schemas, validation
 from sayso_client.shared.language import gettext as _
-from sayso_client.shared.values import Json, JsonObject, is_same
+from sayso_client.shared.values import Json, JsonObject, is_same, map_leaves
 
 NAME = "described"
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
@@ -55,9 +55,8 @@ class Answers(Strict):
         args = arguments_of(payload)
         if not args.keys() >= {*self.fields}:
             return []
-        if not validation.fits(
-            filled(self.approve, args), validation.usable(response_schema) or {}
-        ):
+        wanted = validation.usable(response_schema) or {}
+        if not validation.fits(filled(self.approve, args), wanted):
             return []
         schema = {**schemas.infer(args), "required": list(args), "additionalProperties": False}
         edits = [DecisionType.EDIT] if self.editable else []
@@ -93,11 +92,7 @@ def placeholders_in(template: Json) -> Iterator[str]:
 
 
 def filled(template: Json, values: JsonObject) -> Json:
-    if isinstance(template, dict):
-        return {key: filled(item, values) for key, item in template.items()}
-    if isinstance(template, list):
-        return [filled(item, values) for item in template]
-    return values[name] if (name := _named_by(template)) else template
+    return map_leaves(template, lambda part: values[name] if (name := _named_by(part)) else part)
 
 
 def _matched(template: Json, value: Json) -> JsonObject | None:

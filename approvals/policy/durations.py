@@ -26,24 +26,17 @@ _LONGEST = 366 * 86_400
 
 def parse(text: str) -> timedelta:
     if not re.fullmatch(f"(?:{_PART})+", text):
-        raise ValueError(
-            _("{text} is not a length of time. Write it like 30m, 4h or 2d.").format(
-                text=repr(text)
-            )
-        )
+        words = _("{text} is not a length of time. Write it like 30m, 4h or 2d.")
+        raise ValueError(words.format(text=repr(text)))
     seconds = 0.0
     for number, unit in re.findall(_PART, text):
         if unit == "M":
-            raise ValueError(
-                _("{text} could mean minutes or months. Write m, or a number of days.").format(
-                    text=repr(text)
-                )
-            )
+            words = _("{text} could mean minutes or months. Write m, or a number of days.")
+            raise ValueError(words.format(text=repr(text)))
         name = unit.lower() if len(unit) < 3 else unit.lower().removesuffix("s")
         if name not in _SPELLINGS:
-            raise ValueError(
-                _("{unit} is not a unit of time. Use s, m, h, d or w.").format(unit=repr(unit))
-            )
+            words = _("{unit} is not a unit of time. Use s, m, h, d or w.")
+            raise ValueError(words.format(unit=repr(unit)))
         seconds += float(number.replace(",", ".")) * _SPELLINGS[name]
     if not 1 <= seconds <= _LONGEST:
         raise ValueError(_("A length of time must be between a second and a year."))

@@ -6,7 +6,7 @@ would make a group named `no` false, and `010` eight.
 
 import json
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import NoReturn, TypeVar
 
@@ -15,7 +15,7 @@ import yaml
 from approvals.domain.errors import Invalid, Refusal
 from approvals.policy.rule import Rule
 from approvals.policy.steps import StepDescription
-from sayso_client.shared.values import Json, JsonObject, digest
+from sayso_client.shared.values import Json, digest
 
 T = TypeVar("T")
 
@@ -91,7 +91,12 @@ def _rule(entries: dict[str, yaml.Node]) -> Rule:
     written = {key: _plain(value) for key, value in entries.items()}
     if isinstance(route := entries.get("route"), yaml.MappingNode):
         written["route"] = {key: _plain(value) for key, value in _entries(route).items()}
-    return _named(written)
+    rule = Rule.read({"name": "?", **written})
+    if "name" in written:
+        return rule
+    # Named for what it says. By its place, it could be taken for one that was deleted.
+    name = f"{rule.then.capitalize()} {rule.step[:100]} ({digest(rule.written())[:6]})"
+    return rule.model_copy(update={"name": name})
 
 
 def _step(entries: dict[str, yaml.Node]) -> StepDescription:
@@ -99,24 +104,23 @@ def _step(entries: dict[str, yaml.Node]) -> StepDescription:
     if isinstance(choices := entries.get("choices"), yaml.SequenceNode):
         written["choices"] = [*map(_choice, choices.value)]
     if isinstance(answers := entries.get("answers"), yaml.MappingNode):
-        written["answers"] = {key: _template(value) for key, value in _entries(answers).items()}
+        written["answers"] = {}
+        for key, template in _entries(answers).items():
+            _refuse_unquoted_fields(template)
+            written["answers"][key] = _typed(template)
     return StepDescription.read(written)
 
 
-def _template(node: yaml.Node) -> Json:
-    for part in _nodes_in(node):
-        is_bare_field = isinstance(part, yaml.MappingNode) and len(part.value) == 1
-        if is_bare_field and part.value[0][1].value == "" and not part.value[0][1].style:
-            _refuse(part, f'Put a field in quotes, as in "{{{part.value[0][0].value}}}".')
-    return _typed(node)
-
-
-def _nodes_in(node: yaml.Node) -> Iterator[yaml.Node]:
-    yield node
-    if isinstance(node, yaml.MappingNode):
-        yield from (each for _, value in node.value for each in _nodes_in(value))
-    elif isinstance(node, yaml.SequenceNode):
-        yield from (each for item in node.value for each in _nodes_in(item))
+def _refuse_unquoted_fields(node: yaml.Node) -> None:
+    """To YAML, a bare `{amount}` is a mapping with one empty value."""
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _refuse_unquoted_fields(item)
+    elif isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            if len(node.value) == 1 and value.value == "" and not value.style:
+                _refuse(node, f'Put a field in quotes, as in "{{{key.value}}}".')
+            _refuse_unquoted_fields(value)
 
 
 def _choice(node: yaml.Node) -> Json:
@@ -136,13 +140,6 @@ def _typed(node: yaml.Node) -> Json:
         return node.value
     word = "null" if node.value in ("", "~") else node.value
     return json.loads(word.lower()) if _JSON_WORD.fullmatch(word) else word
-
-
-def _named(written: JsonObject) -> Rule:
-    """Name a rule for what it says. By its place, it could be taken for one that was deleted."""
-    rule = Rule.read({"name": "?", **written})
-    name = f"{rule.then.capitalize()} {rule.step[:100]} ({digest(rule.written())[:6]})"
-    return rule if "name" in written else rule.model_copy(update={"name": name})
 
 
 def _compose(text: str) -> yaml.Node | None:

@@ -10,31 +10,25 @@ from approvals.policy.rule import ANY, CALLERS, FEWER, Rule, terms_of
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.numbers import is_number
 
-_STRICTNESS = ["allow", "review", "deny"]
 _MOST_ROWS = 20
 _HOLDS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
 
 def loosenings(before: Rule | None, after: Rule | None) -> list[str]:
-    if before is None and after and after.caller_answers:
-        return [_(CALLERS)]
     if before is None:
-        return (
-            [_("It is new, and lets calls run unseen.")] if after and after.then == "allow" else []
-        )
+        if after and after.caller_answers:
+            return [_(CALLERS)]
+        is_allow = after is not None and after.then == "allow"
+        return [_("It is new, and lets calls run unseen.")] * is_allow
     if after is None:
         return [_("It was deleted.")] * (before.then != "allow")
-    if _STRICTNESS.index(after.then) < _STRICTNESS.index(before.then):
-        return [
-            _("It now lets calls run unseen.")
-            if after.then == "allow"
-            else _("It no longer refuses.")
-        ]
+    if after.then == "allow" and before.then != "allow":
+        return [_("It now lets calls run unseen.")]
+    if after.then == "review" and before.then == "deny":
+        return [_("It no longer refuses.")]
     if after.then == "allow":
-        is_wider = not _covers(before, after) or after.exception_to not in (
-            None,
-            before.exception_to,
-        )
+        is_wider = not _covers(before, after)
+        is_wider |= after.exception_to not in (None, before.exception_to)
         is_wider |= (after.daily_cap or inf) > (before.daily_cap or inf)
         is_less_checked = after.check_rate < before.check_rate
         eased_allow = [_("It may allow calls that it did not.")] * is_wider
@@ -64,9 +58,8 @@ def _covers(wide: Rule, narrow: Rule) -> bool:
     """Whether every call that matches `narrow` is sure to match `wide`."""
     has_its_steps = wide.kind == narrow.kind and wide.questions_only <= narrow.questions_only
     has_its_steps &= wide.server in (None, narrow.server)
-    if not (
-        has_its_steps and wide.agent in (ANY, narrow.agent) and wide.step in (ANY, narrow.step)
-    ):
+    has_its_steps &= wide.agent in (ANY, narrow.agent) and wide.step in (ANY, narrow.step)
+    if not has_its_steps:
         return False
     wanted, known = clauses.read(wide.when or ""), clauses.read(narrow.when or "") or []
     if wide.when == narrow.when or wanted is None:

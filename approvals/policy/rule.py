@@ -39,9 +39,8 @@ SELECTORS = (StepKind.TOOL, StepKind.NODE, StepKind.ACTION)
 def _printable(text: str) -> str:
     text = text.replace("\u00a0", " ")  # As pasted from a document.
     if not text.isprintable():
-        raise ValueError(
-            _("{text} holds a character that cannot be seen.").format(text=ascii(text))
-        )
+        words = _("{text} holds a character that cannot be seen.")
+        raise ValueError(words.format(text=ascii(text)))
     return text
 
 
@@ -97,6 +96,12 @@ class Strict(BaseModel):
 
 class AboutAStep(Strict):
     """An entry of the rule file. It names its step in one of the `SELECTORS`."""
+
+    @model_validator(mode="after")
+    def _names_one_step(self) -> Self:
+        if sum(getattr(self, selector) is not None for selector in SELECTORS) != 1:
+            raise ValueError("Give exactly one of tool, node and action.")
+        return self
 
     def written(self) -> JsonObject:
         return self.model_dump(mode="json", exclude_defaults=True)
@@ -228,8 +233,6 @@ class Rule(AboutAStep):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if sum(getattr(self, selector) is not None for selector in SELECTORS) != 1:
-            raise ValueError("Give exactly one of tool, node and action.")
         if self.is_watched and self.then != "allow":
             raise ValueError(_("spot_check, daily_cap and exception_to are for allow rules."))
         if self.server and self.node:
@@ -336,19 +339,17 @@ def _fault_in_condition(source: str) -> str:
 
 def invalid(error: ValidationError, keys: list[str]) -> Invalid:
     """Word pydantic's findings. `keys` are those that a misspelt one may have meant."""
-    return Invalid(Problem(_key(each), _worded(each, keys)) for each in error.errors())
+    return Invalid(_problem(each, keys) for each in error.errors())
 
 
-def _key(error: Any) -> tuple[str | int, ...]:
-    """Pydantic adds the name of each member of a union, which nobody wrote."""
-    path: tuple[str | int, ...] = error["loc"]
-    return path[:3] if path[:1] == ("bounds",) else path
-
-
-def _worded(error: Any, keys: list[str]) -> str:
+def _problem(error: Any, keys: list[str]) -> Problem:
+    path = error["loc"]
+    if path[:1] == ("bounds",):
+        path = path[:3]  # Pydantic adds the name of each member of a union, which nobody wrote.
     if error["type"] == "extra_forbidden":
         near = difflib.get_close_matches(str(error["loc"][-1]).lower(), keys, n=1)
-        return "There is no such key." + (f" Did you mean {near[0]}?" if near else "")
+        hint = f" Did you mean {near[0]}?" if near else ""
+        return Problem(path, f"There is no such key.{hint}")
     if error["type"] in ("string_too_short", "too_short", "missing"):
-        return _("This needs a value.")
-    return str(error["msg"]).removeprefix("Value error, ").rstrip(".") + "."
+        return Problem(path, _("This needs a value."))
+    return Problem(path, str(error["msg"]).removeprefix("Value error, ").rstrip(".") + ".")

@@ -24,7 +24,7 @@ _ANY_STEP = {
 
 
 def sentence(rule: Rule, schema: JsonObject, *, beside: Iterable[Rule] = ()) -> str:
-    event = all_of([_event(rule), *(_conditions(rule.when, schema) if rule.when else ())])
+    event = all_of([_event(rule), *_conditions(rule.when or "", schema)])
     if rule.then == "allow":
         return " ".join([_allowing(rule, event, beside), *_watching(rule, schema)])
     if rule.then == "deny":
@@ -33,20 +33,18 @@ def sentence(rule: Rule, schema: JsonObject, *, beside: Iterable[Rule] = ()) -> 
         words = _("When {event}, {people} must answer.")
     else:
         words = _("When {event}, {people} must approve.")
-    return " ".join(
-        [words.format(event=event, people=people(rule, rule.approvals)), *_terms(rule, schema)]
-    )
+    opening = words.format(event=event, people=people(rule, rule.approvals))
+    return " ".join([opening, *_terms(rule, schema)])
 
 
 def people(rule: Rule, count: int) -> str:
     if isinstance(rule, Requirement) and rule.person:
         return rule.person_name
     if rule.route:
-        words = (
-            _("one person from the group for its {field}")
-            if count == 1
-            else _("{count} people from the group for its {field}")
-        )
+        if count == 1:
+            words = _("one person from the group for its {field}")
+        else:
+            words = _("{count} people from the group for its {field}")
         return words.format(count=count, field=_field(rule.route.by))
     words = _("one person from {groups}") if count == 1 else _("{count} people from {groups}")
     return words.format(count=count, groups=any_of(rule.groups))
@@ -74,11 +72,10 @@ def _routing(rule: Rule) -> list[str]:
         return [words.format(groups=any_of(rule.groups))]
     if not (isinstance(rule, Requirement) and rule.routed_by):
         return []
-    words = (
-        _("They approve for the {field} {value}.")
-        if rule.routed_as
-        else _("It goes to them because its {field} is not in the table.")
-    )
+    if rule.routed_as:
+        words = _("They approve for the {field} {value}.")
+    else:
+        words = _("It goes to them because its {field} is not in the table.")
     return [words.format(field=_field(rule.routed_by), value=rule.routed_as)]
 
 
@@ -204,6 +201,5 @@ def _allowing(rule: Rule, event: str, beside: Iterable[Rule]) -> str:
         words = _("When {event}, it is allowed, unless {rules} applies too. A stricter rule wins.")
     else:
         words = _("When {event}, it runs without review.")
-    return words.format(
-        event=event, rules=any_of(quoted(r.name) for r in always[:1] or stricter[:3])
-    )
+    names = any_of(quoted(each.name) for each in always[:1] or stricter[:3])
+    return words.format(event=event, rules=names)

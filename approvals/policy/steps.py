@@ -12,7 +12,6 @@ from approvals.domain.states import StepKind
 from approvals.policy.described import Answers
 from approvals.policy.rule import (
     ANY,
-    SELECTORS,
     AboutAStep,
     Name,
     Names,
@@ -96,8 +95,6 @@ class StepDescription(AboutAStep):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if sum(getattr(self, selector) is not None for selector in SELECTORS) != 1:
-            raise ValueError("Give exactly one of tool, node and action.")
         if ANY in (self.agent, self.name):
             raise ValueError("A description is of one step of one agent, so it takes no *.")
         if both := self.money.keys() & set(self.secret):
@@ -199,14 +196,12 @@ def description_of(
 
     An action comes from a tool or, if `answers` made it of a question, from a node.
     """
-    named = (each for each in descriptions if each.name == name)
     is_node = kind in (StepKind.NODE, StepKind.QUESTION)
-    alike = sorted(named, key=lambda each: (each.kind == StepKind.NODE) != is_node)
-    fitting = (
-        each
-        for each in alike
-        if kind == StepKind.QUESTION
-        or (each.kind == StepKind.NODE) == is_node
-        or (kind == StepKind.ACTION and each.answers)
-    )
-    return next(fitting, None)
+    named = [each for each in descriptions if each.name == name]
+    for each in named:
+        if (each.kind == StepKind.NODE) == is_node:
+            return each
+    for each in named:
+        if kind == StepKind.QUESTION or (kind == StepKind.ACTION and each.answers):
+            return each
+    return None

@@ -98,10 +98,13 @@ def judge(rules: Iterable[Rule], *subjects: Subject, needs_person: bool) -> Verd
     for rule, subject in product(rules, subjects):
         if not rule.is_about(subject):
             continue
-        suspended |= {rule.name} if isinstance(rule, SuspendedRule) else set()
+        if isinstance(rule, SuspendedRule):
+            suspended.add(rule.name)
         requirement = Requirement.of(rule, subject.args)
+        # Where a condition holds in only one of its forms, the stricter reading wins.
+        holds = all if rule.then == "allow" else any
         try:
-            if rule.when is None or _applies(rule.then, conditions.outcomes(rule.when, subject)):
+            if rule.when is None or holds(conditions.outcomes(rule.when, subject)):
                 matched[rule.then].append(requirement)
         except Undecidable as why:
             matched["review"].append(requirement.doubted(why))
@@ -132,22 +135,15 @@ def strictest(
     verdict = judge(rules, *subjects, needs_person=True)
     if verdict.outcome == "deny":
         return verdict
-    required = {
-        each.identity: each.model_copy(update={"because": because})
-        for rule, subject in product(rules, subjects)
-        if rule.then == "review" and rule.is_about(subject)
-        for each in [Requirement.of(rule, subject.args)]
-    }
-    # A `deny` that cannot be checked sends it to that rule's people as well.
-    required |= {
-        each.identity: each for each in verdict.rules if each.doubt and each.then == "deny"
-    }
+    required = {}
+    for rule, subject in product(rules, subjects):
+        if rule.then == "review" and rule.is_about(subject):
+            each = Requirement.of(rule, subject.args)
+            required[each.identity] = each.model_copy(update={"because": because})
+    for each in verdict.rules:
+        if each.doubt and each.then == "deny":  # It cannot be checked, so its people are asked too.
+            required[each.identity] = each
     return Verdict("review", list(required.values()) or [DEFAULT])
-
-
-def _applies(then: str, outcomes: set[bool]) -> bool:
-    """Where a condition holds in only one of its forms, the stricter reading wins."""
-    return all(outcomes) if then == "allow" else any(outcomes)
 
 
 def kept(held: Sequence[Requirement], fresh: Sequence[Requirement]) -> list[Requirement]:
@@ -200,18 +196,14 @@ def _is_plain(rule: Requirement) -> bool:
 def _stricter(old: Requirement, new: Requirement) -> Requirement:
     """Take the new groups, so that a wrong one can be corrected, and the harder of the rest."""
     merged = {n: term.stricter(getattr(new, n), getattr(old, n)) for n, term in terms_of(new)}
-    merged["requester_may_approve"] = _may_requester_approve(old, new)
+    merged["requester_may_approve"] = old.requester_may_approve and new.requester_may_approve
+    if old.bars_requester or new.bars_requester:
+        merged["requester_may_approve"] = False
     is_inherited = "earlier" in (old.because, new.because)
     merged["because"] = "earlier" if is_inherited else old.because and new.because
     if new.escalate_after and merged["expires_in"] != new.expires_in:
         merged |= {"escalate_after": old.escalate_after, "escalate_to": old.escalate_to}
     return new if old == new else new.model_copy(update=merged)
-
-
-def _may_requester_approve(old: Requirement, new: Requirement) -> bool | None:
-    if old.bars_requester or new.bars_requester:
-        return False
-    return old.requester_may_approve and new.requester_may_approve
 
 
 def fixed_fields(requirements: Iterable[Requirement], fields: Iterable[str]) -> set[str]:
@@ -229,9 +221,8 @@ def check_edit(
     changed = changed_fields(before, after)
     if any(rule.bounds for rule in requirements):
         before, after = (numbers.with_numbers(each, schema) for each in (before, after))
-    refusals = dict.fromkeys(
-        fixed_fields(requirements, changed), _("This field cannot be changed.")
-    )
+    fixed = fixed_fields(requirements, changed)
+    refusals = dict.fromkeys(fixed, _("This field cannot be changed."))
     for rule in requirements:
         for name in rule.bounds.keys() & changed:
             if why := _out_of_bounds(rule.bounds[name], before.get(name), after.get(name)):
