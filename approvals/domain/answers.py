@@ -40,11 +40,6 @@ def is_plain_no(answer: Json) -> bool:
     return not says_yes and any(each is False or reads_as_no(each) for each in parts)
 
 
-def begins_with_yes(text: Json) -> bool:
-    first = re.split(r"[\s,.!]+", text.strip())[0] if isinstance(text, str) else None
-    return reads_as_yes(first)
-
-
 def changes_payload(answer: Json, payload: Json, words: Collection[str] = ()) -> bool:
     """Whether the answer may put another value in the place of one that was asked about.
 

@@ -92,12 +92,13 @@ def _drawn(content: bytes, page: int) -> bytes:
         image = sheet.render(scale=_SIDE / max(sheet.get_size())).to_pil()
     else:
         count, image = 1, _thumbnail(content)
-    if page:
-        image = image.convert("RGBA")
-        paper = Image.new("RGB", image.size, "white")
-        paper.paste(image, mask=image)
-        paper.save(drawn := io.BytesIO(), "JPEG", quality=85)
-    return drawn.getvalue() if page else b"%d" % count
+    if not page:
+        return b"%d" % count
+    image, drawn = image.convert("RGBA"), io.BytesIO()
+    paper = Image.new("RGB", image.size, "white")
+    paper.paste(image, mask=image)
+    paper.save(drawn, "JPEG", quality=85)
+    return drawn.getvalue()
 
 
 def _thumbnail(content: bytes) -> "Image":

@@ -28,20 +28,12 @@ _OPENINGS = {
     "UklGR": "image/webp",
     "UEsDB": "application/zip",
 }
-_DATA_KEYS = ("base64", "data", "file_data", "content", "content_base64", "url")
+_DATA_KEYS = ("base64", "data", "file_data", "content", "content_base64", "url", "image_url")
 _TYPE_KEYS = ("mime_type", "mimeType", "media_type", "content_type")
 _NAME_KEYS = ("filename", "file_name", "name", "title")
 _WRAPPERS = ("file", "image_url", "source")
-_BOOKKEEPING = {
-    "type",
-    "source_type",
-    "id",
-    "detail",
-    "extras",
-    "metadata",
-    *_TYPE_KEYS,
-    *_NAME_KEYS,
-}
+_BOOKKEEPING = {"type", "source_type", "id", "detail", "extras", "metadata"}
+_BOOKKEEPING |= {*_TYPE_KEYS, *_NAME_KEYS}
 _SHORTEST, _SNIFFED = 64, 10_000
 _KINDS = ("file", "image", "image_url", "document", "base64", "input_file", "input_image")
 
@@ -71,18 +63,16 @@ class Inline:
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(
-            self.encoded.encode() if self.content is None else self.content
-        ).hexdigest()
+        content = self.encoded.encode() if self.content is None else self.content
+        return hashlib.sha256(content).hexdigest()
+
+    @property
+    def label(self) -> JsonObject:
+        return {"name": self.name, "media_type": self.media_type, "size": self.size}
 
     def reference(self) -> JsonObject:
         size = self.size if self.content is None else len(self.content)
-        return {
-            REFERENCE: self.digest,
-            "name": self.name,
-            "media_type": self.media_type,
-            "size": size,
-        }
+        return {REFERENCE: self.digest, **self.label, "size": size}
 
 
 def inline(value: Json, schema: JsonObject | None = None) -> Inline | None:
@@ -92,41 +82,28 @@ def inline(value: Json, schema: JsonObject | None = None) -> Inline | None:
     if not isinstance(value, dict):
         return None
     wrapper = next((name for name in _WRAPPERS if isinstance(value.get(name), dict)), None)
-    flat = {
-        **{k: v for k, v in value.items() if k != wrapper},
-        **(value[wrapper] if wrapper else {}),
-    }
+    flat = {name: item for name, item in value.items() if name != wrapper}
+    if wrapper:
+        flat |= value[wrapper]
     rest = flat.keys() - _BOOKKEEPING
-    if (
-        len(rest) != 1
-        or (key := rest.pop()) not in (*_DATA_KEYS, "image_url")
-        or not isinstance(flat[key], str)
-    ):
+    key = rest.pop() if len(rest) == 1 else None
+    if key not in _DATA_KEYS or not isinstance(flat[key], str):
         return None
-    is_declared = (
-        "base64" in (key, flat.get("type"), flat.get("source_type")) or key == "content_base64"
-    )
-    is_declared |= key == "data" and "mimeType" in flat
+    is_declared = "base64" in (key, flat.get("type"), flat.get("source_type"))
+    is_declared |= key == "content_base64" or (key == "data" and "mimeType" in flat)
     return _of_text(flat[key], flat, is_declared=is_declared)
 
 
 def reference_to(value: Json, schema: JsonObject | None = None) -> JsonObject | None:
     """Say what file this value is or stands for, without decoding it."""
     if isinstance(value, dict) and value.keys() == {REFERENCE, "name", "media_type", "size"}:
-        is_real = (
-            re.fullmatch(r"[0-9a-f]{64}", str(value[REFERENCE])) and type(value["size"]) is int
-        )
-        return value if is_real else None
+        is_digest = re.fullmatch(r"[0-9a-f]{64}", str(value[REFERENCE]))
+        return value if is_digest and type(value["size"]) is int else None
     found = inline(value, schema)
     # A few words that are no base64 are better read than hidden.
     if found is None or (len(found.encoded) < _SNIFFED and not _BASE64.fullmatch(found.encoded)):
         return None
-    return {
-        "name": found.name,
-        "media_type": found.media_type,
-        "size": found.size,
-        **({"rest": found.rest} if found.rest else {}),
-    }
+    return found.label | ({"rest": found.rest} if found.rest else {})
 
 
 def takes_a_file(schema: JsonObject) -> bool:

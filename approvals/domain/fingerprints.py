@@ -8,7 +8,6 @@ from sayso_client.shared.values import Json, JsonObject, digest
 
 _WORDING = frozenset({"title", "description", "examples", "$comment", "readOnly", previews.KEYWORD})
 _NAMED_PARTS = ("properties", "$defs", "definitions")
-_LITERALS = ("default", "const", "enum")
 
 
 def fingerprint(schema: JsonObject | None) -> str:
@@ -40,4 +39,4 @@ def _of_keyword(keyword: str, value: Json, ignored: Collection[str]) -> Json:
     if keyword == "default":
         # A review holds the value itself, and a default such as today's date differs at each start.
         return True
-    return value if keyword in _LITERALS else _meaning(value, ignored)
+    return value if keyword in ("const", "enum") else _meaning(value, ignored)

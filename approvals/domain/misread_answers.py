@@ -4,7 +4,6 @@ import re
 
 from approvals.domain import answers
 from approvals.domain.answer_forms import schema_for, takes_text
-from approvals.domain.answers import arguments_of
 from sayso_client.shared.values import Json, JsonObject
 
 _EDITING = re.compile(r"edit(ed|ar)?|modif(y|ied|icar)|update|change|adjust|cambiar", re.IGNORECASE)
@@ -43,20 +42,18 @@ def may_be_meant_as_no(answer: Json, usage: JsonObject, payload: Json = None) ->
     if answer is False:
         return bool(usage.get("words") and not usage.get("tested"))
     if answer and answer is not True and _is_only(usage, "tested"):
-        return not answers.begins_with_yes(answer)
+        first = re.split(r"[\s,.!]+", answer.strip())[0] if isinstance(answer, str) else None
+        return not answers.reads_as_yes(first)
     if isinstance(answer, str) and answers.reads_as_no(answer):
         is_a_sentence = takes_text(usage) and len(answer.split()) > 3
         return not is_a_sentence and answer not in schema_for(usage).get("enum", ())
     if isinstance(answer, dict) and (keys := usage.get("keys")):
         says_yes = any(each is True or answers.reads_as_yes(each) for each in answer.values())
         notes = (answer.get(name) for name, each in keys.items() if not each.get("words"))
-        if says_yes and any(answers.reads_as_no(n) and not _is_in(n, payload) for n in notes):
+        asked = answers.arguments_of(payload).values()
+        if says_yes and any(answers.reads_as_no(note) and note not in asked for note in notes):
             return True
     return proper_refusal(answer, usage) is not None
-
-
-def _is_in(value: Json, payload: Json) -> bool:
-    return value in arguments_of(payload).values()
 
 
 def _is_only(usage: JsonObject, use: str) -> bool:

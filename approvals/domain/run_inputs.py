@@ -29,9 +29,8 @@ def check_input(value: Json, schema: JsonObject, *, follow_up: bool) -> None:
     validation.check(value, {**schema, "required": []} if follow_up else schema, at="input")
     fields = schemas.properties(schema)
     if fields and isinstance(value, dict) and value and fields.keys().isdisjoint(value):
-        message = _("There is no such field. The agent takes: {fields}.").format(
-            fields=", ".join(fields)
-        )
+        words = _("There is no such field. The agent takes: {fields}.")
+        message = words.format(fields=", ".join(fields))
         raise Invalid(Problem(("input", name), message) for name in list(value)[:20])
 
 

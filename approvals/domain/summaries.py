@@ -37,11 +37,8 @@ def summarize(name: str, template: str, args: JsonObject, schema: JsonObject | N
         )
         what = _("“{subject}” to {to}").format(subject=subject, to=to) if subject else to
         return visible.flat(f"{humanize(name)}: {what}")
-    if (
-        (payment := previews.payment_in(args, schema))
-        and payment.is_exact
-        and "payee" in payment.fields
-    ):
+    payment = previews.payment_in(args, schema)
+    if payment and payment.is_exact and "payee" in payment.fields:
         payee = shorten(args[payment.fields["payee"]])
         what = _("{amount} to {payee}").format(amount=payment, payee=payee)
         return visible.flat(f"{humanize(name)}: {what}")

@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, prefetch_related_objects
 
 from approvals.domain.evidence.checks import Finding
-from approvals.domain.evidence.leaves import Kind, Leaf, leaves_in, pointer_for
+from approvals.domain.evidence.leaves import Kind, Leaf, is_under, leaves_in
 from approvals.domain.states import EffectStatus, ReviewKind, ReviewStatus
 from approvals.models import Review, StepCall
 from sayso_client.shared import money
@@ -51,7 +51,7 @@ class Recipe:
 
 
 def _is_under(leaf: Leaf, name: str) -> bool:
-    return leaf.path[0] == name or f"{leaf.pointer}/".startswith(f"{pointer_for(name)}/")
+    return leaf.path[0] == name or is_under(leaf.pointer, name)
 
 
 def _compared(leaf: Leaf) -> Json:

@@ -8,7 +8,7 @@ from uuid import UUID
 from approvals.db import locks
 from approvals.domain.evidence import checks
 from approvals.domain.evidence.checks import Finding
-from approvals.domain.evidence.leaves import Kind, Leaf, leaves_in, leaves_of, pointer_for
+from approvals.domain.evidence.leaves import Kind, Leaf, is_under, leaves_in, leaves_of
 from approvals.domain.evidence.messages import Message
 from approvals.domain.evidence.sources import Source
 from approvals.domain.evidence.threads import sources_of
@@ -26,16 +26,15 @@ def is_new(
     agent_id: int, step: str, args: Json, field: str, *, as_of: datetime | None
 ) -> bool | None:
     """Whether any value of this field is. None if there is no such field."""
-    at = f"{pointer_for(field)}/"
-    keys = {checks.key_of(each) for each in leaves_of(args) if f"{each.pointer}/".startswith(at)}
+    keys = {checks.key_of(each) for each in leaves_of(args) if is_under(each.pointer, field)}
+    if not keys:
+        return None
     if len(keys) > checks.REMEMBERED:
         return True
     known = KnownValue.objects.filter(agent=agent_id, step=step, key__in=keys)
-    return (
-        (known.filter(created_at__lt=as_of) if as_of else known).count() < len(keys)
-        if keys
-        else None
-    )
+    if as_of:
+        known = known.filter(created_at__lt=as_of)
+    return known.count() < len(keys)
 
 
 def past_of(run: Run) -> tuple[list[Json], list[Step]]:

@@ -23,7 +23,7 @@ class Gatherer:
 
     def __init__(self, call: Callable[..., Any] = lambda function, *args: function(*args)) -> None:
         self._call = call
-        self._found: dict[str, tuple[files.Inline, JsonObject]] = {}
+        self._found: dict[str, files.Inline] = {}
 
     def copy(self) -> "Gatherer":
         """For one request, whose own files the next must not get."""
@@ -36,7 +36,7 @@ class Gatherer:
 
         def note(file: files.Inline) -> JsonObject:
             self._found.pop(file.digest, None)
-            self._found[file.digest] = file, file.reference()
+            self._found[file.digest] = file
             return file.reference()
 
         return files.replaced(value, note)
@@ -45,13 +45,12 @@ class Gatherer:
         self, request: Request, messages: Sequence[Message], sources: Sequence[Source] | None
     ) -> Request:
         """With no `sources`, nothing is traced."""
+        content, schema = request.content, request.schema
         is_action = request.kind == ReviewKind.ACTION
-        kept = self.kept_with(request.content, request.schema if is_action else None)
+        kept = self.kept_with(content, schema if is_action else None)
         evidence = {}
         if sources is not None and is_action:
-            evidence = tracing.trace(
-                request.content, request.schema, sources, written=request.written
-            )
+            evidence = tracing.trace(content, schema, sources, written=request.written)
         return replace(request, evidence=evidence, messages=messages, files=[*request.files, *kept])
 
     def kept_with(self, content: Json, schema: JsonObject | None) -> list[JsonObject]:
@@ -59,12 +58,12 @@ class Gatherer:
         self.without_files(content)
         for leaf in leaves_in(content, schema) if schema else ():
             if files.takes_a_file(leaf.schema) and (file := files.inline(leaf.value, leaf.schema)):
-                self._found.setdefault(file.digest, (file, file.reference()))
+                self._found.setdefault(file.digest, file)
         latest = list(self._found.values())[-MOST_FILES:]
-        for file, _ in latest:
+        for file in latest:
             if file.content is not None and not self._call(is_kept, file.digest):
                 self._call(keep, file.content, pages_in(file.content))
-        return [reference for _, reference in latest]
+        return [file.reference() for file in latest]
 
 
 def remember(effect: Effect) -> None:

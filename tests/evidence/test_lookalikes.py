@@ -19,8 +19,7 @@ def test_each_address_is_compared_with_few_of_the_known_ones(monkeypatch):
     args = {"to": [f"ap@custoner-{n}.example.com" for n in range(100)]}
     sources = [*tracing.sources_in(messages.read(result("list", [f"ap@{n}" for n in known])))]
     compared, compare = [], lookalikes.is_one_off
-    for module in (checks, lookalikes):
-        monkeypatch.setattr(module, "is_one_off", lambda *two: compared.append(0) or compare(*two))
+    monkeypatch.setattr(lookalikes, "is_one_off", lambda *two: compared.append(0) or compare(*two))
     values = tracing.trace(args, None, sources)["values"]
     found = checks.findings(leaves_in(args, None), {}, set(), set(known))
     assert [each["like"] for each in values.values()] == known[:100]

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from stdnum import iban
 
 from approvals.domain.evidence.leaves import NEEDS_A_SOURCE, Kind, Leaf, host_of
-from approvals.domain.evidence.lookalikes import Domains, is_one_off
+from approvals.domain.evidence.lookalikes import Domains
 from approvals.domain.evidence.sources import Source
 from sayso_client.shared.values import JsonObject, digest
 
@@ -19,6 +19,7 @@ REMEMBERED = 1_000
 """Of one action's values. Any beyond that stay new."""
 _PARTIES = (Kind.ACCOUNT, Kind.ADDRESS, Kind.PAYEE)
 _MOST = 50
+_indexed = lru_cache(maxsize=4)(Domains)
 _domains: WeakKeyDictionary[Source, Domains] = WeakKeyDictionary()
 """Each source is indexed once, however many values are traced through it."""
 
@@ -54,15 +55,14 @@ def findings(
         if _is_a_false_iban(leaf, was_typed=entry.get("origin") == "edited"):
             found.append({"code": "check_digits", "at": leaf.pointer})
         if leaf.host not in hosts:
-            like = entry.get("like") or lookalike(leaf.host, domains.near(leaf.host))
+            like = entry.get("like") or _imitated(leaf.host, domains.near(leaf.host))
             found += [{"code": "lookalike", "at": leaf.pointer, "like": like}] if like else []
         is_unsourced = entry.get("origin") in ("text", "none") and not entry.get("is_default")
         if is_unsourced and leaf.kind in NEEDS_A_SOURCE:
             found.append({"code": entry["origin"], "at": leaf.pointer})
-    new = (
-        each for each in leaves[:REMEMBERED] if each.kind in _PARTIES and key_of(each) not in known
-    )
-    return found[:_MOST] + [{"code": "new", "at": each.pointer} for each in new][:_MOST]
+    parties = [each for each in leaves[:REMEMBERED] if each.kind in _PARTIES]
+    new = [{"code": "new", "at": each.pointer} for each in parties if key_of(each) not in known]
+    return found[:_MOST] + new[:_MOST]
 
 
 def _is_a_false_iban(leaf: Leaf, *, was_typed: bool) -> bool:
@@ -81,33 +81,25 @@ def _lookalike_links(
     for leaf in leaves:
         for host in (each for each in leaf.hosts_within if each not in hosts and each not in own):
             near = _indexed(hosts).near(host) | _indexed(own).near(host)
-            if like := traced.get(host) or lookalike(host, near):
+            if like := traced.get(host) or _imitated(host, near):
                 yield {"code": "lookalike", "at": leaf.pointer, "like": like, "link": host}
 
 
-_indexed = lru_cache(maxsize=4)(Domains)
+def _imitated(host: str, near: set[str]) -> str:
+    """Choose among the known domains that are one letter from it, unless it is known itself."""
+    return "" if host in near else min(near, default="")
 
 
-def lookalike(host: str, known: Iterable[str]) -> str:
-    """Give a known domain that is one letter from this one, unless this one is known itself."""
-    others = set(known) if host else set()
-    return (
-        ""
-        if host in others
-        else min((each for each in others if is_one_off(host, each)), default="")
-    )
-
-
-def hosts_in(sources: Iterable[Source], doubted: str) -> Iterator[str]:
-    """Give the domains near the `doubted` one that people have written, or that records hold.
-
-    Anyone can send an email from the doubted domain, so an email does not vouch for that one.
-    """
+def lookalike_in(sources: Iterable[Source], host: str) -> str:
+    """Give a domain that this one imitates, of those that people have written or records hold."""
+    near: set[str] = set()
     for source in sources:
         if source not in _domains:
             _domains[source] = Domains(_hosts_of(source))
-        if near := _domains[source].near(doubted):
-            yield from near - {doubted} if source.is_mail else near
+        if found := _domains[source].near(host):
+            # Anyone can send an email from the doubted domain, so no email vouches for that one.
+            near |= found - {host} if source.is_mail else found
+    return _imitated(host, near)
 
 
 def _hosts_of(source: Source) -> Iterable[str]:

@@ -77,7 +77,7 @@ class Leaf:
 
     @property
     def is_iban(self) -> bool:
-        return bool(_IBAN.fullmatch(self.normal)) and sum(map(str.isdigit, self.normal)) > 7
+        return _is_iban(self.normal)
 
     @property
     def host(self) -> str:
@@ -164,9 +164,10 @@ def pointer(*path: str | int) -> str:
     return "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in path)
 
 
-def pointer_for(field: str) -> str:
-    """A rule names a field as `iban`, `bank.iban` or `/bank/iban`."""
-    return field if field.startswith("/") else pointer(*field.split("."))
+def is_under(at: str, field: str) -> bool:
+    """Whether a pointer is in the field, which a rule names `iban`, `bank.iban` or `/bank/iban`."""
+    named = field if field.startswith("/") else pointer(*field.split("."))
+    return f"{at}/".startswith(f"{named}/")
 
 
 def fold(text: str) -> str:
@@ -175,22 +176,18 @@ def fold(text: str) -> str:
 
 def normal(value: Json) -> str:
     """Give a value without what people vary: case, spaces, a "#", a name before an address."""
-    text = " ".join(
-        fold(
-            str(int(value) if type(value) is float and value.is_integer() else value)[
-                : _LONGEST + 1
-            ]
-        ).split()
-    )
+    if type(value) is float and value.is_integer():
+        value = int(value)
+    text = " ".join(fold(str(value)[: _LONGEST + 1]).split())
     if text[:1] == "#" and text[1:2].isalnum():
         text = text[1:]
-    if (
-        " " in text
-        and _IBAN.fullmatch(packed := text.replace(" ", ""))
-        and sum(map(str.isdigit, text)) > 7
-    ):
-        return packed
+    if " " in text and _is_iban(text.replace(" ", "")):
+        return text.replace(" ", "")
     return found["address"] if "<" in text and (found := _EMAIL.fullmatch(text)) else text
+
+
+def _is_iban(text: str) -> bool:
+    return bool(_IBAN.fullmatch(text)) and sum(map(str.isdigit, text)) > 7
 
 
 def host_of(text: str) -> str:

@@ -10,6 +10,7 @@ from datetime import date, datetime
 from sayso_client.shared.values import Json, jsonable
 
 _LONGEST_PRINTED = 100_000
+_NOT_UNDERSTOOD = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError)
 _OBJECT = re.compile(r"[{\[]|[A-Z]\w*\(\w+=")
 _PYDANTIC = re.compile(r"\w+=\S")
 _UNLIKE_PYTHON = re.compile(
@@ -28,12 +29,7 @@ def structured(text: str) -> Json:
             return json.loads(bare, parse_constant=str)
     if len(bare) < _LONGEST_PRINTED and (_OBJECT.match(bare) or _PYDANTIC.match(bare)):
         source = _UNLIKE_PYTHON.sub(lambda found: found["text"] or found["member"] or ", ", bare)
-        with (
-            suppress(
-                ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError
-            ),
-            warnings.catch_warnings(action="ignore"),
-        ):
+        with suppress(*_NOT_UNDERSTOOD), warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source if _OBJECT.match(bare) else f"Model({source})", mode="eval")
             found = jsonable(_value(tree.body))
             if _OBJECT.match(bare) or len(found) > 1:

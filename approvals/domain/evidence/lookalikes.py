@@ -33,10 +33,8 @@ def is_one_off(one: str, other: str) -> bool:
     """One letter is changed, added, dropped or swapped with the next, or "rn" stands for "m"."""
     if not other or abs(len(one) - len(other)) > 1:
         return False
-    at = next(
-        (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b),
-        min(len(one), len(other)),
-    )
+    differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    at = next(differing, min(len(one), len(other)))
     a, b = one[at:], other[at:]
     is_swapped = a[:2] == b[1::-1] and a[2:] == b[2:]
     return a[1:] in (b, b[1:]) or a == b[1:] or is_swapped or _as_read(one) == _as_read(other)

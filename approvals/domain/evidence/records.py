@@ -25,21 +25,17 @@ def acted_on(leaves: Sequence[Leaf], sources: Sequence[Source]) -> JsonObject | 
 def _candidates(leaf: Leaf, source: Source) -> Iterator[tuple[int, Source, JsonObject]]:
     if source.is_error or source.by in ("person", "system", "model"):
         return
-    was_asked_for = isinstance(source.args, dict) and leaf.normal in map(
-        normal, source.args.values()
-    )
+    arguments = source.args.values() if isinstance(source.args, dict) else ()
+    was_asked_for = leaf.normal in map(normal, arguments)
     if not (was_asked_for or source.may_hold(leaf.normal)):
         return
     for depth, fields in _objects(source.content, 0):
-        names = [
-            n for n, v in fields.items() if isinstance(v, str | int) and normal(v) == leaf.normal
-        ]
+        plain = {name: value for name, value in fields.items() if isinstance(value, str | int)}
+        names = {name for name, value in plain.items() if normal(value) == leaf.normal}
         is_whole_state = depth == 0 and source.by != "tool"
         if (names or (was_asked_for and depth == 0)) and len(fields) > 1 and not is_whole_state:
-            score = (
-                4 * was_asked_for + 2 * bool({leaf.path[0], "id"} & {*names}) + (len(fields) > 3)
-            )
-            yield score, source, fields
+            is_its_key = bool({leaf.path[0], "id"} & names)
+            yield 4 * was_asked_for + 2 * is_its_key + (len(fields) > 3), source, fields
 
 
 def _objects(value: Json, depth: int) -> Iterator[tuple[int, JsonObject]]:

@@ -24,6 +24,7 @@ _PROSE = re.compile(r"(^|_)(body|subject|snippet|comment|note|memo)s?$", re.IGNO
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _SEPARATORS = re.compile(r"[\s().-]")
+_PUNCTUATION = str.maketrans("", "", "().-,'")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,7 @@ class Source:
 
     @cached_property
     def _texts(self) -> list[tuple[str, str]]:
-        return list(_texts_in("", self.content))
+        return list(_texts_in(self.content))
 
     @cached_property
     def fields(self) -> dict[str, tuple[str, str]]:
@@ -75,11 +76,8 @@ class Source:
         return _pack(needle) in self._packed
 
     def echoes(self, needle: str) -> bool:
-        return (
-            self.args is not None
-            and self._call.may_hold(needle)
-            and bool(self._call.passage(needle))
-        )
+        may_echo = self.args is not None and self._call.may_hold(needle)
+        return may_echo and bool(self._call.passage(needle))
 
     def field(self, needle: str) -> Passage | None:
         name, text = self.fields.get(needle, ("", ""))
@@ -109,11 +107,8 @@ def _pack(text: str) -> str:
     return "".join(text.split()).translate(_PUNCTUATION)
 
 
-_PUNCTUATION = str.maketrans("", "", "().-,'")
-
-
-def _texts_in(name: str, value: Json) -> Iterator[tuple[str, str]]:
-    waiting = [(name, value)]
+def _texts_in(content: Json) -> Iterator[tuple[str, str]]:
+    waiting = [("", content)]
     while waiting:
         name, value = waiting.pop()
         if isinstance(value, dict):
@@ -121,15 +116,10 @@ def _texts_in(name: str, value: Json) -> Iterator[tuple[str, str]]:
             waiting += reversed(value.items())
         elif isinstance(value, list):
             waiting += ((name, item) for item in reversed(value))
+        elif isinstance(value, str):
+            yield name, value
         elif value is not None:
-            yield (
-                name,
-                value
-                if isinstance(value, str)
-                else dumps(value)
-                if type(value) is not float
-                else normal(value),
-            )
+            yield name, normal(value) if type(value) is float else dumps(value)
 
 
 @lru_cache(maxsize=1024)

@@ -10,8 +10,8 @@ from approvals.domain.evidence.leaves import (
     NEEDS_A_SOURCE,
     Kind,
     Leaf,
+    is_under,
     leaves_in,
-    pointer_for,
 )
 from approvals.domain.evidence.messages import Message
 from approvals.domain.evidence.sources import Passage, Source
@@ -54,11 +54,8 @@ def trace(
     """`sources` are in the order in which they were read. `written` lacks the step's defaults."""
     leaves = leaves_in(args, schema, MOST_VALUES + 1)
     size = sum(len(each.given) for each in sources if isinstance(each.given, str))
-    if (
-        len(leaves) > MOST_VALUES
-        or len(leaves) * len(sources) > MOST_LOOKS
-        or size > MOST_CHARACTERS
-    ):
+    looks = len(leaves) * len(sources)
+    if len(leaves) > MOST_VALUES or looks > MOST_LOOKS or size > MOST_CHARACTERS:
         return {}
     values: dict[str, JsonObject] = {}
     known: dict[object, JsonObject] = {}
@@ -70,10 +67,8 @@ def trace(
             entry.pop("passage", None)
         if _is_default(leaf.path, args, written):
             entry["is_default"] = True
-    linked = [*dict.fromkeys(host for leaf in leaves for host in leaf.hosts_within)][
-        :_MOST_PASSAGES
-    ]
-    likes = {host: checks.lookalike(host, checks.hosts_in(sources, host)) for host in linked}
+    linked = list(dict.fromkeys(host for leaf in leaves for host in leaf.hosts_within))
+    likes = {host: checks.lookalike_in(sources, host) for host in linked[:_MOST_PASSAGES]}
     doubted = [[host, like] for host, like in likes.items() if like]
     evidence = {"values": values, "record": records.acted_on(leaves, sources)}
     return evidence | ({"lookalikes": doubted} if doubted else {})
@@ -96,17 +91,11 @@ def carried(evidence: Evidence, before: Json, after: Json, otherwise: Origin) ->
 
 def origin_of(evidence: Evidence, field: str) -> Origin | None:
     """For a rule. A list or an object is as good as its weakest value."""
-    at = pointer_for(field)
-    found = [
-        Origin(v["origin"]) for p, v in evidence["values"].items() if f"{p}/".startswith(f"{at}/")
-    ]
+    found = [Origin(v["origin"]) for at, v in evidence["values"].items() if is_under(at, field)]
     weakest = min(found, key=list(Origin).index, default=None)
-    # An outside agent says itself what it has read.
-    return (
-        Origin.TEXT
-        if evidence.get("own_account") and weakest in (Origin.RECORD, Origin.INPUT)
-        else weakest
-    )
+    if evidence.get("own_account") and weakest in (Origin.RECORD, Origin.INPUT):
+        return Origin.TEXT  # An outside agent says itself what it has read.
+    return weakest
 
 
 def _traced(leaf: Leaf, sources: Sequence[Source]) -> JsonObject:
@@ -152,8 +141,9 @@ def _traced(leaf: Leaf, sources: Sequence[Source]) -> JsonObject:
 
 
 def _likeness(leaf: Leaf, sources: Sequence[Source]) -> JsonObject:
-    known = checks.hosts_in(sources, leaf.host) if leaf.kind in NEEDS_A_SOURCE else ()
-    return {"like": like} if (like := checks.lookalike(leaf.host, known)) else {}
+    is_checked = leaf.host and leaf.kind in NEEDS_A_SOURCE
+    like = checks.lookalike_in(sources, leaf.host) if is_checked else ""
+    return {"like": like} if like else {}
 
 
 def _is_default(path: Sequence[str | int], args: Json, written: Json) -> bool:
@@ -174,17 +164,11 @@ def _entry(origin: Origin, source: Source, passage: Passage) -> JsonObject:
 def _amounts(leaf: Leaf) -> set[Decimal]:
     """Give the numbers that people would write for it: 129 for 12900 cents."""
     is_number = leaf.kind == Kind.AMOUNT or type(leaf.value) is float
-    if (
-        not is_number
-        or (number := money.as_decimal(leaf.value)) is None
-        or abs(number.adjusted()) > 30
-    ):
+    number = money.as_decimal(leaf.value) if is_number else None
+    if number is None or abs(number.adjusted()) > 30:
         return set()
     currency = money.currency_of(leaf.schema, leaf.siblings)
     major = money.in_major_units(leaf.value, leaf.schema, currency) if currency else None
     may_be_cents = currency is None and type(leaf.value) is int and leaf.value >= 100
-    return {
-        abs(each)
-        for each in (number, major, number / 100 if may_be_cents else None)
-        if each is not None
-    }
+    readings = (number, major, number / 100 if may_be_cents else None)
+    return {abs(each) for each in readings if each is not None}
