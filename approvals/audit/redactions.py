@@ -53,13 +53,10 @@ class Redactions:
 
     def _of(self, number: int) -> set[tuple[object, ...]]:
         if number not in self._listed:
-            found = filter(self.is_signed, AuditEvent.objects.filter(pk=number, action=ERASURE))
-            self._listed[number] = {
-                entry
-                for erasure in found
-                for entry in (
-                    *((e["number"], e["hash"], e["digest"]) for e in erasure.details["events"]),
-                    *((r["table"], r["id"], r["digest"]) for r in erasure.details["records"]),
-                )
-            }
+            listed: set[tuple[object, ...]] = set()
+            erasure = AuditEvent.objects.filter(pk=number, action=ERASURE).first()
+            if erasure and self.is_signed(erasure):
+                listed |= {(e["number"], e["hash"], e["digest"]) for e in erasure.details["events"]}
+                listed |= {(r["table"], r["id"], r["digest"]) for r in erasure.details["records"]}
+            self._listed[number] = listed
         return self._listed[number]

@@ -33,10 +33,10 @@ def append(events: Sequence[Contents]) -> list[AuditEvent]:
     number, head = next(iter(_head()), (0, FIRST_HASH))
     sealed = []
     for contents in events:
-        sealed.append(
-            last := AuditEvent(number=(number := number + 1), previous_hash=head, **contents)
-        )
-        last.hash = head = last.expected_hash()
+        number += 1
+        event = AuditEvent(number=number, previous_hash=head, **contents)
+        event.hash = head = event.expected_hash()
+        sealed.append(event)
     return AuditEvent.objects.bulk_create(sealed)
 
 

@@ -1,1 +1,1 @@
-"""Sending what `services` has queued: notices by email and chat, and webhooks."""
+"""Queueing and sending notices by email and chat, and webhooks."""

@@ -78,10 +78,8 @@ def finish(
         if status == DeliveryStatus.FAILED:
             changes["failures"] = each.failures + 1
             if each.failures < len(_BACKOFF):
-                changes |= {
-                    "status": DeliveryStatus.QUEUED,
-                    "due_at": now + max(_BACKOFF[each.failures], asked) * stretch,
-                }
+                changes["status"] = DeliveryStatus.QUEUED
+                changes["due_at"] = now + max(_BACKOFF[each.failures], asked) * stretch
         log = [*each.log, {"at": now.isoformat(), "outcome": outcome}][-30:]
         Delivery.objects.filter(pk=each.pk).update(log=log, **changes)
 

@@ -36,6 +36,8 @@ _HEADINGS = {
 }
 
 News = list[tuple[Notice, Review]]
+Others = Mapping[Notice, Iterable[Review]]
+"""The reviews of which a notice is still true, where those are not the pending ones."""
 
 
 def by_email(deliveries: Sequence[Delivery]) -> Send | None:
@@ -47,17 +49,13 @@ def by_email(deliveries: Sequence[Delivery]) -> Send | None:
     actor, ids = Actor(Channel.WORKER, user=user), _review_ids(deliveries)
     unknown = [effect.review for effect in unknown_for(actor).filter(review__in=ids)]
     pending, seen = (rows(actor).filter(pk__in=ids) for rows in (waiting_for, visible_reviews))
-    others: dict[Notice, Iterable[Review]] = dict.fromkeys(
-        (Notice.MENTIONED, Notice.SUSPENDED), seen
-    )
-    others[Notice.UNKNOWN] = unknown
+    others: Others = {Notice.MENTIONED: seen, Notice.SUSPENDED: seen, Notice.UNKNOWN: unknown}
     if not (news := _news(deliveries, pending, others)):
         return None
     with localized_for(user):
         subject, body = _wording(news)
-        turn_off = _("To turn these notices off: {url}").format(
-            url=absolute_url(reverse("approvals:preferences"))
-        )
+        url = absolute_url(reverse("approvals:preferences"))
+        turn_off = _("To turn these notices off: {url}").format(url=url)
     headers = {"Auto-Submitted": "auto-generated"}
     message = EmailMessage(subject, f"{body}\n\n{turn_off}\n", to=[address], headers=headers)
     return partial(_mail, message)
@@ -76,11 +74,7 @@ def _review_ids(deliveries: Sequence[Delivery]) -> list[UUID]:
     return [each.review_id for each in deliveries if each.review_id]
 
 
-def _news(
-    deliveries: Sequence[Delivery],
-    pending: Iterable[Review],
-    others: Mapping[Notice, Iterable[Review]],
-) -> News:
+def _news(deliveries: Sequence[Delivery], pending: Iterable[Review], others: Others) -> News:
     """Give what is still true, with the most urgent thing to say of each review."""
     queued = {(each.event, each.review_id) for each in deliveries}
     found: dict[Review, Notice] = {}
@@ -99,10 +93,8 @@ def _wording(news: News) -> tuple[str, str]:
         for notice, review in news[:_LISTED]
     ]
     if len(news) > _LISTED:
-        rest = _("And {count} more: {url}")
-        entries.append(
-            rest.format(count=len(news) - _LISTED, url=absolute_url(reverse("approvals:inbox")))
-        )
+        url = absolute_url(reverse("approvals:inbox"))
+        entries.append(_("And {count} more: {url}").format(count=len(news) - _LISTED, url=url))
     headline = _HEADINGS[news[0][0]] if len(news) == 1 else subject.format(count=len(news))
     return f"Sayso: {headline}", "\n\n".join(entries)
 
