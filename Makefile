@@ -47,6 +47,7 @@ chaos: .venv/.installed-dev
 bench: .venv/.installed-dev .venv/.installed-gateway
 	$(BIN)/python -m tests.bench $(ARGS)
 
+# Needs uv.
 wheel-check: .venv/.installed-dev
 	$(BIN)/python .ci/check_wheel.py
 

@@ -1,11 +1,9 @@
 """Installs each wheel in a new environment, runs the demo, and asks it from the light client."""
 
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
-import venv
 import zipfile
 from pathlib import Path
 
@@ -14,24 +12,7 @@ import httpx
 ROOT = Path(__file__).resolve().parents[1]
 
 
-MOST_DISTRIBUTIONS = 15
-ASK = """
-import sys
-from importlib.metadata import distributions
-from typing import Annotated
-from sayso_client import Client, Expired, Money
-
-@Client(*sys.argv[1:]).needs_approval(summary="Pay {amount}", expires_in=1)
-def pay(amount: Annotated[int, Money("EUR")]) -> None: ...
-
-try:
-    pay(5)
-except Expired:
-    print(len(list(distributions())))
-"""
-
-
-def install(project: Path, folder: Path) -> Path:
+def install(project: Path, folder: Path, version: str) -> Path:
     """Give the new environment's Python."""
     build = [sys.executable, "-m", "build", "-q", "--wheel", "-o", folder, project]
     subprocess.run(build, check=True)
@@ -39,11 +20,9 @@ def install(project: Path, folder: Path) -> Path:
     with zipfile.ZipFile(wheel) as archive:
         strays = [n for n in archive.namelist() if not re.match(r"approvals/|sayso[-_]", n)]
     assert not strays, f"Outside the two packages: {strays}"
-    venv.create(folder / "venv")
+    subprocess.run(["uv", "venv", "--quiet", "--python", version, folder / "venv"], check=True)
     python = folder / "venv" / "bin" / "python"
-    pip = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile"]
-    if shutil.which("uv"):
-        pip = ["uv", "pip", "install", "--python", python, "--quiet"]
+    pip = ["uv", "pip", "install", "--python", python, "--quiet"]
     subprocess.run([*pip, "-c", ROOT / "constraints.txt", wheel], check=True)
     return python
 
@@ -62,16 +41,20 @@ def visit(url: str) -> None:
 
 def ask(python: Path, sayso: Path, url: str, folder: Path) -> None:
     (data,) = {each.parent for each in folder.rglob("sayso.sqlite3")}
-    token = [sayso, "token", "--agent", "light"]
-    secret = subprocess.check_output(token, env={"SAYSO_DATA_DIR": str(data)}, text=True).strip()
-    count = subprocess.check_output([python, "-c", ASK, url, secret], cwd=folder, env={})
-    assert int(count) <= MOST_DISTRIBUTIONS, count
+
+    def token(*holder: str) -> str:
+        command = [sayso, "token", *holder]
+        return subprocess.check_output(command, env={"SAYSO_DATA_DIR": data}, text=True).strip()
+
+    env = {"SAYSO_URL": url, "SAYSO_TOKEN": token("--agent", "light")}
+    env["REVIEWER_TOKEN"] = token("--user", "reviewer")
+    subprocess.run([python, ROOT / ".ci" / "use_client.py"], cwd=folder, env=env, check=True)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
-        sayso = install(ROOT, Path(temporary, "server")).with_name("sayso")
-        light = install(ROOT / "client", Path(temporary, "client"))
+        sayso = install(ROOT, Path(temporary, "server"), sys.executable).with_name("sayso")
+        light = install(ROOT / "client", Path(temporary, "client"), "3.10")
         (empty := Path(temporary, "empty")).mkdir()
         command = [sayso, "demo", "--port", "0"]
         with subprocess.Popen(
