@@ -95,8 +95,9 @@ def with_details(reviews: list[Review]) -> list[Review]:
 
 def found_by(word: str) -> Q:
     """With no join, or SQLite would work out who may see each review before it reads its words."""
-    said = Effect.objects.filter(matching(word, "words"), review=OuterRef("pk"))
-    return matching(word, "words", "outcome_words") | Q(Exists(said))
+    # Reading the effects once is quicker than looking up each review's.
+    said = Effect.objects.filter(matching(word, "words")).values("review")
+    return matching(word, "words", "outcome_words") | Q(pk__in=said)
 
 
 def in_groups_of(actor: Actor, *, review: str) -> RowByRowExists:
