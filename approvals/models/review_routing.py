@@ -1,6 +1,8 @@
 """Who must decide a review, and by when."""
 
+import json
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from django.conf import settings
 from django.db import models
@@ -8,8 +10,15 @@ from django.db import models
 from approvals.models.base import LockedModel
 from approvals.models.fields import ExactJSONField
 from approvals.policy.verdicts import Requirement
+from sayso_client.shared.values import dumps
 
 _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
+
+
+# A decision asks for them a dozen times, and most reviews have the same few.
+@lru_cache(maxsize=1024)
+def _parsed(text: str) -> Requirement:
+    return Requirement.model_validate(json.loads(text))
 
 
 class RoutingMixin(LockedModel):
@@ -44,12 +53,7 @@ class RoutingMixin(LockedModel):
 
     @property
     def required(self) -> list[Requirement]:
-        """A decision asks for these a dozen times. `requirements` is replaced, never changed."""
-        read_from, parsed = vars(self).get("_required", (None, ()))
-        if read_from is not self.requirements:
-            parsed = tuple(map(Requirement.model_validate, self.requirements))
-            self._required = self.requirements, parsed
-        return list(parsed)
+        return [_parsed(dumps(each)) for each in self.requirements]
 
     def expire_at(self, moment: datetime | None, **values: object) -> None:
         self.update(expires_at=moment, deadline=moment or _NEVER, **values)

@@ -192,7 +192,7 @@ def _attach_agents_and_decisions(reviews: Sequence[Review]) -> None:
     """A join would build the same few agents and people again for every row."""
     agents = Agent.objects.only("name").in_bulk({each.agent_id for each in reviews})
     unread = ("findings", "varies", "confirmation", "created_at")
-    decisions = Decision.objects.filter(review__in=reviews).defer(*unread)
+    decisions = Decision.objects.filter(review__in=[each.pk for each in reviews]).defer(*unread)
     keys = {key for each in decisions for key in (each.user_id, each.on_behalf_of_id) if key}
     users, by_review = get_user_model()._base_manager.in_bulk(keys), defaultdict(list)
     for each in decisions:
