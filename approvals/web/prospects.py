@@ -44,6 +44,11 @@ def prospect_of(actor: Actor, draft: DecisionDraft) -> Prospect | None:
             required, votes = judge_edit(review, draft.content).required, []
         elif is_new_answer:
             required, votes = judge_answer(review, answer), []
+        elif review.is_question and votes:  # To give the answer that stands is to approve it.
+            progress = progress_of(review)
+            if actor.user in review.voters and progress.needed and not seat.helps:
+                return Prospect(_("You have already answered this. It needs someone else as well."))
+            seat = eligibility.seat_to_approve(actor, review, progress)
         if not votes:
             seat = eligibility.seat_after_edit(actor, review, seat, Progress(required, []))
     except Invalid as invalid:

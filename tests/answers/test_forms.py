@@ -161,6 +161,25 @@ def test_the_second_person_starts_from_the_answer_that_stands(
     assert done() == [{"paid": 100, "mailed": "Hi"}]
 
 
+@pytest.fixture
+def half_answered(host, api, ana, ben, done):
+    """A question that needs two people, and that Ana has answered."""
+    host(support=parts.support)
+    set_rules({"agent": "support", "node": "review", "questions_only": True, **TWO_FROM_FINANCE})
+    question = only(api.start("support", TICKET))
+    ana.answer(question, {"approved": True, "amount": 100, "email_draft": "Hi"})
+    return f"/reviews/{question['id']}/"
+
+
+def test_whoever_has_answered_is_told_so(half_answered, client, django_user_model):
+    client.force_login(django_user_model.objects.get(username="ana"))
+    page = client.get(half_answered)
+    assert "You have already answered this" in page.text
+    assert "After you" not in page.text
+    another = client.post(f"{half_answered}preview/", as_shown(page, amount="90"))
+    assert "the earlier ones stop counting. After you, this still needs one person" in another.text
+
+
 BOOKING = {
     "type": "object",
     "properties": {"name": {"type": "string"}, "seats": {"type": "integer", "default": 2}},
