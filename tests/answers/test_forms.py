@@ -180,6 +180,16 @@ def test_whoever_has_answered_is_told_so(half_answered, client, django_user_mode
     assert "the earlier ones stop counting. After you, this still needs one person" in another.text
 
 
+def test_a_late_answer_is_judged_as_it_was_typed(half_answered, ana, client, django_user_model):
+    client.force_login(django_user_model.objects.get(username="ben"))
+    page = client.get(half_answered)
+    question = ana.review({"id": page.context["review"].id})
+    ana.answer(question, {"approved": True, "amount": 80, "email_draft": "Hi"})
+    late = client.post(half_answered, as_shown(page))
+    assert (late.status_code, "This is another answer" in late.text) == (409, True)
+    assert "Nobody else is needed" not in late.text
+
+
 BOOKING = {
     "type": "object",
     "properties": {"name": {"type": "string"}, "seats": {"type": "integer", "default": 2}},

@@ -102,7 +102,6 @@ def review_page(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResp
 def preview(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
     """Say what the form would do as it stands. It changes nothing."""
     draft = _draft(request, actor, get_request(actor, review_id))
-    draft.form.is_valid()
     return render(request, "approvals/review/decide.html#preview", _draft_context(actor, draft))
 
 
@@ -184,7 +183,9 @@ def _draft(request: HttpRequest, actor: Actor, review: Review) -> DecisionDraft:
     data = request.POST if request.method == "POST" else None
     asked = request.GET if data is None else data
     reasons = own_reasons(actor, review) if asked.get("type") == DecisionType.REJECT else []
-    return DecisionDraft.of(review, asked, data, own_reasons=reasons)
+    draft = DecisionDraft.of(review, asked, data, own_reasons=reasons)
+    draft.form.is_valid()  # Until then, its content is the suggestion and not what was typed.
+    return draft
 
 
 def _afterwards(request: HttpRequest, actor: Actor, review: Review) -> str:
