@@ -82,6 +82,20 @@ def suggestion_for(schema: JsonObject, payload: Json, usage: JsonObject) -> Json
     return found
 
 
+def unmade_choices(schema: JsonObject, answer: Json) -> Iterator[tuple[str, ...]]:
+    """Give the path of each choice that the code needs, and that the answer leaves out.
+
+    A text or a number may be read on one branch only. A choice picks the branch.
+    """
+    given = answer if isinstance(answer, dict) else {}
+    for name, field in schemas.properties(schema).items():
+        is_required = name in schema.get("required", ())
+        if is_required and "enum" in field and name not in given:
+            yield (name,)
+        elif is_required or given.get(name):  # An optional object may be left empty.
+            yield from ((name, *path) for path in unmade_choices(field, given.get(name)))
+
+
 def templates_for(usage: JsonObject, payload: Json) -> tuple[Json, Json]:
     """Suggest what Approve and Reject send. Either is None if the code leaves that in doubt."""
     schema, args = schema_for(usage, payload), arguments_of(payload)

@@ -7,7 +7,7 @@ import pytest
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import interrupt
 
-from approvals.domain import misread_answers
+from approvals.domain import answer_forms, misread_answers
 from tests.answers import parts
 from tests.answers.parts import GIVEN, TICKET, in_a_node, pay_if_approved
 from tests.graphs.plain import record
@@ -244,3 +244,30 @@ def test_a_choice_that_the_code_needs_cannot_be_left_out(host, api, signed_in, d
     assert api.review(question)["decisions"] == []
     assert send(signed_in, question, action='"book"').status_code == 302
     assert (api.settled(question["run"])["status"], done()) == ("succeeded", [{"booked": 361.5}])
+
+
+def test_nor_can_one_inside_an_object(host, api, signed_in, done):
+    def confirm(state):
+        reply = interrupt("Book Oslo?")
+        if reply["trip"]["action"] == "book":
+            record(booked=True)
+
+    host(trips=single(State, confirm))
+    question = only(api.start("trips", {}))
+    refused = send(signed_in, question)
+    assert refused.status_code == 422
+    assert refused.context["draft"].form.errors == {
+        "field-trip-action": ["Choose one of the options."]
+    }
+    assert send(signed_in, question, **{"trip-action": '"book"'}).status_code == 302
+    assert (api.settled(question["run"])["status"], done()) == ("succeeded", [{"booked": True}])
+
+
+@pytest.mark.parametrize(
+    ("answer", "unmade"),
+    [({}, []), ({"car": {}}, []), ({"car": {"days": 2}}, [("car", "size")])],
+)
+def test_a_choice_inside_an_optional_object_is_needed_once_that_is_begun(answer, unmade):
+    car = {"optional": True, "keys": {"size": {"words": ["small"]}, "days": {"number": True}}}
+    schema = answer_forms.schema_for({"keys": {"car": car}})
+    assert list(answer_forms.unmade_choices(schema, answer)) == unmade

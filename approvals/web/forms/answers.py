@@ -8,7 +8,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from approvals.domain import answer_forms, questions
-from approvals.domain.errors import Invalid
+from approvals.domain.errors import Invalid, Problem
 from approvals.models import Review
 from approvals.web.forms.controls import MISSING
 from approvals.web.forms.plain import PlainForm
@@ -51,11 +51,9 @@ class GuessedForm(SchemaForm):
 
     def clean(self) -> None:
         super().clean()
-        for name, slot in self.slots.items():
-            # A text or a number may be read on one branch only. A choice picks the branch.
-            is_needed = "enum" in slot.schema and not slot.schema.get("optional")
-            if is_needed and len(slot.path) == 1 and slot.path[0] not in self.value:
-                self.add_error(name, _("Choose one of the options."))
+        unmade = answer_forms.unmade_choices(self.outline, self.value)
+        words = gettext("Choose one of the options.")
+        self.show_problems(Invalid(Problem(("value", *path), words) for path in unmade))
 
 
 @dataclass(frozen=True)
