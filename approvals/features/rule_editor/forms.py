@@ -26,6 +26,13 @@ from sayso_client.shared.values import Json, JsonObject, dumps
 _SPARE_CLAUSES = 2
 _ONLY_FOR_REVIEW = ("groups", "approvals", "stage", "route", "route_by")
 _ONLY_FOR_ALLOW = ("spot_check", "daily_cap", "exception_to")
+_PLACED_BY_THE_PAGE = (
+    *("name", "when", "then", "requester_may_approve", "confirm"),
+    *("expires_in", "valid_for", "escalate_after", "escalate_to"),
+    *_ONLY_FOR_REVIEW,
+    *_ONLY_FOR_ALLOW,
+)
+"""Any other control is drawn under "More options"."""
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
 _EDITING = {
     "any": _("May edit"),
@@ -201,6 +208,16 @@ class RuleForm(PlainForm):
 
     def editing_fields(self) -> list[forms.BoundField]:
         return [self[f"editing-{number}"] for number in range(len(self._arguments))]
+
+    def more_options(self) -> list[forms.BoundField]:
+        others = (name for name in self.base_fields if name not in _PLACED_BY_THE_PAGE)
+        return [self[name] for name in others if name in self.fields]
+
+    def uses_more_options(self) -> bool:
+        return any(
+            option.field.has_changed(Rule.model_fields[option.name].default, option.value())
+            for option in self.more_options()
+        )
 
     def clean(self) -> None:
         built, route = self._built_clauses(), self._route()

@@ -1,10 +1,16 @@
 """The editor reads values as the step's own schema means them."""
 
+import re
+
+import pytest
+from django import forms
+
 from approvals.features.rule_editor.forms import RuleForm
 from approvals.models import StoredRule
 from approvals.policy.rule import Rule
 from tests.gate.test_no_guesses import FROM_RECORDS, Case, chain, extract, load, settle
 from tests.rules.test_values import MAJOR
+from tests.support.rules import set_rules
 
 
 def save_rule(browser, *clauses):
@@ -54,3 +60,23 @@ def test_a_key_that_has_no_control_is_kept(db, monkeypatch):
     typed = {"name": "Limit", "then": "review", "groups": ["reviewers"], "approvals": 2}
     form = RuleForm(typed, start=start)
     assert (form.is_valid(), form.rule.approvals, form.rule.browser_only) == (True, 2, True)
+
+
+@pytest.mark.parametrize(
+    ("terms", "is_open"),
+    [
+        ({}, False),
+        ({"approvals": 2}, False),
+        ({"bulk": False}, True),
+        ({"dynamic": True}, True),
+        ({"server": "bank"}, True),
+    ],
+)
+def test_a_new_control_is_among_more_options_and_opens_them(as_admin, monkeypatch, terms, is_open):
+    monkeypatch.setitem(RuleForm.base_fields, "server", forms.CharField(required=False))
+    set_rules({"agent": "bot", "action": "pay", **terms})
+    page = as_admin.get(f"/rules/{StoredRule.objects.get().pk}/").text
+    fold = re.search(r"( open)?>\s*<summary>More options(.*?)</details>", page, re.DOTALL)
+    assert (bool(fold[1]), 'name="server"' in fold[2]) == (is_open, True)
+    names = re.findall(r'<(?:input type="(?:text|number)"|select|textarea) name="(\w+)"', page)
+    assert len(names) == len(set(names))
