@@ -39,7 +39,6 @@ from approvals.web.labels import (
     status_word,
 )
 from approvals.web.locale import preferences_of
-from approvals.web.long_tables import LongTable
 from approvals.web.pages import actor_of, logout_url
 from approvals.web.queue import shown_count
 from sayso_client.shared import values
@@ -249,7 +248,8 @@ def long_list(context: Any, rows: facts.LongList) -> dict[str, Any]:
     request, in_form = context["request"], context.get("in_form")
     asked = request.POST if in_form else request.GET
     name = row_pages.name_for(rows.contents, rows.only_changes)
-    table = LongTable(rows, *(asked.get(f"{name}-{part}", "")[:200] for part in ("sort", "filter")))
+    sort, words = (asked.get(f"{name}-{part}", "")[:200] for part in ("sort", "filter"))
+    table = tables.LongTable(rows, sort, words)
     places = table.places()
     size = max(len(places), 1) if asked.get(name) == row_pages.ALL else _ROWS_PER_PAGE
     page = row_pages.RowPage.asked_for(asked, name, len(places), size)

@@ -13,7 +13,7 @@ from django.template.loader import render_to_string
 from approvals.accounts.actors import Actor
 from approvals.accounts.localization import localized
 from approvals.reviews.audience import heard_by, inbox_kinds, pending_twins, signed_in
-from approvals.web.forms.inbox import InboxForm
+from approvals.web.forms.filters import InboxForm
 from approvals.web.locale import habits_of
 from approvals.web.queue import queue_context, shown_count
 from sayso_client.shared.values import dumps

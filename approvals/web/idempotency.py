@@ -2,16 +2,19 @@
 
 import time
 from collections.abc import Callable
+from datetime import timedelta
 from functools import wraps
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
 from approvals.accounts.actors import Actor
+from approvals.db.transactions import write_transaction
 from approvals.domain.errors import Conflict
-from approvals.web import submissions
+from approvals.models import FormSubmission
 from sayso_client.shared.values import dumps
 
 View = Callable[..., HttpResponse]
@@ -20,6 +23,9 @@ _NONCES = {"csrfmiddlewaretoken", "form_key"}
 """Django masks the token afresh for every page, so it tells one copy of a form from the next."""
 _LOOKS, _PAUSE = 50, 0.1
 """How long the second click waits for the first."""
+_REMEMBERED = timedelta(days=7)
+_ABANDONED_AFTER = timedelta(minutes=1)
+"""No request takes this long, so the process that had it has died."""
 
 
 def idempotent(view: View) -> View:
@@ -40,14 +46,33 @@ def idempotent(view: View) -> View:
                 location = response.get("Location", f"{request.path}?repeated=1")
             return response
         finally:
-            submissions.finish(key, location)
+            _finish(key, location)
 
     return wrapper
 
 
 def _earlier_location(key: str) -> str | None:
     for _look in range(_LOOKS):
-        if (location := submissions.begin(key)) != "":
+        if (location := _begin(key)) != "":
             return location
         time.sleep(_PAUSE)
     raise Conflict(_("This form was already sent, and is still being dealt with."))
+
+
+@write_transaction()
+def _begin(key: str) -> str | None:
+    """Give None the first time. Later, give where it led, which is empty while it is under way."""
+    now, sent = timezone.now(), FormSubmission.objects
+    sent.filter(created_at__lt=now - _REMEMBERED).delete()
+    sent.filter(key=key, location="", created_at__lt=now - _ABANDONED_AFTER).delete()
+    submission, is_first = sent.get_or_create(key=key)
+    return None if is_first else submission.location
+
+
+@write_transaction()
+def _finish(key: str, location: str | None) -> None:
+    """Without a location it was refused, and may be sent again."""
+    if location is None:
+        FormSubmission.objects.filter(key=key).delete()
+    else:
+        FormSubmission.objects.filter(key=key).update(location=location)

@@ -9,7 +9,7 @@ from approvals.evidence.findings import warned_among
 from approvals.models.reviews import details
 from approvals.reviews.effects.queries import unknown_for
 from approvals.reviews.inbox import MOST_COUNTED, count_waiting, listing
-from approvals.web.forms.inbox import InboxForm
+from approvals.web.forms.filters import InboxForm
 
 _UNKNOWN_SHOWN = 50
 

@@ -1,5 +1,6 @@
 """All that a review's page shows beside the form: why it is asked, by whom, and what led to it."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -30,11 +31,10 @@ from approvals.reviews.effects.resolving import hindrance_to_retry, needed_to_re
 from approvals.reviews.forks.queries import done_in_family
 from approvals.reviews.queries import waiting_for
 from approvals.reviews.visibility import readable_reviews
-from approvals.web.conversations import conversation_of
-from approvals.web.facts import changes, facts, secrets_changed
+from approvals.web.conversations import answer_to, conversation_of
+from approvals.web.facts import Fact, changes, facts, secrets_changed
 from approvals.web.files import files_of
 from approvals.web.records import record_of
-from approvals.web.sent_back import exchange_of
 from approvals.web.sheets import sheet_of
 
 
@@ -153,3 +153,27 @@ def _of_its_run(actor: Actor, review: Review, run: Run) -> dict[str, Any]:
         "describe_query": actor.is_admin and review.is_question and describe_query(review),
         "inherited": inherited.filter(readable_reviews(*actor.standing)),
     }
+
+
+@dataclass(frozen=True)
+class Exchange:
+    asked: Review
+    revised: Review | None
+    answer: list[Fact]
+    differences: list[Fact]
+
+
+def exchange_of(review: Review) -> Exchange | None:
+    """Both requests show it. One that was itself sent back shows the later exchange."""
+    if review.sent_back:
+        asked, revised = review, review.revised_by.order_by("created_at").last()
+    elif review.revises:
+        asked, revised = review.revises, review
+    else:
+        return None
+    differences = []
+    if revised:
+        was, now = asked.current, revised.all_revisions[0]
+        differences = changes(was.content, now.content, revised.schema, asked.schema)
+        differences += secrets_changed(was, now, revised.schema)
+    return Exchange(asked, revised, answer_to(asked, revised), differences)

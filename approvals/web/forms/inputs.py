@@ -1,4 +1,4 @@
-"""The form for a run's input. It takes uploads wherever the agent takes files."""
+"""What a run starts from: its input, with any uploads, or the edited state of a checkpoint."""
 
 from typing import Any
 
@@ -8,13 +8,15 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
 from approvals.domain import files
+from approvals.domain.errors import Invalid, Problem
 from approvals.domain.summaries import title_for
+from approvals.models import Agent
 from approvals.web.forms.controls import MISSING
 from approvals.web.forms.schema import SchemaForm
 from approvals.web.forms.slots import Slot
 from sayso_client.attachments import Attachment, attachment
-from sayso_client.shared import annotations, schemas
-from sayso_client.shared.values import Json, JsonObject
+from sayso_client.shared import annotations, schemas, validation
+from sayso_client.shared.values import Json, JsonObject, changed_fields
 
 _MOST_FILES = 20
 
@@ -102,3 +104,46 @@ def _as_the_agent_takes(given: list[Attachment], field: JsonObject, typed: Json)
         return file["base64"] if files.takes_a_file(one) else file
 
     return [*map(shaped, given)] if "items" in field else shaped(given[0])
+
+
+class ForkForm(SchemaForm):
+    """Has the plain fields, and the arguments of each tool call that an agent is about to make."""
+
+    def __init__(self, data: Any, *, agent: Agent, state: JsonObject) -> None:
+        declared = schemas.properties(schemas.outline(agent.state_schema))
+        fields = {n: f for n, f in declared.items() if n in state and not f.get("readOnly")}
+        value = {name: state[name] for name in fields}
+        match state:
+            case {"messages": [*_, {"type": "ai", "tool_calls": list()} as last]}:
+                self._message = last
+            case _:
+                self._message = {"tool_calls": []}
+        self._calls: dict[str, JsonObject] = {}
+        for number, call in enumerate(self._message["tool_calls"], 1):
+            name = f"{call['name']} {number}" if call["name"] in fields else call["name"]
+            self._calls[name], value[name] = call, call["args"]
+            fields[name] = schemas.outline(agent.tools.get(call["name"]))
+        self._tools = agent.tools
+        super().__init__(data, schema={"properties": fields}, value=value)
+        if not value:
+            self.fields, self.slots = {}, {}
+
+    def edits(self) -> JsonObject:
+        """Raise Invalid if an edited call does not fit its tool."""
+        changed = changed_fields(self.original, self.value)
+        edits = {n: self.value.get(n) for n in changed if n not in self._calls}
+        if edited := [name for name in changed if name in self._calls]:
+            for name in edited:
+                tool = self._tools.get(self._calls[name]["name"])
+                try:
+                    validation.check(self.value[name], tool, at="value")
+                except Invalid as invalid:
+                    found = invalid.problems
+                    raise Invalid(
+                        Problem(("value", name, *p.path[1:]), p.message) for p in found
+                    ) from None
+            calls = [{**call, "args": self.value[name]} for name, call in self._calls.items()]
+            # A message with the id of an earlier one takes its place.
+            kept = {key: self._message.get(key) for key in ("type", "id", "name", "content")}
+            edits["messages"] = [{**kept, "tool_calls": calls}]
+        return edits

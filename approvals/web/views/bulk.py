@@ -20,7 +20,7 @@ from approvals.reviews.decisions import services as decisions
 from approvals.reviews.queries import visible_reviews
 from approvals.reviews.runs import lifecycle
 from approvals.web.forms.decisions import RejectionForm
-from approvals.web.forms.inbox import InboxForm
+from approvals.web.forms.filters import InboxForm
 from approvals.web.forms.plain import PlainForm
 from approvals.web.pages import page
 from approvals.web.sheets import Sheet, sheet_of

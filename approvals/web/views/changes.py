@@ -1,12 +1,15 @@
-"""A change to the settings that waits for a second person."""
+"""A change to the settings that waits for a second person: what it replaces, and would do."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.apps import apps
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
+from approvals.accounts import people
 from approvals.accounts.actors import Actor
 from approvals.audit.chain import events_of
 from approvals.db import postgres
@@ -15,14 +18,22 @@ from approvals.domain.errors import Conflict, Invalid
 from approvals.domain.states import DecisionType, ReviewStatus
 from approvals.models import AuditEvent, Review
 from approvals.models.audit import ERASURE, REWRITTEN, UNFINISHED_ERASURE
+from approvals.policy.rule import Rule
 from approvals.reviews import changes
-from approvals.reviews.changes import requests
+from approvals.reviews.changes import accounts, requests, rules, webhooks
+from approvals.reviews.changes.base import Change
+from approvals.reviews.rules.checks import rules_changed_by, warnings_about
+from approvals.reviews.rules.impact import impact_of
 from approvals.reviews.rules.queries import current_rules
+from approvals.reviews.rules.trials import compare_on_history
 from approvals.web import audit_rows
-from approvals.web.changes import consequences, rows_of
+from approvals.web.facts import Fact, facts
 from approvals.web.views.inbox import list_context
+from sayso_client.shared.language import all_of
+from sayso_client.shared.values import JsonObject, changed_fields
 
 _OF_RULES = (ChangeKind.ADD_RULE, ChangeKind.CHANGE_RULE, ChangeKind.DELETE_RULE)
+_RULE_DEFAULTS = Rule.model_construct().model_dump(mode="json")
 
 
 def change_page(request: HttpRequest, actor: Actor, review: Review) -> HttpResponse:
@@ -83,3 +94,98 @@ def _while_waiting(actor: Actor, review: Review) -> dict[str, Any]:
         "private": change.private() if is_proposer or may_decide else "",
         "consequences": [] if outdated else list(consequences(review, change)),
     }
+
+
+def rows_of(review: Review) -> list[Fact]:
+    before, after = review.args["before"], review.args["after"]
+    if not (before and after):
+        return facts(after or before or {})
+    if (
+        review.name == ChangeKind.CHANGE_RULE
+    ):  # Or a key that went back to its default is "not set".
+        before, after = (_RULE_DEFAULTS | each for each in (before, after))
+    return [row for row in facts(after, None, before) if row.name in changed_fields(before, after)]
+
+
+def consequences(review: Review, change: Change) -> Iterator[str]:
+    """Worked out when the page is drawn, since history goes on while the change waits."""
+    before, after = review.args["before"] or {}, review.args["after"] or {}
+    match change:
+        case rules.AddRule() | rules.ChangeRule() | rules.DeleteRule():
+            yield from _of_a_rule(getattr(change, "old", None), getattr(change, "rule", None))
+        case rules.DescribeStep():
+            words = _("The rule “{rule}” would say: {now} Today it says: {was}")
+            for rule, was, now in rules_changed_by(change.step):
+                yield words.format(rule=rule.name, was=was, now=now)
+            if after.get("repeatable") and not before.get("repeatable"):
+                yield _("Sayso could run this step a second time without asking.")
+            if after.get("once_per") != before.get("once_per"):
+                yield _("It changes which payments count as duplicates.")
+            if after.get("answers") != before.get("answers"):
+                yield _("It changes what the agent is sent when a person approves.")
+        case accounts.AddPerson() | accounts.ChangePerson():
+            yield from _of_a_person(before, after)
+        case accounts.RemoveSecondFactor():
+            yield _("Their password alone would sign them in. Check with them first.")
+        case accounts.NameDeputy():
+            words = _("Approvals by {deputy} would count as {person}'s. Check with {person} first.")
+            yield words.format(deputy=after.get("deputy"), person=change.subject())
+        case rules.Unpause() | rules.UnpauseAll():
+            yield _("Whatever has been approved or allowed meanwhile would start at once.")
+        case accounts.AddToken():
+            yield _("Whoever proposed this holds the token, and could ask in this agent's name.")
+        case webhooks.AddWebhook():
+            yield _("This address would hear of requests and their outcomes.")
+        case Change(is_transactional=False):
+            yield _("This cannot be undone.")
+    yield from change.consequences()
+
+
+def _of_a_rule(old: Rule | None, new: Rule | None) -> Iterator[str]:
+    step, today = new or old, list(current_rules())
+    assert step is not None
+    then = [each for each in (*today, new) if each and each != old]
+    shift = compare_on_history(step, today=today, then=then)
+    counted = {
+        _("{count} would have run with nobody asked."): shift.released,
+        _("People rejected or edited {count} of those."): shift.overruled,
+        _("{count} would have gone to a person instead."): shift.held,
+        _("{count} would have been refused."): shift.refused,
+        _("{count} would have needed fewer people."): shift.fewer,
+        _("{count} would have needed more people."): shift.more,
+        _("{count} would have gone to people on other terms."): shift.otherwise,
+    }
+    found = " ".join(words.format(count=count) for words, count in counted.items() if count)
+    if shift.total:
+        words = ngettext("Of the last {total} call:", "Of the last {total} calls:", shift.total)
+        yield " ".join(
+            [words.format(total=shift.total), found or _("Nothing would have differed.")]
+        )
+    else:
+        yield _("This step has not been called yet, so there is nothing to try it on.")
+    if shift.more:
+        yield _("An approval that falls short of it, and has not been used, is asked for again.")
+    if new and (impact := impact_of([new])):
+        words = _("Of the waiting requests, it rejects {rejected} and expires {expired}.")
+        yield words.format(rejected=len(impact.rejected), expired=len(impact.expired))
+    yield from warnings_about(new) if new else ()
+
+
+def _of_a_person(before: JsonObject, after: JsonObject) -> Iterator[str]:
+    if after["email"] != before.get("email", ""):
+        words = _("Whoever reads mail to {email} could sign in as them. Check that it is theirs.")
+        yield from [words.format(email=after["email"])] * bool(after["email"])
+    if after["admin"] and after["active"] and not (before.get("admin") and before.get("active")):
+        yield _("As an admin, they could approve changes like this one.")
+    if before.get("admin") and not after["admin"] and people.admins().count() == 2:
+        yield _("One admin would be left, whose changes would then apply at once.")
+    held = before.get("groups", []) if before.get("active") else []
+    if after["active"] and (joined := {*after["groups"]} - {*held}):
+        theirs = Review.objects.filter(status=ReviewStatus.PENDING, groups__name__in=joined)
+        count = theirs.distinct().count()
+        words = ngettext(
+            "They could approve for {groups}, where {count} request is waiting.",
+            "They could approve for {groups}, where {count} requests are waiting.",
+            count,
+        )
+        yield words.format(groups=all_of(sorted(joined)), count=count)

@@ -16,7 +16,7 @@ from approvals.models import Review
 from approvals.reviews.decisions.deadlocks import stuck_reviews
 from approvals.reviews.inbox import recent_steps
 from approvals.reviews.queries import get_review
-from approvals.web.forms.inbox import InboxForm
+from approvals.web.forms.filters import InboxForm
 from approvals.web.pages import page
 from approvals.web.queue import queue_context
 

@@ -6,39 +6,37 @@ from uuid import UUID
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
+from django.urls import NoReverseMatch, reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.views.decorators.clickjacking import xframe_options_sameorigin
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from approvals.accounts import factors
 from approvals.accounts.actors import Actor
 from approvals.domain.errors import Conflict, Invalid, NotFound, Unconfirmed
-from approvals.domain.previews import email_in
-from approvals.domain.states import DecisionType
+from approvals.domain.states import DecisionType, Factor, Resolution
 from approvals.models import Review
 from approvals.reviews import comments
 from approvals.reviews.context import own_reasons
 from approvals.reviews.decisions import services as decisions
 from approvals.reviews.decisions.edits import judge_edit
+from approvals.reviews.effects import resolving
+from approvals.reviews.effects.queries import get_effect
 from approvals.reviews.inbox import next_after
 from approvals.reviews.presence import set_present
 from approvals.reviews.queries import get_request, get_review
-from approvals.web import prose, row_pages
-from approvals.web.confirmations import Confirming, forget_way_back
+from approvals.web import row_pages
+from approvals.web.confirmations import RETURN_KEY, Confirming, forget_way_back
 from approvals.web.evidence import doubts_after_edit
 from approvals.web.facts import changes, facts
 from approvals.web.forms.decisions import CommentForm, DecisionDraft, ResolutionForm
-from approvals.web.forms.inbox import InboxForm
+from approvals.web.forms.filters import InboxForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import page, personal
 from approvals.web.prospects import prospect_of
 from approvals.web.review_context import review_context
 from approvals.web.views.changes import change_page
 from approvals.web.views.inbox import list_context
-
-_EMAIL_START = '<!doctype html><body style="margin: 1rem; font: 15px/1.5 sans-serif">'
-_EMAIL_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'self'; sandbox"
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -127,17 +125,49 @@ def presence(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpRespons
     return HttpResponse(status=204)
 
 
-@require_safe
-@xframe_options_sameorigin
+@require_POST
 @page
-def email_body(request: HttpRequest, actor: Actor, review_id: UUID, revision: int) -> HttpResponse:
-    """An HTML email, for a frame that can run, load and send nothing."""
-    review = get_review(actor, review_id)
-    for args in (each.content for each in review.all_revisions if each.number == revision):
-        if name := (email_in(args, review.schema) or {}).get("html"):
-            body = f"{_EMAIL_START}{prose.inert_email(args[name])}"
-            return HttpResponse(body, headers={"Content-Security-Policy": _EMAIL_POLICY})
-    raise NotFound(_("This request has no HTML email."))
+@idempotent
+def resolve(request: HttpRequest, actor: Actor, effect_id: UUID) -> HttpResponse:
+    """Settle an unknown outcome."""
+    effect = get_effect(actor, effect_id)
+    review, form = effect.review, ResolutionForm(request.POST, effect=effect)
+    if not form.is_valid():
+        draft = DecisionDraft.of(review, {})
+        return show_review(request, actor, draft, status=422, resolution=form)
+    message = form.cleaned_data["message"]
+    outcome = Resolution(form.cleaned_data["outcome"])
+    confirming = Confirming(request)
+    try:
+        resolving.resolve(
+            actor=actor,
+            effect_id=effect_id,
+            outcome=outcome,
+            result=message if form.gives_result else None,
+            message=message,
+            confirmation=confirming.given(),
+        )
+    except Unconfirmed as need:
+        draft, prompt = DecisionDraft.of(review, {}), confirming.prompt(need, review)
+        return show_review(request, actor, draft, status=422, resolution=form, prompt=prompt)
+    return redirect(review)
+
+
+@require_safe
+@page
+def set_up_factor(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
+    """Lead someone to set up a second factor, and remember the way back."""
+    back, factor = get_review(actor, review_id).get_absolute_url(), request.GET.get("factor", "")
+    if factor not in list(Factor) or factors.held_by(actor.user, factor):
+        return redirect(back)
+    try:
+        url = reverse("mfa_add_webauthn" if factor == Factor.PASSKEY else "mfa_index")
+    except NoReverseMatch:
+        raise NotFound(
+            _("A rule asks for a second factor, which this server cannot check.")
+        ) from None
+    request.session[RETURN_KEY] = {"url": back, "factor": factor}
+    return redirect(url)
 
 
 def show_review(
