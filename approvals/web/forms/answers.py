@@ -41,10 +41,6 @@ class ChoiceForm(PlainForm):
     def value(self) -> Json:
         return self.answers[self.cleaned_data["choice"]].value if self.is_valid() else MISSING
 
-    def show_problems(self, invalid: Invalid) -> None:
-        for problem in invalid.problems:
-            self.add_error(None, problem.message)
-
 
 class GuessedForm(SchemaForm):
     """For a schema that was read from the agent's code, to which no service holds the answer."""

@@ -33,14 +33,19 @@ _USUAL_REASONS = [
 ]
 
 
+class MessageField(forms.CharField):
+    def clean(self, value: Any) -> str:
+        return str(super().clean(value)).replace("\r\n", "\n")
+
+
 class RejectionForm(PlainForm):
-    picked = forms.CharField(
+    picked = MessageField(
         label=_("Pick one, or write your own"),
         required=False,
         max_length=200,
         widget=forms.RadioSelect({"class": "choices"}),
     )
-    message = forms.CharField(
+    message = MessageField(
         label=_("Reason"),
         required=False,
         max_length=MAX_MESSAGE - 201,
@@ -56,24 +61,21 @@ class RejectionForm(PlainForm):
 
     def clean(self) -> None:
         parts = (self.cleaned_data.get(name, "") for name in ("picked", "message"))
-        self.cleaned_data["message"] = " ".join(parts).strip().replace("\r\n", "\n")
+        self.cleaned_data["message"] = " ".join(parts).strip()
         if not (self.cleaned_data["message"] or self.errors):
             self.add_error("message", _("Say why, for the agent and for the record."))
 
 
 class SendBackForm(PlainForm):
-    message = forms.CharField(
+    message = MessageField(
         label=_("Your question, or the change that you want"),
         max_length=MAX_MESSAGE,
         widget=forms.Textarea({"rows": 3, "autofocus": True}),
     )
 
-    def clean_message(self) -> str:
-        return str(self.cleaned_data["message"]).replace("\r\n", "\n")
-
 
 class CommentForm(PlainForm):
-    comment = forms.CharField(
+    comment = MessageField(
         label=_("Add a comment"),
         help_text=_("For your colleagues. The agent does not see it. Write @name to tell someone."),
         max_length=MAX_MESSAGE,
@@ -84,10 +86,8 @@ class CommentForm(PlainForm):
 def _choices_that_repeat(review: Review) -> list[tuple[str, str]]:
     """A truthful "It happened" would otherwise pay again, unseen, in the step around this one."""
     steps = all_of(map(quoted, review.rerun_steps))
-    happened, retry = (
-        gettext("It happened. Go on, and repeat {steps}."),
-        gettext("It did not happen. Try again, and repeat {steps}."),
-    )
+    happened = gettext("It happened. Go on, and repeat {steps}.")
+    retry = gettext("It did not happen. Try again, and repeat {steps}.")
     return [
         (Resolution.ABANDON, gettext("Stop here. Nothing is repeated.")),
         (Resolution.HAPPENED, happened.format(steps=steps)),
@@ -150,10 +150,6 @@ class ResolutionForm(PlainForm):
             outcome.choices = _choices_that_repeat(effect.review)
         if not may_retry:
             outcome.choices = [each for each in outcome.choices if each[0] != Resolution.RETRY]
-
-    @property
-    def gives_result(self) -> bool:
-        return self.cleaned_data.get("no_result") is False
 
 
 @dataclass(frozen=True)
@@ -288,11 +284,9 @@ class DecisionDraft:
             is_same = not changed_fields(review.repeats.args, args)
             return gettext("Run it again") if is_same else gettext("Run this as well")
         payment = previews.payment_in(args, review.schema)
-        return (
-            gettext("Approve {amount}").format(amount=payment)
-            if payment and payment.is_exact
-            else gettext("Approve")
-        )
+        if payment and payment.is_exact:
+            return gettext("Approve {amount}").format(amount=payment)
+        return gettext("Approve")
 
     @property
     def digest(self) -> str:
