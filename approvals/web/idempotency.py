@@ -1,7 +1,6 @@
 """Making a form safe to send twice, as by a double click or a reload."""
 
 import time
-from collections.abc import Callable
 from datetime import timedelta
 from functools import wraps
 from typing import Any
@@ -15,9 +14,8 @@ from approvals.accounts.actors import Actor
 from approvals.db.transactions import write_transaction
 from approvals.domain.errors import Conflict
 from approvals.models import FormSubmission
+from approvals.web.middleware import View
 from sayso_client.shared.values import dumps
-
-View = Callable[..., HttpResponse]
 
 _NONCES = {"csrfmiddlewaretoken", "form_key"}
 """Django masks the token afresh for every page, so it tells one copy of a form from the next."""

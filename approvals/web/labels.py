@@ -15,7 +15,7 @@ from approvals.models import AuditEvent
 from sayso_client.shared.language import reader
 from sayso_client.shared.values import JsonObject
 
-_STATUS_WORDS = {
+STATUS_WORDS = {
     "answered": gettext_lazy("Answered"),
     "approved": gettext_lazy("Approved"),
     "cancelled": gettext_lazy("Cancelled"),
@@ -119,7 +119,7 @@ def channel_words(channel: str) -> str:
 
 
 def status_word(name: str) -> str:
-    return str(_STATUS_WORDS.get(name, name))
+    return str(STATUS_WORDS.get(name, name))
 
 
 def resolution_words(resolution: str, name: object) -> str:

@@ -1,6 +1,5 @@
 """Showing each page in its reader's language, number format and time zone."""
 
-from collections.abc import Callable
 from functools import wraps
 from typing import Any
 from urllib.parse import unquote
@@ -12,11 +11,10 @@ from django.utils.translation.trans_real import parse_accept_lang_header
 
 from approvals.accounts.localization import localized, spoken
 from approvals.models import Preferences
+from approvals.web.middleware import View
 
 _ZONE_COOKIE = "sayso_zone"
 """Set by the page's script, since browsers send no time zone."""
-
-View = Callable[..., HttpResponse]
 
 
 def preferences_of(user: object) -> Preferences:

@@ -8,7 +8,6 @@ from django.contrib.auth.models import Group
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from approvals.domain.errors import Invalid
 from approvals.domain.states import Factor
 from approvals.domain.summaries import humanize, label_for
 from approvals.domain.text import squeezed
@@ -234,10 +233,8 @@ class RuleForm(PlainForm):
         given |= {} if given["then"] == "allow" else dict.fromkeys(_ONLY_FOR_ALLOW, "")
         # A key with no control, such as the step, stays as it is.
         kept = self.start.model_dump(exclude={*self.fields})
-        try:
+        with self.catching_problems():
             self.rule = Rule.read({**kept, **{k: v for k, v in given.items() if v != ""}})
-        except Invalid as invalid:
-            self.show_problems(invalid)
 
     def _route(self) -> JsonObject | None:
         by, text = self.cleaned_data.get("route_by", ""), self.cleaned_data.get("route", "")

@@ -9,7 +9,6 @@ from django.utils.translation import gettext_lazy as _
 from approvals.domain import answer_forms, questions, summaries
 from approvals.domain.answers import REASON, arguments_of
 from approvals.domain.code import LANGUAGES
-from approvals.domain.errors import Invalid
 from approvals.domain.summaries import humanize
 from approvals.policy.described import placeholders_in
 from approvals.policy.steps import MAX_CHOICES, StepDescription
@@ -121,10 +120,8 @@ class StepForm(PlainForm):
             "once_per": self._once_per(),
             **{name: self.cleaned_data.get(name) for name in ("varies", "source", "repeatable")},
         }
-        try:
+        with self.catching_problems():
             self.step = self.start if self.errors else StepDescription.read(given)
-        except Invalid as invalid:
-            self.show_problems(invalid)
 
     def _once_per(self) -> list[str] | None:
         names, may_repeat = self.cleaned_data.get("once_per"), self.cleaned_data.get("may_repeat")

@@ -65,11 +65,9 @@ def step_page(request: HttpRequest, actor: Actor) -> HttpResponse:
     is_stale = is_saving and request.POST.get("version") != version
     is_unconfirmed = is_saving and changed and request.POST.get("shown") != shown
     if is_saving and form.is_valid() and not (is_stale or is_unconfirmed):
-        try:
+        with form.catching_problems():
             waiting = changes.submit(actor=actor, change=DescribeStep(step=form.step))
             return redirect(waiting or _afterwards(request, agent, question))
-        except Invalid as invalid:
-            form.show_problems(invalid)
     context = {
         "agent": agent,
         "form": form,

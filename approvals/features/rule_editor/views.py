@@ -170,11 +170,9 @@ def _editor(
     elif is_valid and intent == "save" and impact and request.POST.get("impact") != impact.digest:
         return _confirmation(request, form, impact)
     elif is_valid and intent == "save":
-        try:
+        with form.catching_problems():
             change = ChangeRule(old=start, rule=form.rule) if stored else AddRule(rule=form.rule)
             return _submit(actor, change, form.rule)
-        except Invalid as invalid:
-            form.show_problems(invalid)
     others = [each for each in StoredRule.objects.all() if each != stored]
     # A total takes queries for each past call, which is too slow to follow someone's typing.
     is_quick = "recent_" not in (form.rule.when or "")

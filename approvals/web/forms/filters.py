@@ -1,5 +1,7 @@
 """The search, filters and order of the inbox and of the runs, which live in the address."""
 
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlencode
 
@@ -7,19 +9,42 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from approvals.domain.summaries import humanize
-from approvals.models import Agent
 from approvals.reviews.inbox import Selection
 from approvals.web.forms.periods import PeriodFilter
 from approvals.web.forms.plain import PlainForm
+from approvals.web.labels import STATUS_WORDS
 
 _ANY = ("", _("Any"))
 _FILTERS = ("agent", "action", "status", "since", "until", "sort")
 
 
-class InboxForm(PlainForm):
-    view = forms.ChoiceField(required=False, choices=[(v, v) for v in ("mine", "all", "decided")])
+def _statuses(*names: str) -> list[tuple[str, Any]]:
+    return [(name, STATUS_WORDS[name]) for name in names]
+
+
+class ListFilter(PlainForm):
     q = forms.CharField(required=False, max_length=200)
     agent = forms.CharField(label=_("Agent"), required=False, widget=forms.Select)
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data, auto_id="filter-%s")
+        self.is_valid()  # A filter that cannot be read shows its error, and the others apply.
+        self.given = {name: value for name, value in self.cleaned_data.items() if value}
+
+    def offer(self, name: str, options: Iterable[str]) -> None:
+        """Fill a menu. What the address asks for is always in it."""
+        listed = sorted({*options, self.given.get(name, "")} - {""})
+        self.fields[name].widget.choices = [_ANY, *((each, humanize(each)) for each in listed)]
+
+    @property
+    def filter_count(self) -> int:
+        return len(self.given.keys() & set(_FILTERS))
+
+
+class InboxForm(ListFilter):
+    field_order = ["view"]
+
+    view = forms.ChoiceField(required=False, choices=[(v, v) for v in ("mine", "all", "decided")])
     action = forms.CharField(label=_("Action"), required=False, widget=forms.Select)
     status = forms.ChoiceField(
         label=_("Status"),
@@ -27,11 +52,7 @@ class InboxForm(PlainForm):
         choices=[
             _ANY,
             ("pending", _("Waiting")),
-            ("approved", _("Approved")),
-            ("rejected", _("Rejected")),
-            ("answered", _("Answered")),
-            ("expired", _("Expired")),
-            ("withdrawn", _("Withdrawn")),
+            *_statuses("approved", "rejected", "answered", "expired", "withdrawn"),
         ],
     )
     since = forms.DateField(
@@ -52,25 +73,14 @@ class InboxForm(PlainForm):
         ],
     )
 
-    def __init__(self, data: Any) -> None:
-        super().__init__(data, auto_id="filter-%s")
-        self.is_valid()  # A filter that cannot be read shows its error, and the others apply.
-        self.given = {name: value for name, value in self.cleaned_data.items() if value}
-        self.selection = Selection(**self.given)
-
-    def offer(self, steps: list[tuple[str, str]]) -> None:
-        for index, name in enumerate(("agent", "action")):
-            options = {step[index] for step in steps} | {self.given.get(name, "")} - {""}
-            self.fields[name].widget.choices = [_ANY, *((o, humanize(o)) for o in sorted(options))]
+    @cached_property
+    def selection(self) -> Selection:
+        return Selection(**self.given)
 
     def filters(self) -> list[forms.BoundField]:
         return [
             self[name] for name in _FILTERS if (name, self.selection.view) != ("status", "mine")
         ]
-
-    @property
-    def filter_count(self) -> int:
-        return len(self.given.keys() & set(_FILTERS))
 
     @property
     def shows_status(self) -> bool:
@@ -86,32 +96,13 @@ class InboxForm(PlainForm):
         return f"?{urlencode(given)}" if given else ""
 
 
-class RunFilter(PeriodFilter):
-    q = forms.CharField(required=False, max_length=200)
-    agent = forms.CharField(label=_("Agent"), required=False, widget=forms.Select)
+class RunFilter(ListFilter, PeriodFilter):
     status = forms.ChoiceField(
         label=_("Status"),
         required=False,
         choices=[
             _ANY,
-            ("waiting", _("Waiting")),
-            ("running", _("Running")),
-            ("queued", _("Queued")),
-            ("succeeded", _("Succeeded")),
-            ("rejected", _("Rejected")),
-            ("failed", _("Failed")),
-            ("cancelled", _("Cancelled")),
+            *_statuses("waiting", "running", "queued"),
+            *_statuses("succeeded", "rejected", "failed", "cancelled"),
         ],
     )
-
-    def __init__(self, data: Any) -> None:
-        super().__init__(data, auto_id="filter-%s")
-        self.is_valid()  # A filter that cannot be read shows its error, and the others apply.
-        self.given = {name: value for name, value in self.cleaned_data.items() if value}
-        names = {*Agent.objects.filter(hosted=True).values_list("name", flat=True)}
-        names |= {self.given.get("agent", "")} - {""}
-        self.fields["agent"].widget.choices = [_ANY, *((n, humanize(n)) for n in sorted(names))]
-
-    @property
-    def filter_count(self) -> int:
-        return len(self.given.keys() - {"q"})

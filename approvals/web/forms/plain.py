@@ -1,5 +1,7 @@
 """The base of forms whose fields are known in advance."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django import forms
@@ -16,3 +18,11 @@ class PlainForm(forms.Form):
         for problem in invalid.problems:
             name = str(problem.path[0]) if problem.path else None
             self.add_error(name if name in self.fields else None, problem.message)
+
+    @contextmanager
+    def catching_problems(self) -> Iterator[None]:
+        """If the block raises Invalid, show its problems in the form and go on after the block."""
+        try:
+            yield
+        except Invalid as invalid:
+            self.show_problems(invalid)

@@ -8,7 +8,6 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.accounts import deputies
 from approvals.accounts.actors import Actor, refuse_auditor
-from approvals.domain.errors import Invalid
 from approvals.reviews import changes
 from approvals.reviews.changes.accounts import NameDeputy
 from approvals.web.forms.people import DeputyForm
@@ -24,13 +23,11 @@ def deputy_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     data = request.POST if request.method == "POST" else None
     form = DeputyForm(data, actor=actor, person=request.GET.get("person", ""))
     if form.is_valid():
-        try:
+        with form.catching_problems():
             given = {"person": actor.user, **form.cleaned_data}
             given |= {name: str(given[name].pk) for name in ("person", "deputy")}
             change = NameDeputy(**given, time_zone=timezone.get_current_timezone_name())
             return redirect(changes.submit(actor=actor, change=change) or "approvals:deputies")
-        except Invalid as invalid:
-            form.show_problems(invalid)
     own = Q() if actor.is_admin else Q(person=actor.user) | Q(deputy=actor.user)
     context = {"form": form, "deputyships": deputies.upcoming().filter(own)}
     return render(request, "approvals/deputies.html", context, status=422 if form.errors else 200)

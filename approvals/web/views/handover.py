@@ -7,7 +7,6 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
 from approvals.accounts.actors import Actor
-from approvals.domain.errors import Invalid
 from approvals.reviews import handover
 from approvals.reviews.colleagues import colleagues
 from approvals.reviews.decisions import eligibility
@@ -41,12 +40,10 @@ def hand_over(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpRespon
     users = [each for each in offered if each.pk not in left_out]
     form = ColleagueForm(data, users=users)
     if form.is_valid():
-        try:
+        with form.catching_problems():
             act = handover.also_ask if is_asking else handover.assign
             act(actor=actor, review_id=review.id, user=form.cleaned_data["user"])
             return back
-        except Invalid as invalid:
-            form.show_problems(invalid)
     context = {"review": review, "form": form, "is_asking": is_asking, "users": users}
     status = 422 if form.errors else 200
     return render(request, "approvals/review/hand_over.html", context, status=status)

@@ -12,7 +12,6 @@ from django.views.decorators.http import require_safe
 
 from approvals.accounts.actors import Actor
 from approvals.domain.errors import NotFound
-from approvals.models import Review
 from approvals.reviews.decisions.deadlocks import stuck_reviews
 from approvals.reviews.inbox import recent_steps
 from approvals.reviews.queries import get_review
@@ -32,27 +31,19 @@ def inbox(request: HttpRequest, actor: Actor, view: str = "") -> HttpResponse:
 def list_context(request: HttpRequest, actor: Actor, view: str = "") -> dict[str, Any]:
     """Give what the list needs, on its own page or beside a review."""
     form = InboxForm({"view": view, **request.GET.dict()})
-    form.offer(recent_steps(actor))
+    steps = recent_steps(actor)
+    form.offer("agent", (agent for agent, _name in steps))
+    form.offer("action", (name for _agent, name in steps))
     home = reverse("approvals:inbox")
-    tabs = {"": _("For me"), "all": _("All"), "decided": _("Decided")}
-    return {
-        **queue_context(actor, form, request.GET.get("cursor")),
-        "tabs": [
-            (
-                label,
-                home + form.query(view=name, status=""),
-                (name or "mine") == form.selection.view,
-            )
-            for name, label in tabs.items()
-        ],
-        "just_decided": _just_decided(request, actor),
-    }
-
-
-def _just_decided(request: HttpRequest, actor: Actor) -> Review | None:
+    tabs = [
+        (label, home + form.query(view=name, status=""), (name or "mine") == form.selection.view)
+        for name, label in {"": _("For me"), "all": _("All"), "decided": _("Decided")}.items()
+    ]
+    context = queue_context(actor, form, request.GET.get("cursor"))
+    context |= {"tabs": tabs, "just_decided": None}
     with suppress(ValueError, NotFound):
-        return get_review(actor, UUID(request.GET.get("after", "")))
-    return None
+        context["just_decided"] = get_review(actor, UUID(request.GET.get("after", "")))
+    return context
 
 
 @require_safe

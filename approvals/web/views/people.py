@@ -15,7 +15,6 @@ from approvals.accounts.actors import Actor
 from approvals.accounts.people import active, admins, auditors, by_name, everyone, user_named
 from approvals.accounts.users import deactivate_user
 from approvals.conf import conf
-from approvals.domain.errors import Invalid
 from approvals.reviews import changes
 from approvals.reviews.changes.accounts import AddPerson, ChangePerson, DeleteGroup
 from approvals.web.forms.people import GroupForm, UserForm
@@ -31,11 +30,9 @@ _PAGE = 100
 def people(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = GroupForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
-        try:
+        with form.catching_problems():
             groups.add_group(actor=actor, name=form.cleaned_data["group"])
             return redirect("approvals:people")
-        except Invalid as invalid:
-            form.show_problems(invalid)
     users = by_name(everyone()).prefetch_related("groups")
     if wanted := request.GET.get("q", "").strip().replace("\0", ""):
         users = users.filter(**{f"{users.model.USERNAME_FIELD}__icontains": wanted})
@@ -65,10 +62,8 @@ def person(request: HttpRequest, actor: Actor, pk: str | None = None) -> HttpRes
     if is_stale:
         form = UserForm(user=user)
     elif form.is_valid():
-        try:
+        with form.catching_problems():
             return _change(actor, user, form) if user else _add(actor, form)
-        except Invalid as invalid:
-            form.show_problems(invalid)
     context = {"person": user, "form": form, "is_stale": is_stale}
     status = 409 if is_stale else 422 if form.errors else 200
     return render(request, "approvals/person.html", context, status=status)

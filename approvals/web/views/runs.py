@@ -1,6 +1,7 @@
 """The list of runs, and one run."""
 
 import json
+from functools import partial
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -21,9 +22,8 @@ from approvals.audit.chain import cancellation_of
 from approvals.db.frames import Frame
 from approvals.db.paging import paginate
 from approvals.db.periods import within
-from approvals.domain.errors import Invalid
 from approvals.domain.states import BUSY, EffectStatus, RunStatus, StreamMode
-from approvals.models import Review, Run
+from approvals.models import Agent, Review, Run
 from approvals.reviews import request_keys
 from approvals.reviews.forks import services as forks
 from approvals.reviews.forks.queries import done_in_family
@@ -57,6 +57,7 @@ _ACTIONS_SHOWN = 50
 @page
 def run_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters = RunFilter(request.GET)
+    filters.offer("agent", Agent.objects.filter(hosted=True).values_list("name", flat=True))
     given = dict(filters.given)
     shown_as = reading_as(given.pop("status")) if "status" in given else Q()
     period = within("created_at", given.pop("since", None), given.pop("until", None))
@@ -80,12 +81,10 @@ def follow_up(request: HttpRequest, actor: Actor, run_id: UUID) -> HttpResponse:
     if form.is_valid() and form.fields and not form.has_anything:
         form.add_error(next(iter(form.fields)), _("Say what the agent should do next."))
     if form.is_valid():
-        try:
+        with form.catching_problems():
             more = {"thread_id": run.thread_id, "context": run.context, "config": run.config}
             more |= {"requester": run.requester} if run.requester else {}
             return redirect("approvals:run", start_once(request, actor, run.agent, form, **more))
-        except Invalid as invalid:
-            form.show_problems(invalid)
     return _show(request, actor, run, form)
 
 
@@ -112,23 +111,19 @@ def fork(request: HttpRequest, actor: Actor, run_id: UUID, key: str) -> HttpResp
     require_admin(actor)
     checkpoint = get_checkpoint(run, key)
     state = states_at([checkpoint])[checkpoint.key]
-    form = ForkForm(
-        request.POST if request.method == "POST" else None, agent=run.agent, state=state
-    )
+    data = request.POST if request.method == "POST" else None
+    form = ForkForm(data, agent=run.agent, state=state)
     if form.is_valid():
-        try:
+        with form.catching_problems():
             edits = form.edits()
+            start = partial(forks.fork_run, actor=actor, run_id=run.id, checkpoint=key)
             fork_id = request_keys.once(
                 actor=actor,
                 key=request.POST.get("form_key"),
                 request=[request.path, edits],
-                create=lambda: (
-                    forks.fork_run(actor=actor, run_id=run.id, checkpoint=key, values=edits).id
-                ),
+                create=lambda: start(values=edits).id,
             )
             return redirect("approvals:run", fork_id)
-        except Invalid as invalid:
-            form.show_problems(invalid)
     context = {
         "run": run,
         "checkpoint": checkpoint,

@@ -11,7 +11,6 @@ from django.views.decorators.http import require_http_methods, require_POST
 from approvals.accounts import tokens
 from approvals.accounts.actors import Actor, token_digest
 from approvals.domain.changes import ChangeKind
-from approvals.domain.errors import Invalid
 from approvals.domain.states import ReviewKind, ReviewStatus
 from approvals.models import Review, Token
 from approvals.reviews import changes
@@ -31,11 +30,9 @@ def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = TokenForm(request.POST if request.method == "POST" else None, actor=actor)
     secret, waiting, is_an_agents = "", None, False
     if form.is_valid():
-        try:
+        with form.catching_problems():
             secret, waiting = _issue(actor, form)
             form, is_an_agents = TokenForm(actor=actor), bool(form.cleaned_data.get("agent"))
-        except Invalid as invalid:
-            form.show_problems(invalid)
     own = Q() if actor.is_admin else Q(user=actor.user) | Q(requester=actor.user)
     listed = Token.objects.filter(own).select_related("user", "agent", "requester")
     context = {
