@@ -222,18 +222,15 @@ def byline(review: Review) -> str:
     """Say which agent asks, for whom, and who has decided."""
     parts = [*[on_server(review)] * bool(review.server), summaries.agent_label(review.agent.name)]
     between = "; " if any(vote.on_behalf_of_id for vote in review.counted_votes) else ", "
-    voters, last = (
-        between.join(dict.fromkeys(map(decider, review.counted_votes))),
-        review.last_decision,
-    )
+    voters = between.join(dict.fromkeys(map(decider, review.counted_votes)))
+    last = review.last_decision
     if review.is_pending:
-        parts += [requested_for(review)] * bool(review.requester)
-        so_far = (
-            _("answered by {names}, needs more")
-            if review.is_question
-            else _("approved by {names}, needs more")
-        )
-        parts += [so_far.format(names=voters)] * bool(voters)
+        if review.requester:
+            parts.append(requested_for(review))
+        if voters and review.is_question:
+            parts.append(_("answered by {names}, needs more").format(names=voters))
+        elif voters:
+            parts.append(_("approved by {names}, needs more").format(names=voters))
     elif last and last.by and review.status in _DECIDED_BY:
         is_edited = review.status == "approved" and review.is_edited
         words = _("edited and approved by {names}") if is_edited else _DECIDED_BY[review.status]
@@ -284,17 +281,13 @@ def as_json(value: values.Json) -> str:
 def ago(moment: datetime) -> SafeString:
     """Give "3 hours ago" or "in 3 hours", with the exact time as its tooltip."""
     gap = moment - timezone.now()
-    is_now = -timedelta(minutes=1) < gap < timedelta(seconds=1)
-    return format_html(
-        '<time datetime="{}" title="{}">{}</time>',
-        moment.isoformat(),
-        f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}",
-        _("just now")
-        if is_now
-        else format_timedelta(
-            gap, threshold=1, add_direction=True, locale=spoken([get_language() or ""])
-        ),
-    )
+    if -timedelta(minutes=1) < gap < timedelta(seconds=1):
+        words = _("just now")
+    else:
+        locale = spoken([get_language() or ""])
+        words = format_timedelta(gap, threshold=1, add_direction=True, locale=locale)
+    exact = f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}"
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, words)
 
 
 @register.filter

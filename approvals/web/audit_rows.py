@@ -57,16 +57,15 @@ def rows_of(events: Sequence[AuditEvent]) -> list[AuditRow]:
         for pk, run in runs.in_bulk({e.run_id for e in events if not e.review_id}).items()
     }
     schema_of = cache(step_schema)
-
-    def about(event: AuditEvent) -> str:
-        if (review := reviews.get(event.review_id)) is None:
-            return titles.get(event.run_id) or event.subject
-        return review.title_for(revision_meant(event, review).content)
-
-    def change(event: AuditEvent) -> RuleChange | None:
-        return rule_change(event.details, schema_of) if event.action == "rule.changed" else None
-
-    return [AuditRow(event, about(event), change(event)) for event in events]
+    rows = []
+    for event in events:
+        if review := reviews.get(event.review_id):
+            about = review.title_for(revision_meant(event, review).content)
+        else:
+            about = titles.get(event.run_id) or event.subject
+        change = rule_change(event.details, schema_of) if event.action == "rule.changed" else None
+        rows.append(AuditRow(event, about, change))
+    return rows
 
 
 def rule_change(

@@ -76,8 +76,9 @@ class Fact:
     @property
     def diff(self) -> str | None:
         """For code that changed."""
-        is_code = self.was and self.language and self.was.style != "absent"
-        return before_and_after.diff_of(self.was.text, self.text) if is_code and self.was else None
+        if self.was and self.language and self.was.style != "absent":
+            return before_and_after.diff_of(self.was.text, self.text)
+        return None
 
     @property
     def wording(self) -> list[tuple[str, str]]:
@@ -257,15 +258,16 @@ def changes(
     return list(_changes("", before, after, schemas.outline(schema), schema_before))
 
 
-def secrets_changed(before: Revision, after: Revision, schema: JsonObject | None) -> list[Fact]:
+def revision_changes(
+    before: Revision, after: Revision, schema: JsonObject | None, schema_before: Json = None
+) -> list[Fact]:
     """Two secrets look the same, so one that was replaced is only named."""
+    rows = changes(before.content, after.content, schema, schema_before)
     fields = schemas.properties(schemas.outline(schema))
-    unseen = {*changed_fields(before.unmasked, after.unmasked)} - {
-        *changed_fields(before.content, after.content)
-    }
-    return [
-        Fact(label_for(name, fields.get(name, {})), _("Another secret")) for name in sorted(unseen)
-    ]
+    seen = changed_fields(before.content, after.content)
+    for name in sorted({*changed_fields(before.unmasked, after.unmasked)} - {*seen}):
+        rows.append(Fact(label_for(name, fields.get(name, {})), _("Another secret")))
+    return rows
 
 
 def _changes(

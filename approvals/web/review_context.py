@@ -32,7 +32,7 @@ from approvals.reviews.forks.queries import done_in_family
 from approvals.reviews.queries import waiting_for
 from approvals.reviews.visibility import readable_reviews
 from approvals.web.conversations import answer_to, conversation_of
-from approvals.web.facts import Fact, changes, facts, secrets_changed
+from approvals.web.facts import Fact, facts, revision_changes
 from approvals.web.files import files_of
 from approvals.web.records import record_of
 from approvals.web.sheets import sheet_of
@@ -42,41 +42,34 @@ def review_context(actor: Actor, review: Review) -> dict[str, Any]:
     effect = Effect.objects.filter(review=review).select_related("resolved_by").first()
     same, alike = related(actor, review)
     editors = {d.revision_id: d.by for d in review.all_decisions if d.type == DecisionType.EDIT}
-    return {
-        **(_while_pending(actor, review) if review.is_pending else {}),
-        **(_of_its_run(actor, review, review.run) if review.run else {}),
+    edits = [
+        (new, editors[new.pk], revision_changes(old, new, review.schema))
+        for old, new in pairwise(review.all_revisions)
+        if new.pk in editors
+    ]
+    context = {
         "sheet": sheet_of(review),
         "record": record_of(review),
         "files": files_of(review),
         "conversation": conversation_of(review),
         "effect": effect,
         "may_resolve": effect and may_resolve(actor, effect),
-        **(
-            _while_unknown(actor, effect)
-            if effect and effect.status == EffectStatus.UNKNOWN
-            else {}
-        ),
-        **(
-            _beside_earlier(review, earlier)
-            if (earlier := review.repeats or review.follows)
-            else {}
-        ),
-        "sent_back": exchange_of(review),
+        "sent_back": _exchange(review),
         "asked_again": review.followers.order_by("created_at").last(),
-        "edits": [
-            (
-                new,
-                editors.get(new.pk),
-                changes(old.content, new.content, review.schema)
-                + secrets_changed(old, new, review.schema),
-            )
-            for old, new in pairwise(review.all_revisions)
-            if new.pk in editors
-        ],
+        "edits": edits,
         "same": same,
         "alike": alike,
         "comments": review.comments.select_related("user"),
     }
+    if review.is_pending:
+        context |= _while_pending(actor, review)
+    if review.run:
+        context |= _of_its_run(actor, review, review.run)
+    if effect and effect.status == EffectStatus.UNKNOWN:
+        context |= _while_unknown(actor, effect)
+    if earlier := review.repeats or review.follows:
+        context |= _beside_earlier(review, earlier)
+    return context
 
 
 def _beside_earlier(review: Review, earlier: Review) -> dict[str, Any]:
@@ -87,8 +80,7 @@ def _beside_earlier(review: Review, earlier: Review) -> dict[str, Any]:
     was, now = earlier.current, review.all_revisions[0]
     return {
         "earlier": earlier,
-        "differences": changes(was.content, now.content, review.schema, earlier.schema)
-        + secrets_changed(was, now, review.schema),
+        "differences": revision_changes(was, now, review.schema, earlier.schema),
         "first": Effect.objects.filter(review=earlier).first() if review.repeats_id else None,
         "differing": differing,
     }
@@ -157,13 +149,15 @@ def _of_its_run(actor: Actor, review: Review, run: Run) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Exchange:
+    """A request that was sent back: what the reviewer asked, and what the agent made of it."""
+
     asked: Review
     revised: Review | None
     answer: list[Fact]
     differences: list[Fact]
 
 
-def exchange_of(review: Review) -> Exchange | None:
+def _exchange(review: Review) -> Exchange | None:
     """Both requests show it. One that was itself sent back shows the later exchange."""
     if review.sent_back:
         asked, revised = review, review.revised_by.order_by("created_at").last()
@@ -174,6 +168,5 @@ def exchange_of(review: Review) -> Exchange | None:
     differences = []
     if revised:
         was, now = asked.current, revised.all_revisions[0]
-        differences = changes(was.content, now.content, revised.schema, asked.schema)
-        differences += secrets_changed(was, now, revised.schema)
+        differences = revision_changes(was, now, revised.schema, asked.schema)
     return Exchange(asked, revised, answer_to(asked, revised), differences)

@@ -36,12 +36,12 @@ def entries(run: Run, steps: Sequence[Step], reviews: Sequence[Review]) -> list[
     found = []
     for step in steps:
         # A subgraph hands back all that its own steps wrote.
-        changes = {} if step.task in outer else dict(step.changes)
-        turns = turns_of(_listed(changes.get("messages")), run.agent)
-        changes = {
-            name: value for name, value in changes.items() if name != "messages" or not turns
-        }
-        rows = facts(in_state(changes), run.agent.state_schema) if changes else []
+        written = {} if step.task in outer else dict(step.changes)
+        said = written.get("messages")
+        turns = turns_of([said] if isinstance(said, dict) else said, run.agent)
+        if turns:
+            del written["messages"]
+        rows = facts(in_state(written), run.agent.state_schema) if written else []
         found.append(Entry(step, _shown(run, step.status), turns, rows))
     latest_try = {entry.step.task: entry for entry in found}
     for review in reviews:
@@ -120,10 +120,6 @@ def _shown(run: Run, status: str) -> str:
         return status
     is_refused = (run.status, status) == (RunStatus.REJECTED, RunStatus.WAITING)
     return RunStatus.REJECTED if is_refused else RunStatus.CANCELLED
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, dict) else value
 
 
 @dataclass(frozen=True)

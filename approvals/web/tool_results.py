@@ -52,19 +52,14 @@ def _reworded(content: str) -> Json:
         return " ".join([_("It was sent back."), found[1]])
     for pattern in _REJECTIONS:
         if found := pattern.fullmatch(content):
-            return " ".join(
-                [_("It was rejected."), message_codes.translated(found[1] or "")]
-            ).strip()
+            reason = message_codes.translated(found[1] or "")
+            return " ".join([_("It was rejected."), reason]).strip()
     if found := _NOT_DONE.fullmatch(content):
         return " ".join([_("It was not done."), found[1] or ""]).strip()
     for pattern in _EDITS:
         if found := pattern.match(content):
-            edited = (
-                _("What ran: {title}").format(title=found[1]) if found[1] else _("By a reviewer")
-            )
-            result = structured(content[found.end() :])
-            return {
-                _("Edited"): edited,
-                **(result if isinstance(result, dict) else {_("Result"): result}),
-            }
+            title, result = found[1], structured(content[found.end() :])
+            edited = _("What ran: {title}").format(title=title) if title else _("By a reviewer")
+            fields = result if isinstance(result, dict) else {_("Result"): result}
+            return {_("Edited"): edited, **fields}
     return None

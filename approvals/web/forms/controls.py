@@ -18,6 +18,7 @@ MISSING: Json = object()
 _AMOUNT_NAME = re.compile(r"amount|total|price|(?<![a-z])(cost|fee)s?\b|(cost|fee)$", re.IGNORECASE)
 _LONG_TEXT = 32
 """What a one-line box shows on a phone. Anything longer wraps, so that none of it is hidden."""
+_NUMBER_BOX = forms.TextInput({"inputmode": "decimal", "class": "short"})
 
 
 @dataclass(frozen=True)
@@ -47,33 +48,25 @@ def control_for(schema: JsonObject, value: Json, siblings: Json, name: str = "")
         amount = money.in_major_units(value, schema, currency) if currency else None
         if blank or amount is not None:
             text = "" if amount is None else money.plain_major(amount, currency or "")
-            return _money(
-                schema, text, currency, as_text=kind == "string" or _is_decimal(schema, value)
-            )
+            as_text = kind == "string" or _is_decimal(schema, value)
+            return _money(schema, text, currency, as_text=as_text)
     if kind == "number" and _is_decimal(schema, value) and money.as_decimal(value) is not None:
         return _decimal(value, name)
     if kind in ("integer", "number") and (blank or type(value) in (int, float)):
-        widget = forms.TextInput({"inputmode": "decimal", "class": "short"})
-        read = (
-            _read_amount if _AMOUNT_NAME.search(name) else lambda text, siblings: read_number(text)
-        )
-        return Control(widget, "" if blank else money.plain_number(value), read)
+        text = "" if blank else money.plain_number(value)
+        if _AMOUNT_NAME.search(name):
+            return Control(_NUMBER_BOX, text, _read_amount)
+        return Control(_NUMBER_BOX, text, lambda typed, siblings: read_number(typed))
     if kind == "string" and (blank or isinstance(value, str)):
         text = "" if blank else value
-        return (
-            _code(text) if code.language_of(name, text, schema, siblings) else _text(schema, text)
-        )
+        is_code = code.language_of(name, text, schema, siblings)
+        return _code(text) if is_code else _text(schema, text)
     if kind == "array" and _fits_lines(schema, [] if blank else value):
         text = "" if blank else "\n".join(value)
-        of_addresses = schema.get("items", {}).get("format") == "email" or name in (
-            "to",
-            "cc",
-            "bcc",
-        )
-        split = _addresses if of_addresses else _lines
-        return Control(
-            _textarea(text, {"class": "snug"}), text, split, hint=_("One per line."), is_text=True
-        )
+        is_marked = schema.get("items", {}).get("format") == "email"
+        split = _addresses if is_marked or name in ("to", "cc", "bcc") else _lines
+        box = _textarea(text, {"class": "snug"})
+        return Control(box, text, split, hint=_("One per line."), is_text=True)
     return json_control(value)
 
 
@@ -112,11 +105,11 @@ def _choice(options: list[Json], value: Json, *, optional: bool) -> Control:
         return by_text[text]
 
     choices = [(text, label(option)) for text, option in by_text.items()]
-    widget: forms.Widget = forms.Select(
-        choices=[("", _("Choose…"))] * (blank or optional) + choices
-    )
+    widget: forms.Widget
     if len(choices) <= 3 and not optional:
         widget = forms.RadioSelect({"class": "choices"}, choices)
+    else:
+        widget = forms.Select(choices=[("", _("Choose…"))] * (blank or optional) + choices)
     return Control(widget, "" if blank else values.dumps(value), read)
 
 
@@ -139,7 +132,7 @@ def _decimal(value: str, name: str) -> Control:
             return f"{money.parse_major(text, _currency_beside(siblings)):f}"
         return str(read_number(text))
 
-    return Control(forms.TextInput({"inputmode": "decimal", "class": "short"}), value, read)
+    return Control(_NUMBER_BOX, value, read)
 
 
 def _money(schema: JsonObject, text: str, currency: str | None, *, as_text: bool) -> Control:
@@ -149,14 +142,8 @@ def _money(schema: JsonObject, text: str, currency: str | None, *, as_text: bool
         amount = money.parse_field(text, schema, typed_in)
         return str(amount) if as_text else money.as_json_number(amount)
 
-    widget = forms.TextInput({"inputmode": "decimal", "class": "short"})
-    return Control(
-        widget,
-        text,
-        read,
-        hint=_("In {currency}.").format(currency=currency) if currency else "",
-        is_money=True,
-    )
+    hint = _("In {currency}.").format(currency=currency) if currency else ""
+    return Control(_NUMBER_BOX, text, read, hint, is_money=True)
 
 
 def _read_amount(text: str, siblings: Json) -> int | float:

@@ -92,9 +92,8 @@ def _as_the_agent_takes(given: list[Attachment], field: JsonObject, typed: Json)
             {"type": "text", "text": each["content"]} for each in typed or ()
         ]
         for each in given:
-            blocks.append(
-                {"type": "image" if each["mime_type"].startswith("image/") else "file", **each}
-            )
+            kind = "image" if each["mime_type"].startswith("image/") else "file"
+            blocks.append({"type": kind, **each})
         return [{"role": "user", "content": blocks}]
     one = field.get("items") or field
 

@@ -34,7 +34,8 @@ class PagedForm(SchemaForm):
         self._paged_fields = 0
         self._typed = {} if data is None else _with_carried(data)
         super().__init__(data, schema=schema, value=value, label=label)
-        self.pages = {path: page for path, page in self.pages.items() if self._has_rows_of(path)}
+        with_rows = {item.path[:-1] for item in self._removals}
+        self.pages = {path: page for path, page in self.pages.items() if path in with_rows}
         if self.is_bound:
             unsent = {n: s.control.text for n, s in self.slots.items() if self._page_of(s.item)}
             self.data = unsent | self._typed
@@ -99,9 +100,6 @@ class PagedForm(SchemaForm):
 
     def _page_of(self, item: Item | None) -> RowPage | None:
         return self.pages.get(item.path[:-1]) if item and not item.is_spare else None
-
-    def _has_rows_of(self, path: Path) -> bool:
-        return any(item.path[:-1] == path for item in self._removals)
 
 
 def _with_carried(data: Mapping[str, Any]) -> dict[str, str]:

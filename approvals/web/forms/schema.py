@@ -65,11 +65,9 @@ class SchemaForm(PlainForm):
         for item, names in groupby(self.slots, lambda name: self.slots[name].item):
             fields = [self[name] for name in names]
             is_used = any(field.value() for field in fields)
-            yield (
-                item,
-                fields + ([self[self._removals[item]]] if item and not item.is_spare else []),
-                is_used,
-            )
+            if item and not item.is_spare:
+                fields.append(self[self._removals[item]])
+            yield item, fields, is_used
 
     def clean(self) -> None:
         # The value hangs from a holder, so that the whole of it is set like any other field.
@@ -124,9 +122,8 @@ class SchemaForm(PlainForm):
         """Fill the form in, as if someone had typed this value."""
         for name, slot in self.slots.items():
             if (found := _at(value, slot.path)) is not None:
-                self.initial[name] = control_for(
-                    slot.schema, found, _at(value, slot.path[:-1])
-                ).text
+                siblings = _at(value, slot.path[:-1])
+                self.initial[name] = control_for(slot.schema, found, siblings).text
 
     def show_problems(self, invalid: Invalid) -> None:
         for problem in invalid.problems:

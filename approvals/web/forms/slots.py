@@ -63,9 +63,8 @@ def slots_of(
                 part = given.get(name, MISSING)
                 yield from slots_of((*path, name), title, field, part, given, places)
     else:
-        yield Slot(
-            path, label, schema, control_for(schema, value, siblings, str(path[-1]) if path else "")
-        )
+        control = control_for(schema, value, siblings, str(path[-1]) if path else "")
+        yield Slot(path, label, schema, control)
 
 
 def _is_a_files_content(value: Json, schema: JsonObject, siblings: Json) -> bool:
@@ -94,12 +93,9 @@ def _item_shape(path: Path, schema: JsonObject, value: Json) -> JsonObject | Non
 def _item_slots(
     path: Path, label: str, shape: JsonObject, items: list[JsonObject], places: Places
 ) -> Iterator[Slot]:
-    # With no schema, a new item is shaped like the first.
-    spare = (
-        shape
-        if schemas.properties(shape)
-        else {**schemas.infer(items[0]), "required": list(items[0])}
-    )
+    spare = shape
+    if not schemas.properties(shape):  # With no schema, a new item is shaped like the first.
+        spare = {**schemas.infer(items[0]), "required": list(items[0])}
     spares = 0 if "base64" in schemas.properties(spare) else _SPARE_ITEMS
     for index in [*places(path, shape, items), *range(len(items), len(items) + spares)]:
         value = items[index] if index < len(items) else MISSING

@@ -54,16 +54,14 @@ def change_page(request: HttpRequest, actor: Actor, review: Review) -> HttpRespo
             conflict = str(error)
     is_erased = review.name == ChangeKind.ERASE and review.status == ReviewStatus.APPROVED
     events = {each.action: each for each in events_of(review)} if is_erased else {}
+    beside = current_rules() if review.is_pending and review.name in _OF_RULES else ()
     context = {
         **listed,
         **(_while_waiting(actor, review) if review.is_pending else {}),
         "review": review,
         "conflict": conflict,
-        "rows": rows_of(review),
-        "rule": review.name in _OF_RULES
-        and audit_rows.rule_change(
-            review.args, beside=current_rules() if review.is_pending else ()
-        ),
+        "rows": _rows(review),
+        "rule": review.name in _OF_RULES and audit_rows.rule_change(review.args, beside=beside),
         "program": "sayso" if apps.is_installed("approvals.standalone") else "manage.py sayso",
         "is_cut_short": is_erased and ERASURE not in events,
         "is_not_rewritten": ERASURE in events and not _was_rewritten_after(events[ERASURE]),
@@ -92,22 +90,21 @@ def _while_waiting(actor: Actor, review: Review) -> dict[str, Any]:
         "may_decide": may_decide,
         "outdated": outdated,
         "private": change.private() if is_proposer or may_decide else "",
-        "consequences": [] if outdated else list(consequences(review, change)),
+        "consequences": [] if outdated else list(_consequences(review, change)),
     }
 
 
-def rows_of(review: Review) -> list[Fact]:
+def _rows(review: Review) -> list[Fact]:
     before, after = review.args["before"], review.args["after"]
     if not (before and after):
         return facts(after or before or {})
-    if (
-        review.name == ChangeKind.CHANGE_RULE
-    ):  # Or a key that went back to its default is "not set".
+    if review.name == ChangeKind.CHANGE_RULE:
+        # Or a key that went back to its default is "not set".
         before, after = (_RULE_DEFAULTS | each for each in (before, after))
     return [row for row in facts(after, None, before) if row.name in changed_fields(before, after)]
 
 
-def consequences(review: Review, change: Change) -> Iterator[str]:
+def _consequences(review: Review, change: Change) -> Iterator[str]:
     """Worked out when the page is drawn, since history goes on while the change waits."""
     before, after = review.args["before"] or {}, review.args["after"] or {}
     match change:
@@ -156,11 +153,10 @@ def _of_a_rule(old: Rule | None, new: Rule | None) -> Iterator[str]:
         _("{count} would have gone to people on other terms."): shift.otherwise,
     }
     found = " ".join(words.format(count=count) for words, count in counted.items() if count)
+    found = found or _("Nothing would have differed.")
     if shift.total:
         words = ngettext("Of the last {total} call:", "Of the last {total} calls:", shift.total)
-        yield " ".join(
-            [words.format(total=shift.total), found or _("Nothing would have differed.")]
-        )
+        yield f"{words.format(total=shift.total)} {found}"
     else:
         yield _("This step has not been called yet, so there is nothing to try it on.")
     if shift.more:
@@ -172,9 +168,9 @@ def _of_a_rule(old: Rule | None, new: Rule | None) -> Iterator[str]:
 
 
 def _of_a_person(before: JsonObject, after: JsonObject) -> Iterator[str]:
-    if after["email"] != before.get("email", ""):
+    if after["email"] and after["email"] != before.get("email", ""):
         words = _("Whoever reads mail to {email} could sign in as them. Check that it is theirs.")
-        yield from [words.format(email=after["email"])] * bool(after["email"])
+        yield words.format(email=after["email"])
     if after["admin"] and after["active"] and not (before.get("admin") and before.get("active")):
         yield _("As an admin, they could approve changes like this one.")
     if before.get("admin") and not after["admin"] and people.admins().count() == 2:
