@@ -31,15 +31,11 @@ class TokenAuth(HttpBearer):
         found = valid_token(token.strip())
         starts = None if found.starts is None else tuple(found.starts)
         actor = Actor(Channel.API, found.user, found.agent, starts, found.requester)
-        _count_request(actor)
+        # Ninja's throttles keep a timestamp per request, which is slow at this rate.
+        minute, second = divmod(int(time.time()), 60)
+        key = f"rate:{token_digest(str(actor))}:{minute}"
+        request_counts.add(key, 0, timeout=120)
+        if request_counts.incr(key) > (limit := conf.MAX_REQUESTS_PER_MINUTE):
+            raise RateLimited(f"The limit is {limit} requests a minute.", retry_after=60 - second)
         note_use(found)
         return actor
-
-
-def _count_request(actor: Actor) -> None:
-    # Ninja's throttles keep a timestamp per request, which is slow at this rate.
-    minute, second = divmod(int(time.time()), 60)
-    key = f"rate:{token_digest(str(actor))}:{minute}"
-    request_counts.add(key, 0, timeout=120)
-    if request_counts.incr(key) > (limit := conf.MAX_REQUESTS_PER_MINUTE):
-        raise RateLimited(f"The limit is {limit} requests a minute.", retry_after=60 - second)

@@ -61,9 +61,8 @@ class DescribedApi(NinjaAPI):
         content = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
         for operations in schema["paths"].values():
             for method, operation in operations.items():
-                for status, meaning in (
-                    _ANY_REQUEST | (_CHANGES if method == "post" else {})
-                ).items():
+                errors = _ANY_REQUEST | (_CHANGES if method == "post" else {})
+                for status, meaning in errors.items():
                     operation["responses"][status] = {"description": meaning, "content": content}
         schema["webhooks"] = {event.value: _webhook(event) for event in Event}
         return schema

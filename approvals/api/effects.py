@@ -5,6 +5,7 @@ from uuid import UUID
 from django.http import HttpResponse
 from ninja import Query, Router
 
+from approvals import models
 from approvals.api.auth import ApiRequest
 from approvals.api.bodies import NewReport, NewResolution, Paging, Patience
 from approvals.api.long_polls import wait_while
@@ -25,12 +26,8 @@ def list_effects(
     run: UUID | None = None,
 ) -> Listing[Effect]:
     """Oldest first."""
-    filters = {"status": status, "run": run}
-    found = (
-        visible_effects(request.auth)
-        .select_related("review")
-        .filter(**{k: v for k, v in filters.items() if v})
-    )
+    filters = {name: value for name, value in {"status": status, "run": run}.items() if value}
+    found = visible_effects(request.auth).select_related("review").filter(**filters)
     page = paginate(found, cursor=paging.cursor, limit=paging.limit)
     return Listing[Effect](items=[Effect.of(effect) for effect in page.items], next=page.next)
 
@@ -40,14 +37,11 @@ def read_effect(
     request: ApiRequest, response: HttpResponse, effect_id: UUID, query: Query[Patience]
 ) -> Effect:
     """With `wait`, holds while its outcome is unknown."""
-    effect = wait_while(
-        lambda effect: effect.status == EffectStatus.UNKNOWN,
-        lambda: get_effect(request.auth, effect_id),
-        seconds=query.wait,
-        topic=effect_id,
-        request=request,
-        response=response,
-    )
+
+    def is_unknown(effect: models.Effect) -> bool:
+        return effect.status == EffectStatus.UNKNOWN
+
+    effect = wait_while(is_unknown, get_effect, effect_id, query.wait, request, response)
     return Effect.of(effect)
 
 

@@ -10,11 +10,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
 
+from approvals.accounts.actors import Actor
+from approvals.api.auth import ApiRequest
 from approvals.db import postgres, pubsub
 from approvals.web import subrequests
 
@@ -41,14 +44,14 @@ _busy: set[str] = set()
 
 def wait_while(
     is_open: Callable[[Row], bool],
-    read: Callable[[], Row],
-    *,
+    find: Callable[[Actor, UUID], Row],
+    pk: UUID,
     seconds: float,
-    topic: UUID,
-    request: HttpRequest,
+    request: ApiRequest,
     response: HttpResponse,
 ) -> Row:
     """Give the row once it is no longer open, or as it is when the time is up."""
+    read = partial(find, request.auth, pk)
     if not seconds:
         return read()
     if subrequests.is_marked(request):
@@ -56,7 +59,7 @@ def wait_while(
             response[_HEADER.decode()] = str(seconds)  # `LongPolls` will call the view again.
         return row
     deadline, woken = time.monotonic() + seconds, threading.Event()
-    with _waiting_for(topic, woken.set):
+    with _waiting_for(pk, woken.set):
         while is_open(row := read()) and (left := deadline - time.monotonic()) > 0:
             postgres.release()
             woken.wait(min(left, _POLL_SECONDS))
@@ -114,7 +117,7 @@ class LongPolls:
     ) -> list[Any]:
         began = time.monotonic()
         if is_busy and _LONG_WAIT.fullmatch(scope["query_string"]):
-            await _sleep(woken, _HEAD_START)
+            await subrequests.sleep(woken, _HEAD_START)
         while True:
             woken.clear()
             answer = await subrequests.get(self.app, scope)
@@ -122,12 +125,6 @@ class LongPolls:
             answer[0]["headers"] = [header for header in headers if header[0] != _HEADER]
             left = began + float(dict(headers).get(_HEADER, 0)) - time.monotonic()
             if left > 0:
-                await _sleep(woken, min(left, _LOOK_EVERY))
+                await subrequests.sleep(woken, min(left, _LOOK_EVERY))
             if left <= 0 or hung_up.done():
                 return answer
-
-
-async def _sleep(woken: asyncio.Event, seconds: float) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await woken.wait()

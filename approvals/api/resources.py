@@ -85,14 +85,12 @@ class Decision(BaseModel):
         )
 
 
-def _posted(reader: Actor | None, review: models.Review) -> bool:
+def _shown(review: models.Review, content: Any, reader: Actor | None) -> Any:
     """Only the agent that posted an action gets its secrets back."""
     is_its_agent = reader and reader.agent and reader.agent.pk == review.agent_id
-    return bool(is_its_agent and review.run_id is None)
-
-
-def _shown(review: models.Review, content: Any) -> Any:
-    """Version 0.1.0 stored secrets among the other arguments."""
+    if is_its_agent and review.run_id is None:
+        return review.current.unmasked
+    # Version 0.1.0 stored secrets among the other arguments.
     return content if review.is_question else secrets.masked(content, review.schema)
 
 
@@ -135,8 +133,7 @@ class Review(BaseModel):
 
     @classmethod
     def of(cls, review: models.Review, reader: Actor | None = None) -> Self:
-        current = review.current
-        content = current.unmasked if _posted(reader, review) else _shown(review, current.content)
+        content = _shown(review, review.current.content, reader)
         return cls(
             id=review.id,
             run=review.run_id,
@@ -272,16 +269,13 @@ class Effect(BaseModel):
 
     @classmethod
     def of(cls, effect: models.Effect, claimed_by: Actor | None = None) -> Self:
-        review = effect.review
         return cls(
             id=effect.id,
             run=effect.run_id,
             review=effect.review_id,
             name=effect.name,
             status=EffectStatus(effect.status),
-            args=review.current.unmasked
-            if _posted(claimed_by, review)
-            else _shown(review, effect.args),
+            args=_shown(effect.review, effect.args, claimed_by),
             digest=effect.digest,
             idempotency_key=effect.idempotency_key,
             start=effect.starts,

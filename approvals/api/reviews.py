@@ -1,5 +1,6 @@
 """The routes for reviews and decisions."""
 
+from functools import partial
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -46,25 +47,19 @@ def list_reviews(
 
 
 @router.post("/reviews", response={201: Review})
-def post_review(
-    request: ApiRequest,
-    body: NewReview,
-    key: Key = None,
-) -> Status[Review]:
+def post_review(request: ApiRequest, body: NewReview, key: Key = None) -> Status[Review]:
     """Ask for approval of an action that the calling agent will carry out, or ask a question."""
     asked = posting.prepared_request(request.auth, body.request(), body.messages, body.attached())
-
-    def create() -> models.Review:
-        return posting.post_review(
-            actor=request.auth,
-            request=asked,
-            requester=body.requester or "",
-            expires_in=body.expires_in,
-            metadata=body.metadata,
-            revises=body.revises,
-            model=body.model or "",
-        )
-
+    create = partial(
+        posting.post_review,
+        actor=request.auth,
+        request=asked,
+        requester=body.requester or "",
+        expires_in=body.expires_in,
+        metadata=body.metadata,
+        revises=body.revises,
+        model=body.model or "",
+    )
     return Status(201, Review.of(once(request, key, body, create, get_review), request.auth))
 
 
@@ -74,11 +69,8 @@ def claim_review(
 ) -> Status[Effect]:
     """Take an approved action, once, to carry it out with the arguments in the answer."""
     claims.reconsider(actor=request.auth, review_id=review_id)
-
-    def create() -> models.Effect:
-        within = body.report_within or claims.TIME_TO_REPORT
-        return claims.claim(actor=request.auth, review_id=review_id, report_within=within)
-
+    within = body.report_within or claims.TIME_TO_REPORT
+    create = partial(claims.claim, actor=request.auth, review_id=review_id, report_within=within)
     return Status(201, Effect.of(once(request, key, body, create, get_effect), request.auth))
 
 
@@ -94,12 +86,7 @@ def read_review(
 ) -> Review:
     """With `wait`, holds while the review is pending."""
     review = wait_while(
-        lambda review: review.is_pending,
-        lambda: get_review(request.auth, review_id),
-        seconds=query.wait,
-        topic=review_id,
-        request=request,
-        response=response,
+        lambda review: review.is_pending, get_review, review_id, query.wait, request, response
     )
     return Review.of(review, request.auth)
 
@@ -112,14 +99,16 @@ def read_evidence(request: ApiRequest, review_id: UUID) -> Evidence:
 
 
 @router.post("/reviews/{uuid:review_id}/decisions", response=Review)
-def decide(
-    request: ApiRequest,
-    review_id: UUID,
-    body: NewDecision,
-    key: Key = None,
-) -> Review:
+def decide(request: ApiRequest, review_id: UUID, body: NewDecision, key: Key = None) -> Review:
+    # Arguments sent with `approve` would look accepted, and the original ones would run.
+    if (body.args is not None) != (body.type == "edit"):
+        raise Invalid.field("args", "An edit needs this, and no other decision takes it.")
+    if body.type == "respond" and "value" not in body.model_fields_set:
+        raise Invalid.field("value", "This field is required.")
+    if body.type != "respond" and body.value is not None:
+        raise Invalid.field("value", "Only respond takes a value.")
+
     def create() -> models.Review:
-        _require_matching_fields(body)
         if (review := get_review(request.auth, review_id)).is_change:
             return changes.decide(
                 actor=request.auth,
@@ -140,13 +129,3 @@ def decide(
         )
 
     return Review.of(once(request, key, body, create, get_review))
-
-
-def _require_matching_fields(body: NewDecision) -> None:
-    """Arguments sent with `approve` would look accepted, and the original ones would run."""
-    if (body.args is not None) != (body.type == "edit"):
-        raise Invalid.field("args", "An edit needs this, and no other decision takes it.")
-    if body.type == "respond" and "value" not in body.model_fields_set:
-        raise Invalid.field("value", "This field is required.")
-    if body.type != "respond" and body.value is not None:
-        raise Invalid.field("value", "Only respond takes a value.")

@@ -1,5 +1,6 @@
 """The routes for runs, and for the agents that can be run."""
 
+from functools import partial
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -31,11 +32,7 @@ def list_agents(request: ApiRequest, paging: Query[Paging]) -> Listing[Agent]:
 
 
 @router.get("/runs", response=Listing[Run])
-def list_runs(
-    request: ApiRequest,
-    paging: Query[Paging],
-    query: Query[RunSearch],
-) -> Listing[Run]:
+def list_runs(request: ApiRequest, paging: Query[Paging], query: Query[RunSearch]) -> Listing[Run]:
     """Newest first. `q` searches each run's input, its id and its requests."""
     found = search_runs(request.auth, q=query.q, agent=query.agent, status=query.status or "")
     page = paginate(found, "-created_at", cursor=paging.cursor, limit=paging.limit)
@@ -43,22 +40,17 @@ def list_runs(
 
 
 @router.post("/runs", response={201: Run})
-def start_run(
-    request: ApiRequest,
-    body: NewRun,
-    key: Key = None,
-) -> Status[Run]:
-    def create() -> models.Run:
-        return runs.start_run(
-            actor=request.auth,
-            agent_name=body.agent,
-            graph_input=body.input,
-            thread_id=body.thread_id,
-            context=body.context,
-            config=body.config,
-            requester=body.requester or "",
-        )
-
+def start_run(request: ApiRequest, body: NewRun, key: Key = None) -> Status[Run]:
+    create = partial(
+        runs.start_run,
+        actor=request.auth,
+        agent_name=body.agent,
+        graph_input=body.input,
+        thread_id=body.thread_id,
+        context=body.context,
+        config=body.config,
+        requester=body.requester or "",
+    )
     run = once(request, key, body, create, get_run)
     return Status(201, _shown(request, run) if key else Run.of(run, []))
 
@@ -68,14 +60,7 @@ def read_run(
     request: ApiRequest, response: HttpResponse, run_id: UUID, query: Query[Patience]
 ) -> Run:
     """With `wait`, holds while the run is queued or running."""
-    run = wait_while(
-        lambda run: run.is_busy,
-        lambda: get_run(request.auth, run_id),
-        seconds=query.wait,
-        topic=run_id,
-        request=request,
-        response=response,
-    )
+    run = wait_while(lambda run: run.is_busy, get_run, run_id, query.wait, request, response)
     return _shown(request, run)
 
 
@@ -94,12 +79,13 @@ def read_history(request: ApiRequest, run_id: UUID, paging: Query[Paging]) -> Li
 @router.post("/runs/{uuid:run_id}/fork", response={201: Run})
 def fork_run(request: ApiRequest, run_id: UUID, body: NewFork, key: Key = None) -> Status[Run]:
     """Go on from a checkpoint as a new run, in which every irreversible step asks a person."""
-
-    def create() -> models.Run:
-        return forks.fork_run(
-            actor=request.auth, run_id=run_id, checkpoint=body.checkpoint, values=body.values or {}
-        )
-
+    create = partial(
+        forks.fork_run,
+        actor=request.auth,
+        run_id=run_id,
+        checkpoint=body.checkpoint,
+        values=body.values or {},
+    )
     return Status(201, _shown(request, once(request, key, body, create, get_run)))
 
 

@@ -18,7 +18,7 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from approvals.db import frames, postgres
 from approvals.db.frames import Frame, Listener
 from approvals.domain.errors import RateLimited
-from approvals.web.subrequests import hang_up
+from approvals.web.subrequests import hang_up, sleep
 
 logger = logging.getLogger(__name__)
 
@@ -145,9 +145,7 @@ async def _achunks(stream: Stream, every: float) -> AsyncGenerator[bytes, None]:
             elif stream.listener.backlog:
                 await asyncio.sleep(0)  # Sending to a quick client never lets other tasks run.
             else:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min(every, _HEARTBEAT_SECONDS)):
-                        await woken.wait()
+                await sleep(woken, min(every, _HEARTBEAT_SECONDS))
         for chunk in _in_pieces(stream.take()):
             yield chunk
 

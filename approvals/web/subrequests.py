@@ -1,6 +1,7 @@
-"""What the ASGI wrappers share: telling views that they are there, and calling one."""
+"""What the ASGI wrappers share: telling views that they are there, calling one, and waiting."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 from django.http import HttpRequest
@@ -34,3 +35,10 @@ async def hang_up(receive: Any) -> None:
     """Return once the caller has gone."""
     while (await receive())["type"] != "http.disconnect":
         pass
+
+
+async def sleep(woken: asyncio.Event, seconds: float) -> None:
+    """Return once woken, or when the time is up."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await woken.wait()
