@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib.auth.models import Group
+from django.utils.text import capfirst
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -32,6 +33,8 @@ _PLACED_BY_THE_PAGE = (
     *_ONLY_FOR_ALLOW,
 )
 """Any other control is drawn under "More options"."""
+_SHORT = forms.TextInput({"class": "short"})
+_TICKS = forms.CheckboxSelectMultiple({"class": "choices"})
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
 _EDITING = {
     "any": _("May edit"),
@@ -58,9 +61,7 @@ class RuleForm(PlainForm):
             "Over args, name, agent and requester. An amount is in the units of its argument."
         ),
     )
-    groups = forms.MultipleChoiceField(
-        label=_("Who may approve"), widget=forms.CheckboxSelectMultiple({"class": "choices"})
-    )
+    groups = forms.MultipleChoiceField(label=_("Who may approve"), widget=_TICKS)
     approvals = forms.IntegerField(
         label=_("How many people"),
         min_value=1,
@@ -122,22 +123,14 @@ class RuleForm(PlainForm):
     expires_in = forms.CharField(
         label=_("Reject if undecided after"),
         required=False,
-        widget=forms.TextInput({"class": "short"}),
+        widget=_SHORT,
         help_text=_("Such as 30m, 4h or 2d. Leave it empty to wait for ever."),
     )
     valid_for = forms.CharField(
-        label=_("Ask again if an approval is not used within"),
-        required=False,
-        widget=forms.TextInput({"class": "short"}),
+        label=_("Ask again if an approval is not used within"), required=False, widget=_SHORT
     )
-    escalate_after = forms.CharField(
-        label=_("Escalate after"), required=False, widget=forms.TextInput({"class": "short"})
-    )
-    escalate_to = forms.MultipleChoiceField(
-        label=_("Escalate to"),
-        required=False,
-        widget=forms.CheckboxSelectMultiple({"class": "choices"}),
-    )
+    escalate_after = forms.CharField(label=_("Escalate after"), required=False, widget=_SHORT)
+    escalate_to = forms.MultipleChoiceField(label=_("Escalate to"), required=False, widget=_TICKS)
     bulk = forms.BooleanField(
         label=_("Reviewers may decide several of these at once"), required=False
     )
@@ -182,11 +175,10 @@ class RuleForm(PlainForm):
         self.schema = schema_for(start)
         named = {REVIEWERS, *start.named_groups}
         known = {name.casefold(): name for name in Group.objects.values_list("name", flat=True)}
-        names = sorted((known | {name.casefold(): name for name in named}).values())
-        for field in ("groups", "escalate_to"):
-            choice: Any = self.fields[field]
-            choice.choices = [(name, name) for name in names]
-        self._groups = names
+        self._groups = sorted((known | {name.casefold(): name for name in named}).values())
+        fields: Any = self.fields
+        for key in ("groups", "escalate_to"):
+            fields[key].choices = [(name, name) for name in self._groups]
         if start.node is None:
             del self.fields["questions_only"], self.fields["caller_answers"]
         self._add_clauses(clauses.read(start.when or ""))
@@ -257,22 +249,20 @@ class RuleForm(PlainForm):
             self.initial["when"] = ""
         else:
             given = []
-        operands = dict.fromkeys([*clauses.operands(self.schema), *(c.operand for c in given)])
-        labels = [(each, clauses.describe(each, self.schema)[0]) for each in operands]
-        menus: dict[str, list[tuple[str, Any]]] = {
-            "operand": [
-                ("", _("Choose a field…")),
-                *((o, t[:1].upper() + t[1:]) for o, t in labels),
-            ],
-            "comparison": [
-                (sign, gettext(words).format(subject="", value="").strip())
-                for sign, words in clauses.COMPARISONS.items()
-            ],
+        operands = [("", gettext("Choose a field…"))]
+        for each in dict.fromkeys([*clauses.operands(self.schema), *(c.operand for c in given)]):
+            operands.append((each, capfirst(clauses.describe(each, self.schema)[0])))
+        comparisons = [
+            (sign, gettext(words).format(subject="", value="").strip())
+            for sign, words in clauses.COMPARISONS.items()
+        ]
+        menus = {
+            "operand": (_("Field {number}"), operands),
+            "comparison": (_("Comparison {number}"), comparisons),
         }
-        titles = (_("Field {number}"), _("Comparison {number}"))
         self._rows = len(given) + _SPARE_CLAUSES
         for row in range(self._rows):
-            for (part, choices), title in zip(menus.items(), titles, strict=True):
+            for part, (title, choices) in menus.items():
                 self.fields[f"{part}-{row}"] = forms.ChoiceField(
                     label=title.format(number=row + 1), choices=choices, required=False
                 )
@@ -327,13 +317,16 @@ class RuleForm(PlainForm):
             return answers[text.lower()]
         return read_number(text) if field.get("type") in ("integer", "number") else text
 
-    def _real_currency(self, operand: str, comparison: str, value: Json) -> Json:
-        is_currency = operand.removeprefix("args.") in clauses.currency_fields(self.schema)
-        if not (is_currency and isinstance(value, str) and comparison in ("==", "!=")):
-            return value
-        if money.currency_code(value) is None:
-            raise ValueError(_("Enter a currency's code, such as EUR."))
-        return value
+    def _check(self, clause: Clause) -> None:
+        """Refuse a clause that could never mean what it seems to."""
+        is_text, is_number = isinstance(clause.value, str), type(clause.value) in (int, float)
+        if clause.comparison in ("==", "!="):
+            name = clause.operand.removeprefix("args.")
+            is_currency = is_text and name in clauses.currency_fields(self.schema)
+            if is_currency and money.currency_code(clause.value) is None:
+                raise ValueError(_("Enter a currency's code, such as EUR."))
+        elif not (is_text if clause.comparison.isalpha() else is_number):
+            raise ValueError(_("That comparison does not suit this field."))
 
     def _currencies_typed_with_amounts(self, typed: list[Clause]) -> list[Clause]:
         """`100.00 EUR` says two things, where the currency is a field of its own."""
@@ -341,11 +334,8 @@ class RuleForm(PlainForm):
         for clause in typed:
             field = clauses.describe(clause.operand, self.schema)[1]
             mark, code = field.get(money.KEYWORD), money.currency_named_in(clause.value)
-            if (
-                code
-                and isinstance(mark, dict)
-                and not clauses.currency_in([*typed, *implied], field)
-            ):
+            is_known = clauses.currency_in([*typed, *implied], field)
+            if code and isinstance(mark, dict) and not is_known:
                 implied.append(Clause(f"args.{mark.get('currency_field')}", "==", code))
         return implied
 
@@ -358,9 +348,9 @@ class RuleForm(PlainForm):
         for number, (operand, comparison, text) in enumerate(rows):
             try:
                 if operand:
-                    value = self._read(operand, text, as_typed)
-                    value = self._real_currency(operand, comparison, value)
-                    built.append(_comparable(Clause(operand, comparison, value)))
+                    clause = Clause(operand, comparison, self._read(operand, text, as_typed))
+                    self._check(clause)
+                    built.append(clause)
                 elif text:
                     raise ValueError(_("Choose a field for this value."))
             except ValueError as error:
@@ -373,12 +363,11 @@ class RuleForm(PlainForm):
         for number, name in enumerate(self._arguments):
             only = start.bounds[name].only if name in start.bounds else None
             is_number = only or fields.get(name, {}).get("type") in ("integer", "number")
+            is_locked = start.editable is not None and name not in start.editable
             self.fields[f"editing-{number}"] = forms.ChoiceField(
                 label=label_for(name, fields.get(name, {})),
                 choices=[c for c in _EDITING.items() if is_number or c[0] in ("any", "no")],
-                initial="no"
-                if start.editable is not None and name not in start.editable
-                else only or "any",
+                initial="no" if is_locked else only or "any",
             )
 
     def _editing(self) -> JsonObject:
@@ -387,10 +376,7 @@ class RuleForm(PlainForm):
             return self.start.model_dump(include={"editable", "bounds"})
         bounds = {name: bound.model_dump() for name, bound in self.start.bounds.items()}
         for name, how in chosen.items():
-            bounds[name] = {
-                **bounds.get(name, {}),
-                "only": how if how in ("lower", "raise") else None,
-            }
+            bounds.setdefault(name, {})["only"] = how if how in ("lower", "raise") else None
         editable = [name for name, how in chosen.items() if how != "no"]
         return {
             "editable": editable if "no" in chosen.values() else None,
@@ -400,13 +386,3 @@ class RuleForm(PlainForm):
 
 def _currency(siblings: list[Clause], field: JsonObject) -> str:
     return clauses.currency_in(siblings, field) or clauses.TWO_DECIMALS
-
-
-def _comparable(clause: Clause) -> Clause:
-    """Refuse a comparison that could never mean what it seems to."""
-    is_text, is_number = isinstance(clause.value, str), type(clause.value) in (int, float)
-    if clause.comparison not in ("==", "!=") and not (
-        is_text if clause.comparison.isalpha() else is_number
-    ):
-        raise ValueError(_("That comparison does not suit this field."))
-    return clause

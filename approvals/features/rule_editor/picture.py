@@ -1,6 +1,6 @@
 """An agent's steps, each marked by what stands in its way."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from django.urls import reverse
@@ -20,11 +20,9 @@ class Step:
     description_url: str
     is_destructive: bool
     """By its own word, as an MCP tool can give it."""
-    is_ruled: bool
-    is_irreversible: bool
-    has_breakpoint: bool
-    asks: bool
-    tools: list["Step"] = field(default_factory=list)
+    checks: list[tuple[str, str]]
+    """A style and words for each thing that checks this step itself."""
+    tools: list["Step"]
 
     @property
     def is_a_danger(self) -> bool:
@@ -32,14 +30,9 @@ class Step:
 
     @property
     def marks(self) -> list[tuple[str, str]]:
-        """Give `(style, words)` for each thing that checks this step."""
-        marks = [("ruled", _("Has a rule"))] * self.is_ruled
-        marks += [("irreversible", _("Irreversible"))] * self.is_irreversible
-        marks += [("irreversible", _("Breakpoint"))] * self.has_breakpoint
-        marks += [("irreversible", _("Asks a person"))] * self.asks
-        if not marks and any(tool.marks[0][0] != "unchecked" for tool in self.tools):
+        if not self.checks and any(tool.checks for tool in self.tools):
             return [("plain", _("Checked by tool"))]
-        return marks or [("unchecked", _("Unchecked"))]
+        return self.checks or [("unchecked", _("Unchecked"))]
 
 
 def step_url(view: str, agent: str, kind: StepKind, name: str) -> str:
@@ -55,16 +48,22 @@ def steps_of(agent: Agent, rules: list[Rule]) -> list[Step]:
 
     def step(kind: StepKind, name: str) -> Step:
         tools = picture["tools_of"].get(name, []) if kind == StepKind.NODE else []
+        checks = []
+        if any(rule.covers(agent.name, kind, name) for rule in rules):
+            checks.append(("ruled", _("Has a rule")))
+        if name in picture["irreversible"].get(kind, []):
+            checks.append(("irreversible", _("Irreversible")))
+        if kind == StepKind.NODE and name in picture["breakpoints"]:
+            checks.append(("irreversible", _("Breakpoint")))
+        if kind == StepKind.ACTION or name in {*have_asked, *picture["asks"].get(kind, [])}:
+            checks.append(("irreversible", _("Asks a person")))
         return Step(
             kind,
             name,
             url=step_url("new_rule", agent.name, kind, name),
             description_url=step_url("step", agent.name, kind, name),
             is_destructive=kind == StepKind.TOOL and name in picture.get("destructive", ()),
-            is_ruled=any(rule.covers(agent.name, kind, name) for rule in rules),
-            is_irreversible=name in picture["irreversible"].get(kind, []),
-            has_breakpoint=kind == StepKind.NODE and name in picture["breakpoints"],
-            asks=kind == StepKind.ACTION or name in {*have_asked, *picture["asks"].get(kind, [])},
+            checks=checks,
             tools=[step(StepKind.TOOL, tool) for tool in tools],
         )
 

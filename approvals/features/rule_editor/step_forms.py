@@ -81,11 +81,9 @@ class StepForm(PlainForm):
         for key, own in (("varies", start.varies), ("once_per", start.once_per or ())):
             fields[key].choices = [(name, name) for name in dict.fromkeys([*self._names, *own])]
         self._choices = min(len(start.choices) + _SPARE_CHOICES, MAX_CHOICES)
+        titles = {"label": _("Button {number}"), "value": _("What {number} sends")}
         for row in range(self._choices):
-            for part, title in (
-                ("label", _("Button {number}")),
-                ("value", _("What {number} sends")),
-            ):
+            for part, title in titles.items():
                 label = title.format(number=row + 1)
                 self.fields[f"{part}-{row}"] = forms.CharField(label=label, required=False)
         for row, choice in enumerate(start.choices):
@@ -160,13 +158,10 @@ class StepForm(PlainForm):
         if name in self.start.code or (field.get("type") == "string" and not is_marked):
             offered = dict.fromkeys(["sql", "bash", "python", "diff", *self.start.code.values()])
             ways |= {each: _("Code: {language}").format(language=each) for each in offered}
+        if is_marked:
+            ways[""] = str(_("As the code marks it"))
         self.fields[f"way-{name}"] = forms.ChoiceField(
-            label=name,
-            required=False,
-            initial=way,
-            choices=list(
-                (ways | ({"": str(_("As the code marks it"))} if is_marked else {})).items()
-            ),
+            label=name, required=False, initial=way, choices=ways
         )
         usual = "currency" if "currency" in self.known else ""
         self.fields[f"currency-{name}"] = forms.CharField(
@@ -177,11 +172,8 @@ class StepForm(PlainForm):
         )
 
     def _amount(self, name: str, units: str) -> JsonObject:
-        text, known = (
-            self.cleaned_data.get(f"currency-{name}", ""),
-            {*self.known, *self.start.fields},
-        )
-        if text in known - {name}:
+        text = self.cleaned_data.get(f"currency-{name}", "")
+        if text in {*self.known, *self.start.fields} - {name}:
             return {"currency_field": text, "units": units}
         if not money.currency_code(text):
             words = _("Enter a currency's code, such as EUR, or the field that holds it.")

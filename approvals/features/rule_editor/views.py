@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -135,9 +136,9 @@ def new_rule(request: HttpRequest, actor: Actor) -> HttpResponse:
     if kind not in SELECTORS:
         raise Invalid.field("kind", _("Choose a tool, a node or an action."))
     name = base = f"Every {kind}" if step == ANY else humanize(step)[:140] or "Rule"
-    for number in range(2, StoredRule.objects.count() + 3):
-        if StoredRule.objects.filter(name__iexact=name).exists():
-            name = f"{base} {number}"
+    numbers = count(2)
+    while StoredRule.objects.filter(name__iexact=name).exists():
+        name = f"{base} {next(numbers)}"
     return _editor(request, actor, Rule.read({"name": name, "agent": agent, kind: step}), None)
 
 
