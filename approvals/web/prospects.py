@@ -1,5 +1,6 @@
 """What a click on Approve will do, said before it is made."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
@@ -34,47 +35,54 @@ def prospect_of(actor: Actor, draft: DecisionDraft) -> Prospect | None:
     is_vote = draft.effective_kind in (ANSWERS if review.is_question else VOTES)
     if not (is_vote and eligibility.may_decide(actor, review)):
         return None
-    answer = draft.content if draft.kind == DecisionType.RESPOND else review.earlier_answer
-    is_known = review.is_question and (draft.is_readable or draft.kind == DecisionType.REUSE)
-    is_new_answer = is_known and not (review.votes and is_same(answer, review.answer))
     try:
-        seat = seat_for(actor, review, draft.effective_kind)
-        required, votes, factor = review.required, review.votes, seat.factor
-        if draft.effective_kind == DecisionType.EDIT:
-            required, votes = judge_edit(review, draft.content).required, []
-        elif is_new_answer:
-            required, votes = judge_answer(review, answer), []
-        elif review.is_question and votes:  # To give the answer that stands is to approve it.
-            progress = progress_of(review)
-            if actor.user in review.voters and progress.needed and not seat.helps:
-                return Prospect(_("You have already answered this. It needs someone else as well."))
-            seat = eligibility.seat_to_approve(actor, review, progress)
-        if not votes:
-            seat = eligibility.seat_after_edit(actor, review, seat, Progress(required, []))
+        return Prospect(" ".join(_sentences(actor, draft)))
     except Invalid as invalid:
         return Prospect(" ".join(each.message for each in invalid.problems), is_refusal=True)
     except Refusal:
         return None
+
+
+def _sentences(actor: Actor, draft: DecisionDraft) -> Iterator[str]:
+    """Count the vote as the service would, and raise what it would."""
+    review = draft.review
+    answer = draft.content if draft.kind == DecisionType.RESPOND else review.earlier_answer
+    is_known = review.is_question and (draft.is_readable or draft.kind == DecisionType.REUSE)
+    is_new_answer = is_known and not (review.votes and is_same(answer, review.answer))
+    seat = seat_for(actor, review, draft.effective_kind)
+    required, votes, factor = review.required, review.votes, seat.factor
+    if draft.effective_kind == DecisionType.EDIT:
+        required, votes = judge_edit(review, draft.content).required, []
+    elif is_new_answer:
+        required, votes = judge_answer(review, answer), []
+    elif review.is_question and votes:  # To give the answer that stands is to approve it.
+        progress = progress_of(review)
+        if actor.user in review.voters and progress.needed and not seat.helps:
+            yield _("You have already answered this. It needs someone else as well.")
+            return
+        seat = eligibility.seat_to_approve(actor, review, progress)
+    if not votes:
+        seat = eligibility.seat_after_edit(actor, review, seat, Progress(required, []))
     vote = Decision(
         user=actor.user,
         on_behalf_of=seat.principal,
         stage=seat.stage,
         confirmed_with=Factor.PASSKEY,
     )
-    words = [_what_follows(review, after := progress_of(review, required, [*votes, vote]))]
-    if required != review.required and not could_be_approved(review, after):
-        words.append(_("There are not enough people for that, so it would wait for good."))
-    if after.needed and not (seat.helps or review.is_question):
-        words.insert(0, _("Your approval will not count towards what the rules ask."))
-    if is_new_answer and review.votes:
-        words.insert(0, _("This is another answer, so the earlier ones stop counting."))
-    if is_new_answer and required != review.required and changes_payload(review, answer):
-        words.insert(0, _("This answer changes what was asked, so every rule of the step applies."))
+    after = progress_of(review, required, [*votes, vote])
     if seat.principal:
-        words.insert(0, _("You approve for {name}.").format(name=seat.principal.get_username()))
+        yield _("You approve for {name}.").format(name=seat.principal.get_username())
+    if is_new_answer and required != review.required and changes_payload(review, answer):
+        yield _("This answer changes what was asked, so every rule of the step applies.")
+    if is_new_answer and review.votes:
+        yield _("This is another answer, so the earlier ones stop counting.")
+    if after.needed and not (seat.helps or review.is_question):
+        yield _("Your approval will not count towards what the rules ask.")
+    yield _what_follows(review, after)
+    if required != review.required and not could_be_approved(review, after):
+        yield _("There are not enough people for that, so it would wait for good.")
     if factor or seat.factor:
-        words.append(_("You will be asked to confirm that it is you."))
-    return Prospect(" ".join(words))
+        yield _("You will be asked to confirm that it is you.")
 
 
 def _what_follows(review: Review, after: Progress) -> str:
