@@ -9,7 +9,7 @@ from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 
-from approvals.api import effects, limits, problems, reviews, runs
+from approvals.api import agents, effects, limits, problems, reviews, runs
 from approvals.api.auth import TokenAuth
 from approvals.api.describing import DescribedApi
 from approvals.domain.errors import Refusal
@@ -43,5 +43,11 @@ api = DescribedApi(
 )
 handle_errors(api)
 
-for router in (runs.router, reviews.router, effects.router, *offered("api", "router")):
+for router in (
+    agents.router,
+    runs.router,
+    reviews.router,
+    effects.router,
+    *offered("api", "router"),
+):
     api.add_router("", router)

@@ -1,4 +1,4 @@
-"""The routes for runs, and for the agents that can be run."""
+"""The routes for runs."""
 
 from functools import partial
 from uuid import UUID
@@ -11,9 +11,8 @@ from approvals.api.auth import ApiRequest
 from approvals.api.bodies import NewFork, NewRun, Paging, Patience, RunSearch
 from approvals.api.idempotency import Key, once
 from approvals.api.long_polls import wait_while
-from approvals.api.resources import Agent, Checkpoint, Listing, Run
+from approvals.api.resources import Checkpoint, Listing, Run
 from approvals.db.paging import paginate
-from approvals.reviews.agents.queries import hosted_agents
 from approvals.reviews.forks import services as forks
 from approvals.reviews.queries import pending_with_details
 from approvals.reviews.runs import services as runs
@@ -21,14 +20,6 @@ from approvals.reviews.runs.history import get_checkpoint, page_of_states
 from approvals.reviews.runs.queries import get_run, get_whole_run, may_read_state, search_runs
 
 router = Router(tags=["runs"], by_alias=True)
-
-
-@router.get("/agents", response=Listing[Agent], tags=["agents"])
-def list_agents(request: ApiRequest, paging: Query[Paging]) -> Listing[Agent]:
-    """The hosted agents, by name."""
-    found = list(hosted_agents().filter(name__gt=paging.cursor or "")[: paging.limit + 1])
-    items = [Agent.of(agent) for agent in found[: paging.limit]]
-    return Listing[Agent](items=items, next=items[-1].name if len(found) > len(items) else None)
 
 
 @router.get("/runs", response=Listing[Run])

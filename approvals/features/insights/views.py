@@ -10,7 +10,8 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from approvals.accounts.actors import Actor
-from approvals.features.insights.queries import Shares, add_disputes, insights, reviewers
+from approvals.features.insights.decisions import add_disputes, reviewers
+from approvals.features.insights.queries import Shares, insights
 from approvals.web.labels import duration, number
 from approvals.web.pages import page
 

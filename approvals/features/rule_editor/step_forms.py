@@ -1,19 +1,17 @@
-"""The form in which an admin describes a step, and a first description for them to confirm."""
+"""The form in which an admin describes a step."""
 
-import re
 from typing import Any
 
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from approvals.domain import answer_forms, questions, summaries
-from approvals.domain.answers import REASON, arguments_of
+from approvals.domain import summaries
+from approvals.domain.answers import REASON
 from approvals.domain.code import LANGUAGES
-from approvals.domain.summaries import humanize
 from approvals.policy.described import placeholders_in
 from approvals.policy.steps import MAX_CHOICES, StepDescription
 from approvals.web.forms.plain import PlainForm
-from sayso_client.shared import money, numbers, schemas, secrets
+from sayso_client.shared import money, schemas, secrets
 from sayso_client.shared.values import Json, JsonObject, dumps, loads
 
 _SPARE_CHOICES = 2
@@ -24,9 +22,6 @@ _WAYS = {
     "minor": _("Money in cents, as in 12900"),
     "secret": _("Secret"),
 }
-_AMOUNT = re.compile(r"amount|total|price|cost|sum|importe|monto|precio|betrag|montant", re.I)
-_MINOR = re.compile(r"cents?|minor|pence|centimos", re.I)
-_SHORT = 40
 
 
 class StepForm(PlainForm):
@@ -187,38 +182,3 @@ class StepForm(PlainForm):
                 self.add_error(f"{'value' if label else 'label'}-{row}", _("This needs a value."))
             return None
         return {"label": label, "value": self._json(f"value-{row}", text)}
-
-
-def as_approval(step: StepDescription, payload: Json, usage: JsonObject) -> StepDescription:
-    """What an admin has already said of the step stays."""
-    args = arguments_of(payload)
-    approve, reject = answer_forms.templates_for(usage, payload)
-    answers = None if approve is None else {"approve": approve, "reject": reject}
-    amounts = _amounts(args)
-    suggested = {"answers": answers, "money": amounts, "summary": _summary(step, args, amounts)}
-    return StepDescription.read(suggested | step.written())
-
-
-def _amounts(args: JsonObject) -> JsonObject:
-    name = next((n for n, v in args.items() if numbers.is_number(v) and _AMOUNT.search(n)), None)
-    if name is None:
-        return {}
-    codes = (n for n, v in args.items() if isinstance(v, str) and money.currency_code(v) == v)
-    field = next(codes, None)
-    currency = {"currency_field": field} if field else {"currency": "EUR"}
-    return {name: {**currency, "units": "minor" if _MINOR.search(name) else "major"}}
-
-
-def _summary(step: StepDescription, args: JsonObject, amounts: JsonObject) -> str | None:
-    if not amounts:
-        return None
-    act, prompt = args.get("action"), questions.prompt(args)
-    words = humanize(act if isinstance(act, str) else step.name.rpartition("/")[2])[:_SHORT]
-    (amount, mark), *_ = amounts.items()
-    others = (
-        f", {humanize(name).lower()} {{{name}}}"
-        for name, value in args.items()
-        if name not in ("action", amount, mark.get("currency_field")) and value != prompt
-        if isinstance(value, str | int) and len(str(value)) <= _SHORT and name.isidentifier()
-    )
-    return f"{re.sub('[{}]', '', words)} {{{amount}}}{next(others, '')}"[:200]

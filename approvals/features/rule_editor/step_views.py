@@ -15,7 +15,8 @@ from approvals.domain.answers import REASON, arguments_of
 from approvals.domain.errors import Invalid
 from approvals.domain.states import ReviewStatus, StepKind
 from approvals.features.rule_editor.picture import step_url
-from approvals.features.rule_editor.step_forms import StepForm, as_approval
+from approvals.features.rule_editor.step_forms import StepForm
+from approvals.features.rule_editor.suggested_steps import as_approval
 from approvals.models import Agent, Review
 from approvals.policy.described import filled
 from approvals.policy.rule import SELECTORS

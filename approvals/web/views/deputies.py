@@ -10,7 +10,7 @@ from approvals.accounts import deputies
 from approvals.accounts.actors import Actor, refuse_auditor
 from approvals.reviews import changes
 from approvals.reviews.changes.accounts import NameDeputy
-from approvals.web.forms.people import DeputyForm
+from approvals.web.forms.colleagues import DeputyForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import page
 

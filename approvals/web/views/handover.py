@@ -12,8 +12,8 @@ from approvals.reviews.colleagues import colleagues
 from approvals.reviews.decisions import eligibility
 from approvals.reviews.decisions.progress import requesters_of
 from approvals.reviews.queries import get_request
+from approvals.web.forms.colleagues import ColleagueForm
 from approvals.web.forms.filters import InboxForm
-from approvals.web.forms.people import ColleagueForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import page
 

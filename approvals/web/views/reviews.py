@@ -6,15 +6,13 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils import timezone
-from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_POST
 
-from approvals.accounts import factors
 from approvals.accounts.actors import Actor
-from approvals.domain.errors import Conflict, Invalid, NotFound, Unconfirmed
-from approvals.domain.states import DecisionType, Factor, Resolution
+from approvals.domain.errors import Conflict, Invalid, Unconfirmed
+from approvals.domain.states import DecisionType, Resolution
 from approvals.models import Review
 from approvals.reviews import comments
 from approvals.reviews.context import own_reasons
@@ -26,7 +24,7 @@ from approvals.reviews.inbox import next_after
 from approvals.reviews.presence import set_present
 from approvals.reviews.queries import get_request, get_review
 from approvals.web import row_pages
-from approvals.web.confirmations import RETURN_KEY, Confirming, forget_way_back
+from approvals.web.confirmations import Confirming, forget_way_back
 from approvals.web.evidence import doubts_after_edit
 from approvals.web.facts import changes, facts
 from approvals.web.forms.decisions import CommentForm, DecisionDraft, ResolutionForm
@@ -166,22 +164,6 @@ def resolve(request: HttpRequest, actor: Actor, effect_id: UUID) -> HttpResponse
             prompt = confirming.prompt(need, review)
     draft = DecisionDraft.of(review, {})
     return _show(request, actor, draft, status=422, resolution=form, prompt=prompt)
-
-
-@require_safe
-@page
-def set_up_factor(request: HttpRequest, actor: Actor, review_id: UUID) -> HttpResponse:
-    """Lead someone to set up a second factor, and remember the way back."""
-    back, factor = get_review(actor, review_id).get_absolute_url(), request.GET.get("factor", "")
-    if factor not in list(Factor) or factors.held_by(actor.user, factor):
-        return redirect(back)
-    try:
-        url = reverse("mfa_add_webauthn" if factor == Factor.PASSKEY else "mfa_index")
-    except NoReverseMatch:
-        words = _("A rule asks for a second factor, which this server cannot check.")
-        raise NotFound(words) from None
-    request.session[RETURN_KEY] = {"url": back, "factor": factor}
-    return redirect(url)
 
 
 def _show(

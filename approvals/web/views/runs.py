@@ -1,7 +1,6 @@
 """The list of runs, and one run."""
 
 import json
-from functools import partial
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -12,24 +11,19 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import (
     require_GET,
-    require_http_methods,
     require_POST,
     require_safe,
 )
 
-from approvals.accounts.actors import Actor, require_admin
+from approvals.accounts.actors import Actor
 from approvals.audit.chain import cancellation_of
 from approvals.db.frames import Frame
 from approvals.db.paging import paginate
 from approvals.db.periods import within
 from approvals.domain.states import BUSY, EffectStatus, RunStatus, StreamMode
 from approvals.models import Agent, Review, Run
-from approvals.reviews import request_keys
-from approvals.reviews.forks import services as forks
-from approvals.reviews.forks.queries import done_in_family
 from approvals.reviews.queries import reviews_of
 from approvals.reviews.runs import services as runs
-from approvals.reviews.runs.history import get_checkpoint, states_at
 from approvals.reviews.runs.queries import (
     can_be_retried,
     cut_off_after_an_answer,
@@ -42,8 +36,9 @@ from approvals.reviews.runs.queries import (
     visible_runs,
 )
 from approvals.web import streams, timeline
+from approvals.web.fork_origins import origin_of
 from approvals.web.forms.filters import RunFilter
-from approvals.web.forms.inputs import ForkForm, InputForm
+from approvals.web.forms.inputs import InputForm
 from approvals.web.idempotency import idempotent
 from approvals.web.pages import page
 from approvals.web.prose import reveal
@@ -104,37 +99,6 @@ def retry(request: HttpRequest, actor: Actor, run_id: UUID) -> HttpResponse:
     return redirect("approvals:run", run_id)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
-@page
-def fork(request: HttpRequest, actor: Actor, run_id: UUID, key: str) -> HttpResponse:
-    run = get_run(actor, run_id)
-    require_admin(actor)
-    checkpoint = get_checkpoint(run, key)
-    state = states_at([checkpoint])[checkpoint.key]
-    data = request.POST if request.method == "POST" else None
-    form = ForkForm(data, agent=run.agent, state=state)
-    if form.is_valid():
-        with form.catching_problems():
-            edits = form.edits()
-            start = partial(forks.fork_run, actor=actor, run_id=run.id, checkpoint=key)
-            fork_id = request_keys.once(
-                actor=actor,
-                key=request.POST.get("form_key"),
-                request=[request.path, edits],
-                create=lambda: start(values=edits).id,
-            )
-            return redirect("approvals:run", fork_id)
-    context = {
-        "run": run,
-        "checkpoint": checkpoint,
-        "state": state,
-        "form": form,
-        "form_key": uuid4(),
-        "done": done_in_family(run, itself_too=True),
-    }
-    return render(request, "approvals/runs/fork.html", context, status=422 if form.errors else 200)
-
-
 class Reply(streams.Stream):
     """The reply that a run's model is writing."""
 
@@ -189,7 +153,7 @@ def _show(request: HttpRequest, actor: Actor, run: Run, form: forms.Form) -> Htt
         ],
         "actions": [each for each in reviews if _was_acted_on(each)][:_ACTIONS_SHOWN],
         "result": run.status == RunStatus.SUCCEEDED and timeline.result_of(run, steps.items),
-        "fork": run.parent_id and timeline.origin_of(run),
+        "fork": run.parent_id and origin_of(run),
         "cancellation": run.status == RunStatus.CANCELLED and cancellation_of(run),
         "can_be_retried": run.status == RunStatus.FAILED and can_be_retried(run),
         "may_have_acted": run.status == RunStatus.FAILED and failed_after_an_answer(run),
