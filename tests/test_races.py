@@ -18,8 +18,8 @@ from approvals.audit.verification import verify
 from approvals.db import relay, transactions
 from approvals.models import Decision, Effect, Review, Run
 from approvals.policy.rule import Rule
-from approvals.reviews import closing as closing_service
 from approvals.reviews import deadlines
+from approvals.reviews.decisions import automatic
 from approvals.reviews.rules import policy_reevaluation
 from approvals.reviews.rules import services as rules
 from sayso_client.shared import validation
@@ -210,11 +210,11 @@ def test_a_worker_finishes_what_saving_a_rule_had_no_time_for(host, bot, monkeyp
 def test_a_deadline_that_raises_stops_no_other(host, bot, monkeypatch):
     broken, sound = bot.ask("broken", {}, expires_in="1h"), bot.ask("sound", {}, expires_in="1h")
 
-    def expire(review, real=closing_service.expire):
+    def expire(review, real=automatic.expire):
         assert review.name == "sound"
         real(review)
 
-    monkeypatch.setattr(closing_service, "expire", expire)
+    monkeypatch.setattr(automatic, "expire", expire)
     past = timezone.now() - timedelta(seconds=1)
     Review.objects.update(due_at=past, expires_at=past)
     host()

@@ -15,7 +15,7 @@ from approvals.domain.states import Notice, ReviewStatus
 from approvals.models import Review
 from approvals.policy import durations
 from approvals.policy.verdicts import Requirement
-from approvals.reviews import closing
+from approvals.reviews.decisions import automatic
 from approvals.reviews.rules import policy_reevaluation, verdicts
 from approvals.reviews.runs import lifecycle
 
@@ -37,7 +37,7 @@ def enforce(seen: Review) -> None:
     review = lifecycle.lock_review(seen)
     policy_reevaluation.catch_up(review)
     if review.is_overdue:
-        closing.expire(review)
+        automatic.expire(review)
     elif review.is_pending and review.due_at and review.due_at <= timezone.now():
         escalated = [_escalated(review, each) for each in review.required]
         review.update(assignee=None)  # Whoever took it has had their time.

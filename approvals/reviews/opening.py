@@ -27,8 +27,9 @@ from approvals.notifications import events
 from approvals.policy.totals import Tally
 from approvals.policy.verdicts import DEFAULT, Requirement, Verdict, kept
 from approvals.registry import offered
-from approvals.reviews import closing, redaction, send_backs
+from approvals.reviews import redaction, send_backs
 from approvals.reviews.agents.steps import as_described
+from approvals.reviews.decisions import automatic
 from approvals.reviews.forks import inheritance as forks
 from approvals.reviews.forks import notices as fork_notices
 from approvals.reviews.queries import in_run
@@ -277,8 +278,8 @@ def _obey(review: Review, verdict: Verdict) -> None:
     review.was_just_allowed = True
     review.update(automatic=True, requirements=[each.written() for each in verdict.rules])
     if verdict.outcome == "deny":
-        return closing.deny(review, verdict.rules[0])
-    return closing.allow(review, verdict.rules[0].name if verdict.rules else "")
+        return automatic.deny(review, verdict.rules[0])
+    return automatic.allow(review, verdict.rules[0].name if verdict.rules else "")
 
 
 def _unless_held_back(review: Review, verdict: Verdict) -> Verdict:

@@ -14,8 +14,7 @@ from approvals.notifications import events
 from approvals.policy import durations
 from approvals.policy.rule import Rule
 from approvals.policy.verdicts import Requirement, Verdict, tightened
-from approvals.reviews import closing
-from approvals.reviews.decisions import callers, edits, turns
+from approvals.reviews.decisions import automatic, callers, edits, turns
 from approvals.reviews.decisions.progress import progress_of
 from approvals.reviews.effects import services as effects
 from approvals.reviews.effects.queries import effect_of
@@ -62,7 +61,7 @@ def forbid(review: Review, verdict: Verdict, effect: Effect | None) -> None:
     elif not review.is_question:
         review.update(not_run=MessageCode.FORBIDDEN_SINCE.name)
     verdicts.audit_verdict(review, verdict, WORKER)
-    closing.deny(review, verdict.rules[0])
+    automatic.deny(review, verdict.rules[0])
 
 
 def _require_intact(review: Review) -> None:

@@ -26,7 +26,6 @@ from approvals.models import Confirmation, Decision, Review
 from approvals.policy.quorum import Progress
 from approvals.policy.totals import Tally
 from approvals.policy.verdicts import Verdict
-from approvals.reviews import closing
 from approvals.reviews.calls import recognition
 from approvals.reviews.decisions import callers, edits, eligibility, turns, votes
 from approvals.reviews.decisions.eligibility import Seat
@@ -128,14 +127,14 @@ def _apply(review: Review, given: DecisionInput, content: Json) -> None:
             _record(review, given)
             if given.kind == DecisionType.SEND_BACK:
                 review.update(sent_back=True)
-            closing.conclude(review, ReviewStatus.REJECTED, Fate.REJECTED, given.actor)
+            lifecycle.conclude(review, ReviewStatus.REJECTED, Fate.REJECTED, given.actor)
         case DecisionType.RESPOND if review.is_question:
             _answer(review, given, content)
         case DecisionType.REUSE if review.is_question:
             _answer(review, given, review.earlier_answer)
         case DecisionType.RESPOND | DecisionType.REUSE:
             _record(review, given, value=content if given.kind == DecisionType.RESPOND else None)
-            closing.conclude(review, ReviewStatus.ANSWERED, Fate.DROPPED, given.actor)
+            lifecycle.conclude(review, ReviewStatus.ANSWERED, Fate.DROPPED, given.actor)
 
 
 def _checked_varies(review: Review, kind: DecisionType, named: Sequence[str] | None) -> list[str]:
@@ -272,7 +271,7 @@ def _answer(review: Review, given: DecisionInput, value: Json) -> None:
         add_revision(review, review.current.unmasked, review.current.evidence)
     if given.seat.as_caller:
         _record(review, given, value=value)
-        return closing.conclude(review, ReviewStatus.ANSWERED, Fate.RAN, actor)
+        return lifecycle.conclude(review, ReviewStatus.ANSWERED, Fate.RAN, actor)
     eligibility.require_channel(actor, required)
     seat = eligibility.seat_after_edit(actor, review, given.seat, Progress(required, []))
     factor = max(given.seat.factor, seat.factor, key=strength)
@@ -292,7 +291,7 @@ def _release_if_approved(review: Review, actor: Actor) -> bool:
         turns.count_votes(review, progress)
         fate = Fate.EDITED if review.is_edited else Fate.RAN
         status = ReviewStatus.ANSWERED if review.is_question else ReviewStatus.APPROVED
-        closing.conclude(review, status, fate, actor)
+        lifecycle.conclude(review, status, fate, actor)
     return is_approved
 
 

@@ -15,8 +15,7 @@ from approvals.domain.states import Channel, ReviewStatus, StepKind
 from approvals.models import Review, RuleChange
 from approvals.policy.rule import Rule
 from approvals.policy.verdicts import tightened
-from approvals.reviews import closing
-from approvals.reviews.decisions import edits
+from approvals.reviews.decisions import automatic, edits
 from approvals.reviews.rules import verdicts
 from approvals.reviews.rules.queries import versioned_rules
 from approvals.reviews.runs import lifecycle
@@ -100,7 +99,7 @@ def tighten(review: Review, rules: Sequence[Rule], actor: Actor) -> None:
     verdict = verdicts.verdict_on(review, args, rules=rules)
     if verdict.outcome == "deny":
         verdicts.audit_verdict(review, verdict, actor)
-        closing.deny(review, verdict.rules[0])
+        automatic.deny(review, verdict.rules[0])
     elif verdict.outcome == "review":
         required = tightened(review.required, verdict.rules)
         if required != review.required:

@@ -1,4 +1,4 @@
-"""Locking a run, and the moves that other services share. A move expects it to be locked."""
+"""Locking a run, and the moves that it and its reviews make. A move expects it to be locked."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,16 +14,25 @@ from approvals.accounts.actors import WORKER, Actor
 from approvals.db import jobs, locks, postgres, pubsub
 from approvals.db.prepared import prepared
 from approvals.db.transactions import publish, write_transaction
+from approvals.domain.answers import is_plain_no
 from approvals.domain.message_codes import MessageCode
 from approvals.domain.search import words_of
-from approvals.domain.states import EffectStatus, Fate, ReviewKind, ReviewStatus, RunStatus
+from approvals.domain.states import (
+    DecisionType,
+    EffectStatus,
+    Fate,
+    ReviewKind,
+    ReviewStatus,
+    RunStatus,
+)
 from approvals.models import ChangeRequest, Effect, Review, Run, StepCall
 from approvals.models.agents import bulky
 from approvals.notifications import events
 from approvals.registry import offered
 from approvals.reviews.agents.queries import all_paused
 from approvals.reviews.effects.queries import effect_of
-from approvals.reviews.queries import get_review, in_run, review_by_id
+from approvals.reviews.forks import notices as fork_notices
+from approvals.reviews.queries import get_review, in_run, pending_keys, review_by_id
 from sayso_client.shared.secrets import redacted
 
 _INPUT = ("input", "secret_input", "context", "config", "fork_edits", "kept_outputs")
@@ -184,6 +193,24 @@ def mark_not_run(review: Review, why: MessageCode, *, for_good: bool = True) -> 
     audit.about(review, "review.not_run", WORKER, message=why)
     if for_good:
         StepCall(pk=review.call_id, fate=Fate.DROPPED).save(update_fields=["fate"])
+
+
+def conclude(review: Review, status: ReviewStatus, fate: Fate, actor: Actor) -> None:
+    """Close a review that has been decided, and let its run go on."""
+    close(review, status, fate)
+    if (run := review.run) is None:
+        return
+    fork_notices.tell_relatives(run)
+    is_refused = status in (ReviewStatus.REJECTED, ReviewStatus.EXPIRED) and not review.sent_back
+    run.update(declined=is_refused or (review.is_question and is_plain_no(review.answer)))
+    # A graph that offers no way to refuse cannot be told of a refusal.
+    if is_refused and (review.ends_run or DecisionType.REJECT not in review.allowed):
+        end(run, RunStatus.REJECTED, actor)
+    elif review.automatic and not review.pause.dialect:
+        pass  # The step that asked is running, and gets its verdict straight away.
+    elif review.pause.batch_size == 1 or review.pause.key not in pending_keys(run.id):
+        # A batch is answered as a whole, so the run sleeps on until its last review is decided.
+        wake(run)
 
 
 def close(review: Review, status: ReviewStatus, fate: Fate) -> None:
