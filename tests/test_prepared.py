@@ -18,7 +18,6 @@ from approvals.db.prepared import _Statement, prepared, update_fields
 from approvals.hosting.queues import sqlite
 from approvals.models import Review, Run
 from approvals.notifications.webhooks import add_endpoint
-from approvals.reviews import opening as reviews
 from approvals.reviews.runs import attempts, lifecycle
 from approvals.sdk import Money
 from tests.gate import parts
@@ -111,7 +110,6 @@ def test_every_use_gives_what_the_orm_gives(
     waiting = Review.objects.filter(status="pending").exclude(run=None).first()
     Run.objects.filter(pk=waiting.run_id).update(status="running", attempt=(token := uuid4()))
     attempts.is_current(waiting.run_id, token)
-    reviews.review_at(waiting.run, waiting.pause.key, waiting.pause.position)
     Run.objects.filter(pk=waiting.run_id).update(
         status="queued", attempt=None, due_at=timezone.now()
     )

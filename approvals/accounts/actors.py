@@ -13,7 +13,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Value
 from django.utils import timezone
 
 from approvals.accounts import people
-from approvals.db.prepared import prepared
+from approvals.db.prepared import prepared, prepared_first
 from approvals.domain.errors import Forbidden, Unauthenticated
 from approvals.domain.states import Channel
 from approvals.models import Agent, Token
@@ -158,7 +158,7 @@ def token_digest(secret: str) -> str:
 
 
 def valid_token(secret: str) -> Token:
-    token = next(iter(_tokens(token_digest(secret))), None)
+    token = _tokens(token_digest(secret))
     if token is None or any(not user.is_active for user in (token.user, token.requester) if user):
         raise Unauthenticated("This token is not valid.")
     if token.is_expired:
@@ -166,7 +166,7 @@ def valid_token(secret: str) -> Token:
     return token
 
 
-@prepared
+@prepared_first
 def _tokens(digest: str) -> QuerySet[Token]:
     tokens = Token.objects.select_related("user", "agent")
     tokens = tokens.defer("digest", "name", "created_at", "revoked_at", *bulky("agent"))

@@ -51,6 +51,17 @@ def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, list[T]]:
     return rows
 
 
+def prepared_first(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, T | None]:
+    """As `prepared`, for a query that finds one row or none."""
+    rows = prepared(build)
+
+    @wraps(build)
+    def first(*args: P.args, **kwargs: P.kwargs) -> T | None:
+        return next(iter(rows(*args, **kwargs)), None)
+
+    return first
+
+
 def update_fields(row: models.Model, names: tuple[str, ...]) -> None:
     """As `row.save(update_fields=names)`, but with the SQL kept, and no signal."""
     sql, fields = _update_of(type(row), names)

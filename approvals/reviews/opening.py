@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet
 from approvals import audit
 from approvals.accounts.actors import WORKER, Actor
 from approvals.conf import conf
-from approvals.db.prepared import prepared
+from approvals.db.prepared import prepared, prepared_first
 from approvals.domain import previews, search
 from approvals.domain.evidence.messages import Message
 from approvals.domain.message_codes import MessageCode
@@ -32,7 +32,6 @@ from approvals.reviews.agents.steps import as_described
 from approvals.reviews.decisions import automatic
 from approvals.reviews.forks import inheritance as forks
 from approvals.reviews.forks import notices as fork_notices
-from approvals.reviews.queries import in_run
 from approvals.reviews.rules import verdicts
 from approvals.reviews.rules.queries import versioned_rules
 from approvals.reviews.runs.shared_lists import share_arguments, share_lists
@@ -56,12 +55,8 @@ class Place:
     in_send_worker: bool
 
 
-def review_at(run: Run, key: str, position: int = 0) -> Review | None:
-    return next(iter(_at(run.id, key, position)), None)
-
-
 def note_call(run: Run, key: str, kind: StepKind, request: Request) -> StepCall:
-    call = next(iter(_calls(run.id, key)), None) or StepCall(run=run, key=key)
+    call = _calls(run.id, key) or StepCall(run=run, key=key)
     call.agent, call.kind, call.name = run.agent, kind, request.name
     call.fate = Fate.RAN
     schema = request.schema
@@ -323,12 +318,7 @@ def schema_for(agent: Agent, request: Request) -> JsonObject | None:
     return inferred
 
 
-@prepared
-def _at(run_id: UUID, key: str, position: int) -> QuerySet[Review]:
-    return in_run(run_id).filter(pause__key=key, pause__position=position, pause__superseded=False)
-
-
-@prepared
+@prepared_first
 def _calls(run_id: UUID, key: str) -> QuerySet[StepCall]:
     return StepCall.objects.filter(run=run_id, key=key)
 

@@ -85,7 +85,7 @@ def read_at_once(seen: Review) -> tuple[Review, Effect | None, list[AuditEvent]]
     review.all_revisions, review.all_decisions = revisions_of(review.id), decisions_on(review.id)
     # Comments are for colleagues, and an agent may fetch its own receipts.
     events = events_of(review).exclude(action="review.commented")
-    return review, next(iter(effect_of(review.id)), None), list(events)
+    return review, effect_of(review.id), list(events)
 
 
 def is_sound(

@@ -52,9 +52,8 @@ class Call(BaseModel):
 
     @classmethod
     def of(cls, review: models.Review) -> Self:
-        effect = next(map(Effect.of, effect_of(review.id)), None)
-        url = absolute_url(review.get_absolute_url())
-        return cls(review=Review.of(review), effect=effect, url=url)
+        effect, url = effect_of(review.id), absolute_url(review.get_absolute_url())
+        return cls(review=Review.of(review), effect=Effect.of(effect) if effect else None, url=url)
 
 
 @router.get("/gateway/caller", response=Caller)

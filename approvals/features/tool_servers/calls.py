@@ -41,7 +41,7 @@ def post_call(
             review = lifecycle.lock_review(held.review)
             if _still_stands(review, is_same_tool=held.definition == digest(row.definition)):
                 return review
-            notices += [MessageCode.NEVER_HEARD.coded()] * len(effect_of(review.id))
+            notices += [MessageCode.NEVER_HEARD.coded()] * bool(effect_of(review.id))
             mark_heard(actor=actor, review_ids=[review.id])
         sent_back = _sent_back(row)
         revised = next((each.id for each in sent_back if _is_alike(each.args, args)), None)
@@ -75,7 +75,7 @@ def _request(tool: Tool, args: JsonObject) -> Request:
 
 def _still_stands(review: Review, *, is_same_tool: bool) -> bool:
     """Whether the call that has come again is this review's. If not, end what is left of it."""
-    for effect in effect_of(review.id):
+    if effect := effect_of(review.id):
         # However long ago: until someone knows what happened, nothing may happen again.
         is_unsettled = effect.status in (EffectStatus.STARTED, EffectStatus.UNKNOWN)
         return is_unsettled or not _is_old(effect.resolved_at or effect.ended_at)

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.accounts.actors import Actor
-from approvals.db.prepared import prepared
+from approvals.db.prepared import prepared_first
 from approvals.domain.errors import Conflict, Forbidden, NotFound
 from approvals.models import Agent, Heartbeat
 from approvals.models.agents import SAYSO
@@ -36,7 +36,7 @@ def require_may_start(actor: Actor, name: str) -> None:
 
 
 def startable_agent(name: str) -> Agent:
-    if (agent := next(iter(_hosted(name)), None)) is None:
+    if (agent := _hosted(name)) is None:
         raise NotFound(_("No agent named {name} is hosted here.").format(name=repr(name)))
     if agent.error:
         raise Conflict(
@@ -52,6 +52,6 @@ def live_workers() -> QuerySet[Heartbeat]:
     return Heartbeat.objects.filter(at__gt=timezone.now() - timedelta(seconds=15))
 
 
-@prepared
+@prepared_first
 def _hosted(name: str) -> QuerySet[Agent]:
     return hosted_agents().filter(name=name).defer("nodes", "tools", "picture")

@@ -56,7 +56,7 @@ def admit(
     review = _by_its_key(run, step) or _recognise(run, step)
     if review is None and (review := _open_first(run, step, rules)) is None:
         return Admission(step.request.content)
-    effect = next(iter(effect_of(review.id)), None)
+    effect = effect_of(review.id)
     if _is_yet_to_start(review, effect) and (again := _if_outdated(run, step, review)):
         review, effect = again, None
     if step.missed_outputs and review.is_pending:
@@ -69,7 +69,7 @@ def admit(
             return standing
         clearance.clear_to_start(review, effect)
     if review.status == ReviewStatus.ANSWERED and review.repeats:
-        first = effect_of(review.repeats.id)[0]
+        first = effect_of(review.repeats.id)
         return replace(_standing(review.repeats, step), key=standing.key, effect=first)
     if review.status != ReviewStatus.APPROVED:
         is_refused_repeat = review.repeats_id and review.refusal is not None
@@ -300,7 +300,8 @@ def _retire(review: Review, why: MessageCode | None = None) -> None:
 
 
 def _was_resolved(review: Review) -> bool:
-    return any(effect.resolution for effect in effect_of(review.id))
+    effect = effect_of(review.id)
+    return bool(effect and effect.resolution)
 
 
 def _pause(step: StepRequest, *, first_key: str) -> Pause:

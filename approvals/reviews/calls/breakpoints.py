@@ -6,7 +6,7 @@ from uuid import UUID
 from approvals.db.transactions import write_transaction
 from approvals.domain.states import ReviewStatus, StepKind
 from approvals.models import Pause
-from approvals.reviews.opening import Place, note_call, open_in_run, review_at
+from approvals.reviews.opening import Place, note_call, open_in_run
 from approvals.reviews.queries import in_run
 from approvals.reviews.runs import lifecycle
 from sayso_client.dialects import Request
@@ -37,6 +37,6 @@ def hold_output(
     *, run_id: UUID, attempt: UUID, place: Place, request: Request, output: bytes
 ) -> None:
     run = lifecycle.lock_for_attempt(run_id, attempt)
-    if review_at(run, place.key) is None:
+    if not run.pauses.filter(key=place.key, superseded=False).exists():
         call = note_call(run, place.key, StepKind.QUESTION, request)
         open_in_run(run, place, request, call, Pause(held_output=output))

@@ -1,6 +1,6 @@
 """Which review a call belongs to, although it may have changed since it was last seen."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -75,10 +75,14 @@ def replaced_reviews(run: Run, step: StepRequest) -> list[Review]:
     return sorted(by_first_key.values(), key=lambda review: review.created_at)
 
 
-def started_under(review: Review) -> Effect | None:
+def started_under(review: Review | None) -> Effect | None:
     """Give the latest effect of this call that did something, or may have."""
-    effects = (effect for each in _and_before(review) for effect in effect_of(each.id))
-    return next((effect for effect in effects if effect.has_acted), None)
+    while review:
+        effect = effect_of(review.id)
+        if effect and effect.has_acted:
+            return effect
+        review = review.follows
+    return None
 
 
 def is_same_call(review: Review, step: StepRequest) -> bool:
@@ -94,7 +98,7 @@ def is_same_call(review: Review, step: StepRequest) -> bool:
 
 
 def _varies_by_decision(review: Review) -> set[str]:
-    effect = next(iter(effect_of(review.id)), None)
+    effect = effect_of(review.id)
     is_spent = effect and (effect.status == EffectStatus.SUCCEEDED or effect.is_abandoned)
     # If it came back as it was, its values hold still, and whatever differs is another call.
     return set() if is_spent or review.pause.came_back else review.varies
@@ -176,12 +180,6 @@ def _rules_agree(review: Review, actual: JsonObject) -> bool:
         return verdict.outcome != "deny"
     unmet = {r.name for r in verdict.rules if not r.is_default} - {r.name for r in review.required}
     return not (review.automatic or unmet)
-
-
-def _and_before(review: Review | None) -> Iterator[Review]:
-    while review:
-        yield review
-        review = review.follows
 
 
 def _as_written(review: Review) -> JsonObject:

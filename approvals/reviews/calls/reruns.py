@@ -22,7 +22,7 @@ from approvals.domain.states import (
     ReviewStatus,
     StepKind,
 )
-from approvals.models import Effect, Pause, ReleasedStep, Review, Run, StepCall
+from approvals.models import Pause, ReleasedStep, Review, Run, StepCall
 from approvals.policy.quorum import Progress
 from approvals.policy.verdicts import Verdict
 from approvals.reviews.agents.steps import as_described
@@ -72,7 +72,7 @@ def consents_to(run: Run, rows: Sequence[ReleasedStep]) -> list[str]:
     last = rows[-1]
     found = []
     for review in waited_for(run, last):
-        effect = next(iter(effect_of(review.id)), None)
+        effect = effect_of(review.id)
         if effect and effect.resolution:
             is_consent, name = not effect.is_abandoned, effect.resolved_at
         else:
@@ -88,8 +88,8 @@ def consents_to(run: Run, rows: Sequence[ReleasedStep]) -> list[str]:
 
 def is_given_up(run: Run, row: ReleasedStep) -> bool:
     """Whether a person has abandoned a step inside this one, sooner than have it repeated."""
-    warned = (review for review in waited_for(run, row) if review.reruns)
-    return any(effect.is_abandoned for review in warned for effect in effect_of(review.id))
+    inside = (effect_of(review.id) for review in waited_for(run, row) if review.reruns)
+    return any(effect and effect.is_abandoned for effect in inside)
 
 
 def steps_around(run: Run, review: Review) -> list[ReleasedStep]:
@@ -245,6 +245,6 @@ def warn_all(run: Run, by_key: Mapping[str, Reruns]) -> None:
     """For what steps have paused on after taking an answer."""
     for review in _under(run, list(by_key)) if by_key else ():
         review.run, review.agent = run, run.agent
-        effect: Effect | None = next(iter(effect_of(review.id)), None)
+        effect = effect_of(review.id)
         if review.is_pending or (effect and effect.status == EffectStatus.UNKNOWN):
             warn(review, by_key.get(review.pause.key) or by_key[review.pause.used_by])

@@ -27,7 +27,7 @@ TIME_TO_REPORT = timedelta(minutes=15)
 def reconsider(*, actor: Actor, review_id: UUID) -> None:
     """Ask again if the approval no longer holds. It commits apart, as the claim is then refused."""
     review = _lock_own(actor, review_id)
-    effect = next(iter(effect_of(review.id)), None)
+    effect = effect_of(review.id)
     if review.status == ReviewStatus.APPROVED and (
         not effect or effect.resolution == Resolution.RETRY
     ):
@@ -45,7 +45,7 @@ def claim(*, actor: Actor, review_id: UUID, report_within: timedelta) -> Effect:
         raise Conflict(f"Only an approved action can be claimed. This one is {review.status}.")
     if review.not_run:
         raise Conflict(f"This approval no longer counts. {review.why_not_run}")
-    effect = Effect.objects.filter(review=review).first()
+    effect = effect_of(review.id)
     if effect and effect.resolution != Resolution.RETRY:
         raise Conflict(f"This action has already been claimed. Its status is {effect.status}.")
     if is_paused(review.agent):
@@ -67,7 +67,8 @@ def report(
     error: str,
 ) -> None:
     """Record the outcome. Saying the same again is harmless, and a late report beats "unknown"."""
-    (effect,) = effect_of(_lock_own(actor, get_effect(actor, effect_id).review_id).id)
+    effect = effect_of(_lock_own(actor, get_effect(actor, effect_id).review_id).id)
+    assert effect is not None
     if start is None and effect.starts > 1:
         raise Invalid.field("start", "This was claimed more than once. Give your claim's start.")
     is_open = effect.status in (EffectStatus.STARTED, EffectStatus.UNKNOWN) or effect.resolution

@@ -6,7 +6,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.accounts.actors import Actor
 from approvals.db.expressions import RowByRowExists
-from approvals.db.prepared import prepared
+from approvals.db.prepared import prepared_first
 from approvals.domain.errors import NotFound
 from approvals.domain.states import EffectStatus, RunStatus, StepKind
 from approvals.models import Effect, Participant, ReleasedStep, Run, Step, StepCall
@@ -51,9 +51,8 @@ def may_resolve(actor: Actor, effect: Effect) -> bool:
     return actor.is_admin or may_decide(actor, effect.review)
 
 
-@prepared
+@prepared_first
 def effect_of(review_id: UUID) -> QuerySet[Effect]:
-    """Give its one effect, if it has any."""
     return Effect.objects.filter(review=review_id)
 
 

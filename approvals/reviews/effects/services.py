@@ -29,7 +29,7 @@ REPEAT_AFTER = timedelta(seconds=1)
 
 def claim(run: Run, review: Review, args: Json, *, repeatable: bool) -> tuple[Effect | None, bool]:
     """Start an approved review's effect if that is safe, and say whether it was. Lock the run."""
-    if effect := next(iter(effect_of(review.id)), None):
+    if effect := effect_of(review.id):
         effect.run = run
     if effect and effect.status == EffectStatus.STARTED:
         mark_unknown(effect, MessageCode.ENTERED_AGAIN)
@@ -146,7 +146,8 @@ def _wake(effect: Effect, *, after: timedelta = timedelta()) -> None:
 
 def lock(seen: Effect) -> Effect:
     run = lifecycle.lock_owner(run_id=seen.run_id, review_id=seen.review_id)
-    (effect,) = effect_of(seen.review_id)
+    effect = effect_of(seen.review_id)
+    assert effect is not None
     effect.run = run
     return effect
 
