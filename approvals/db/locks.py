@@ -14,9 +14,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from django.db import connection
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from approvals.db import postgres
+from approvals.domain.errors import Refusal
 
 # Advisory locks whose key is a pair cannot clash with those whose key is one number.
 _MIGRATING = (0x5A150, 2)
@@ -52,7 +53,15 @@ def migrating() -> Iterator[None]:
 
 
 def sole_worker() -> AbstractContextManager[object]:
-    """On SQLite, raise `filelock.Timeout` if another process may be advancing runs."""
+    """On SQLite, refuse if another process may be advancing runs."""
     if postgres.is_used():
         return nullcontext()
-    return FileLock(f"{connection.settings_dict['NAME']}.server.lock", timeout=0).acquire()
+    file = connection.settings_dict["NAME"]
+    try:
+        return FileLock(f"{file}.server.lock", timeout=0).acquire()
+    except Timeout:
+        raise Refusal(
+            f"Another Sayso server or worker is using {file}. Stop it first. On SQLite there can "
+            "be only one, because two could advance the same run and pay twice. For more, use "
+            "PostgreSQL."
+        ) from None

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 
 import uvicorn
 from django.conf import settings
-from filelock import Timeout
 
 from approvals.conf import conf
 from approvals.db import locks, relay
@@ -25,15 +24,7 @@ _SECONDS_FOR_REQUESTS = 2
 @contextmanager
 def listening(host: str, port: int) -> Iterator[socket.socket]:
     """Take the data folder and the port, before anything slow or lasting is done."""
-    try:
-        sole = locks.sole_worker()
-    except Timeout:
-        raise Refusal(
-            f"Another Sayso server is using {conf.DATA_DIR}. On SQLite there can be "
-            "only one, because two could advance the same run and pay twice. For more, point "
-            "SAYSO_DATABASE_URL at PostgreSQL."
-        ) from None
-    with sole:
+    with locks.sole_worker():
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             listener = inherited_socket() or socket.create_server(

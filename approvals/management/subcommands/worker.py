@@ -3,8 +3,7 @@ import signal
 import threading
 from typing import Any
 
-from django.core.management import CommandError, CommandParser
-from filelock import Timeout
+from django.core.management import CommandParser
 
 from approvals.db import locks, postgres, relay
 from approvals.db.transfer import marker
@@ -22,14 +21,7 @@ class Command(SaysoCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         marker.refuse_if_moved()
         project = projects.find_project(options["config"])
-        try:
-            sole = locks.sole_worker()
-        except Timeout:
-            raise CommandError(
-                "Another worker is using this database. On SQLite there can be only one, because "
-                "two could advance the same run and pay twice. For more, use PostgreSQL."
-            ) from None
-        with sole, projects.hosting_aloud(self, project), relay.running():
+        with locks.sole_worker(), projects.hosting_aloud(self, project), relay.running():
             signalled = threading.Event()
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, lambda *_: signalled.set())

@@ -11,7 +11,6 @@ from django.contrib.auth.models import User
 from django.core.management import call_command
 from django.db import connection, models
 from django.db.backends.base.base import BaseDatabaseWrapper
-from filelock import Timeout
 
 from approvals.conf import conf
 from approvals.db import locks, postgres
@@ -41,10 +40,7 @@ def frozen() -> Iterator[None]:
     if not original.exists():
         raise no_data
     with ExitStack() as stack:
-        try:
-            stack.enter_context(locks.sole_worker())
-        except Timeout:
-            raise Refusal(f"A Sayso server is using {conf.DATA_DIR}. Stop it first.") from None
+        stack.enter_context(locks.sole_worker())
         writer, reader = (
             stack.enter_context(closing(sqlite3.connect(original, timeout=30))) for _ in range(2)
         )
