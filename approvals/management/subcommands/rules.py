@@ -42,6 +42,8 @@ class Command(SaysoCommand):
             if impact := impact_of([rule for rule in rules if rule != before.get(rule.name)]):
                 counts = f"rejects {len(impact.rejected)} and expires {len(impact.expired)}"
                 self.warn(f"Of the waiting requests, this {counts}.")
+                if impact.stopped:
+                    self.warn(f"Of the approved ones yet to start, it stops {len(impact.stopped)}.")
             self._tell_of_changed_rules(given)
             if not options["dry_run"]:
                 replace_rules(actor=OPERATOR, rules=rules, steps=steps)
