@@ -58,7 +58,7 @@ def _sentences(actor: Actor, draft: DecisionDraft) -> Iterator[str]:
     elif review.is_question and votes:  # To give the answer that stands is to approve it.
         progress = progress_of(review)
         if actor.user in review.voters and progress.needed and not seat.helps:
-            yield _("You have already answered this. It needs someone else as well.")
+            yield str(eligibility.already_voted(review))
             return
         seat = eligibility.seat_to_approve(actor, review, progress)
     if not votes:

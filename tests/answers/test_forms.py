@@ -11,7 +11,7 @@ from approvals.domain import answer_forms, misread_answers
 from tests.answers import parts
 from tests.answers.parts import GIVEN, TICKET, in_a_node, pay_if_approved
 from tests.graphs.plain import record
-from tests.support.api import only, problems
+from tests.support.api import ok, only, problems
 from tests.support.graphs import single
 from tests.support.rules import TWO_FROM_FINANCE, set_rules
 
@@ -171,11 +171,14 @@ def half_answered(host, api, ana, ben, done):
     return f"/reviews/{question['id']}/"
 
 
-def test_whoever_has_answered_is_told_so(half_answered, client, django_user_model):
+def test_whoever_has_answered_is_told_so(half_answered, ana, client, django_user_model):
     client.force_login(django_user_model.objects.get(username="ana"))
     page = client.get(half_answered)
     assert "You have already answered this" in page.text
     assert "After you" not in page.text
+    question = ana.review({"id": page.context["review"].id})
+    again = ana.send_decision(question, "respond", value=question["decisions"][0]["value"])
+    assert "already answered this" in ok(again, 409)["detail"]
     another = client.post(f"{half_answered}preview/", as_shown(page, amount="90"))
     assert "the earlier ones stop counting. After you, this still needs one person" in another.text
 

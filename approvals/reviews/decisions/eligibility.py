@@ -194,5 +194,11 @@ def _already_counted(
         words = _("{name} already counts on this. It needs someone else as well.")
         return Conflict(words.format(name=seat and seat.principal))
     if any(each.voter == _keys(actor, None)[0] for _rule, got in progress.tally for each in got):
-        return Conflict(_("You have already approved this. It needs someone else as well."))
+        return already_voted(review)
     return Conflict(_("Your deputy has approved this for you. It needs someone else as well."))
+
+
+def already_voted(review: Review) -> Conflict:
+    if review.is_question:
+        return Conflict(_("You have already answered this. It needs someone else as well."))
+    return Conflict(_("You have already approved this. It needs someone else as well."))
