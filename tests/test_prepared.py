@@ -121,7 +121,8 @@ def test_every_use_gives_what_the_orm_gives(
         each.__wrapped__
         for module in modules
         for each in vars(module).values()
-        if isfunction(each) and each.__code__.co_qualname == "prepared.<locals>.rows"
+        if isfunction(each)
+        and each.__code__.co_qualname.startswith(("prepared.", "prepared_first."))
     }
     assert (differing, uses - found, len(uses) > 25) == ([], set(), True)
 

@@ -79,7 +79,7 @@ def email_in(args: Json, schema: JsonObject | None) -> dict[str, str] | None:
 def payment_in(args: Json, schema: JsonObject | None) -> Payment | None:
     if (chosen := _chosen(args, schema, "payment")) is None:
         return None
-    described = schemas.properties(schemas.outline(schema))
+    described = schemas.outlined_fields(schema)
     marked = [name for name in args if money.KEYWORD in described.get(name, {})]
     name = _field(args, chosen, "amount", marked if len(marked) == 1 else ("amount", "total"))
     if (number := money.as_decimal(args.get(name))) is None or number.adjusted() >= MAX_DIGITS:

@@ -55,6 +55,9 @@ class EffectStatus(StrEnum):
     UNKNOWN = gettext_noop("unknown")
 
 
+WITHOUT_OUTCOME = (EffectStatus.STARTED, EffectStatus.UNKNOWN)
+
+
 class Distance(StrEnum):
     """How far a step is from the answer that released it. docs/questions.md has the table."""
 

@@ -42,7 +42,7 @@ def summarize(name: str, template: str, args: JsonObject, schema: JsonObject | N
         payee = shorten(args[payment.fields["payee"]])
         what = _("{amount} to {payee}").format(amount=payment, payee=payee)
         return visible.flat(f"{humanize(name)}: {what}")
-    fields = schemas.properties(schemas.outline(schema))
+    fields = schemas.outlined_fields(schema)
     to_run = {
         key: " ⏎ ".join(filter(str.strip, value[:_READ].splitlines()))  # Or it joins a comment.
         for key, value in args.items()
@@ -65,7 +65,7 @@ def summarize(name: str, template: str, args: JsonObject, schema: JsonObject | N
 
 def fill(template: str, args: JsonObject, schema: JsonObject | None) -> str:
     """Replace each `{field}`. This is not `str.format`, which can reach into objects."""
-    fields = schemas.properties(schemas.outline(schema))
+    fields = schemas.outlined_fields(schema)
     return PLACEHOLDER.sub(lambda m: show(args.get(m[1]), fields.get(m[1], {}), args), template)
 
 

@@ -180,6 +180,14 @@ class Review(NoticesMixin, RoutingMixin):
         """The groups that may decide, by id."""
         return dict(_groups_of(self.id))
 
+    def add_decision(self, **fields: Any) -> None:
+        """Save one on the current revision. The review must be locked."""
+        earlier = self.all_decisions
+        decision = Decision.objects.create(
+            review=self, revision=self.current, revision_number=self.revision, **fields
+        )
+        self.all_decisions = [*earlier, decision]
+
     def forget(self, *lists: str) -> None:
         """Have these read again, after a change to them."""
         for name in lists:
@@ -332,7 +340,7 @@ class Review(NoticesMixin, RoutingMixin):
         if self.is_question:
             return self.schema
         schema = self.schema or {}
-        fields = {**schemas.properties(schemas.outline(schema)), **self.current.content}
+        fields = {**schemas.outlined_fields(schema), **self.current.content}
         return schemas.read_only(schema, fixed_fields(self.required, fields))
 
     @property

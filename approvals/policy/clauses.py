@@ -97,7 +97,7 @@ def operands(schema: JsonObject) -> list[str]:
     """List what a condition on this step can be about."""
     fields = {
         name: field
-        for name, field in schemas.properties(schemas.outline(schema)).items()
+        for name, field in schemas.outlined_fields(schema).items()
         if name.isascii()
         and name.isidentifier()
         and field.get("type") in ("string", "integer", "number", "boolean")
@@ -121,7 +121,7 @@ def operands(schema: JsonObject) -> list[str]:
 
 def describe(operand: str, schema: JsonObject) -> tuple[str, JsonObject]:
     """Give an operand's name for people, and the schema of its values."""
-    fields = schemas.properties(schemas.outline(schema))
+    fields = schemas.outlined_fields(schema)
 
     def label(name: str) -> str:
         text = label_for(name, fields.get(name, {}))
@@ -169,7 +169,7 @@ def amount_in(value: Json, field: JsonObject, currency: str | None) -> Decimal |
 
 def currency_fields(schema: JsonObject) -> set[str]:
     """Name the fields that hold a currency's code."""
-    fields = schemas.properties(schemas.outline(schema))
+    fields = schemas.outlined_fields(schema)
     marks = (field.get(money.KEYWORD) for field in fields.values())
     named = {str(mark.get("currency_field")) for mark in marks if isinstance(mark, dict)}
     # A step that lists its own choices may have some, such as BTC, that ISO 4217 does not.

@@ -179,7 +179,7 @@ def _watching(rule: Rule, schema: JsonObject) -> Iterator[str]:
     if rule.spot_check:
         yield _("A random {share} still go to a person.").format(share=rule.spot_check)
     if rule.daily_cap:
-        fields = schemas.properties(schemas.outline(schema))
+        fields = schemas.outlined_fields(schema)
         field = fields.get(next(iter(amount_fields(fields, fields)), ""), {})
         currency = clauses.currency_in(clauses.read(rule.when or "") or [], field)
         cap = _amount(rule.daily_cap, field, currency) or rule.daily_cap

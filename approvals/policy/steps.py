@@ -156,7 +156,7 @@ class StepDescription(AboutAStep):
         An amount that the code marks keeps that mark, since the code knows what it pays.
         """
         schema = without_marks(schema or {})
-        outlined, fields = schemas.properties(schemas.outline(schema)), schemas.properties(schema)
+        outlined, fields = schemas.outlined_fields(schema), schemas.properties(schema)
         known = {*outlined, *given}
         added: dict[str, JsonObject] = {}
         for name in known & self.money.keys():

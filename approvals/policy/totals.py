@@ -39,7 +39,7 @@ class Tally:
     def of(cls, fields: Mapping[Any, Any], schema: JsonObject | None = None) -> Self:
         args = secrets.masked(brief(fields), schema)
         long = {str(name): value for name, value in fields.items() if str(name) not in args}
-        described = schemas.properties(schemas.outline(schema)) if schema else {}
+        described = schemas.outlined_fields(schema) if schema else {}
         currencies = {name: money.currency_of(described.get(name, {}), args) for name in args}
         units = {n: f"{c} {money.units_of(described[n])}" for n, c in currencies.items() if c}
         is_read = {name: _is_readable(name, value, schema) for name, value in long.items()}

@@ -313,7 +313,7 @@ def schema_for(agent: Agent, request: Request) -> JsonObject | None:
         return declared
     inferred = schemas.infer(request.content)
     if secrets.has_secrets(declared):  # A secret stays one in a call that is not valid.
-        fields = schemas.properties(schemas.outline(declared))
+        fields = schemas.outlined_fields(declared)
         inferred["properties"] |= {n: f for n, f in fields.items() if secrets.has_secrets(f)}
     return inferred
 

@@ -263,7 +263,7 @@ def revision_changes(
 ) -> list[Fact]:
     """Two secrets look the same, so one that was replaced is only named."""
     rows = changes(before.content, after.content, schema, schema_before)
-    fields = schemas.properties(schemas.outline(schema))
+    fields = schemas.outlined_fields(schema)
     seen = changed_fields(before.content, after.content)
     for name in sorted({*changed_fields(before.unmasked, after.unmasked)} - {*seen}):
         rows.append(Fact(label_for(name, fields.get(name, {})), _("Another secret")))
@@ -390,7 +390,7 @@ def _text_of(content: Json) -> Json:
 
 def state_facts(state: Json, schema: JsonObject | None = None) -> list[Fact]:
     """Lay out a run's input or state, reading any list of messages as a conversation."""
-    fields = schemas.properties(schemas.outline(schema))
+    fields = schemas.outlined_fields(schema)
     for name, value in state.items() if isinstance(state, dict) else ():
         if isinstance(value, list) and value and all(map(is_message, value)):
             fields[name] = {MESSAGES: True}

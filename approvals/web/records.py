@@ -33,9 +33,9 @@ def record_of(review: Review) -> Record | None:
     names = [name for name in args if name in fields and _differs(args[name], fields[name])]
     asked = {row.name: row for row in facts(args, review.schema)}
     # An amount that the action calls money is money in the record too.
-    described = schemas.properties(schemas.outline(review.schema))
+    described = schemas.outlined_fields(review.schema)
     shared = {name: field for name, field in described.items() if money.KEYWORD in field}
-    known = shared | schemas.properties(schemas.outline(schema))
+    known = shared | schemas.outlined_fields(schema)
     rows = facts(fields, {"properties": {name: known.get(name, {}) for name in fields}})
     differences = [(row, asked[row.name]) for row in rows if row.name in names]
     rest = [row for row in rows if row.name not in names]

@@ -18,7 +18,7 @@ _BINS = 30
 
 
 def field_of(history: History, unit: Unit) -> JsonObject:
-    return schemas.properties(schemas.outline(history.schema)).get(unit.field, {})
+    return schemas.outlined_fields(history.schema).get(unit.field, {})
 
 
 def amount(history: History, unit: Unit, value: Decimal) -> str:

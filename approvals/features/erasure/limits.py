@@ -14,7 +14,13 @@ from approvals.domain.changes import ChangeKind
 from approvals.domain.errors import Invalid
 from approvals.domain.evidence.tracing import Origin
 from approvals.domain.message_codes import MessageCode
-from approvals.domain.states import UNFINISHED, EffectStatus, Resolution, ReviewKind, ReviewStatus
+from approvals.domain.states import (
+    UNFINISHED,
+    WITHOUT_OUTCOME,
+    Resolution,
+    ReviewKind,
+    ReviewStatus,
+)
 from approvals.features.erasure.matching import MARK, Needle
 from approvals.models import Agent, AuditEvent, Review, Run
 from approvals.models.audit import ERASURE
@@ -26,7 +32,6 @@ from sayso_client.shared.language import gettext as _
 TIME_TO_CLAIM = timedelta(days=7)
 """An outside agent need not claim what was approved, so after this long it is taken as done."""
 
-_OPEN = (EffectStatus.STARTED, EffectStatus.UNKNOWN)
 _OUR_WORDS = """
     title description default definitions object array string integer number boolean null password
     x-money x-preview currency_field units major minor amount total price sayso_file media_type
@@ -42,7 +47,7 @@ _OUR_WORDS = """
 def unfinished_runs() -> QuerySet[Run]:
     """A thread shares its state, and a fork reads what its relatives have done."""
     going = Run.objects.filter(status__in=UNFINISHED)
-    is_open = Q(status__in=UNFINISHED) | Q(effects__status__in=_OPEN)
+    is_open = Q(status__in=UNFINISHED) | Q(effects__status__in=WITHOUT_OUTCOME)
     needed = Run.objects.filter(is_open | Q(family__in=going.values("family")))
     return Run.objects.filter(thread_id__in=needed.values("thread_id"))
 
@@ -52,7 +57,7 @@ def unfinished_posted() -> QuerySet[Review]:
     return Review.objects.filter(
         Q(status=ReviewStatus.PENDING)
         | (Q(status=ReviewStatus.APPROVED, effect=None) & is_recent & ~Q(kind=ReviewKind.CHANGE))
-        | Q(effect__status__in=_OPEN)
+        | Q(effect__status__in=WITHOUT_OUTCOME)
         | Q(effect__resolution=Resolution.RETRY),
         run=None,
     )

@@ -12,7 +12,7 @@ from approvals.db.transactions import write_transaction
 from approvals.domain import signatures
 from approvals.domain.errors import Conflict
 from approvals.domain.files import REFERENCE
-from approvals.domain.states import EffectStatus
+from approvals.domain.states import WITHOUT_OUTCOME
 from approvals.features.receipts import verifying
 from approvals.models import AuditEvent, Confirmation, Decision, Effect, Review
 from approvals.reviews.decisions.services import AUDITED_AS
@@ -21,8 +21,6 @@ from approvals.reviews.reconciling import is_audited, is_sound, read_at_once
 from sayso_client.shared.language import ENGLISH, written_for
 from sayso_client.shared.language import gettext as _
 from sayso_client.shared.values import JsonObject
-
-_OPEN = (EffectStatus.STARTED, EffectStatus.UNKNOWN)
 
 
 def issue_receipt(*, actor: Actor, review_id: UUID) -> JsonObject:
@@ -74,7 +72,7 @@ def _steps(review: Review, events: Sequence[AuditEvent]) -> list[JsonObject]:
     began = {str(pk): n for n, pk in enumerate(review.released_steps.values_list("pk", flat=True))}
     runs: list[JsonObject] = []
     for step in sorted(chain.from_iterable(told), key=lambda step: began.get(step["id"], 0)):
-        if runs and runs[-1]["id"] == step["id"] and runs[-1]["status"] in _OPEN:
+        if runs and runs[-1]["id"] == step["id"] and runs[-1]["status"] in WITHOUT_OUTCOME:
             runs.pop()  # This is how that start ended.
         runs.append(step)
     return [{key: value for key, value in step.items() if key != "id"} for step in runs]

@@ -192,7 +192,7 @@ class RuleForm(PlainForm):
         return [*map(gettext, clauses.ORIGINS.values())]
 
     def field_names(self) -> list[str]:
-        return list(schemas.properties(schemas.outline(self.schema)))
+        return list(schemas.outlined_fields(self.schema))
 
     def has_editing_limits(self) -> bool:
         return any(field.value() != "any" for field in self.editing_fields())
@@ -358,7 +358,7 @@ class RuleForm(PlainForm):
         return built + implied
 
     def _add_editing(self) -> None:
-        start, fields = self.start, schemas.properties(schemas.outline(self.schema))
+        start, fields = self.start, schemas.outlined_fields(self.schema)
         self._arguments = list(dict.fromkeys([*fields, *(start.editable or ()), *start.bounds]))
         for number, name in enumerate(self._arguments):
             only = start.bounds[name].only if name in start.bounds else None

@@ -68,7 +68,7 @@ class StepForm(PlainForm):
         initial |= {name: dumps(sent) for name, sent in templates.items() if sent is not None}
         super().__init__(data, initial=initial)
         self.start = self.step = start
-        self.known = schemas.properties(schemas.outline(schema))
+        self.known = schemas.outlined_fields(schema)
         self._names = list(dict.fromkeys([*self.known, *start.money, *start.secret, *start.code]))
         for name in self._names:
             self._add_field(name)

@@ -13,7 +13,12 @@ from approvals.db.transactions import write_transaction
 from approvals.domain.errors import Invalid
 from approvals.domain.message_codes import Coded, MessageCode
 from approvals.domain.posted_schemas import check_posted
-from approvals.domain.states import DecisionType, EffectStatus, ReviewKind, ReviewStatus
+from approvals.domain.states import (
+    WITHOUT_OUTCOME,
+    DecisionType,
+    ReviewKind,
+    ReviewStatus,
+)
 from approvals.features.tool_servers.catalogue import Server, Tool, record_tools
 from approvals.models import HeldCall, Review, ServerTool
 from approvals.reviews import posting
@@ -77,7 +82,7 @@ def _still_stands(review: Review, *, is_same_tool: bool) -> bool:
     """Whether the call that has come again is this review's. If not, end what is left of it."""
     if effect := effect_of(review.id):
         # However long ago: until someone knows what happened, nothing may happen again.
-        is_unsettled = effect.status in (EffectStatus.STARTED, EffectStatus.UNKNOWN)
+        is_unsettled = effect.status in WITHOUT_OUTCOME
         return is_unsettled or not _is_old(effect.resolved_at or effect.ended_at)
     lapse_if_old(review)
     # Whoever decided it was shown the tool as it was described then.

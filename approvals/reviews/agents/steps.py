@@ -71,7 +71,7 @@ def own_schema(agent: Agent, kind: StepKind, step: str) -> JsonObject:
     last = agent.calls.filter(name=step).order_by("created_at").last()
     # A posted schema need not name every argument.
     seen = schemas.properties(schemas.infer(last.args)) if last else {}
-    fields = seen | schemas.properties(schemas.outline(without_marks(posted)))
+    fields = seen | schemas.outlined_fields(without_marks(posted))
     return {"type": "object", "properties": fields} if fields else {}
 
 

@@ -9,7 +9,7 @@ from approvals.db.transactions import write_transaction
 from approvals.domain import fingerprints
 from approvals.domain.evidence.tracing import Origin, carried
 from approvals.domain.message_codes import MessageCode
-from approvals.domain.states import DecisionType, EffectStatus, ReviewStatus
+from approvals.domain.states import WITHOUT_OUTCOME, DecisionType, EffectStatus, ReviewStatus
 from approvals.models import Effect, Pause, Review, Run
 from approvals.policy.rule import Rule
 from approvals.policy.verdicts import judge
@@ -149,7 +149,7 @@ def _recognise(run: Run, step: StepRequest) -> Review | None:
 
 
 def _repeat(run: Run, step: StepRequest, earlier: Review, effect: Effect) -> Review:
-    if effect.status not in (EffectStatus.STARTED, EffectStatus.UNKNOWN):
+    if effect.status not in WITHOUT_OUTCOME:
         return _ask_again(run, step, earlier)
     # Nobody can say what should happen next until they know what happened the first time.
     effect.run = effect.review.run = run
@@ -225,7 +225,7 @@ def _another_call(run: Run, step: StepRequest, others: Sequence[Review]) -> Revi
     """
     acted = [effect for each in others if (effect := recognition.started_under(each))]
     for effect in acted:
-        if effect.status in (EffectStatus.STARTED, EffectStatus.UNKNOWN):
+        if effect.status in WITHOUT_OUTCOME:
             return _repeat(run, step, effect.review, effect)
     seen = [each for each in others if not each.automatic or _was_resolved(each)]
     if not (acted or seen):

@@ -39,9 +39,7 @@ def clear_to_start(
     if review.was_just_allowed:
         return
     _require_intact(review)
-    is_changed = review.is_question and edits.changes_payload(review, review.answer)
-    args = edits.values_of(review.answer) if is_changed else None
-    verdict = verdicts.verdict_on(review, args, rules=rules)
+    verdict = edits.verdict_as_answered(review, rules)
     if effect and effect.status == EffectStatus.UNKNOWN:
         # It would repeat itself under the same key, which a rule may since have come to forbid.
         if verdict.outcome == "deny":

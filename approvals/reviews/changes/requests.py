@@ -27,7 +27,7 @@ from approvals.domain.states import (
     ReviewStatus,
     StepKind,
 )
-from approvals.models import Agent, ChangeRequest, Decision, Review, StepCall
+from approvals.models import Agent, ChangeRequest, Review, StepCall
 from approvals.notifications import notices
 from approvals.registry import offered
 from approvals.reviews.agents import services as agents
@@ -173,7 +173,8 @@ def decide(
         if is_withdrawal:
             lifecycle.withdraw([review], actor)
             return review
-        _record(actor, review, kind, message)
+        review.add_decision(user=actor.user, type=kind, message=message, channel=actor.channel)
+        audit.about(review, decisions.AUDITED_AS[kind], actor, revision=revision, message=message)
         if kind == DecisionType.APPROVE:
             _make(request, change)
             lifecycle.close(review, ReviewStatus.APPROVED, Fate.RAN)
@@ -187,21 +188,6 @@ def _require_second_person(actor: Actor, request: ChangeRequest) -> None:
         raise Forbidden(_("You proposed this, so someone else must approve it."))
     if actor != OPERATOR and actor.user not in deciders(request):
         raise Forbidden(_("Only an admin can do that."))
-
-
-def _record(actor: Actor, review: Review, kind: DecisionType, message: str) -> None:
-    Decision.objects.create(
-        review=review,
-        revision=review.current,
-        revision_number=review.revision,
-        user=actor.user,
-        type=kind,
-        message=message,
-        channel=actor.channel,
-    )
-    review.forget("all_decisions")
-    action = decisions.AUDITED_AS[kind]
-    audit.about(review, action, actor, revision=review.revision, message=message)
 
 
 def _make(request: ChangeRequest, change: Change) -> None:

@@ -4,7 +4,7 @@ from approvals import audit
 from approvals.accounts.actors import WORKER
 from approvals.domain.message_codes import MessageCode
 from approvals.domain.states import Channel, DecisionType, Fate, ReviewStatus
-from approvals.models import Decision, Review
+from approvals.models import Review
 from approvals.policy.rule import Rule
 from approvals.reviews.runs import lifecycle
 
@@ -25,19 +25,10 @@ def expire(review: Review) -> None:
         if any(d.user_id for d in review.all_decisions)
         else MessageCode.EXPIRED
     )
-    _decide_by_rule(review, DecisionType.REJECT, "", why)
+    _decide_by_rule(review, DecisionType.REJECT, "", why.value)
     audit.about(review, "review.expired", WORKER)
     lifecycle.conclude(review, ReviewStatus.EXPIRED, Fate.DROPPED, WORKER)
 
 
 def _decide_by_rule(review: Review, kind: DecisionType, rule_name: str, message: str) -> None:
-    Decision.objects.create(
-        review=review,
-        revision=review.current,
-        revision_number=review.revision,
-        rule=rule_name,
-        type=kind,
-        message=message,
-        channel=Channel.WORKER,
-    )
-    review.forget("all_decisions")
+    review.add_decision(rule=rule_name, type=kind, message=message, channel=Channel.WORKER)

@@ -1,5 +1,6 @@
 """What the rules make of an edit, or of an answer. Nothing here writes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,6 +8,7 @@ from approvals.domain import answer_forms, answers, edits
 from approvals.domain.errors import Invalid
 from approvals.domain.states import StepKind
 from approvals.models import Review
+from approvals.policy.rule import Rule
 from approvals.policy.verdicts import Requirement, Verdict, check_edit, kept
 from approvals.reviews.forks import inheritance as forks
 from approvals.reviews.rules import verdicts
@@ -77,6 +79,13 @@ def judge_answer(review: Review, value: Json) -> list[Requirement]:
         words = _("The rule “{rule}” forbids these values.")
         raise Invalid.field("value", words.format(rule=verdict.rules[0].name))
     return kept(held, verdict.rules)
+
+
+def verdict_as_answered(review: Review, rules: Sequence[Rule] | None) -> Verdict:
+    """An answer that stands may have changed a value, and so come under more rules."""
+    is_changed = review.is_question and changes_payload(review, review.answer)
+    args = values_of(review.answer) if is_changed else None
+    return verdicts.verdict_on(review, args, rules=rules)
 
 
 def changes_payload(review: Review, answer: Json) -> bool:

@@ -22,7 +22,7 @@ from approvals.domain.states import (
 )
 from approvals.evidence.findings import findings_on
 from approvals.evidence.gathering import Gatherer
-from approvals.models import Confirmation, Decision, Review
+from approvals.models import Confirmation, Review
 from approvals.policy.quorum import Progress
 from approvals.policy.totals import Tally
 from approvals.policy.verdicts import Verdict
@@ -227,7 +227,7 @@ def _approve(review: Review, given: DecisionInput, value: Json = None) -> None:
     if all(strength(vote.confirmed_with) < strength(given.seat.factor) for vote in cast):
         _record(review, given, given.seat.factor, value)
     elif (progress := progress_of(review)).needed:
-        raise Conflict(_("You have already approved this. It needs someone else as well."))
+        raise eligibility.already_voted(review)
     else:
         # Their earlier vote has become enough, and this click is what releases it.
         dropped = [rule.person_name for rule in review.required if rule not in progress.rules]
@@ -296,12 +296,9 @@ def _release_if_approved(review: Review, actor: Actor) -> bool:
 
 
 def _record(review: Review, given: DecisionInput, factor: str = "", value: Json = None) -> None:
-    earlier, actor, kind = review.all_decisions, given.actor, given.kind
+    actor, kind = given.actor, given.kind
     vote = votes.fields_for(actor, given.seat, votes.subject_of(review), factor, given.confirmation)
-    decision = Decision.objects.create(
-        review=review,
-        revision=review.current,
-        revision_number=review.revision,
+    review.add_decision(
         type=kind,
         value=value,
         message=given.message,
@@ -314,7 +311,6 @@ def _record(review: Review, given: DecisionInput, factor: str = "", value: Json 
         by_requester=any(asked_for(each, review) for each in (actor.user, given.seat.principal)),
         **vote,
     )
-    review.all_decisions = [*earlier, decision]
     is_answer = kind == DecisionType.RESPOND or (kind == DecisionType.REUSE and review.is_question)
     details = votes.audited(vote) | ({"value": value} if is_answer else {})
     details |= {"varies": given.varies} if given.varies else {}

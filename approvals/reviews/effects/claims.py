@@ -11,7 +11,7 @@ from approvals.db.prepared import prepared
 from approvals.db.transactions import write_transaction
 from approvals.domain.errors import Conflict, Forbidden, Invalid, Paused
 from approvals.domain.message_codes import MessageCode
-from approvals.domain.states import EffectStatus, Resolution, ReviewStatus
+from approvals.domain.states import WITHOUT_OUTCOME, EffectStatus, Resolution, ReviewStatus
 from approvals.models import Effect, Review
 from approvals.reviews.agents.queries import is_paused
 from approvals.reviews.calls.clearance import Tampered, clear_to_start
@@ -71,7 +71,7 @@ def report(
     assert effect is not None
     if start is None and effect.starts > 1:
         raise Invalid.field("start", "This was claimed more than once. Give your claim's start.")
-    is_open = effect.status in (EffectStatus.STARTED, EffectStatus.UNKNOWN) or effect.resolution
+    is_open = effect.status in WITHOUT_OUTCOME or effect.resolution
     if is_open or start not in (None, effect.starts):
         effect.starts = effect.starts if start is None else start
         effects.record_end(claim=effect, status=status, result=result, error=error, actor=actor)

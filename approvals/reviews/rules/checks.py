@@ -137,7 +137,7 @@ def undeclared_sources(agent: Agent, rules: Iterable[Rule]) -> list[str] | None:
 def warnings_about_step(step: StepDescription) -> list[str]:
     agent = Agent.objects.filter(name=step.agent).first()
     own = described_schema(agent, step) if agent else {}
-    fields = schemas.properties(schemas.outline(own))
+    fields = schemas.outlined_fields(own)
     words = _("{step} has no field named {field}.")
     unknown = [name for name in step.fields if fields and name not in (*fields, *step.varies)]
     marked = [name for name in step.money if money.KEYWORD in fields.get(name, {})]
@@ -154,7 +154,7 @@ def rules_changed_by(step: StepDescription) -> list[tuple[Rule, str, str]]:
         return []
     own, old = described_schema(agent, step), agent.description_of(step.kind, step.name)
     before, after = old.marked(own) if old else own, step.marked(own)
-    fields = schemas.properties(schemas.outline(own))
+    fields = schemas.outlined_fields(own)
     # Digits in a text field count as a number once it is money.
     retyped = step.money.keys() ^ (old.money if old else {}).keys()
     retyped = {n for n in retyped if fields.get(n, {}).get("type") not in ("integer", "number")}
@@ -175,7 +175,7 @@ def _unknown_names(rule: Rule, schema: JsonObject) -> list[str]:
     variables = references.unknown_variables(when, conditions.compiled(when).variables())
     words = _("The condition uses {name}, which is not args, name, agent or requester.")
     warnings = [words.format(name=name) for name in variables]
-    if fields := schemas.properties(schemas.outline(schema)):
+    if fields := schemas.outlined_fields(schema):
         by = [rule.route.by] if rule.route else []
         routed = [name if name in fields else name.partition(".")[0] for name in by]
         used = [*(rule.editable or ()), *rule.bounds, *references.fields_in(when), *routed]

@@ -91,12 +91,7 @@ def catch_up(review: Review) -> None:
 
 def tighten(review: Review, rules: Sequence[Rule], actor: Actor) -> None:
     """Add what these rules ask to what a pending review already needs."""
-    # An answer that stands may have changed a value, and so come under more rules.
-    is_changed = (
-        review.is_question and review.votes and edits.changes_payload(review, review.answer)
-    )
-    args = edits.values_of(review.answer) if is_changed else None
-    verdict = verdicts.verdict_on(review, args, rules=rules)
+    verdict = edits.verdict_as_answered(review, rules)
     if verdict.outcome == "deny":
         verdicts.audit_verdict(review, verdict, actor)
         automatic.deny(review, verdict.rules[0])

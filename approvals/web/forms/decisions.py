@@ -296,7 +296,7 @@ class DecisionDraft:
 
 def _unmade_choices(review: Review, state: Json) -> Invalid:
     """A router that finds no choice in the state would fail the run."""
-    fields = schemas.properties(schemas.outline(review.schema))
+    fields = schemas.outlined_fields(review.schema)
     unset = (name for name, field in fields.items() if "enum" in field and name not in state)
     return Invalid(Problem(("args", name), gettext("This field is required.")) for name in unset)
 

@@ -109,7 +109,7 @@ class ForkForm(SchemaForm):
     """Has the plain fields, and the arguments of each tool call that an agent is about to make."""
 
     def __init__(self, data: Any, *, agent: Agent, state: JsonObject) -> None:
-        declared = schemas.properties(schemas.outline(agent.state_schema))
+        declared = schemas.outlined_fields(agent.state_schema)
         fields = {n: f for n, f in declared.items() if n in state and not f.get("readOnly")}
         value = {name: state[name] for name in fields}
         match state:

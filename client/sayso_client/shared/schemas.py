@@ -30,6 +30,10 @@ def properties(schema: JsonObject) -> dict[str, JsonObject]:
     return {name: field if isinstance(field, dict) else {} for name, field in fields.items()}
 
 
+def outlined_fields(schema: Json) -> dict[str, JsonObject]:
+    return properties(outline(schema))
+
+
 def read_only(schema: JsonObject, names: Collection[str]) -> JsonObject:
     fields = properties(schema)
     fixed = {name: {**fields.get(name, {}), "readOnly": True} for name in names}
