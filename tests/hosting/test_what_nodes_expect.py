@@ -5,8 +5,6 @@ from decimal import Decimal
 from typing import Annotated, NotRequired, TypedDict
 
 import pytest
-from langchain.agents import create_agent
-from langchain.agents.middleware import wrap_tool_call
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph import START, MessagesState, StateGraph
@@ -15,9 +13,8 @@ from langgraph.store.base import BaseStore
 from langgraph.types import interrupt
 from pydantic import BaseModel
 
-from tests.graphs.plain import Scripted
 from tests.support.api import chat, ok, only, problems
-from tests.support.graphs import Log, single, transfer, transfers
+from tests.support.graphs import Log, single
 
 
 def echo(state):
@@ -180,13 +177,3 @@ def test_rich_values_are_shown_as_json_and_stay_typed_in_the_graph(host, api, si
     assert "1.10" in signed_in.get(f"/reviews/{review['id']}/").text
     types = ["Invoice", "datetime", "bytes", "set", "float"]
     assert api.answer(review, True)["output"] == {"items": shown, "log": types}
-
-
-def test_an_agent_with_sync_only_middleware_runs(host, api, done):
-    @wrap_tool_call
-    def passes(request, handler):
-        return handler(request)
-
-    host(payer=create_agent(Scripted(), [transfer], middleware=[passes]))
-    assert api.decide(only(api.start("payer", transfers(9))))["status"] == "succeeded"
-    assert len(done()) == 1

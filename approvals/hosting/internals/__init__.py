@@ -34,6 +34,7 @@ from approvals.hosting.internals.interrupts import (
     pause_for,
     plain_interrupt,
 )
+from approvals.hosting.internals.middleware import hook_sync_middleware
 from approvals.hosting.internals.retries import hook_with_fallbacks, hook_with_retry
 from approvals.hosting.internals.runner import Task, hook_runner, hook_task_calls
 from approvals.hosting.internals.tasks import (
@@ -74,6 +75,7 @@ __all__ = [
     "hook_interrupt",
     "hook_rounds",
     "hook_runner",
+    "hook_sync_middleware",
     "hook_task_calls",
     "hook_tool_nodes",
     "hook_tools",
