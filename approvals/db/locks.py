@@ -62,6 +62,5 @@ def sole_worker() -> AbstractContextManager[object]:
     except Timeout:
         raise Refusal(
             f"Another Sayso server or worker is using {file}. Stop it first. On SQLite there can "
-            "be only one, because two could advance the same run and pay twice. For more, use "
-            "PostgreSQL."
+            "be only one, because two could advance the same run and pay twice."
         ) from None
