@@ -222,6 +222,17 @@ def test_it_shows_before_and_after_and_what_it_would_do_to_history(office):
 
 
 @pytest.mark.uses_features
+def test_it_says_that_a_deny_would_stop_what_was_approved(office):
+    payment = office.bot.ask_to_pay(5)
+    assert [office.decide(name, payment) for name in ("fay", "fred")] == [200, 200]
+    impact = fill(office.mal, rule_url(), then="deny").context["impact"].digest
+    review = office.waiting(fill(office.mal, rule_url(), then="deny", impact=impact))
+    page = office.ada.get(url_of(review)).text
+    assert "It stops 1 approved request that has not started." in page
+    assert "rejects 0" not in page
+
+
+@pytest.mark.uses_features
 def test_no_rule_deputy_edit_bulk_or_pause_reaches_it(office):
     set_rules(BIG, *({"agent": "*", kind: "*", "then": "allow"} for kind in ("action", "tool")))
     stand_in("olga", "ada")

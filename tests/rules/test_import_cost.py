@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from approvals.policy.file import MAX_RULES
 from approvals.reviews.rules.queries import current_rules
+from tests.support.api import ok
 from tests.support.graphs import Payment, single
 from tests.support.proof import command
 
@@ -36,10 +37,12 @@ def test_a_hundred_rules_take_hardly_more_queries_than_ten(host, tmp_path):
     assert max(queries(100, "renamed"), queries(100, "renamed"), queries(1, "last")) < few + 10
 
 
-def test_as_many_rules_as_a_file_may_hold_can_all_bear_on_waiting_requests(bot, tmp_path):
+def test_as_many_rules_as_a_file_may_hold_can_all_bear_on_waiting_requests(api, bot, tmp_path):
     denied, other = bot.ask("step_999", {}), bot.ask("another", {})
+    ok(api.send_decision(bot.ask("step_1", {}), "approve"))
     rules = [{"agent": "bot", "action": f"step_{n}", "then": "deny"} for n in range(MAX_RULES)]
     (path := tmp_path / "rules.yaml").write_text(json.dumps({"rules": rules}))
     call_command("rules", "import", path, stdout=io.StringIO(), stderr=(told := io.StringIO()))
     assert "rejects 1 and expires 0" in told.getvalue()
+    assert "yet to start, it stops 1" in told.getvalue()
     assert [bot.review(each)["status"] for each in (denied, other)] == ["rejected", "pending"]

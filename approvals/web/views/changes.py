@@ -161,9 +161,16 @@ def _of_a_rule(old: Rule | None, new: Rule | None) -> Iterator[str]:
         yield _("This step has not been called yet, so there is nothing to try it on.")
     if shift.more:
         yield _("An approval that falls short of it, and has not been used, is asked for again.")
-    if new and (impact := impact_of([new])):
+    impact = impact_of([new] if new else [])
+    if impact.rejected or impact.expired:
         words = _("Of the waiting requests, it rejects {rejected} and expires {expired}.")
         yield words.format(rejected=len(impact.rejected), expired=len(impact.expired))
+    if count := len(impact.stopped):
+        yield ngettext(
+            "It stops %(count)s approved request that has not started.",
+            "It stops %(count)s approved requests that have not started.",
+            count,
+        ) % {"count": count}
     yield from warnings_about(new) if new else ()
 
 
