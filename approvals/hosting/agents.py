@@ -57,6 +57,7 @@ class HostedAgent:
     """A compiled graph, or a factory that gives one."""
     storage: Storage
     loop: AgentLoop
+    sync_only: bool = False
     secret_tools: JsonObject = field(default_factory=dict)
     """The schemas of those of its tools that take a secret, by name."""
 

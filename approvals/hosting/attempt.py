@@ -96,6 +96,7 @@ class Attempt:
     edits_for_parent: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By namespace, the edited values of each subgraph that ended with `Command.PARENT`."""
     with_evidence: Callable[[Request, object, StepKind], Request] = lambda request, *_: request
+    is_sync: bool = False
     has_skipped_steps: bool = False
     has_claimed: bool = False
     met_an_error: bool = False

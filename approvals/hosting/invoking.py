@@ -66,7 +66,7 @@ async def invoke(
     try:
         runtime = FactoryRuntime(agent.storage.store, run.context)
         async with agent.graph(_config(run), runtime) as graph:
-            output = await _invoke(agent, graph, run, attempt, control, streamer)
+            output = await _invoke_either_way(agent, graph, run, attempt, control, streamer)
         if attempt.fault:
             return _faulted(attempt)
         if output.interrupts:
@@ -93,7 +93,7 @@ def _faulted(attempt: Attempt) -> Failed:
     return Failed(attempt.fault, traceback=attempt.fault_traceback)
 
 
-async def _invoke(
+async def _invoke_either_way(
     agent: HostedAgent,
     graph: Graph,
     run: Run,
@@ -101,6 +101,7 @@ async def _invoke(
     control: RunControl,
     streamer: Streamer | None,
 ) -> Any:
+    """Go async, as LangGraph's server does, unless the agent has sync-only middleware."""
     if run.parent and agent.storage.saver.latest(run.thread_id)[1].get(_RUN) != str(run.id):
         config = _config(run)
         config["metadata"] |= {_RUN: str(run.id)}
@@ -109,11 +110,19 @@ async def _invoke(
     if run.is_follow_up and _has_yet_to_begin(agent, run):
         acted = await asyncio.to_thread(database.call, acted_before, run)
         given = await open_calls.with_results(graph, _config(run), given, acted)
-    read = partial(_arguments, agent, graph, run, given, attempt, control)
-    arguments = read() if attempt.has_no_checkpoint else await database.off_the_loop(read)
-    if streamer:
-        return await streamer.ainvoke(graph, **arguments)
-    return await graph.ainvoke(**arguments)
+    arguments = partial(_arguments, agent, graph, run, given, attempt, control)
+    acall: Any = partial(streamer.ainvoke, graph) if streamer else graph.ainvoke
+    call: Any = partial(streamer.invoke, graph) if streamer else graph.invoke
+    if not agent.sync_only:
+        try:
+            if attempt.has_no_checkpoint:
+                return await acall(**arguments())
+            return await acall(**await database.off_the_loop(arguments))
+        except internals.SyncOnly:  # It cannot be known sooner: a node may build its agent late.
+            agent.sync_only = True
+            attempt.failed_tasks.clear()
+    attempt.is_sync = True
+    return await asyncio.to_thread(lambda: call(**arguments()))
 
 
 def _has_yet_to_begin(agent: HostedAgent, run: Run) -> bool:

@@ -41,11 +41,13 @@ class Streamer:
         self._replies: dict[str | None, str] = {}
         self._shown = ""
 
+    def invoke(self, graph: Graph, **arguments: Any) -> GraphOutput[Any]:
+        for part in graph.stream(**arguments, **self._begin(graph)):
+            self._hear(part)
+        return GraphOutput(self._value, tuple(self._interrupts))
+
     async def ainvoke(self, graph: Graph, **arguments: Any) -> GraphOutput[Any]:
-        modes = {"values", *self._modes & {StreamMode.UPDATES, StreamMode.CUSTOM}}
-        modes |= {"messages"} if self._modes & _TOKENS else set()
-        arguments |= {"stream_mode": [*modes], "output_keys": graph.output_channels}
-        async for part in graph.astream(**arguments, subgraphs=True):
+        async for part in graph.astream(**arguments, **self._begin(graph)):
             self._hear(part)
         return GraphOutput(self._value, tuple(self._interrupts))
 
@@ -54,6 +56,11 @@ class Streamer:
         before, self._shown = self._shown, "\n\n".join(self._replies.copy().values()).strip()
         if before or self._shown:
             self._publish(StreamMode.REPLY, (), self._shown)
+
+    def _begin(self, graph: Graph) -> dict[str, Any]:
+        modes = {"values", *self._modes & {StreamMode.UPDATES, StreamMode.CUSTOM}}
+        modes |= {"messages"} if self._modes & _TOKENS else set()
+        return {"stream_mode": [*modes], "subgraphs": True, "output_keys": graph.output_channels}
 
     def _hear(self, part: Any) -> None:
         if part["type"] == "values" and not part["ns"]:

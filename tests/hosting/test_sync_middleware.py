@@ -36,11 +36,6 @@ def asks_the_model(request, handler):
 
 
 @wrap_tool_call
-async def awaits(request, handler):
-    return await handler(request)
-
-
-@wrap_tool_call
 def tries_again(request, handler):
     try:
         return handler(request)
@@ -53,7 +48,7 @@ STACKS = {
     "inside a retry": [ToolRetryMiddleware(initial_delay=0), passes],
     "around a retry": [passes, ToolRetryMiddleware(initial_delay=0)],
     "inside a model's retry": [ModelRetryMiddleware(initial_delay=0), asks_the_model],
-    "around an async one": [passes, awaits, tries_again],
+    "inside one that catches all": [tries_again, passes],
     "beside LangChain's review": [HumanInTheLoopMiddleware({"transfer": True}), passes],
 }
 each_stack = pytest.mark.parametrize("middleware", STACKS.values(), ids=STACKS)
@@ -93,15 +88,38 @@ def test_nor_is_one_that_ran_on_an_answer(host, api, done):
     assert (run["status"], done()) == ("failed", [PAID])
 
 
-def test_an_async_node_can_call_such_an_agent(host, api, done):
-    agent = create_agent(Scripted(), [transfer], middleware=[passes, asks_the_model])
+def test_its_tool_sees_what_it_keeps_in_its_thread(host, api, done):
+    local = threading.local()
 
-    async def delegate(state):
-        return await agent.ainvoke(state)
+    @wrap_tool_call
+    def sets_the_tenant(request, handler):
+        local.tenant = "acme"
+        return handler(request)
 
-    host(payer=single(MessagesState, delegate))
-    assert api.decide(only(api.start("payer", transfers(9))))["status"] == "succeeded"
-    assert len(done()) == 1
+    @irreversible
+    @tool
+    def transfer(to: str, amount: int) -> None:
+        """Pay."""
+        record(tenant=local.tenant)
+
+    host(payer=create_agent(Scripted(), [transfer], middleware=[sets_the_tenant]))
+    api.decide(only(api.start("payer", transfers(9))))
+    assert done() == [{"tenant": "acme"}]
+
+
+@each_stack
+def test_an_approval_is_used_once_after_a_restart(host, api, done, middleware):
+    payer = create_agent(Scripted(), [transfer], middleware=middleware)
+    host(payer=payer)
+    review = only(api.start("payer", transfers(9)))
+    host(payer=payer)
+    assert (api.decide(review)["status"], len(done())) == ("succeeded", 1)
+
+
+def test_a_sync_node_that_awaits_such_an_agent_fails_and_does_not_go_round(host, api):
+    agent = create_agent(Scripted(), [transfer], middleware=[asks_the_model])
+    host(payer=single(MessagesState, lambda state: asyncio.run(agent.ainvoke(state))))
+    assert "awrap_model_call" in api.start("payer", transfers(9))["error"]
 
 
 def test_its_thread_starts_nothing_once_the_run_is_cancelled(host, api, done):

@@ -34,7 +34,7 @@ from approvals.hosting.internals.interrupts import (
     pause_for,
     plain_interrupt,
 )
-from approvals.hosting.internals.middleware import hook_sync_middleware
+from approvals.hosting.internals.middleware import SyncOnly, hook_sync_middleware
 from approvals.hosting.internals.retries import hook_with_fallbacks, hook_with_retry
 from approvals.hosting.internals.runner import Task, hook_runner, hook_task_calls
 from approvals.hosting.internals.tasks import (
@@ -59,6 +59,7 @@ __all__ = [
     "WHOLE_STATE",
     "Level",
     "Node",
+    "SyncOnly",
     "Task",
     "calls_the_model",
     "catchable",

@@ -1,41 +1,46 @@
-"""Letting middleware that has only sync hooks run in an async graph.
+"""Noticing middleware that has only sync hooks.
 
-LangChain's stand-ins for the async hooks raise. Retry middleware takes that for a failure of the
-tool or the model, which is then never called.
+LangChain's stand-ins for the async hooks raise an ordinary error. Retry middleware takes that for
+a failure of the tool or the model, which is then never called.
 """
 
-from collections.abc import Awaitable, Callable
 from types import FunctionType
 from typing import Any
 
-from asgiref.sync import async_to_sync, sync_to_async
 from langchain.agents.middleware import AgentMiddleware, types
 
-from approvals.hosting.attempt import current_attempt
+from approvals.hosting.attempt import Halt, current_attempt
+from approvals.hosting.internals.unwinding import uncatchable
 
 _STAND_INS = {
-    hook: FunctionType(getattr(AgentMiddleware, f"a{hook}").__code__, vars(types))
-    for hook in ("wrap_model_call", "wrap_tool_call")
+    hook: FunctionType(getattr(AgentMiddleware, hook).__code__, vars(types))
+    for hook in ("awrap_model_call", "awrap_tool_call")
 }
+
+
+class SyncOnly(Halt):
+    """The graph must be run with `invoke`.
+
+    Only then do a middleware and its tool share a thread, and so a lock or a thread-local tenant.
+    """
 
 
 def hook_sync_middleware() -> None:
     async def awrap_model_call(self: object, request: Any, handler: Any) -> Any:
-        return await globals()["_sayso_in_a_thread"](self, "wrap_model_call", request, handler)
+        return await globals()["_sayso_stand_in"]("awrap_model_call", self, request, handler)
 
     async def awrap_tool_call(self: object, request: Any, handler: Any) -> Any:
-        return await globals()["_sayso_in_a_thread"](self, "wrap_tool_call", request, handler)
+        return await globals()["_sayso_stand_in"]("awrap_tool_call", self, request, handler)
 
     # An agent that has been built already holds the functions, so their bodies are replaced.
-    vars(types)["_sayso_in_a_thread"] = _in_a_thread
+    vars(types)["_sayso_stand_in"] = _stand_in
     AgentMiddleware.awrap_model_call.__code__ = awrap_model_call.__code__
     AgentMiddleware.awrap_tool_call.__code__ = awrap_tool_call.__code__
 
 
-async def _in_a_thread(
-    middleware: object, hook: str, request: Any, handler: Callable[[Any], Awaitable[Any]]
-) -> Any:
-    if current_attempt.get() is None:
-        return await _STAND_INS[hook](middleware, request, handler)
-    wrap = sync_to_async(getattr(middleware, hook), thread_sensitive=False)
-    return await wrap(request, async_to_sync(handler))
+async def _stand_in(hook: str, *arguments: Any) -> Any:
+    attempt = current_attempt.get()
+    if attempt is None or attempt.is_sync:
+        return await _STAND_INS[hook](*arguments)
+    with uncatchable():
+        raise SyncOnly
