@@ -52,6 +52,9 @@ def check_amount(before: JsonObject, after: JsonObject, schema: JsonObject | Non
     payment = previews.payment_in(before, schema)
     name = payment.fields["amount"] if payment else "amount"
     was, now = (money.as_decimal(each.get(name)) for each in (before, after))
+    if payment and was is not None and now is None and isinstance(after.get(name), str):
+        # The schema of a `Decimal` takes any text, and the approval would be spent on it.
+        raise Invalid([Problem(("args", name), _("Must be {kind}.").format(kind=_("a number")))])
     if was is not None and now is not None and was > 0 >= now:
         words = _("Enter more than 0. To pay nothing, reject the request.")
         raise Invalid([Problem(("args", name), words)])

@@ -1,10 +1,15 @@
 """What a reviewer types is checked before the click, as the agent's values were."""
 
-import pytest
+from decimal import Decimal
+from typing import Annotated
 
+import pytest
+from pydantic import TypeAdapter
+
+from sayso_client import Money
 from tests.evidence import parts
 from tests.evidence.parts import THEIRS, invoice, result, then_pay
-from tests.support.api import ok, only
+from tests.support.api import ok, only, problems
 from tests.support.forms import form_with, forms_in
 
 MISTYPED = THEIRS[:-1] + str((int(THEIRS[-1]) + 1) % 10)
@@ -35,6 +40,14 @@ def test_a_mistyped_iban_is_warned_of_first_and_recorded_as_it_was(
         "check_digits",
         "new",
     ]
+
+
+def test_an_amount_that_is_written_as_text_stays_a_number(bot, api):
+    schema = TypeAdapter(Annotated[Decimal, Money("EUR")]).json_schema()
+    review = bot.ask("pay", {"amount": "1.10"}, schema={"properties": {"amount": schema}})
+    refusal = api.send_decision(review, "edit", args={"amount": "abc"})
+    assert problems(refusal) == {"args.amount": "Must be a number."}
+    assert ok(api.send_decision(review, "edit", args={"amount": "2.20"}))["status"] == "approved"
 
 
 @pytest.mark.parametrize("typed", ["0", "-5.00"])
