@@ -266,8 +266,9 @@ class Visit:
         paused = [task for task in attempt.resume.paused_tasks if task.startswith(self.task)]
         if paused and not self.edits:
             # It was let in before, and is only going on from a pause. A new `deny` still stops
-            # it: its own question meets that when it is answered, and one further in does not.
-            return paused != [self.task] and attempt.may_be_denied(StepKind.NODE, path)
+            # it. Its own question meets that when it is answered. Nothing that it calls does.
+            has_only_asked = paused == [self.task] and self.task not in attempt.resume.calling_tasks
+            return not has_only_asked and attempt.may_be_denied(StepKind.NODE, path)
         if attempt.is_ruled(StepKind.NODE, path):
             return True
         attempt.note_call(self.task, StepKind.NODE, path, states.state_fields(self.state))

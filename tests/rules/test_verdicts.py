@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 import time_machine
 from django.contrib.auth.models import User
+from langchain.agents import create_agent
 
 from approvals.accounts.actors import OPERATOR
 from approvals.audit.chain import sealed_events
@@ -295,6 +296,22 @@ def test_a_rule_tightened_during_a_pause_stops_what_it_had_allowed(api, done):
     set_rules(PAY)
     pause(False)
     assert (only(api.settled(run["id"]))["name"], done()) == ("pay", [])
+
+
+@pytest.mark.parametrize("node", ["tools", "*"])
+@pytest.mark.parametrize(
+    "agent", [graphs.react, lambda tool: create_agent(plain.Scripted(), [tool])]
+)
+@pytest.mark.parametrize(
+    ("when", "status", "runs"), [("true", "rejected", 0), ("false", "succeeded", 1)]
+)
+def test_a_new_deny_on_a_node_stops_the_tool_that_waits_inside_it(
+    host, api, done, agent, node, when, status, runs
+):
+    host(payment=agent(graphs.transfer))
+    review = only(api.start("payment", transfers(9)))
+    set_rules({"agent": "payment", "node": node, "when": when, "then": "deny"})
+    assert (api.decide(review)["status"], len(done())) == (status, runs)
 
 
 def test_deleting_an_unnamed_rule_does_not_hand_its_review_to_the_next_rule(restart, api, done):
