@@ -254,8 +254,8 @@ class Visit:
         if self.gate.node_name.endswith(".after_model"):
             self.running.pass_answer_on()  # More middleware stands between it and the tools.
         stops = not asks_by_itself and self._is_gated()
-        is_exempt = internals.is_langchains_own(node)
-        self.running.start(is_effect=stops or asks_by_itself, is_exempt=is_exempt)
+        self.running.is_langchains_own = internals.is_langchains_own(node)
+        self.running.start(is_effect=stops or asks_by_itself)
         return stops
 
     def _is_gated(self) -> bool:

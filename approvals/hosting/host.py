@@ -54,13 +54,17 @@ class RunHost:
             attempt.resume.reviewed_names.add(step.request.name)
             asked_at = time.monotonic()
             admission, outcome = self._decided(call, step)
+            running = running_steps.current.get()
             if not admission.key:
+                if running and running.is_effect and not running.own_key:
+                    # A "*" rule let it through. With no effect, nothing else stops a second start.
+                    running.start(is_effect=False)
                 yield outcome
                 return
             place = replace(step.place, key=admission.key)
             attempt.held.pop(place, None)
             attempt.interrupts.pop(internals.interrupt_id(place.key), None)
-            if (running := running_steps.current.get()) and running.is_effect:
+            if running and running.is_effect:
                 running.own_key = running.own_key or place.key
             if step.kind == StepKind.NODE:
                 attempt.resume.note_edits(place.task, outcome.edited)

@@ -68,7 +68,7 @@ class ResumeState:
     gated_tasks: set[str] = field(default_factory=set)
     """The tasks that were held before their node. They stay held if the breakpoint goes."""
     calling_tasks: set[str] = field(default_factory=set)
-    """The tasks that were held at a protected step which they called, such as a tool."""
+    """The tasks that were held at an action, such as a tool's call, and not at a question."""
     reviewed_names: set[str] = field(default_factory=set)
     """The steps that have had a review. Their calls stay watched if the rule goes."""
     held_outputs: set[str] = field(default_factory=set)
@@ -139,7 +139,7 @@ def _note_pauses(resume: ResumeState, reviews: Sequence[Review]) -> None:
             resume.held_outputs.add(pause.task)
         elif pause.at_gate:
             resume.gated_tasks.add(pause.task)
-        elif not pause.dialect:
+        elif not (review.is_question or review.is_described):
             resume.calling_tasks.add(pause.task)
         if pause.first_key:
             resume.calls.note(pause.slot, review.name, pause.first_key, pause.tool_call)

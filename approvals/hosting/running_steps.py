@@ -58,6 +58,7 @@ class RunningStep:
     fields: Mapping[str, Any] = field(default_factory=dict)
     rows: list[ReleasedStep] = field(default_factory=list)
     is_repeatable: bool = False
+    is_langchains_own: bool = False
     is_retried_whole: bool = False
     """Whether it is a subgraph whose retry policy or handler would repeat any step inside it."""
     missed_outputs: Sequence[ReleasedStep] = ()
@@ -141,7 +142,7 @@ class RunningStep:
             return Done(storage.thaw(cleared.output), is_its_own=True)
         return Done(cleared.result)
 
-    def start(self, *, is_effect: bool = False, is_exempt: bool = False) -> None:
+    def start(self, *, is_effect: bool) -> None:
         """Record that it starts, if an answer has released it."""
         if self.entry is None:
             return
@@ -151,7 +152,7 @@ class RunningStep:
             return
         if (self.leading_answer or ledger.latest) in ledger.lost:
             attempt.fail(MessageCode.ANSWER_LOST)
-        if is_effect or is_exempt:
+        if is_effect or self.is_langchains_own:
             return
         if not self.leading_answer and self.has_paused_before():
             return  # It began before the answer came, and is going on from a pause of its own.

@@ -11,6 +11,7 @@ from approvals.models import Agent
 from approvals.policy.file import read_file
 from approvals.reviews.agents.services import set_paused
 from approvals.reviews.rules.services import replace_rules
+from tests.gate.parts import per_call
 from tests.graphs import plain
 from tests.graphs.plain import chain
 from tests.support import graphs
@@ -312,6 +313,13 @@ def test_a_new_deny_on_a_node_stops_the_tool_that_waits_inside_it(
     review = only(api.start("payment", transfers(9)))
     set_rules({"agent": "payment", "node": node, "when": when, "then": "deny"})
     assert (api.decide(review)["status"], len(done())) == (status, runs)
+
+
+def test_so_it_does_where_middleware_in_that_node_has_asked(host, api, done):
+    host(payment=create_agent(plain.Scripted(), [graphs.transfer], middleware=[per_call()]))
+    review = only(api.start("payment", transfers(9)))
+    set_rules({"agent": "payment", "node": "tools", "then": "deny"})
+    assert (api.decide(review)["status"], done()) == ("rejected", [])
 
 
 def test_deleting_an_unnamed_rule_does_not_hand_its_review_to_the_next_rule(restart, api, done):
