@@ -303,6 +303,7 @@ class Visit:
         self._keep_edits_for_parent(output)
         self.running.pause_if_caught()
         self.running.returned(output)
+        self.running.leave_effect()
         if self.earlier and self.earlier.status == ReviewStatus.APPROVED:
             edits = (edit for edit in self.earlier.edits.items() if level.claim(self.task, edit[0]))
             typed = {name: restore(value, level.state_types[name]) for name, value in edits}

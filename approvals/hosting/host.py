@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -139,6 +139,15 @@ class RunHost:
             attempt.call(effects.record_end, claim=claim, status=EffectStatus.FAILED)
             attempt.lose()
 
+    def _began_before_its_rule(self, call: Call, place: Place) -> bool:
+        if call.kind in ("gate", "task"):
+            return self.attempt.resume.began_ungated(place.task)
+        # A tool call shares its task with its siblings, so only its own rows can tell.
+        running = running_steps.current.get()
+        if call.declared or not (running and running.own_key == place.key):
+            return False
+        return any(not row.is_effect for row in running.rows)
+
     @contextmanager
     def _executing(
         self, outcome: StepOutcome, claim: Effect, place: Place, guarded: timeouts.GuardedCall
@@ -151,10 +160,12 @@ class RunHost:
             typed = storage.frozen(result)
             record(EffectStatus.SUCCEEDED, result=jsonable(result), typed_result=typed)
 
+        # What it has asked and done so far is keyed without a scope, and must be found again.
+        has_begun = self._began_before_its_rule(outcome.call, place)
         try:
             with (
                 keyed(str(claim.idempotency_key)),
-                internals.step_scope(place.key),
+                nullcontext() if has_begun else internals.step_scope(place.key),
                 internals.catchable(),
             ):
                 yield

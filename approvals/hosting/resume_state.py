@@ -67,6 +67,8 @@ class ResumeState:
     """Those whose reviews, and whose subgraphs' reviews, are all pending."""
     gated_tasks: set[str] = field(default_factory=set)
     """The tasks that were held before their node. They stay held if the breakpoint goes."""
+    gated_late: set[str] = field(default_factory=set)
+    """Those of them that had begun, and paused, before anything held them."""
     calling_tasks: set[str] = field(default_factory=set)
     """The tasks that were held at an action, such as a tool's call, and not at a question."""
     reviewed_names: set[str] = field(default_factory=set)
@@ -92,6 +94,11 @@ class ResumeState:
     kept_outputs: dict[str, str] = field(default_factory=dict)
     edited_fields: dict[str, set[str]] = field(default_factory=dict)
     """By the namespace of each subgraph, the fields of its state that people have edited."""
+
+    def began_ungated(self, task: str) -> bool:
+        if task in self.gated_tasks:
+            return task in self.gated_late
+        return any(each.startswith(task) for each in self.paused_tasks)
 
     def note_edits(self, task: str, names: Iterable[str]) -> None:
         if namespace := task.rpartition("|")[0]:
@@ -132,6 +139,8 @@ def read_resume_state(run: Run, *, is_first: bool) -> ResumeState:
 def _note_pauses(resume: ResumeState, reviews: Sequence[Review]) -> None:
     for review in sorted(reviews, key=lambda review: review.created_at):
         pause = review.pause
+        if pause.at_gate and resume.began_ungated(pause.task):
+            resume.gated_late.add(pause.task)
         resume.paused_tasks.add(pause.task)
         if review.is_pending:
             resume.waiting |= {pause.key, pause.used_by}

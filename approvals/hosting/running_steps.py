@@ -166,6 +166,11 @@ class RunningStep:
             )
         )
 
+    def leave_effect(self) -> None:
+        """A node's routers run after its effect has ended, so that cannot answer for them."""
+        if self.entry:
+            self.entry = replace(self.entry, is_effect=False)
+
     def pass_answer_on(self) -> None:
         """Count the steps after it as led to directly, if it is so itself."""
         if answer_id := self.attempt.resume.released.latest and self.leading_answer:
