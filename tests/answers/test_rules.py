@@ -347,6 +347,7 @@ def test_the_register_shows_an_answer_as_unknown_while_its_step_is(host, api, ad
     assert ok(api.get(f"/reviews/{effect['review']}/receipt"))["outcome"]["resolved_by"] == "rita"
 
 
+@pytest.mark.uses_features
 def test_the_register_gives_no_answer_for_a_question_that_was_rejected_after_a_vote(
     payer, api, ana, ben, admin_api, as_admin
 ):
